@@ -1,0 +1,120 @@
+// gunnel: language models on any GPU, through WebGPU.
+//
+// Open a device, load a model on it, create a session, start a request and read its pieces: examples/generate.c.
+// In every descriptor, zero means the default. A device and everything made from it belong to one thread at a time.
+// Free sessions before their model, and models before their device.
+#ifndef GUNNEL_H
+#define GUNNEL_H
+
+#include "gunnel/base.h"
+#include "gunnel/device.h"
+#include "gunnel/text.h"
+
+// ---- Models ----
+
+typedef struct gnl_model gnl_model;
+
+typedef struct gnl_model_desc {
+    const char *path;  // a GGUF file (any shard of it), or a Hugging Face folder
+    const char *quant; // "q8_0" or "q4_0" quantizes float matrices while loading
+    // Called as weights reach the GPU. Return false to cancel.
+    bool (*progress)(void *user, uint64_t done_bytes, uint64_t total_bytes);
+    void *user;
+} gnl_model_desc;
+
+// Filters apply in this order: repeat penalty, temperature, top-k, top-p, min-p.
+typedef struct gnl_sampling {
+    float temperature;    // 0 always takes the likeliest token
+    uint32_t top_k;       // 0 keeps all
+    float top_p;          // 0 or 1 keeps all
+    float min_p;          // 0 keeps all
+    float repeat_penalty; // over the last 64 tokens; 0 or 1 is none
+    uint64_t seed;        // the same seed, prompt and device give the same reply
+} gnl_sampling;
+
+typedef struct gnl_model_info {
+    const char *architecture;
+    uint32_t vocabulary; // logits per token
+    uint32_t context;    // the length the model was trained for
+    uint64_t parameters;
+    uint64_t weight_bytes; // on the GPU
+    gnl_sampling sampling; // the model's own defaults, where it states them
+} gnl_model_info;
+
+GNL_API gnl_model *gnl_model_load(gnl_device *device, const gnl_model_desc *desc, gnl_error *error);
+GNL_API void gnl_model_free(gnl_model *model);
+GNL_API const gnl_model_info *gnl_model_describe(const gnl_model *model);
+// Owned by the model.
+GNL_API const gnl_tokenizer *gnl_model_tokenizer(const gnl_model *model);
+
+// ---- Sessions ----
+
+// One sequence of tokens and its KV cache.
+typedef struct gnl_session gnl_session;
+
+typedef struct gnl_session_desc {
+    uint32_t context; // tokens of prompt plus reply; 0 is the model's length, at most 8192, less if that does not fit
+    uint32_t batch;   // prompt tokens per chunk; 0 suits the device, and 1 takes the decode path throughout
+} gnl_session_desc;
+
+typedef struct gnl_session_info {
+    uint32_t context;
+    uint32_t reused_tokens; // of the latest prompt, those that were already in the cache
+    uint64_t cache_bytes;   // the KV cache
+    uint64_t work_bytes;    // all other GPU memory of the session
+} gnl_session_info;
+
+typedef struct gnl_request {
+    const int32_t *prompt; // the whole sequence; the start that the cache already holds is not computed again
+    size_t prompt_length;
+    uint32_t max_tokens;          // 0 runs until the model stops or the context is full
+    const gnl_sampling *sampling; // NULL is the model's defaults with a fresh seed
+    const char *const *stop;      // the reply ends before the first of these strings
+    size_t stop_count;
+    bool ignore_end; // carry on past end-of-text tokens
+    // Asked while waiting for the GPU. Return true to end the reply as GNL_FINISH_CANCELLED.
+    bool (*cancelled)(void *user);
+    void *user;
+} gnl_request;
+
+typedef enum gnl_finish {
+    GNL_FINISH_NONE,   // more pieces follow
+    GNL_FINISH_STOP,   // the model ended its reply, or wrote a stop string
+    GNL_FINISH_LENGTH, // max_tokens or the context ran out
+    GNL_FINISH_CANCELLED,
+} gnl_finish;
+
+typedef struct gnl_piece {
+    int32_t token;    // -1 when cancelled
+    const char *text; // whole UTF-8 characters, NUL-terminated, maybe none; valid until the next call
+    size_t length;
+    gnl_finish finish; // the last piece may carry text too
+} gnl_piece;
+
+GNL_API gnl_session *gnl_session_create(gnl_model *model, const gnl_session_desc *desc, gnl_error *error);
+GNL_API void gnl_session_free(gnl_session *session);
+GNL_API gnl_session_info gnl_session_describe(const gnl_session *session);
+
+// Begins a reply, and abandons any earlier one. The request is copied.
+GNL_API bool gnl_session_start(gnl_session *session, const gnl_request *request, gnl_error *error);
+// Waits for the next token. Call it until `piece->finish` is set.
+GNL_API bool gnl_session_next(gnl_session *session, gnl_piece *piece, gnl_error *error);
+
+// Forgets all but the first `length` tokens in the cache.
+GNL_API void gnl_session_truncate(gnl_session *session, uint32_t length);
+
+// Receives `rows` rows of logits, for the tokens from index `first` on. Return false to cancel.
+typedef bool gnl_logits_callback(void *user, size_t first, size_t rows, const float *logits);
+
+// Runs `tokens` from an empty cache and hands over the logits that follow each one, in order.
+GNL_API bool gnl_session_logits(gnl_session *session, const int32_t *tokens, size_t count,
+                                gnl_logits_callback *callback, void *user, gnl_error *error);
+
+// Receives one kernel's share of a step.
+typedef void gnl_profile_callback(void *user, const char *kernel, uint32_t dispatches, double seconds);
+
+// Times each kernel of one step of `tokens` tokens (1 is decoding) that follows `depth` tokens. Empties the cache.
+GNL_API bool gnl_session_profile(gnl_session *session, uint32_t tokens, uint32_t depth, gnl_profile_callback *callback,
+                                 void *user, gnl_error *error);
+
+#endif

@@ -1,0 +1,53 @@
+// Text in and out: tokenizers and chat templates. Nothing here needs a GPU.
+#ifndef GUNNEL_TEXT_H
+#define GUNNEL_TEXT_H
+
+#include "base.h"
+
+// A model's vocabulary and chat template.
+typedef struct gnl_tokenizer gnl_tokenizer;
+
+// Release `ids` with gnl_free.
+typedef struct gnl_tokens {
+    int32_t *ids;
+    size_t count;
+} gnl_tokens;
+
+enum {
+    GNL_TOKENIZE_NO_BOS = 1,  // leave out the tokens that the model wants around every text
+    GNL_TOKENIZE_CONTROL = 2, // spellings such as <|im_end|> become control tokens; for trusted text only
+};
+
+// Reads the tokenizer alone from a GGUF file or a Hugging Face folder.
+GNL_API gnl_tokenizer *gnl_tokenizer_load(const char *path, gnl_error *error);
+GNL_API void gnl_tokenizer_free(gnl_tokenizer *tokenizer);
+
+GNL_API bool gnl_tokenize(const gnl_tokenizer *tokenizer, const char *text, size_t length, unsigned flags,
+                          gnl_tokens *tokens, gnl_error *error);
+
+// The bytes a token stands for, which may be part of a character. Empty for control tokens and unknown ids.
+GNL_API const char *gnl_token_bytes(const gnl_tokenizer *tokenizer, int32_t token, size_t *length);
+
+typedef struct gnl_message {
+    const char *role; // "system", "user" or "assistant"
+    const char *content;
+} gnl_message;
+
+// A conversation: either `messages`, or `request_json`, the body of an OpenAI chat request (which may hold tools).
+typedef struct gnl_chat_desc {
+    const gnl_message *messages;
+    size_t message_count;
+    const char *request_json;
+    const char *chat_template; // Jinja source; NULL is the model's own
+    int64_t now;               // seconds since 1970 in local time, for templates that print the date; 0 asks the clock
+} gnl_chat_desc;
+
+// The prompt that asks for the assistant's next reply. Release it with gnl_free.
+GNL_API char *gnl_chat_text(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, size_t *length,
+                            gnl_error *error);
+
+// The same prompt as tokens. Only the template can write control tokens: what the messages spell stays text.
+GNL_API bool gnl_chat_tokens(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, gnl_tokens *tokens,
+                             gnl_error *error);
+
+#endif

@@ -1,0 +1,75 @@
+// GGUF files and Hugging Face folders as one view: metadata plus named byte ranges.
+#pragma once
+
+#include "base/text.h"
+
+typedef struct checkpoint checkpoint;
+
+typedef enum checkpoint_kind { CHECKPOINT_GGUF, CHECKPOINT_HUGGING_FACE } checkpoint_kind;
+
+// Its shape, type and byte range have been checked against each other and against the size of its file.
+typedef struct checkpoint_tensor {
+    const char *name;
+    const char *type;  // as ggml spells it: "F32", "F16", "BF16", "Q4_0", "Q4_K", "I64"
+    uint64_t shape[4]; // fastest axis first, so a matrix is {columns, rows, 1, 1}
+    const char *file;  // as in checkpoint_read
+    uint64_t offset, bytes;
+} checkpoint_tensor;
+
+// ---- Opening. The host fetches the bytes that the checkpoint asks for, until it asks for no more. ----
+
+// A byte range of a file that lies beside the model's entry file. It may reach past the end of the file.
+typedef struct checkpoint_read {
+    const char *file;
+    uint64_t offset;
+    size_t bytes;
+} checkpoint_read;
+
+typedef struct checkpoint_reply {
+    bool missing; // there is no such file
+    uint64_t file_bytes;
+    span data; // the range, cut at the end of the file; borrowed for the call
+} checkpoint_reply;
+
+// `entry` names a GGUF file, or is NULL for a Hugging Face folder. Without `weights`, only metadata is needed.
+checkpoint *checkpoint_begin(const char *entry, bool weights, gnl_error *error);
+// False once the checkpoint is complete.
+bool checkpoint_wants(const checkpoint *source, checkpoint_read *read);
+bool checkpoint_supply(checkpoint *source, const checkpoint_reply *reply, gnl_error *error);
+void checkpoint_free(checkpoint *source);
+
+// ---- Tensors ----
+
+checkpoint_kind checkpoint_kind_of(const checkpoint *source);
+size_t checkpoint_tensor_count(const checkpoint *source);
+const checkpoint_tensor *checkpoint_tensor_at(const checkpoint *source, size_t index);
+// NULL when absent.
+const checkpoint_tensor *checkpoint_find(const checkpoint *source, const char *name);
+
+// ---- Metadata ----
+//
+// A folder's config.json appears under its own keys, nested objects joined by dots ("rope_scaling.factor"), and
+// generation_config.json likewise under "generation.". A JSON null is absent.
+
+typedef enum meta_kind { META_INTEGER, META_REAL, META_BOOL, META_STRING, META_ARRAY } meta_kind;
+
+typedef struct meta_value {
+    meta_kind kind;
+    int64_t integer; // META_INTEGER and META_BOOL
+    double real;     // META_REAL and META_INTEGER
+    span string;
+    size_t count;          // META_ARRAY; read its items with meta_item
+    const void *items;     // private
+    uint32_t item_storage; // private
+} meta_value;
+
+// NULL when absent.
+const meta_value *checkpoint_meta(const checkpoint *source, const char *key);
+// In constant time. `index` is below `array->count`.
+meta_value meta_item(const meta_value *array, size_t index);
+size_t checkpoint_meta_count(const checkpoint *source);
+const meta_value *checkpoint_meta_at(const checkpoint *source, size_t index, const char **key);
+
+// A folder's text file, without any byte order mark: "tokenizer.json", "tokenizer_config.json",
+// "special_tokens_map.json", "chat_template.jinja" or "chat_template.json". `data` is NULL when absent.
+span checkpoint_document(const checkpoint *source, const char *name);

@@ -1,0 +1,95 @@
+// The narrow interface to WebGPU. Nothing here blocks: callers submit work, then poll.
+//
+// A failure of the device itself (lost, hung, invalid work) is sticky, and every later call reports it.
+// A failed allocation is not: the caller may try a smaller one.
+#pragma once
+
+#include "gunnel/device.h"
+
+enum {
+    GPU_BINDING_ALIGNMENT = 256, // what browsers demand, so it is used everywhere
+    GPU_MAX_BINDINGS = 16,
+};
+
+typedef enum gpu_class { GPU_DISCRETE, GPU_INTEGRATED, GPU_VIRTUAL, GPU_CPU } gpu_class;
+
+// What the opened device may use, after `limits`. Every kernel choice is made from this alone.
+typedef struct gpu_caps {
+    gpu_class kind;
+    bool f16, subgroups, timestamps;
+    bool packed_dot;            // dot4I8Packed and pack4xI8
+    bool subgroups_need_enable; // shaders must say `enable subgroups;`
+    uint64_t max_buffer_bytes, max_binding_bytes;
+    uint32_t max_bindings; // storage buffers per shader, at most GPU_MAX_BINDINGS
+    uint32_t max_workgroup_bytes;
+    uint32_t max_threads; // per one-dimensional workgroup
+    uint32_t max_groups;  // per dimension of a dispatch
+} gpu_caps;
+
+typedef struct gpu_buffer gpu_buffer;
+typedef struct gpu_pipeline gpu_pipeline;
+typedef struct gpu_bindings gpu_bindings;
+typedef struct gpu_readback gpu_readback;
+
+typedef struct gpu_range {
+    gpu_buffer *buffer;
+    uint64_t offset, bytes;
+} gpu_range;
+
+const gpu_caps *gpu_capabilities(const gnl_device *device);
+const gnl_logger *gpu_logger(const gnl_device *device);
+// The sum over live buffers and readbacks.
+uint64_t gpu_allocated_bytes(const gnl_device *device);
+
+// Zero-filled storage. Fails with GNL_ERROR_MEMORY when the device has no room.
+gpu_buffer *gpu_buffer_create(gnl_device *device, uint64_t bytes, gnl_error *error);
+// Work already submitted may still use the buffer. All gpu_*_free accept NULL.
+void gpu_buffer_free(gnl_device *device, gpu_buffer *buffer);
+// Copies `data` now; takes effect before the next submit. Offset and size are multiples of 4.
+bool gpu_write(gnl_device *device, gpu_range to, const void *data, gnl_error *error);
+
+// A compute shader with the entry point `main`, and storage buffers 0 to binding_count - 1 in group 0.
+typedef struct gpu_shader {
+    const char *name, *source;
+    uint32_t binding_count;
+    uint32_t writable; // bit i: binding i is read_write
+} gpu_shader;
+
+// Cached by source, and owned by the device.
+gpu_pipeline *gpu_pipeline_get(gnl_device *device, const gpu_shader *shader, gnl_error *error);
+
+// One range per binding of the pipeline. Refuses what a browser would: see docs/architecture.md.
+gpu_bindings *gpu_bindings_create(gnl_device *device, gpu_pipeline *pipeline, const gpu_range *ranges,
+                                  gnl_error *error);
+void gpu_bindings_free(gnl_device *device, gpu_bindings *bindings);
+
+// Host-readable memory that a submit fills.
+gpu_readback *gpu_readback_create(gnl_device *device, uint64_t bytes, gnl_error *error);
+// Safe while its submit is still running.
+void gpu_readback_free(gnl_device *device, gpu_readback *readback);
+// NULL until a poll has seen the bytes arrive. They stay valid until the readback is submitted again.
+const void *gpu_readback_data(gnl_device *device, gpu_readback *readback);
+
+typedef struct gpu_dispatch {
+    gpu_pipeline *pipeline;
+    gpu_bindings *bindings;
+    uint32_t groups[2];
+} gpu_dispatch;
+
+typedef struct gpu_work {
+    const gpu_dispatch *dispatches; // none still flushes earlier writes
+    size_t dispatch_count;
+    gpu_readback *readback; // optional, and not in flight; receives `result` after the dispatches
+    gpu_range result;
+    // Needs caps.timestamps. The readback receives, in place of `result`, a uint64_t pair per dispatch: its start
+    // and end in nanoseconds. At most GPU_MAX_TIMED dispatches.
+    bool timed;
+} gpu_work;
+
+enum { GPU_MAX_TIMED = 2048 };
+
+bool gpu_submit(gnl_device *device, const gpu_work *work, gnl_error *error);
+// Takes note of finished work. Fails when the device is lost, or has finished nothing for too long.
+bool gpu_poll(gnl_device *device, gnl_error *error);
+// Submits not yet seen to finish. They finish in order, and a submit's readback has arrived by then.
+uint32_t gpu_in_flight(const gnl_device *device);

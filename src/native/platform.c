@@ -1,0 +1,66 @@
+#define _DEFAULT_SOURCE
+#define _FILE_OFFSET_BITS 64
+#include "native/platform.h"
+
+#include <dirent.h>
+#include <sched.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <time.h>
+
+path_kind platform_path_kind(const char *path, uint64_t *bytes) {
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return PATH_MISSING;
+    if (bytes)
+        *bytes = (uint64_t)status.st_size;
+    if (S_ISDIR(status.st_mode))
+        return PATH_FOLDER;
+    return S_ISREG(status.st_mode) ? PATH_FILE : PATH_OTHER;
+}
+
+FILE *platform_open(const char *path, const char *mode) {
+    return fopen(path, mode);
+}
+
+bool platform_seek(FILE *file, uint64_t offset) {
+    return offset <= INT64_MAX && fseeko(file, (off_t)offset, SEEK_SET) == 0;
+}
+
+bool platform_list(const char *folder, void (*visit)(void *user, const char *name), void *user) {
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return false;
+    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing))
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            visit(user, entry->d_name);
+    closedir(listing);
+    return true;
+}
+
+double platform_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+int64_t platform_local_time(void) {
+    time_t now = time(NULL);
+    struct tm local;
+    return localtime_r(&now, &local) ? now + local.tm_gmtoff : now;
+}
+
+void platform_sleep(double seconds) {
+    if (seconds <= 0) {
+        sched_yield();
+        return;
+    }
+    struct timespec delay = {.tv_sec = (time_t)seconds};
+    delay.tv_nsec = (long)((seconds - (double)delay.tv_sec) * 1e9);
+    nanosleep(&delay, NULL);
+}
+
+uint64_t platform_random(void) {
+    uint64_t value = 0;
+    return getentropy(&value, sizeof value) == 0 ? value : (uint64_t)(platform_seconds() * 1e9);
+}

@@ -1,0 +1,24 @@
+// Everything the library asks of the operating system. Paths are UTF-8.
+#pragma once
+
+#include "base/text.h"
+
+#include <stdio.h>
+
+typedef enum path_kind { PATH_MISSING, PATH_FILE, PATH_FOLDER, PATH_OTHER } path_kind;
+
+// Follows links. `bytes` may be NULL.
+path_kind platform_path_kind(const char *path, uint64_t *bytes);
+// As fopen.
+FILE *platform_open(const char *path, const char *mode);
+bool platform_seek(FILE *file, uint64_t offset);
+// Calls `visit` with the name of each entry. False when the folder cannot be read.
+bool platform_list(const char *folder, void (*visit)(void *user, const char *name), void *user);
+
+// On a monotonic clock.
+double platform_seconds(void);
+// Since 1970, in the local time zone.
+int64_t platform_local_time(void);
+// Zero only yields the processor.
+void platform_sleep(double seconds);
+uint64_t platform_random(void);

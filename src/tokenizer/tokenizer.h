@@ -1,0 +1,25 @@
+// What the rest of the library needs from a tokenizer, beyond gunnel/text.h.
+#pragma once
+
+#include "formats/checkpoint.h"
+#include "gunnel/text.h"
+
+// Copies what it needs, so the checkpoint may be freed.
+gnl_tokenizer *tokenizer_create(const checkpoint *source, gnl_error *error);
+
+uint32_t tokenizer_size(const gnl_tokenizer *tokenizer);
+// -1 when there is none.
+int32_t tokenizer_bos(const gnl_tokenizer *tokenizer);
+// True for every token that ends a reply: end of text, end of turn.
+bool tokenizer_ends_reply(const gnl_tokenizer *tokenizer, int32_t token);
+
+// The spelling of a role's token as templates name it ("bos_token", "eos_token", "unk_token", "pad_token").
+// `data` is NULL when the model has none.
+span tokenizer_role_spelling(const gnl_tokenizer *tokenizer, const char *role);
+// The model's Jinja source, its "tool_use" one if asked for and present. `data` is NULL when it has none.
+span tokenizer_chat_template(const gnl_tokenizer *tokenizer, bool with_tools);
+
+// Tokenizes a rendered prompt. `untrusted` has one flag per byte; a spelling that touches a flagged byte never
+// becomes a control token. Adds a BOS only if the model wants one and the prompt does not begin with it.
+bool tokenizer_encode_prompt(const gnl_tokenizer *tokenizer, span prompt, const uint8_t *untrusted, gnl_tokens *tokens,
+                             gnl_error *error);
