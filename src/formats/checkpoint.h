@@ -31,10 +31,12 @@ typedef struct checkpoint_reply {
     span data; // the range, cut at the end of the file; borrowed for the call
 } checkpoint_reply;
 
-// `entry` names a GGUF file, or is NULL for a Hugging Face folder. Without `weights`, only metadata is needed.
+// `entry` names a GGUF file, or is NULL for a Hugging Face folder. Without `weights`, only metadata is read,
+// and the checkpoint has no tensors.
 checkpoint *checkpoint_begin(const char *entry, bool weights, gnl_error *error);
 // False once the checkpoint is complete.
 bool checkpoint_wants(const checkpoint *source, checkpoint_read *read);
+// An error begins with the name of the file at fault. After one, the checkpoint can only be freed.
 bool checkpoint_supply(checkpoint *source, const checkpoint_reply *reply, gnl_error *error);
 void checkpoint_free(checkpoint *source);
 
@@ -42,6 +44,7 @@ void checkpoint_free(checkpoint *source);
 
 checkpoint_kind checkpoint_kind_of(const checkpoint *source);
 size_t checkpoint_tensor_count(const checkpoint *source);
+// In the order of their bytes, file by file.
 const checkpoint_tensor *checkpoint_tensor_at(const checkpoint *source, size_t index);
 // NULL when absent.
 const checkpoint_tensor *checkpoint_find(const checkpoint *source, const char *name);

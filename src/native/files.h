@@ -5,7 +5,8 @@
 
 typedef struct model_files model_files;
 
-// `path` is a GGUF file or a folder. `weights` is as in checkpoint_begin.
+// `path` is a GGUF file, a folder with one GGUF model, or a Hugging Face folder or one of its files.
+// `weights` is as in checkpoint_begin.
 model_files *model_files_open(const char *path, bool weights, gnl_error *error);
 // Complete, and owned by `files`.
 const checkpoint *model_files_checkpoint(const model_files *files);

@@ -1,0 +1,7 @@
+// JSON settings as Python writes them, turned into metadata.
+#pragma once
+
+#include "formats/reader.h"
+
+// Adds every value of the JSON object, its key preceded by `prefix`.
+bool config_add(checkpoint *source, span json, const char *prefix, gnl_error *error);

@@ -1,0 +1,168 @@
+// A Hugging Face folder: settings, tokenizer documents, and safetensors weights in one file or behind an index.
+#include "formats/config.h"
+#include "formats/file_names.h"
+
+#include <jansson.h>
+
+// The files are asked for in this order. The last two only serve to explain why there are no weights.
+enum {
+    STEP_TOKENIZER,
+    STEP_GENERATION_CONFIG = STEP_TOKENIZER + DOCUMENT_COUNT,
+    STEP_CONFIG,
+    STEP_WEIGHTS,
+    STEP_INDEX,
+    STEP_PICKLE,
+    STEP_PICKLE_INDEX,
+    STEP_SHARDS,
+};
+
+static const char *const step_files[STEP_SHARDS] = {
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+    "chat_template.json",
+    [STEP_GENERATION_CONFIG] = "generation_config.json",
+    [STEP_CONFIG] = "config.json",
+    [STEP_WEIGHTS] = "model.safetensors",
+    [STEP_INDEX] = "model.safetensors.index.json",
+    [STEP_PICKLE] = "pytorch_model.bin",
+    [STEP_PICKLE_INDEX] = "pytorch_model.bin.index.json",
+};
+
+span checkpoint_document(const checkpoint *source, const char *name) {
+    for (size_t i = 0; i < DOCUMENT_COUNT; i++)
+        if (strcmp(step_files[STEP_TOKENIZER + i], name) == 0)
+            return source->documents[i];
+    return (span){0};
+}
+
+void folder_begin(checkpoint *source) {
+    reader_open(source, step_files[0]);
+}
+
+void folder_free(checkpoint *source) {
+    json_decref(source->folder.index);
+    source->folder.index = NULL;
+}
+
+static bool next_step(checkpoint *source, gnl_error *error) {
+    if (++source->folder.step == STEP_WEIGHTS && !source->weights)
+        return reader_finish(source, error);
+    reader_open(source, step_files[source->folder.step]);
+    return true;
+}
+
+static json_t *weight_map(const checkpoint *source) {
+    return json_object_get(source->folder.index, "weight_map");
+}
+
+static bool check_against_index(const checkpoint *source, gnl_error *error) {
+    const char *name = NULL;
+    json_t *file = NULL;
+    json_object_foreach(weight_map(source), name, file) {
+        if (!checkpoint_find(source, name))
+            return FAIL(error, GNL_ERROR_FORMAT,
+                        "the index lists tensor '%.200s' in %.200s, but no shard has it; download the model again",
+                        name, json_string_value(file));
+    }
+    return true;
+}
+
+static bool next_shard(checkpoint *source, gnl_error *error) {
+    folder_progress *folder = &source->folder;
+    if (folder->next_shard < folder->shard_count) {
+        reader_open(source, folder->shards[folder->next_shard++]);
+        return true;
+    }
+    bool ok = reader_finish(source, error) && check_against_index(source, error);
+    folder_free(source);
+    return ok;
+}
+
+// `seen` is the set of the shards listed so far.
+static bool list_shard(checkpoint *source, const char *file, json_t *seen, gnl_error *error) {
+    if (!file || !name_stays_inside(file))
+        return FAIL(error, GNL_ERROR_FORMAT, "names '%.200s', which is no file inside the model's folder%s",
+                    file ? file : "", DOWNLOAD_AGAIN);
+    if (json_object_get(seen, file))
+        return true;
+    const char *copy = arena_string(&source->memory, file, strlen(file));
+    source->folder.shards[source->folder.shard_count++] = copy;
+    return (copy && json_object_set_new(seen, file, json_true()) == 0) || FAIL_MEMORY(error);
+}
+
+static bool take_index(checkpoint *source, span json, gnl_error *error) {
+    folder_progress *folder = &source->folder;
+    json_error_t fault;
+    folder->index = json_loadb(json.data, json.length, 0, &fault);
+    if (!folder->index)
+        return FAIL(error, GNL_ERROR_FORMAT, "is not valid JSON (line %d: %s)" DOWNLOAD_AGAIN, fault.line, fault.text);
+    if (!json_object_size(weight_map(source)))
+        return FAIL(error, GNL_ERROR_FORMAT, "has no weight_map" DOWNLOAD_AGAIN);
+    folder->shards =
+        (const char **)arena_alloc(&source->memory, json_object_size(weight_map(source)), sizeof *folder->shards);
+    json_t *seen = json_object();
+    bool ok = (folder->shards && seen) || FAIL_MEMORY(error);
+    const char *name = NULL;
+    json_t *file = NULL;
+    json_object_foreach(weight_map(source), name, file) {
+        ok = ok && list_shard(source, json_string_value(file), seen, error);
+    }
+    json_decref(seen);
+    folder->step = STEP_SHARDS;
+    return ok && next_shard(source, error);
+}
+
+static bool take_text(checkpoint *source, gnl_error *error) {
+    size_t step = source->folder.step;
+    // A template may be any text, even none, but never a stand-in for itself.
+    bool may_be_empty = name_ends_with(step_files[step], ".jinja");
+    if ((source->file_bytes || !may_be_empty) && !reader_refuse_foreign(source, error))
+        return false;
+    if (source->head.length < source->file_bytes)
+        return reader_extend(source, source->file_bytes, error);
+    span contents = {source->head.data, source->head.length};
+    if (strncmp(contents.data, "\xef\xbb\xbf", 3) == 0)
+        contents = (span){contents.data + 3, contents.length - 3};
+
+    if (step == STEP_INDEX)
+        return take_index(source, contents, error);
+    if (step == STEP_CONFIG || step == STEP_GENERATION_CONFIG)
+        return config_add(source, contents, step == STEP_CONFIG ? "" : "generation.", error) &&
+               next_step(source, error);
+    contents.data = arena_string(&source->memory, contents.data, contents.length);
+    source->documents[step - STEP_TOKENIZER] = contents;
+    return contents.data ? next_step(source, error) : FAIL_MEMORY(error);
+}
+
+static bool skip_missing(checkpoint *source, gnl_error *error) {
+    switch (source->folder.step) {
+    case STEP_CONFIG:
+        if (source->weights || !source->documents[STEP_TOKENIZER].data)
+            return FAIL(error, GNL_ERROR_IO, "no such file; name a Hugging Face model folder or a GGUF file");
+        return next_step(source, error);
+    case STEP_PICKLE_INDEX:
+        source->wanted.file = step_files[STEP_WEIGHTS];
+        return FAIL(error, GNL_ERROR_IO, "no such file, and no %s either; download the model's weights",
+                    step_files[STEP_INDEX]);
+    case STEP_SHARDS:
+        return FAIL(error, GNL_ERROR_IO, "this shard of the model is missing; put all shards in one folder");
+    default:
+        return next_step(source, error);
+    }
+}
+
+bool folder_advance(checkpoint *source, gnl_error *error) {
+    size_t step = source->folder.step;
+    if (source->missing)
+        return skip_missing(source, error);
+    if (step == STEP_PICKLE || step == STEP_PICKLE_INDEX)
+        return FAIL(error, GNL_ERROR_UNSUPPORTED,
+                    "gunnel does not read PyTorch's pickled weights; load the model in transformers and call "
+                    "save_pretrained to get safetensors, or use a GGUF version");
+    if (step != STEP_WEIGHTS && step != STEP_SHARDS)
+        return take_text(source, error);
+    bool done = false;
+    return safetensors_advance(source, &done, error) && (!done || next_shard(source, error));
+}
