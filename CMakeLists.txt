@@ -1,11 +1,12 @@
 cmake_minimum_required(VERSION 3.22)
-project(gunnel VERSION 0.1.0 LANGUAGES C)
+project(gunnel VERSION 0.1.0 DESCRIPTION "Language models on any GPU, through WebGPU" LANGUAGES C)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
@@ -17,6 +18,9 @@ if(GUNNEL_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+include(GNUInstallDirs)
+find_package(CURL REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(TEXT_LIBRARIES REQUIRED IMPORTED_TARGET jansson libpcre2-8 libutf8proc)
 find_library(WGPU_LIBRARY wgpu_native REQUIRED)
@@ -27,12 +31,42 @@ add_custom_command(OUTPUT shaders.c DEPENDS ${shaders} cmake/embed_shaders.cmake
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src -DOUTPUT=shaders.c
           -P ${PROJECT_SOURCE_DIR}/cmake/embed_shaders.cmake)
 
+# The sources are compiled once. The program and the tests link them statically, and so reach the inner interfaces;
+# the shared library exports the public API alone.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 add_library(gunnel_core STATIC ${sources} shaders.c)
 target_include_directories(gunnel_core PUBLIC include src)
 target_include_directories(gunnel_core SYSTEM PUBLIC ${WGPU_INCLUDE})
 target_compile_definitions(gunnel_core PRIVATE GNL_BUILDING GNL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gunnel_core PUBLIC PkgConfig::TEXT_LIBRARIES ${WGPU_LIBRARY} m ${CMAKE_DL_LIBS})
+
+add_library(gunnel SHARED $<TARGET_OBJECTS:gunnel_core>)
+add_library(gunnel::gunnel ALIAS gunnel)
+target_link_libraries(gunnel PRIVATE $<TARGET_PROPERTY:gunnel_core,LINK_LIBRARIES>)
+target_include_directories(gunnel INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# Before 1.0, each minor version may change the ABI.
+set_target_properties(gunnel PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+file(GLOB hub_sources CONFIGURE_DEPENDS apps/hub/*.c apps/hub/*.h)
+add_library(gunnel_hub STATIC ${hub_sources})
+set_target_properties(gunnel_hub PROPERTIES LINKER_LANGUAGE C)
+target_include_directories(gunnel_hub PUBLIC apps)
+target_link_libraries(gunnel_hub PUBLIC gunnel_core CURL::libcurl OpenSSL::Crypto)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS apps/cli/*.c)
+add_executable(gunnel_cli ${cli_sources})
+set_target_properties(gunnel_cli PROPERTIES OUTPUT_NAME gunnel)
+target_link_libraries(gunnel_cli PRIVATE gunnel_hub)
+if(NOT WIN32)
+  pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit)
+  target_link_libraries(gunnel_cli PRIVATE PkgConfig::LIBEDIT)
+endif()
+# Until every module exists, a command that reaches a missing function crashes there.
+target_link_options(gunnel_cli PRIVATE -no-pie -Wl,--unresolved-symbols=ignore-all,-z,lazy)
+
+include(cmake/install.cmake)
 
 include(CTest)
 if(BUILD_TESTING)

@@ -4,7 +4,7 @@ file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC PROJECT_ROOT="${PROJECT_SOURCE_DIR}")
-target_link_libraries(test_support PUBLIC gunnel_core PkgConfig::CMOCKA)
+target_link_libraries(test_support PUBLIC gunnel_hub PkgConfig::CMOCKA)
 
 # Each test_*.c is a cmocka program.
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)

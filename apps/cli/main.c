@@ -1,0 +1,70 @@
+#include "base/numbers.h"
+#include "commands.h"
+#include "output.h"
+#include "system.h"
+
+enum { EXIT_DONE, EXIT_FAILED, EXIT_MISUSED };
+
+static const command commands[] = {
+    {"run", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Answer one prompt", command_run},
+    {"chat", "MODEL [OPTIONS]", "Hold a conversation", command_chat},
+    {"pull", "MODEL", "Download or update a model, and print its path", command_pull},
+    {"info", "MODEL [--json]", "Describe a model", command_info},
+    {"devices", "[OPTIONS]", "List the GPUs, and say which is chosen", command_devices},
+    {"tokenize", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Print a text's token ids", command_tokenize},
+    {"template", "MODEL [-f REQUEST.json] [OPTIONS]", "Print the prompt for an OpenAI chat request", command_template},
+    {"eval", "MODEL (-f FILE | --tokens IDS --logits OUT.npy) [OPTIONS]", "Compute perplexity or logits", command_eval},
+    {"bench", "MODEL [OPTIONS]", "Measure prefill and decode speed", command_bench},
+};
+
+static void print_overview(FILE *to) {
+    fputs("gunnel runs language models on any GPU, through WebGPU.\n\nUsage: gunnel COMMAND [MODEL] [OPTIONS]\n\n", to);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(to, "  %-10s%s\n", commands[i].name, commands[i].summary);
+    fputs("\nMODEL is a GGUF file, a Hugging Face folder, or hf:owner/repo[:quant or file]. For example:\n\n"
+          "  gunnel run hf:HuggingFaceTB/SmolLM2-135M-Instruct -p \"What is a gunnel?\"\n\n"
+          "'gunnel COMMAND --help' lists a command's options, and 'gunnel --version' prints the version.\n",
+          to);
+}
+
+static bool dispatch(char **words, invocation *call, gnl_error *error) {
+    char *help_option[] = {"--help", NULL};
+    span name = span_of(words[0]);
+    if (span_is(name, "--version")) {
+        printf("gunnel %s\n", gnl_version());
+        return true;
+    }
+    bool help = span_is(name, "help") || span_is(name, "--help") || span_is(name, "-h");
+    if (help && !words[1]) {
+        print_overview(stdout);
+        return true;
+    }
+    const char *wanted = words[help ? 1 : 0];
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(wanted, commands[i].name) == 0) {
+            invocation made = {.command = &commands[i], .arguments = help ? help_option : words + 1};
+            bool done = commands[i].run(&made, error) || made.helped;
+            *call = (invocation){.command = made.command, .misused = made.misused};
+            return done;
+        }
+    return MISUSE(call, error, "there is no command '%s'", wanted);
+}
+
+int main(int count, char **words) {
+    words = system_start(words);
+    if (count < 2) {
+        print_overview(stderr);
+        return EXIT_MISUSED;
+    }
+    invocation call = {0};
+    gnl_error error = {0};
+    if (dispatch(words + 1, &call, &error) && output_flush(&error))
+        return EXIT_DONE;
+    // A reader that has left, as `head` does, needs no message.
+    if (error.message[0])
+        notice("gunnel: error: %s", error.message);
+    if (!call.misused)
+        return EXIT_FAILED;
+    notice("See 'gunnel %s%s--help'.", call.command ? call.command->name : "", call.command ? " " : "");
+    return EXIT_MISUSED;
+}

@@ -1,0 +1,172 @@
+#include "options.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <float.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+bool scan_unsigned(const char **cursor, uint64_t *value) {
+    if (!isdigit((unsigned char)**cursor))
+        return false;
+    char *end = NULL;
+    errno = 0;
+    *value = strtoull(*cursor, &end, 10);
+    *cursor = end;
+    return errno == 0;
+}
+
+static double upper_bound(const option *entry) {
+    if (entry->most > 0)
+        return entry->most;
+    return entry->kind == OPTION_REAL ? FLT_MAX : INT32_MAX;
+}
+
+static bool scan_count(const option *entry, const char **cursor, uint32_t *count) {
+    uint64_t value = 0;
+    if (!scan_unsigned(cursor, &value) || (double)value < entry->least || (double)value > upper_bound(entry))
+        return false;
+    *count = (uint32_t)value;
+    return true;
+}
+
+static bool parse_counts(const option *entry, const char *value, count_list *list) {
+    for (list->count = 0; list->count < OPTION_LIST_MAX; value++) {
+        if (!scan_count(entry, &value, &list->items[list->count++]))
+            return false;
+        if (*value != ',')
+            return *value == '\0';
+    }
+    return false;
+}
+
+static bool parse_real(const option *entry, const char *value, float *real) {
+    char *end = NULL;
+    double number = strtod(value, &end);
+    bool decimal = *value != '\0' && value[strspn(value, "0123456789.eE+-")] == '\0';
+    if (!decimal || *end != '\0' || number < entry->least || number > upper_bound(entry))
+        return false;
+    *real = (float)number;
+    return true;
+}
+
+static bool store(invocation *call, const option *entry, const char *value, gnl_error *error) {
+    const char *cursor = value;
+    string_list *strings = entry->value;
+    switch (entry->kind) {
+    case OPTION_FLAG:
+        *(bool *)entry->value = true;
+        return !value || MISUSE(call, error, "%s takes no value", entry->name);
+    case OPTION_STRING:
+        *(const char **)entry->value = value;
+        return true;
+    case OPTION_STRINGS:
+        if (strings->count == OPTION_LIST_MAX)
+            return MISUSE(call, error, "%s may be given at most %d times", entry->name, OPTION_LIST_MAX);
+        strings->items[strings->count++] = value;
+        return true;
+    case OPTION_COUNT:
+        return (scan_count(entry, &cursor, entry->value) && *cursor == '\0') ||
+               MISUSE(call, error, "%s takes a whole number from %.0f to %.0f, not '%s'", entry->name, entry->least,
+                      upper_bound(entry), value);
+    case OPTION_COUNTS:
+        return parse_counts(entry, value, entry->value) ||
+               MISUSE(call, error, "%s takes up to %d whole numbers from %.0f to %.0f, separated by commas, not '%s'",
+                      entry->name, OPTION_LIST_MAX, entry->least, upper_bound(entry), value);
+    case OPTION_SEED:
+        return (scan_unsigned(&cursor, entry->value) && *cursor == '\0') ||
+               MISUSE(call, error, "%s takes a whole number below 2^64, not '%s'", entry->name, value);
+    case OPTION_REAL:
+        return parse_real(entry, value, entry->value) ||
+               MISUSE(call, error, "%s takes a number from %g to %g, such as 0.5, not '%s'", entry->name, entry->least,
+                      upper_bound(entry), value);
+    }
+    return false;
+}
+
+static const option *find(const option *table, span name) {
+    for (const option *entry = table; entry->name; entry++)
+        if (span_is(name, entry->name) || (entry->letter && name.length == 2 && name.data[1] == entry->letter))
+            return entry;
+    return NULL;
+}
+
+static void print_options(const option *table) {
+    for (const option *entry = table; entry->name; entry++) {
+        int width = entry->letter ? printf("  -%c, ", entry->letter) : printf("      ");
+        width += printf("%s %s", entry->name, entry->placeholder ? entry->placeholder : "");
+        printf("%*s %s\n", width < 30 ? 30 - width : 0, "", entry->help);
+    }
+}
+
+static bool print_help(invocation *call, const option *table, const option *common) {
+    printf("Usage: gunnel %s %s\n\n%s.\n", call->command->name, call->command->usage, call->command->summary);
+    if (table->name)
+        printf("\nOptions:\n");
+    print_options(table);
+    printf("\nOptions of every command:\n");
+    print_options(common);
+    call->helped = true;
+    return false;
+}
+
+// Takes "--name value", "--name=value", "-n value" or "-nvalue" from the arguments.
+static bool take_option(invocation *call, const option *table, const option *common, gnl_error *error) {
+    const char *word = *call->arguments++;
+    bool is_long = word[1] == '-';
+    span name = {word, is_long ? strcspn(word, "=") : 2};
+    const option *entry = find(table, name);
+    if (!entry)
+        entry = find(common, name);
+    if (!entry)
+        return MISUSE(call, error, "%s has no option '%s'", call->command->name, word);
+
+    const char *value = word[name.length] ? word + name.length + (is_long ? 1 : 0) : NULL;
+    if (!value && entry->kind != OPTION_FLAG) {
+        if (!*call->arguments)
+            return MISUSE(call, error, "%s needs a value: %s %s", word, word, entry->placeholder);
+        value = *call->arguments++;
+    }
+    if (entry->given)
+        *entry->given = true;
+    return store(call, entry, value, error);
+}
+
+bool options_parse(invocation *call, const option *table, gnl_error *error) {
+    bool help = false;
+    const option common[] = {
+        {"--device", "SPEC", OPTION_STRING, (void *)&call->device,
+         .help = "which GPU (or GUNNEL_DEVICE); see 'gunnel devices'"},
+        {"--limit", "NAME=VALUE,...", OPTION_STRING, (void *)&call->limits,
+         .help = "lower the GPU's features and limits, by their WebGPU names"},
+        {"--context", "N", OPTION_COUNT, &call->context, "tokens of prompt plus reply", 'c', .least = 1},
+        {"--quant", "TYPE", OPTION_STRING, (void *)&call->quant, .help = "quantize while loading: q8_0 or q4_0"},
+        {"--dump-wgsl", "DIR", OPTION_STRING, (void *)&call->dump_folder, .help = "write each shader into DIR"},
+        {"--help", NULL, OPTION_FLAG, &help, "show this help", .letter = 'h'},
+        {0},
+    };
+    bool wants_model = strncmp(call->command->usage, "MODEL", strlen("MODEL")) == 0;
+    bool options_ended = false;
+    while (*call->arguments && !help) {
+        const char *word = *call->arguments;
+        if (!options_ended && strcmp(word, "--") == 0) {
+            options_ended = true;
+            call->arguments++;
+        } else if (!options_ended && word[0] == '-' && word[1] != '\0') {
+            if (!take_option(call, table, common, error))
+                return false;
+        } else if (wants_model && !call->model) {
+            call->model = *call->arguments++;
+        } else {
+            return MISUSE(call, error, "unexpected argument '%s'; text follows its option, in quotes", word);
+        }
+    }
+    if (help)
+        return print_help(call, table, common);
+    if (wants_model && !call->model)
+        return MISUSE(call, error, "%s needs a MODEL: a GGUF file, a Hugging Face folder or hf:owner/repo",
+                      call->command->name);
+    return true;
+}

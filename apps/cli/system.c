@@ -1,0 +1,130 @@
+#define _DEFAULT_SOURCE
+#include "system.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+
+// A signal handler can reach nothing but a global.
+static volatile sig_atomic_t interrupted;
+
+static void on_interrupt(int number) {
+    (void)number;
+    interrupted = 1;
+}
+
+bool system_interrupted(void) {
+    return interrupted;
+}
+
+#ifdef _WIN32
+
+#include <fcntl.h>
+#include <io.h>
+#include <windows.h>
+
+#include <shellapi.h>
+
+static void append_utf8(text *to, const wchar_t *wide) {
+    int size = WideCharToMultiByte(CP_UTF8, 0, wide, -1, NULL, 0, NULL, NULL);
+    char *bytes = malloc((size_t)size);
+    if (bytes && WideCharToMultiByte(CP_UTF8, 0, wide, -1, bytes, size, NULL, NULL))
+        text_add(to, bytes);
+    else
+        to->failed = true;
+    free(bytes);
+}
+
+char **system_start(char **arguments) {
+    SetConsoleOutputCP(CP_UTF8);
+    _setmode(_fileno(stdin), _O_BINARY);
+    if (!system_is_terminal(stdout))
+        _setmode(_fileno(stdout), _O_BINARY);
+    int count = 0;
+    wchar_t **wide = CommandLineToArgvW(GetCommandLineW(), &count);
+    for (int i = 0; wide && i < count && arguments[i]; i++) {
+        text word = {0};
+        append_utf8(&word, wide[i]);
+        if (!word.failed)
+            arguments[i] = word.data;
+    }
+    LocalFree(wide);
+    return arguments;
+}
+
+bool system_is_terminal(FILE *stream) {
+    DWORD mode = 0;
+    return GetConsoleMode((HANDLE)_get_osfhandle(_fileno(stream)), &mode);
+}
+
+bool system_make_folder(const char *path) {
+    wchar_t wide[4096];
+    return MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, 4096) && (_wmkdir(wide) == 0 || errno == EEXIST);
+}
+
+void system_catch_interrupt(bool caught) {
+    interrupted = 0;
+    signal(SIGINT, caught ? on_interrupt : SIG_DFL);
+}
+
+// The console does its own editing and history.
+bool system_edit_line(const char *prompt, text *line) {
+    wchar_t wide[16384];
+    DWORD length = 0;
+    fputs(prompt, stderr);
+    system_catch_interrupt(true);
+    bool got = ReadConsoleW(GetStdHandle(STD_INPUT_HANDLE), wide, 16383, &length, NULL);
+    wide[length] = L'\0';
+    wide[wcscspn(wide, L"\r\n")] = L'\0';
+    append_utf8(line, wide);
+    return got && wide[0] != 0x1a; // Ctrl-Z
+}
+
+#else
+
+#include <editline/readline.h>
+#include <locale.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+char **system_start(char **arguments) {
+    signal(SIGPIPE, SIG_IGN);
+    return arguments;
+}
+
+bool system_is_terminal(FILE *stream) {
+    return isatty(fileno(stream));
+}
+
+bool system_make_folder(const char *path) {
+    return mkdir(path, 0777) == 0 || errno == EEXIST;
+}
+
+// Without SA_RESTART, so that a read from the terminal returns. A second Ctrl-C ends the program.
+void system_catch_interrupt(bool caught) {
+    struct sigaction action = {.sa_handler = caught ? on_interrupt : SIG_DFL, .sa_flags = (int)SA_RESETHAND};
+    interrupted = 0;
+    sigaction(SIGINT, &action, NULL);
+}
+
+bool system_edit_line(const char *prompt, text *line) {
+    // libedit drops all but ASCII unless the locale has wide characters.
+    if (!setlocale(LC_CTYPE, "") || MB_CUR_MAX == 1)
+        setlocale(LC_CTYPE, "C.UTF-8");
+    rl_outstream = stderr;
+    system_catch_interrupt(true);
+    char *typed = readline(prompt);
+    bool abandoned = interrupted;
+    system_catch_interrupt(false);
+    if (!typed) {
+        fputc('\n', stderr);
+        return abandoned;
+    }
+    if (*typed)
+        add_history(typed);
+    text_add(line, typed);
+    free(typed);
+    return true;
+}
+
+#endif

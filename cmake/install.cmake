@@ -1,0 +1,16 @@
+# The program, the shared library, its headers, a pkg-config file and a CMake package. The result can be moved.
+include(CMakePackageConfigHelpers)
+
+install(TARGETS gunnel_cli)
+install(TARGETS gunnel EXPORT gunnel)
+install(DIRECTORY include/ TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gunnel)
+install(EXPORT gunnel NAMESPACE gunnel:: FILE gunnel-config.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(gunnel-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/gunnel-config-version.cmake DESTINATION ${package_folder})
+
+file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/gunnel.pc.in gunnel.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/gunnel.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

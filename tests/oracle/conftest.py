@@ -1,0 +1,61 @@
+"""Fixtures shared by the tests that drive the `gunnel` program."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class Program:
+    """Runs gunnel, and fails the test unless it exits with `status`."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __call__(self, *arguments, stdin=b"", status=0, env=None, **options):
+        result = subprocess.run(
+            [self.path, *map(str, arguments)],
+            input=stdin.encode() if isinstance(stdin, str) else stdin,
+            capture_output=True,
+            env={**os.environ, **(env or {})},
+            timeout=1800,
+            check=False,
+            **options,
+        )
+        # Strict decoding also checks that all output is valid UTF-8.
+        result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
+        assert result.returncode == status, result.stderr
+        return result
+
+    def error(self, *arguments, status=1, **options):
+        """The message of a run that must fail with one error and no result."""
+        result = self(*arguments, status=status, **options)
+        assert result.stdout == ""
+        assert result.stderr.count("gunnel: error: ") == 1, result.stderr
+        return result.stderr.split("gunnel: error: ")[1]
+
+
+@pytest.fixture(scope="session")
+def gunnel():
+    return Program(Path(os.environ.get("GUNNEL", ROOT / "build/gunnel")).resolve())
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of outside test data, beside the project."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip(f"{folder} is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def smollm():
+    """The folder of SmolLM2-135M-Instruct, fetched by the Hub's own client."""
+    from huggingface_hub import snapshot_download
+
+    files = ["config.json", "generation_config.json", "model.safetensors", "special_tokens_map.json", "tokenizer*.json"]
+    return Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=files))
