@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -63,4 +64,19 @@ void platform_sleep(double seconds) {
 uint64_t platform_random(void) {
     uint64_t value = 0;
     return getentropy(&value, sizeof value) == 0 ? value : (uint64_t)(platform_seconds() * 1e9);
+}
+
+bool platform_may_have_gpu(void) {
+#ifdef __linux__
+    // A display may be served by a GPU that has no node here, as in a container.
+    return platform_path_kind("/dev/dri", NULL) != PATH_MISSING ||
+           platform_path_kind("/dev/nvidiactl", NULL) != PATH_MISSING ||
+           platform_path_kind("/dev/dxg", NULL) != PATH_MISSING || getenv("DISPLAY") || getenv("WAYLAND_DISPLAY");
+#else
+    return true;
+#endif
+}
+
+text platform_load_dxc(void) {
+    return (text){0};
 }

@@ -22,3 +22,9 @@ int64_t platform_local_time(void);
 // Zero only yields the processor.
 void platform_sleep(double seconds);
 uint64_t platform_random(void);
+
+// False only when the system certainly has no GPU, so that slow back ends need not be asked.
+bool platform_may_have_gpu(void);
+// Loads Direct3D's DXC shader compiler from the program's folder, and returns the full path of dxcompiler.dll.
+// Empty when it is not there, and on other systems.
+text platform_load_dxc(void);
