@@ -87,23 +87,27 @@ static bool store(invocation *call, const option *entry, const char *value, gnl_
 }
 
 static const option *find(const option *table, span name) {
-    for (const option *entry = table; entry->name; entry++)
+    const option *entry = table;
+    for (; entry->name; entry++)
         if (span_is(name, entry->name) || (entry->letter && name.length == 2 && name.data[1] == entry->letter))
             return entry;
-    return NULL;
+    return entry->more ? find(entry->more, name) : NULL;
 }
 
 static void print_options(const option *table) {
-    for (const option *entry = table; entry->name; entry++) {
+    const option *entry = table;
+    for (; entry->name; entry++) {
         int width = entry->letter ? printf("  -%c, ", entry->letter) : printf("      ");
         width += printf("%s %s", entry->name, entry->placeholder ? entry->placeholder : "");
         printf("%*s %s\n", width < 30 ? 30 - width : 0, "", entry->help);
     }
+    if (entry->more)
+        print_options(entry->more);
 }
 
 static bool print_help(invocation *call, const option *table, const option *common) {
     printf("Usage: gunnel %s %s\n\n%s.\n", call->command->name, call->command->usage, call->command->summary);
-    if (table->name)
+    if (table->name || table->more)
         printf("\nOptions:\n");
     print_options(table);
     printf("\nOptions of every command:\n");

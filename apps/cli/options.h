@@ -36,9 +36,10 @@ typedef struct option {
     option_kind kind;
     void *value;
     const char *help;
-    char letter;        // the short form, if any
-    double least, most; // bounds on numbers; `most` 0 is none
-    bool *given;        // set when the option appears; may be NULL
+    char letter;               // the short form, if any
+    double least, most;        // bounds on numbers; `most` 0 is none
+    bool *given;               // set when the option appears; may be NULL
+    const struct option *more; // in the entry that ends a table: a table that continues it
 } option;
 
 typedef struct invocation invocation;

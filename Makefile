@@ -1,0 +1,92 @@
+# Sets up the dependencies with conda-forge and drives CMake. `make help` lists the targets.
+
+# To use environments that exist already, name them: make GUNNEL_ENV=/path GUNNEL_TEST_ENV=/path
+GUNNEL_ENV ?= .env
+GUNNEL_TEST_ENV ?= .env-test
+PREFIX ?= $(HOME)/.local
+MODEL = hf:HuggingFaceTB/SmolLM2-135M-Instruct
+PROMPT = What is the capital of France?
+export PROMPT
+
+env := $(abspath $(GUNNEL_ENV))
+test_env := $(abspath $(GUNNEL_TEST_ENV))
+env_ready := $(if $(filter .env,$(GUNNEL_ENV)),.env/ready)
+test_env_ready := $(if $(filter .env-test,$(GUNNEL_TEST_ENV)),.env-test/ready)
+conda := $(firstword $(shell command -v micromamba || command -v mamba || command -v conda) \
+                     $(MAMBA_EXE) $(CONDA_EXE))
+jobs := $(shell getconf _NPROCESSORS_ONLN)
+tools := PATH="$(env)/bin:$(test_env)/bin:$$PATH" PKG_CONFIG_PATH="$(env)/lib/pkgconfig"
+python := $(tools) "$(test_env)/bin/python"
+ctest := $(tools) ctest --output-on-failure --no-tests=error --parallel $(jobs) --test-dir
+c_files = $(shell find include src apps examples tests -name '*.[ch]')
+
+.PHONY: build run test test-full test-sanitize lint format install clean help
+.NOTPARALLEL:
+
+build: $(env_ready) ## build build/gunnel
+	@$(call cmake_build,build)
+
+run: build ## answer PROMPT with MODEL
+	@build/gunnel run "$(MODEL)" -p "$$PROMPT"
+
+test: build $(test_env_ready) ## run the C tests, and the tests against other implementations
+	$(ctest) build
+	$(python) -m pytest -m "not slow"
+
+test-full: build $(test_env_ready) ## the same, with the tests that take minutes without a GPU
+	$(ctest) build
+	$(python) -m pytest
+
+test-sanitize: $(env_ready) $(test_env_ready) ## run the C and command-line tests under ASan and UBSan
+	@$(call cmake_build,build-sanitize,-DGUNNEL_SANITIZE=ON)
+	$(ctest) build-sanitize
+	GUNNEL=build-sanitize/gunnel $(python) -m pytest -m "not slow" tests/oracle/test_cli_*.py
+
+lint: build $(test_env_ready) ## run clang-format, clang-tidy, ruff and mypy
+	@$(tools) clang-format --dry-run --Werror $(c_files)
+	$(python) -m ruff format --check
+	$(python) -m ruff check
+	$(python) -m mypy
+	@printf '%s\n' $(filter %.c,$(c_files)) | \
+	    $(tools) xargs -n 4 -P $(jobs) clang-tidy --quiet -p build --extra-arg=-idirafter"$(env)/include"
+
+format: $(test_env_ready) ## rewrite the code in the project's layout
+	@$(tools) clang-format -i $(c_files)
+	$(python) -m ruff format
+
+install: build ## install under PREFIX (default: ~/.local)
+	$(tools) cmake --install build --prefix "$(PREFIX)"
+
+clean: ## remove what was built; the environments stay
+	rm -rf build build-sanitize
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-15s%s\n", $$1, $$2 }'
+
+.env/ready: environment.yml
+	@$(create_environment)
+
+.env-test/ready: tests/environment.yml
+	@$(create_environment)
+
+define create_environment
+	test -n "$(conda)" || { \
+	    echo "gunnel takes its dependencies from conda-forge, but micromamba, mamba and conda are all missing."; \
+	    echo "Install one (https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html),"; \
+	    echo "or build with plain CMake and your system's libraries, as docs/building.md describes."; \
+	    exit 1; } >&2
+	echo "Installing the packages of $< into $(@D); this happens once."
+	rm -rf $(@D)
+	$(if $(filter Linux,$(shell uname)),cat,grep -v 'Linux only') $< > $(@D).yml
+	"$(conda)" env create --quiet --yes --prefix "$(CURDIR)/$(@D)" --file $(@D).yml
+	mv $(@D).yml $@
+endef
+
+# CMake remembers where it found each library, so a build folder starts afresh when the environment is another one.
+define cmake_build
+	test -x "$(env)/bin/cmake" || { echo "$(env) holds no environment made from environment.yml" >&2; exit 1; }
+	grep -qsxF "$(env)" $(1)/environment || { \
+	    $(tools) cmake --fresh --log-level=WARNING -S . -B $(1) -G Ninja -DCMAKE_PREFIX_PATH="$(env)" \
+	        -DCMAKE_C_COMPILER="$(env)/bin/cc" $(2) && echo "$(env)" > $(1)/environment; }
+	$(tools) cmake --build $(1)
+endef

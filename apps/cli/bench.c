@@ -1,0 +1,212 @@
+// Times the same calls that run makes: every token is sampled and reaches the host.
+#include "base/numbers.h"
+#include "commands.h"
+#include "engine.h"
+#include "native/platform.h"
+#include "output.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum { MAX_REPETITIONS = 1000 };
+
+typedef struct bench_job {
+    count_list prompts, replies, depths;
+    uint32_t repetitions, batch;
+    bool profile, json;
+    engine engine;
+    int32_t *tokens; // random, one for each place in the context
+    json_t *results;
+} bench_job;
+
+// Either `prompt` or `reply` is zero.
+typedef struct bench_test {
+    uint32_t prompt, reply, depth;
+} bench_test;
+
+typedef struct spread {
+    double mean, deviation;
+} spread;
+
+static uint32_t largest(const count_list *list) {
+    uint32_t most = 0;
+    for (size_t i = 0; i < list->count; i++)
+        most = MAX(most, list->items[i]);
+    return most;
+}
+
+static spread spread_of(const double *samples, uint32_t count) {
+    double mean = 0, squares = 0;
+    for (uint32_t i = 0; i < count; i++)
+        mean += samples[i] / count;
+    for (uint32_t i = 0; i < count; i++)
+        squares += (samples[i] - mean) * (samples[i] - mean);
+    return (spread){mean, count > 1 ? sqrt(squares / (count - 1)) : 0};
+}
+
+static bool make_tokens(bench_job *job, uint32_t count, gnl_error *error) {
+    job->tokens = calloc(count, sizeof *job->tokens);
+    if (!job->tokens)
+        return FAIL_MEMORY(error);
+    uint32_t vocabulary = gnl_model_describe(job->engine.model)->vocabulary;
+    for (uint32_t i = 0; i < count; i++)
+        job->tokens[i] = (int32_t)(span_hash((span){(const char *)&i, sizeof i}) % vocabulary);
+    return true;
+}
+
+static bool time_once(const bench_job *job, bench_test test, double *seconds, gnl_error *error) {
+    gnl_session *session = job->engine.session;
+    const gnl_request request = {
+        .prompt = job->tokens,
+        .prompt_length = (size_t)test.depth + MAX(test.prompt, 1),
+        .max_tokens = MAX(test.reply, 1),
+        .ignore_end = true,
+    };
+    gnl_session_truncate(session, test.depth);
+    double started = platform_seconds();
+    if (!gnl_session_start(session, &request, error))
+        return false;
+    uint32_t produced = 0;
+    for (gnl_piece piece = {0}; piece.finish == GNL_FINISH_NONE; produced++)
+        if (!gnl_session_next(session, &piece, error))
+            return false;
+    *seconds = platform_seconds() - started;
+    return produced == request.max_tokens ||
+           FAIL(error, GNL_ERROR_LIMIT, "the reply ended after %" PRIu32 " of %" PRIu32 " tokens; raise -c", produced,
+                request.max_tokens);
+}
+
+static void keep_kernel(void *kernels, const char *kernel, uint32_t dispatches, double seconds) {
+    json_array_append_new(kernels,
+                          json_pack("{ss si sf}", "kernel", kernel, "dispatches", (int)dispatches, "seconds", seconds));
+}
+
+static json_t *describe(const bench_job *job, bench_test test, const double *seconds) {
+    double rates[MAX_REPETITIONS];
+    json_t *samples_ts = json_array(), *samples_ns = json_array();
+    for (uint32_t i = 0; i < job->repetitions; i++) {
+        rates[i] = (test.prompt + test.reply) / seconds[i];
+        json_array_append_new(samples_ts, json_real(rates[i]));
+        json_array_append_new(samples_ns, json_integer((json_int_t)(seconds[i] * 1e9)));
+    }
+    spread rate = spread_of(rates, job->repetitions), time = spread_of(seconds, job->repetitions);
+    const gnl_model_info *model = gnl_model_describe(job->engine.model);
+    gnl_session_info session = gnl_session_describe(job->engine.session);
+    // clang-format off
+    return json_pack("{ss ss so? so? ss sI sI sI sI sI sI sI sI sI sI sf sf so so}",
+        "version", gnl_version(),
+        "backends", "WebGPU",
+        "gpu_info", json_string(gnl_device_name(job->engine.device)),
+        "model_filename", json_string(job->engine.path),
+        "model_type", model->architecture,
+        "model_n_params", (json_int_t)model->parameters,
+        "weight_bytes", (json_int_t)model->weight_bytes,
+        "cache_bytes", (json_int_t)session.cache_bytes,
+        "work_bytes", (json_int_t)session.work_bytes,
+        "n_ctx", (json_int_t)session.context,
+        "n_prompt", (json_int_t)test.prompt,
+        "n_gen", (json_int_t)test.reply,
+        "n_depth", (json_int_t)test.depth,
+        "avg_ns", (json_int_t)(time.mean * 1e9),
+        "stddev_ns", (json_int_t)(time.deviation * 1e9),
+        "avg_ts", rate.mean,
+        "stddev_ts", rate.deviation,
+        "samples_ns", samples_ns,
+        "samples_ts", samples_ts);
+    // clang-format on
+}
+
+static double number_in(const json_t *object, const char *key) {
+    return json_number_value(json_object_get(object, key));
+}
+
+static void print_result(bench_test test, const json_t *result) {
+    char name[32];
+    snprintf(name, sizeof name, "%s%" PRIu32, test.prompt ? "pp" : "tg", test.prompt + test.reply);
+    printf("%-8s %6" PRIu32 " %12.2f +/- %.2f\n", name, test.depth, number_in(result, "avg_ts"),
+           number_in(result, "stddev_ts"));
+    const json_t *kernels = json_object_get(result, "profile");
+    double total = 0;
+    for (size_t i = 0; i < json_array_size(kernels); i++)
+        total += number_in(json_array_get(kernels, i), "seconds");
+    for (size_t i = 0; i < json_array_size(kernels); i++) {
+        const json_t *kernel = json_array_get(kernels, i);
+        double seconds = number_in(kernel, "seconds");
+        printf("    %5.1f%% %10.3f ms %5.0f x %s\n", total > 0 ? 100 * seconds / total : 0, seconds * 1e3,
+               number_in(kernel, "dispatches"), json_string_value(json_object_get(kernel, "kernel")));
+    }
+}
+
+static bool run_test(const bench_job *job, bench_test test, gnl_error *error) {
+    if (test.prompt == 0 && test.reply == 0)
+        return true;
+    // The first run compiles the kernels and fills the cache up to the depth, and is not counted.
+    double seconds[1 + MAX_REPETITIONS] = {0};
+    for (uint32_t i = 0; i <= job->repetitions; i++)
+        if (!time_once(job, test, &seconds[i], error))
+            return false;
+    json_t *result = describe(job, test, seconds + 1);
+    if (json_array_append_new(job->results, result) != 0 ||
+        (job->profile && json_object_set_new(result, "profile", json_array()) != 0))
+        return FAIL_MEMORY(error);
+    if (job->profile && !gnl_session_profile(job->engine.session, MAX(test.prompt, 1), test.depth, keep_kernel,
+                                             json_object_get(result, "profile"), error))
+        return false;
+    if (!job->json)
+        print_result(test, result);
+    return output_flush(error);
+}
+
+static bool run_tests(const bench_job *job, gnl_error *error) {
+    if (!job->json)
+        printf("%-8s %6s %12s\n", "test", "depth", "tokens/s");
+    for (size_t d = 0; d < job->depths.count; d++) {
+        uint32_t depth = job->depths.items[d];
+        for (size_t i = 0; i < job->prompts.count; i++)
+            if (!run_test(job, (bench_test){.prompt = job->prompts.items[i], .depth = depth}, error))
+                return false;
+        for (size_t i = 0; i < job->replies.count; i++)
+            if (!run_test(job, (bench_test){.reply = job->replies.items[i], .depth = depth}, error))
+                return false;
+    }
+    gnl_session_info session = gnl_session_describe(job->engine.session);
+    notice("[GPU memory: weights %.1f MiB, KV cache %.1f MiB, work %.1f MiB]",
+           (double)gnl_model_describe(job->engine.model)->weight_bytes / MIB, (double)session.cache_bytes / MIB,
+           (double)session.work_bytes / MIB);
+    return !job->json || output_json(json_incref(job->results), error);
+}
+
+bool command_bench(invocation *call, gnl_error *error) {
+    bench_job job = {.prompts = {{512}, 1}, .replies = {{128}, 1}, .depths = {{0}, 1}, .repetitions = 5};
+    const option table[] = {
+        {"--n-prompt", "N,...", OPTION_COUNTS, &job.prompts, "tokens to prefill; 0 skips (default: 512)",
+         .letter = 'p'},
+        {"--n-gen", "N,...", OPTION_COUNTS, &job.replies, "tokens to generate; 0 skips (default: 128)", .letter = 'n'},
+        {"--n-depth", "N,...", OPTION_COUNTS, &job.depths, "tokens already in the cache (default: 0)", .letter = 'd'},
+        {"--repetitions", "N", OPTION_COUNT, &job.repetitions, "timed runs after the warm-up (default: 5)", 'r',
+         .least = 1, .most = MAX_REPETITIONS},
+        {"--batch", "N", OPTION_COUNT, &job.batch, "prompt tokens per step", .least = 1},
+        {"--profile", NULL, OPTION_FLAG, &job.profile, .help = "also time each kernel of one step"},
+        {"--json", NULL, OPTION_FLAG, &job.json, .help = "print JSON, with llama-bench's keys"},
+        {0},
+    };
+    if (!options_parse(call, table, error))
+        return false;
+    uint32_t longest = MAX(largest(&job.prompts), largest(&job.replies));
+    uint32_t needed = largest(&job.depths) + longest + 1;
+    if (longest == 0)
+        return MISUSE(call, error, "-p and -n are both 0, which leaves nothing to measure");
+    if (call->context && call->context < needed)
+        return MISUSE(call, error, "these tests need a context of %" PRIu32 ", but -c is %" PRIu32, needed,
+                      call->context);
+
+    job.results = json_array();
+    bool done = engine_find(&job.engine, call, error) && engine_load(&job.engine, call, error) &&
+                engine_open_session(&job.engine, MAX(call->context, needed), job.batch, error) &&
+                make_tokens(&job, needed, error) && run_tests(&job, error);
+    engine_close(&job.engine);
+    json_decref(job.results);
+    free(job.tokens);
+    return done;
+}

@@ -1,0 +1,111 @@
+#include "base/numbers.h"
+#include "commands.h"
+#include "conversation.h"
+#include "input.h"
+#include "output.h"
+#include "reply.h"
+#include "system.h"
+
+typedef struct chat_job {
+    reply_settings settings;
+    conversation talk;
+    engine engine;
+} chat_job;
+
+// Renders a trial message, so that a missing or broken template shows before the load.
+static bool begin_conversation(chat_job *job, gnl_error *error) {
+    job->talk.chat_template = job->settings.chat_template.data;
+    if (job->settings.system && !conversation_add(&job->talk, "system", job->settings.system, error))
+        return false;
+    gnl_tokenizer *tokenizer = gnl_tokenizer_load(job->engine.path, error);
+    gnl_tokens prompt = {0};
+    size_t dropped = 0;
+    bool done = tokenizer && conversation_add(&job->talk, "user", "Hello", error) &&
+                conversation_prompt(&job->talk, tokenizer, UINT32_MAX, 0, &prompt, &dropped, error);
+    conversation_clear(&job->talk);
+    gnl_free(prompt.ids);
+    gnl_tokenizer_free(tokenizer);
+    return done;
+}
+
+// A line that ends in a backslash goes on in the next one.
+static bool read_message(text *message, bool *ended, gnl_error *error) {
+    bool continued = true;
+    while (continued) {
+        text line = {0};
+        bool done = input_line(&line, ended, error);
+        continued = done && !*ended && line.length > 0 && line.data[line.length - 1] == '\\';
+        if (continued)
+            line.data[line.length - 1] = '\n';
+        text_append(message, line.data, line.length);
+        text_free(&line);
+        if (!done)
+            return false;
+    }
+    return !message->failed || FAIL_MEMORY(error);
+}
+
+static bool stream_and_remember(chat_job *job, gnl_tokens prompt, gnl_error *error) {
+    text reply = {0};
+    system_catch_interrupt(true);
+    bool done = reply_stream(&job->engine, &job->settings, prompt, &reply, error) &&
+                conversation_add(&job->talk, "assistant", text_string(&reply), error);
+    system_catch_interrupt(false);
+    text_free(&reply);
+    return done;
+}
+
+static bool answer(chat_job *job, const char *message, gnl_error *error) {
+    uint32_t context = gnl_session_describe(job->engine.session).context;
+    uint32_t room = MIN(job->settings.max_tokens ? job->settings.max_tokens : context / 4, context / 2);
+    if (!conversation_add(&job->talk, "user", message, error))
+        return false;
+    gnl_tokens prompt = {0};
+    size_t dropped = 0;
+    bool done = conversation_prompt(&job->talk, gnl_model_tokenizer(job->engine.model), context, room, &prompt,
+                                    &dropped, error);
+    if (done) {
+        if (dropped)
+            notice("note: the context is full, so the oldest %zu %s forgotten", dropped,
+                   dropped == 1 ? "turn is" : "turns are");
+        done = stream_and_remember(job, prompt, error);
+    } else if (system_is_terminal(stdin)) {
+        // A person can try another message; a script should hear of the failure.
+        notice("gunnel: error: %s", error->message);
+        conversation_remove_last(&job->talk);
+        done = true;
+    }
+    gnl_free(prompt.ids);
+    return done;
+}
+
+static bool converse(chat_job *job, gnl_error *error) {
+    if (system_is_terminal(stdin))
+        notice("Ctrl-C stops a reply, /clear starts afresh, and /exit or Ctrl-D leaves. End a line with \\ to go on.");
+    bool done = true, ended = false;
+    while (done && !ended) {
+        text message = {0};
+        done = read_message(&message, &ended, error);
+        const char *words = text_string(&message);
+        if (strcmp(words, "/exit") == 0)
+            ended = true;
+        else if (strcmp(words, "/clear") == 0)
+            conversation_clear(&job->talk);
+        else if (done && words[strspn(words, " \t\n")] != '\0')
+            done = answer(job, words, error);
+        text_free(&message);
+    }
+    return done;
+}
+
+bool command_chat(invocation *call, gnl_error *error) {
+    chat_job job = {0};
+    bool done = options_parse(call, reply_options(&job.settings), error) &&
+                reply_settings_read(&job.settings, call, error) && engine_find(&job.engine, call, error) &&
+                begin_conversation(&job, error) && engine_load(&job.engine, call, error) &&
+                engine_open_session(&job.engine, call->context, 0, error) && converse(&job, error);
+    engine_close(&job.engine);
+    conversation_free(&job.talk);
+    text_free(&job.settings.chat_template);
+    return done;
+}

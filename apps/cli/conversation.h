@@ -1,0 +1,24 @@
+// The messages of a chat, kept within a context.
+#pragma once
+
+#include "gunnel/text.h"
+
+// Zero is empty. An optional system message comes first; then user and assistant take turns.
+typedef struct conversation {
+    gnl_message *messages; // their contents are owned
+    size_t count, capacity;
+    const char *chat_template; // borrowed; NULL is the model's own
+} conversation;
+
+// `role` is borrowed and `content` is copied.
+bool conversation_add(conversation *talk, const char *role, const char *content, gnl_error *error);
+void conversation_remove_last(conversation *talk);
+// Forgets all but the system message.
+void conversation_clear(conversation *talk);
+void conversation_free(conversation *talk);
+
+// The prompt for a reply to the last message. When it leaves under `room` tokens of `context` free, the oldest turns
+// are forgotten, and counted in `dropped`. When the last message does not fit even alone, nothing is forgotten and
+// the error is GNL_ERROR_LIMIT.
+bool conversation_prompt(conversation *talk, const gnl_tokenizer *tokenizer, uint32_t context, uint32_t room,
+                         gnl_tokens *prompt, size_t *dropped, gnl_error *error);

@@ -1,0 +1,87 @@
+#include "engine.h"
+
+#include "locate.h"
+#include "native/files.h"
+#include "native/platform.h"
+#include "output.h"
+#include "system.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+bool engine_find(engine *self, const invocation *call, gnl_error *error) {
+    self->path = locate_model(call->model, NEED_WEIGHTS, error);
+    model_files *files = self->path ? model_files_open(self->path, true, error) : NULL;
+    if (!files)
+        return false;
+    model_files_close(files);
+    return true;
+}
+
+static bool write_file(const char *path, const char *content) {
+    FILE *file = platform_open(path, "wb");
+    if (!file)
+        return false;
+    bool written = fputs(content, file) >= 0;
+    return fclose(file) == 0 && written;
+}
+
+// One kernel has many variants, so the file's name ends in a hash of the source.
+static void dump_shader(void *user, const char *name, const char *wgsl) {
+    engine *self = user;
+    text path = {0};
+    text_printf(&path, "%s/", self->dump_folder);
+    for (size_t i = 0; name[i] && i < 100; i++)
+        text_append(&path, isalnum((unsigned char)name[i]) ? name + i : "_", 1);
+    text_printf(&path, "-%08" PRIx32 ".wgsl", (uint32_t)span_hash(span_of(wgsl)));
+    if (!self->dump_failed && (path.failed || !write_file(path.data, wgsl))) {
+        notice("warning: cannot write %s: %s; no more shaders are dumped", text_string(&path), strerror(errno));
+        self->dump_failed = true;
+    }
+    text_free(&path);
+}
+
+static bool show_load(void *bar, uint64_t done_bytes, uint64_t total_bytes) {
+    progress_draw(bar, "loading", done_bytes, total_bytes, true);
+    return true;
+}
+
+bool engine_load(engine *self, const invocation *call, gnl_error *error) {
+    self->dump_folder = call->dump_folder;
+    if (self->dump_folder && !system_make_folder(self->dump_folder))
+        return FAIL(error, GNL_ERROR_IO, "cannot create the folder %s: %s", self->dump_folder, strerror(errno));
+    const gnl_device_desc device = {
+        .spec = call->device,
+        .limits = call->limits,
+        .log = notice_logger(),
+        .on_shader = self->dump_folder ? dump_shader : NULL,
+        .on_shader_user = self,
+    };
+    self->device = gnl_device_open(&device, error);
+    if (!self->device)
+        return false;
+
+    progress_bar bar = {0};
+    const gnl_model_desc model = {.path = self->path, .quant = call->quant, .progress = show_load, .user = &bar};
+    self->model = gnl_model_load(self->device, &model, error);
+    progress_erase(&bar);
+    return self->model != NULL;
+}
+
+bool engine_open_session(engine *self, uint32_t context, uint32_t batch, gnl_error *error) {
+    self->session = gnl_session_create(self->model, &(gnl_session_desc){.context = context, .batch = batch}, error);
+    return self->session != NULL;
+}
+
+void engine_close(engine *self) {
+    if (self->session)
+        gnl_session_free(self->session);
+    if (self->model)
+        gnl_model_free(self->model);
+    if (self->device)
+        gnl_device_close(self->device);
+    free(self->path);
+    *self = (engine){0};
+}

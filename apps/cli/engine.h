@@ -1,0 +1,23 @@
+// A device, a model on it and a session, as the command line asks for them. They open in steps, so that a command
+// can find cheap faults before the slow load.
+#pragma once
+
+#include "gunnel.h"
+#include "options.h"
+
+// Zero is empty; engine_close accepts any stage.
+typedef struct engine {
+    char *path;
+    gnl_device *device;
+    gnl_model *model;
+    gnl_session *session;
+    const char *dump_folder;
+    bool dump_failed;
+} engine;
+
+// Sets `path`, downloading the model if it must, and checks the files' structure.
+bool engine_find(engine *self, const invocation *call, gnl_error *error);
+// Opens the device and loads the weights.
+bool engine_load(engine *self, const invocation *call, gnl_error *error);
+bool engine_open_session(engine *self, uint32_t context, uint32_t batch, gnl_error *error);
+void engine_close(engine *self);

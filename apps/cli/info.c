@@ -1,0 +1,155 @@
+// Describes a model from its files alone, so it also serves for models that gunnel cannot run.
+#include "base/numbers.h"
+#include "commands.h"
+#include "locate.h"
+#include "native/files.h"
+#include "output.h"
+#include "tokenizer/tokenizer.h"
+
+#include <stdlib.h>
+
+typedef struct dimension {
+    const char *name;
+    const char *gguf_key; // follows the architecture's name and a dot
+    const char *config_key;
+} dimension;
+
+static const dimension dimensions[] = {
+    {"context", "context_length", "max_position_embeddings"},
+    {"layers", "block_count", "num_hidden_layers"},
+    {"width", "embedding_length", "hidden_size"},
+    {"feed_forward", "feed_forward_length", "intermediate_size"},
+    {"heads", "attention.head_count", "num_attention_heads"},
+    {"kv_heads", "attention.head_count_kv", "num_key_value_heads"},
+};
+
+// NULL for what is absent or has no JSON form; setting a key to NULL leaves it out.
+static json_t *meta_json(const meta_value *value) {
+    if (!value)
+        return NULL;
+    switch (value->kind) {
+    case META_INTEGER:
+        return json_integer(value->integer);
+    case META_REAL:
+        return json_real(value->real);
+    case META_BOOL:
+        return json_boolean(value->integer);
+    case META_STRING:
+        return json_stringn(value->string.data, value->string.length);
+    case META_ARRAY:
+        return json_pack("{sI}", "array_length", (json_int_t)value->count);
+    }
+    return NULL;
+}
+
+static void add_shape(json_t *facts, const checkpoint *source) {
+    bool gguf = checkpoint_kind_of(source) == CHECKPOINT_GGUF;
+    json_object_set_new(facts, "format", json_string(gguf ? "GGUF" : "safetensors"));
+    json_object_set_new(facts, "name", meta_json(checkpoint_meta(source, "general.name")));
+    json_object_set_new(facts, "architecture",
+                        meta_json(checkpoint_meta(source, gguf ? "general.architecture" : "model_type")));
+    const char *architecture = json_string_value(json_object_get(facts, "architecture"));
+    for (size_t i = 0; architecture && i < COUNT_OF(dimensions); i++) {
+        char key[256];
+        snprintf(key, sizeof key, "%s.%s", architecture, dimensions[i].gguf_key);
+        json_object_set_new(facts, dimensions[i].name,
+                            meta_json(checkpoint_meta(source, gguf ? key : dimensions[i].config_key)));
+    }
+}
+
+static void add_tensors(json_t *facts, const checkpoint *source) {
+    json_t *types = json_object();
+    uint64_t parameters = 0, bytes = 0;
+    for (size_t i = 0; i < checkpoint_tensor_count(source); i++) {
+        const checkpoint_tensor *tensor = checkpoint_tensor_at(source, i);
+        parameters += tensor->shape[0] * tensor->shape[1] * tensor->shape[2] * tensor->shape[3];
+        bytes += tensor->bytes;
+        json_int_t earlier = json_integer_value(json_object_get(types, tensor->type));
+        json_object_set_new(types, tensor->type, json_integer(earlier + 1));
+    }
+    json_object_set_new(facts, "parameters", json_integer((json_int_t)parameters));
+    json_object_set_new(facts, "weight_bytes", json_integer((json_int_t)bytes));
+    json_object_set_new(facts, "tensors", types);
+}
+
+static void add_tokenizer(json_t *facts, const checkpoint *source) {
+    gnl_error error = {0};
+    gnl_tokenizer *tokenizer = tokenizer_create(source, &error);
+    if (!tokenizer) {
+        notice("warning: %s", error.message);
+        return;
+    }
+    json_object_set_new(facts, "vocabulary", json_integer(tokenizer_size(tokenizer)));
+    json_object_set_new(facts, "chat_template", json_boolean(tokenizer_chat_template(tokenizer, false).data));
+    gnl_tokenizer_free(tokenizer);
+}
+
+static void add_metadata(json_t *facts, const checkpoint *source) {
+    json_t *metadata = json_object();
+    for (size_t i = 0; i < checkpoint_meta_count(source); i++) {
+        const char *key = NULL;
+        const meta_value *value = checkpoint_meta_at(source, i, &key);
+        json_object_set_new(metadata, key, meta_json(value));
+    }
+    json_object_set_new(facts, "metadata", metadata);
+}
+
+static void print_value(json_t *value) {
+    const char *key = NULL, *separator = "";
+    json_t *item = NULL;
+    if (json_is_string(value))
+        output_text(span_of(json_string_value(value)));
+    else if (json_is_boolean(value))
+        fputs(json_is_true(value) ? "yes" : "no", stdout);
+    else if (json_is_number(value))
+        printf("%.15g", json_number_value(value));
+    else if (json_object_size(value) == 0)
+        fputs("none", stdout);
+    json_object_foreach(value, key, item) {
+        printf("%s%.0f %s", separator, json_number_value(item), key);
+        separator = ", ";
+    }
+}
+
+static void print_facts(json_t *facts) {
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(facts, key, value) {
+        printf("%-15s", key);
+        print_value(value);
+        if (strcmp(key, "weight_bytes") == 0)
+            printf(" (%.1f MiB)", json_number_value(value) / MIB);
+        putchar('\n');
+    }
+}
+
+static bool describe(const char *path, const checkpoint *source, bool as_json, gnl_error *error) {
+    json_t *facts = json_object();
+    if (!facts)
+        return FAIL_MEMORY(error);
+    json_object_set_new(facts, "path", json_string(path));
+    add_shape(facts, source);
+    add_tokenizer(facts, source);
+    add_tensors(facts, source);
+    if (as_json) {
+        add_metadata(facts, source);
+        return output_json(facts, error);
+    }
+    print_facts(facts);
+    json_decref(facts);
+    return true;
+}
+
+bool command_info(invocation *call, gnl_error *error) {
+    bool as_json = false;
+    const option table[] = {{"--json", NULL, OPTION_FLAG, &as_json, .help = "print JSON, with all metadata"}, {0}};
+    if (!options_parse(call, table, error))
+        return false;
+    char *path = locate_model(call->model, NEED_WEIGHTS, error);
+    model_files *files = path ? model_files_open(path, true, error) : NULL;
+    bool done = files && describe(path, model_files_checkpoint(files), as_json, error);
+    if (files)
+        model_files_close(files);
+    free(path);
+    return done;
+}

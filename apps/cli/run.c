@@ -1,0 +1,100 @@
+#include "base/numbers.h"
+#include "commands.h"
+#include "input.h"
+#include "reply.h"
+
+#include <inttypes.h>
+
+enum {
+    DEFAULT_CONTEXT = 8192, // the most that a session takes unasked
+    REPLY_ROOM = 4096,      // kept free after a long prompt
+};
+
+typedef struct run_job {
+    const char *typed, *path;
+    bool raw, control;
+    reply_settings settings;
+    text prompt;
+    gnl_tokens tokens;
+    engine engine;
+} run_job;
+
+static bool read_prompt(run_job *job, invocation *call, gnl_error *error) {
+    if (job->raw && (job->settings.system || job->settings.template_path))
+        return MISUSE(call, error, "--raw uses no chat template, so it takes neither --system nor --chat-template");
+    if (job->control && !job->raw)
+        return MISUSE(call, error, "--control needs --raw");
+    if (!input_choose(call, job->typed, job->path, &job->prompt, error))
+        return false;
+    if (!job->typed)
+        input_tidy(&job->prompt);
+    if (job->prompt.length == 0 && !job->raw)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "the prompt is empty; give one with -p TEXT or -f FILE, or pipe it in");
+    return true;
+}
+
+static bool tokenize_prompt(run_job *job, gnl_error *error) {
+    gnl_tokenizer *tokenizer = gnl_tokenizer_load(job->engine.path, error);
+    if (!tokenizer)
+        return false;
+    const gnl_message messages[] = {{"system", job->settings.system}, {"user", job->prompt.data}};
+    size_t first = job->settings.system ? 0 : 1;
+    const gnl_chat_desc chat = {.messages = messages + first,
+                                .message_count = COUNT_OF(messages) - first,
+                                .chat_template = job->settings.chat_template.data};
+    bool done = job->raw ? gnl_tokenize(tokenizer, job->prompt.data, job->prompt.length,
+                                        job->control ? GNL_TOKENIZE_CONTROL : 0, &job->tokens, error)
+                         : gnl_chat_tokens(tokenizer, &chat, &job->tokens, error);
+    gnl_tokenizer_free(tokenizer);
+    return done;
+}
+
+static bool prompt_fits(const run_job *job, uint32_t context, const char *remedy, gnl_error *error) {
+    return job->tokens.count < context ||
+           FAIL(error, GNL_ERROR_LIMIT,
+                "the prompt has %zu tokens, which leaves no room for a reply in a context of %" PRIu32 "; %s",
+                job->tokens.count, context, remedy);
+}
+
+// Without -c, the context is as large as this one reply can need.
+static bool open_session(run_job *job, uint32_t context, gnl_error *error) {
+    if (context)
+        return engine_open_session(&job->engine, context, 0, error);
+    uint32_t trained = gnl_model_describe(job->engine.model)->context;
+    if (!prompt_fits(job, trained, "that is the model's limit, so shorten the prompt", error))
+        return false;
+    uint64_t wanted = job->settings.max_tokens ? (uint64_t)job->tokens.count + job->settings.max_tokens
+                                               : MAX((uint64_t)job->tokens.count + REPLY_ROOM, DEFAULT_CONTEXT);
+    // When memory is short, give up room for the reply, but none that the prompt needs.
+    uint32_t room = (uint32_t)(MIN(wanted, trained) - job->tokens.count);
+    while (!engine_open_session(&job->engine, (uint32_t)job->tokens.count + room, 0, error)) {
+        if (error->status != GNL_ERROR_MEMORY || room < 256)
+            return false;
+        room /= 2;
+    }
+    return true;
+}
+
+bool command_run(invocation *call, gnl_error *error) {
+    run_job job = {0};
+    const option table[] = {
+        {"--prompt", "TEXT", OPTION_STRING, (void *)&job.typed, "the prompt", .letter = 'p'},
+        {"--file", "FILE", OPTION_STRING, (void *)&job.path, "read it from FILE (default: standard input)",
+         .letter = 'f'},
+        {"--raw", NULL, OPTION_FLAG, &job.raw, .help = "continue the prompt, with no chat template"},
+        {"--control", NULL, OPTION_FLAG, &job.control,
+         .help = "with --raw, turn spellings such as <|im_end|> into control tokens"},
+        {.more = reply_options(&job.settings)},
+    };
+    bool done = options_parse(call, table, error) && reply_settings_read(&job.settings, call, error) &&
+                read_prompt(&job, call, error) && engine_find(&job.engine, call, error) &&
+                tokenize_prompt(&job, error) &&
+                (!call->context || prompt_fits(&job, call->context, "raise -c or shorten the prompt", error)) &&
+                engine_load(&job.engine, call, error) && open_session(&job, call->context, error) &&
+                reply_stream(&job.engine, &job.settings, job.tokens, NULL, error);
+    engine_close(&job.engine);
+    gnl_free(job.tokens.ids);
+    text_free(&job.prompt);
+    text_free(&job.settings.chat_template);
+    return done;
+}

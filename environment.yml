@@ -1,0 +1,19 @@
+# What gunnel needs to build and run. `make` installs it into .env.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - c-compiler
+  - cmake>=3.24
+  - cmocka
+  - jansson
+  - libcurl
+  - libedit
+  - libutf8proc
+  - libvulkan-loader  # Linux only
+  - mesa-lavapipe  # Linux only
+  - ninja
+  - openssl
+  - pcre2
+  - pkg-config
+  - wgpu-native=27
