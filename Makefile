@@ -48,7 +48,7 @@ lint: build $(test_env_ready) ## run clang-format, clang-tidy, ruff and mypy
 	$(python) -m ruff check
 	$(python) -m mypy
 	@printf '%s\n' $(filter %.c,$(c_files)) | \
-	    $(tools) xargs -n 4 -P $(jobs) clang-tidy --quiet -p build --extra-arg=-idirafter"$(env)/include"
+	    $(tools) xargs -n 4 -P $(jobs) clang-tidy --quiet -p build
 
 format: $(test_env_ready) ## rewrite the code in the project's layout
 	@$(tools) clang-format -i $(c_files)
