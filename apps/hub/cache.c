@@ -1,0 +1,102 @@
+#include "hub/cache.h"
+
+#include "hub/platform.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+bool is_hex_digest(const char *string, size_t digits) {
+    return string && strspn(string, "0123456789abcdef") == digits && !string[digits];
+}
+
+const char *cache_snapshot(hub_job *job, const char *commit, const char *name) {
+    return job_format(job, "%s/snapshots/%s%s%s", job->folder, commit, *name ? "/" : "", name);
+}
+
+bool cache_has_size(const char *path, uint64_t bytes) {
+    uint64_t found = 0;
+    return platform_path_kind(path, &found) == PATH_FILE && found == bytes;
+}
+
+const char *cache_ref(hub_job *job, const char *name) {
+    const char *commit = cache_read_text(job, job_format(job, "%s/refs/%s", job->folder, name));
+    return is_hex_digest(commit, SHA1_DIGITS) ? commit : NULL;
+}
+
+const char *cache_read_text(hub_job *job, const char *path) {
+    uint64_t bytes = 0;
+    if (platform_path_kind(path, &bytes) != PATH_FILE || bytes > MAX_JSON_BYTES)
+        return NULL;
+    char *contents = arena_alloc(&job->strings, (size_t)bytes + 1, 1);
+    FILE *file = contents ? platform_open(path, "rb") : NULL;
+    if (!file)
+        return NULL;
+    size_t length = fread(contents, 1, (size_t)bytes, file);
+    fclose(file);
+    while (length && strchr(" \t\r\n", contents[length - 1]))
+        contents[--length] = '\0';
+    if (strncmp(contents, "\xef\xbb\xbf", 3) == 0)
+        contents += 3;
+    return contents + strspn(contents, " \t\r\n");
+}
+
+json_t *cache_read_json(hub_job *job, const char *path) {
+    const char *contents = cache_read_text(job, path);
+    return contents ? json_loads(contents, 0, NULL) : NULL;
+}
+
+bool cache_write_failed(hub_job *job, const char *path) {
+    return FAIL(job->error, GNL_ERROR_IO,
+                "cannot write %s (%s); make room or allow it, or set HF_HOME to another folder", path, strerror(errno));
+}
+
+static bool make_parents(hub_job *job, const char *path) {
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        const char *folder = job_format(job, "%.*s", (int)(slash - path), path);
+        // Other faults show when the file is opened. These would then read as a missing folder.
+        if (platform_path_kind(folder, NULL) == PATH_MISSING && !platform_make_folder(folder) &&
+            (errno == EACCES || errno == EROFS || errno == ENOSPC) && platform_path_kind(folder, NULL) == PATH_MISSING)
+            return cache_write_failed(job, folder);
+    }
+    return true;
+}
+
+FILE *cache_open(hub_job *job, const char *path, const char *mode) {
+    if (!make_parents(job, path))
+        return NULL;
+    FILE *file = platform_open(path, mode);
+    if (!file)
+        cache_write_failed(job, path);
+    return file;
+}
+
+bool cache_write_text(hub_job *job, const char *path, const char *contents) {
+    // Not beside the file, where other clients would take it for a branch.
+    const char *draft = job_format(job, "%s/blobs/%016" PRIx64 ".incomplete", job->folder, platform_random());
+    FILE *file = make_parents(job, path) ? cache_open(job, draft, "wb") : NULL;
+    if (!file)
+        return false;
+    bool written = fputs(contents, file) >= 0 && platform_sync(file);
+    if (fclose(file) == 0 && written && platform_move(draft, path))
+        return true;
+    cache_write_failed(job, path);
+    platform_remove(draft);
+    return false;
+}
+
+bool cache_link(hub_job *job, const char *commit, const char *name, const char *hash) {
+    const char *path = cache_snapshot(job, commit, name);
+    const char *target = job_format(job, "../../blobs/%s", hash);
+    for (const char *slash = strchr(name, '/'); slash; slash = strchr(slash + 1, '/'))
+        target = job_format(job, "../%s", target);
+    if (!make_parents(job, path))
+        return false;
+    platform_remove(path);
+    if (platform_symlink(target, path))
+        return true;
+    // Where there are no links, the snapshot holds the file itself.
+    bool no_links = errno == EPERM || errno == ENOTSUP || errno == ENOSYS;
+    return (no_links && platform_move(job_format(job, "%s/blobs/%s", job->folder, hash), path)) ||
+           cache_write_failed(job, path);
+}

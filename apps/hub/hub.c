@@ -1,0 +1,198 @@
+#include "hub/hub.h"
+
+#include "base/numbers.h"
+#include "hub/choice.h"
+#include "hub/download.h"
+#include "hub/http.h"
+#include "hub/platform.h"
+
+// What gunnel reads of a safetensors model, if it is there, beside its config, tokenizer and weights.
+static const char *const optional_files[] = {
+    "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
+    "chat_template.json",    "generation_config.json",
+};
+
+static const char index_file[] = "model.safetensors.index.json";
+
+typedef enum source {
+    FROM_HUB,
+    FROM_CACHE_EXACT, // only if the result is sure to be what the Hub would give for that revision
+    FROM_CACHE_ANY,   // whatever will run
+} source;
+
+// `names` is an object whose keys are files. Nothing is fetched unless the revision has them all.
+static bool obtain_files(hub_job *job, const revision *version, json_t *names, source from) {
+    repo_file file;
+    const char *name = NULL;
+    json_t *unused = NULL;
+    json_object_foreach(names, name, unused) {
+        if (!revision_find(version, name, &file))
+            return FAIL(job->error, GNL_ERROR_FORMAT, "%s lacks the shard '%.200s'; use another copy of the model",
+                        job->repo, name);
+    }
+    json_object_foreach(names, name, unused) {
+        if (!revision_find(version, name, &file) || !download_file(job, version->commit, &file, from == FROM_HUB))
+            return false;
+    }
+    return true;
+}
+
+static bool want(hub_job *job, json_t *names, const char *name) {
+    return json_object_set_new(names, name, json_null()) == 0 || FAIL_MEMORY(job->error);
+}
+
+static bool want_indexed_shards(hub_job *job, const revision *version, json_t *names) {
+    json_t *index = cache_read_json(job, cache_snapshot(job, version->commit, index_file));
+    json_t *map = json_object_get(index, "weight_map");
+    bool ok = json_object_size(map) || FAIL(job->error, GNL_ERROR_FORMAT,
+                                            "%s has no valid %s; use another copy of the model", job->repo, index_file);
+    const char *tensor = NULL;
+    json_t *shard = NULL;
+    json_object_foreach(map, tensor, shard) {
+        ok = ok && want(job, names, json_is_string(shard) ? json_string_value(shard) : "");
+    }
+    json_decref(index);
+    return ok;
+}
+
+static bool obtain_optional_file(hub_job *job, const revision *version, const char *name, source from) {
+    repo_file file;
+    if (!revision_find(version, name, &file)) {
+        // huggingface_hub leaves a mark for each file that it asked for in vain.
+        const char *mark = job_format(job, "%s/.no_exist/%s/%s", job->folder, version->commit, name);
+        return !version->partial || from != FROM_CACHE_EXACT || platform_path_kind(mark, NULL) != PATH_MISSING;
+    }
+    if (download_file(job, version->commit, &file, from == FROM_HUB))
+        return true;
+    if (from == FROM_CACHE_ANY)
+        log_write(&job->options->log, GNL_LOG_WARNING, "the cache lacks %s of %s, so replies may differ", name,
+                  job->repo);
+    return from == FROM_CACHE_ANY;
+}
+
+static bool obtain_folder(hub_job *job, const revision *version, json_t *names, source from) {
+    bool ok = want(job, names, "tokenizer.json") &&
+              (!json_object_get(version->files, "config.json") || want(job, names, "config.json")) &&
+              obtain_files(job, version, names, from);
+    for (size_t i = 0; ok && i < COUNT_OF(optional_files); i++)
+        ok = obtain_optional_file(job, version, optional_files[i], from);
+    if (!ok || job->options->tokenizer_only)
+        return ok;
+    if (json_object_get(version->files, "model.safetensors"))
+        return want(job, names, "model.safetensors") && obtain_files(job, version, names, from);
+    return want(job, names, index_file) && obtain_files(job, version, names, from) &&
+           want_indexed_shards(job, version, names) && obtain_files(job, version, names, from);
+}
+
+static bool obtain_gguf(hub_job *job, const revision *version, const char *gguf, json_t *names, source from) {
+    if (version->partial && from == FROM_CACHE_EXACT && !*job->selector)
+        return false; // the default may be a file that the snapshot lacks
+    const char *name = gguf;
+    for (uint32_t number = 2; name; name = shard_of(job, gguf, number++))
+        if (!want(job, names, name))
+            return false;
+    return obtain_files(job, version, names, from);
+}
+
+// The path of the model once all its files are in the snapshot, or NULL. Only FROM_HUB is sure to set the error.
+static const char *obtain_model(hub_job *job, const revision *version, source from) {
+    const char *gguf = NULL;
+    if (!choose_model(job, version, &gguf))
+        return NULL;
+    json_t *names = json_object();
+    bool ok = gguf ? obtain_gguf(job, version, gguf, names, from) : obtain_folder(job, version, names, from);
+    json_decref(names);
+    return ok ? cache_snapshot(job, version->commit, gguf ? gguf : "") : NULL;
+}
+
+static const char *from_snapshot(hub_job *job, const char *commit, source from) {
+    if (!commit)
+        return NULL;
+    revision version = revision_load(job, commit);
+    const char *path = obtain_model(job, &version, from);
+    revision_free(&version);
+    return path;
+}
+
+typedef struct snapshot_search {
+    hub_job *job;
+    const char *commit;
+    bool has_ref;
+    const char *path;
+} snapshot_search;
+
+static void compare_ref(void *user, const char *name) {
+    snapshot_search *search = user;
+    const char *commit = cache_ref(search->job, name);
+    search->has_ref = search->has_ref || (commit && strcmp(commit, search->commit) == 0);
+}
+
+// A snapshot that a ref points to is main's, which has been tried, or another branch's, which is another model.
+static void try_older_snapshot(void *user, const char *commit) {
+    snapshot_search *search = user;
+    if (search->path || !is_hex_digest(commit, SHA1_DIGITS))
+        return;
+    search->commit = commit;
+    search->has_ref = false;
+    platform_list(job_format(search->job, "%s/refs", search->job->folder), compare_ref, search);
+    search->path = search->has_ref ? NULL : from_snapshot(search->job, commit, FROM_CACHE_ANY);
+    if (search->path)
+        log_write(&search->job->options->log, GNL_LOG_WARNING, "using revision %.7s of %s, which may be out of date",
+                  commit, search->job->repo);
+}
+
+// For when the Hub cannot be asked. Leaves the error as it is.
+static const char *from_any_snapshot(hub_job *job) {
+    gnl_error reason = *job->error;
+    snapshot_search search = {.job = job, .path = from_snapshot(job, cache_ref(job, "main"), FROM_CACHE_ANY)};
+    platform_list(job_format(job, "%s/snapshots", job->folder), try_older_snapshot, &search);
+    *job->error = reason;
+    return search.path;
+}
+
+static const char *from_hub(hub_job *job) {
+    revision newest = {0};
+    const char *path = NULL;
+    if (revision_fetch(job, &newest)) {
+        path = obtain_model(job, &newest, FROM_HUB);
+        // Moved last, so that an unfinished update leaves the old revision in use.
+        const char *known = cache_ref(job, "main");
+        if (path && (!known || strcmp(known, newest.commit) != 0) &&
+            !cache_write_text(job, job_format(job, "%s/refs/main", job->folder), newest.commit))
+            path = NULL;
+    } else if (!job->options->refresh || http_unavailable(job)) {
+        path = from_any_snapshot(job);
+        if (path)
+            log_write(&job->options->log, GNL_LOG_WARNING, "using the cached copy: %s", job->error->message);
+    }
+    revision_free(&newest);
+    return path;
+}
+
+static const char *resolve(hub_job *job) {
+    if (job->offline) {
+        error_set(job->error, GNL_ERROR_IO,
+                  "%s%s%.100s is not in the cache (%s), or not all of it is; unset HF_HUB_OFFLINE and "
+                  "TRANSFORMERS_OFFLINE to download it",
+                  job->repo, *job->selector ? ":" : "", job->selector, job->folder);
+        return from_any_snapshot(job);
+    }
+    const char *path = job->options->refresh ? NULL : from_snapshot(job, cache_ref(job, "main"), FROM_CACHE_EXACT);
+    return path || job->error->status == GNL_ERROR_CANCELLED ? path : from_hub(job);
+}
+
+char *hub_resolve(const char *spec, const hub_options *options, gnl_error *error) {
+    gnl_error failure = {0};
+    hub_job job = {.options = options, .error = &failure};
+    const char *found = job_configure(&job, spec) ? resolve(&job) : NULL;
+    text path = {0};
+    if (found && !job.out_of_memory)
+        text_add(&path, found);
+    if (job.out_of_memory || path.failed)
+        (void)FAIL_MEMORY(&failure);
+    if (!path.data && error)
+        *error = failure;
+    http_close(&job);
+    arena_free(&job.strings);
+    return path.data;
+}

@@ -1,0 +1,99 @@
+#define _DEFAULT_SOURCE
+#include "hub/platform.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#ifdef _WIN32
+
+#include <direct.h>
+#include <io.h>
+#include <windows.h>
+
+enum { WIDE_LENGTH = 4096 };
+
+typedef struct wide {
+    wchar_t data[WIDE_LENGTH];
+} wide;
+
+// Empty when it does not fit. Link targets need backslashes.
+static const wchar_t *widen(const char *path, wide *buffer) {
+    if (!MultiByteToWideChar(CP_UTF8, 0, path, -1, buffer->data, WIDE_LENGTH))
+        buffer->data[0] = L'\0';
+    for (wchar_t *slash = wcschr(buffer->data, L'/'); slash; slash = wcschr(slash, L'/'))
+        *slash = L'\\';
+    return buffer->data;
+}
+
+void platform_variable(const char *name, text *value) {
+    const wchar_t *found = _wgetenv(widen(name, &(wide){0}));
+    char narrow[WIDE_LENGTH * 3];
+    if (found && WideCharToMultiByte(CP_UTF8, 0, found, -1, narrow, sizeof narrow, NULL, NULL))
+        text_add(value, narrow);
+}
+
+bool platform_make_folder(const char *path) {
+    return _wmkdir(widen(path, &(wide){0})) == 0;
+}
+
+bool platform_remove(const char *path) {
+    return _wremove(widen(path, &(wide){0})) == 0;
+}
+
+bool platform_move(const char *from, const char *to) {
+    errno = EACCES;
+    return MoveFileExW(widen(from, &(wide){0}), widen(to, &(wide){0}), MOVEFILE_REPLACE_EXISTING);
+}
+
+bool platform_symlink(const char *target, const char *path) {
+    errno = EPERM;
+    return CreateSymbolicLinkW(widen(path, &(wide){0}), widen(target, &(wide){0}),
+                               SYMBOLIC_LINK_FLAG_ALLOW_UNPRIVILEGED_CREATE);
+}
+
+bool platform_sync(FILE *file) {
+    return fflush(file) == 0 && _commit(_fileno(file)) == 0;
+}
+
+bool platform_try_lock(FILE *file) {
+    HANDLE handle = (HANDLE)_get_osfhandle(_fileno(file));
+    return LockFile(handle, 0, 0, 1, 0) || GetLastError() != ERROR_LOCK_VIOLATION;
+}
+
+#else
+
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void platform_variable(const char *name, text *value) {
+    const char *found = getenv(name);
+    if (found)
+        text_add(value, found);
+}
+
+bool platform_make_folder(const char *path) {
+    return mkdir(path, 0777) == 0;
+}
+
+bool platform_remove(const char *path) {
+    return unlink(path) == 0;
+}
+
+bool platform_move(const char *from, const char *to) {
+    return rename(from, to) == 0;
+}
+
+bool platform_symlink(const char *target, const char *path) {
+    return symlink(target, path) == 0;
+}
+
+bool platform_sync(FILE *file) {
+    return fflush(file) == 0 && (fsync(fileno(file)) == 0 || errno == EINVAL);
+}
+
+bool platform_try_lock(FILE *file) {
+    return flock(fileno(file), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+#endif

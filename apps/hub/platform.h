@@ -1,0 +1,23 @@
+// What downloading asks of the operating system, beyond the library's needs. Paths are UTF-8; failures set errno.
+#pragma once
+
+#include "native/platform.h"
+
+#ifdef _WIN32
+#define HOME_VARIABLE "USERPROFILE"
+#else
+#define HOME_VARIABLE "HOME"
+#endif
+
+// Appends the environment variable's value, if it has one.
+void platform_variable(const char *name, text *value);
+bool platform_make_folder(const char *path);
+bool platform_remove(const char *path);
+// Atomic, and replaces `to`.
+bool platform_move(const char *from, const char *to);
+bool platform_symlink(const char *target, const char *path);
+// Waits until what was written is on the disk.
+bool platform_sync(FILE *file);
+// False while another process holds the lock. It ends when the file is closed. Where a file system has no locks,
+// everyone gets it.
+bool platform_try_lock(FILE *file);
