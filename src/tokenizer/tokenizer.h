@@ -12,6 +12,8 @@ uint32_t tokenizer_size(const gnl_tokenizer *tokenizer);
 int32_t tokenizer_bos(const gnl_tokenizer *tokenizer);
 // True for every token that ends a reply: end of text, end of turn.
 bool tokenizer_ends_reply(const gnl_tokenizer *tokenizer, int32_t token);
+// True if a space right after `token` (-1: at the very start) is SentencePiece's prefix and no part of the text.
+bool tokenizer_spaces_after(const gnl_tokenizer *tokenizer, int32_t token);
 
 // The spelling of a role's token as templates name it ("bos_token", "eos_token", "unk_token", "pad_token").
 // `data` is NULL when the model has none.
@@ -20,6 +22,7 @@ span tokenizer_role_spelling(const gnl_tokenizer *tokenizer, const char *role);
 span tokenizer_chat_template(const gnl_tokenizer *tokenizer, bool with_tools);
 
 // Tokenizes a rendered prompt. `untrusted` has one flag per byte; a spelling that touches a flagged byte never
-// becomes a control token. Adds a BOS only if the model wants one and the prompt does not begin with it.
+// becomes a control token, or a marker such as <tool_call>. Adds a BOS only if the model wants one and the prompt does
+// not begin with it.
 bool tokenizer_encode_prompt(const gnl_tokenizer *tokenizer, span prompt, const uint8_t *untrusted, gnl_tokens *tokens,
                              gnl_error *error);

@@ -1,0 +1,162 @@
+#include "tokenizer/merge.h"
+
+#include "base/array.h"
+#include "tokenizer/characters.h"
+
+#include <stdlib.h>
+
+// A stretch of the word. It ends where the next begins; the last symbol is empty and marks the end.
+typedef struct symbol {
+    uint32_t start, previous, next;
+    int32_t token;  // -1 for a character that has none
+    int32_t merged; // the token that it makes with the next symbol, or -1
+    uint32_t rank;  // of that merge
+} symbol;
+
+bool merger_add_token(merger *state, int32_t token) {
+    if (!ARRAY_RESERVE(state->ids, state->capacity, state->count + 1))
+        return false;
+    state->ids[state->count++] = token;
+    return true;
+}
+
+// Plain text must not reach a control token by way of merges either.
+static int32_t if_allowed(const merger *state, int32_t id) {
+    if (id < 0)
+        return -1;
+    const token_entry *token = &state->words->tokens[id];
+    return token->in_model && token->kind != TOKEN_CONTROL && !(token->marker && state->no_markers) ? id : -1;
+}
+
+static int32_t find_allowed(const merger *state, span spelling) {
+    return if_allowed(state, vocabulary_find(state->words, spelling));
+}
+
+static bool queue_push(merger *state, uint64_t key) {
+    if (!ARRAY_RESERVE(state->queue, state->queue_capacity, state->queue_count + 1))
+        return false;
+    size_t at = state->queue_count++;
+    for (; at && state->queue[(at - 1) / 2] > key; at = (at - 1) / 2)
+        state->queue[at] = state->queue[(at - 1) / 2];
+    state->queue[at] = key;
+    return true;
+}
+
+static uint64_t queue_pop(merger *state) {
+    uint64_t *queue = state->queue;
+    uint64_t least = queue[0];
+    uint64_t moved = queue[--state->queue_count];
+    size_t at = 0;
+    for (size_t child = 1; child < state->queue_count; at = child, child = (2 * at) + 1) {
+        child += child + 1 < state->queue_count && queue[child + 1] < queue[child];
+        if (queue[child] >= moved)
+            break;
+        queue[at] = queue[child];
+    }
+    queue[at] = moved;
+    return least;
+}
+
+// Queues the merge of a symbol with the next, if there is one. Of equal ranks the leftmost goes first.
+static bool propose(merger *state, span word, uint32_t index) {
+    const vocabulary *words = state->words;
+    symbol *left = &state->symbols[index];
+    const symbol *right = &state->symbols[left->next];
+    left->merged = -1;
+    if (right->start == word.length)
+        return true;
+    if (words->by_score) {
+        left->merged =
+            find_allowed(state, (span){word.data + left->start, state->symbols[right->next].start - left->start});
+        left->rank = left->merged < 0 ? 0 : words->tokens[left->merged].rank;
+    } else if (left->token >= 0 && right->token >= 0) {
+        const pair_entry *rule = pair_map_find(&words->merges, (uint32_t)left->token, (uint32_t)right->token);
+        left->merged = rule ? if_allowed(state, rule->token) : -1;
+        left->rank = rule ? rule->order : 0;
+    }
+    return left->merged < 0 || queue_push(state, (uint64_t)left->rank << 32 | index);
+}
+
+static bool has_byte_tokens(const vocabulary *words, span character) {
+    for (size_t i = 0; i < character.length; i++)
+        if (words->byte_tokens[(uint8_t)character.data[i]] < 0)
+            return false;
+    return true;
+}
+
+static span character_span(span word, size_t at) {
+    int32_t code = 0;
+    return (span){word.data + at, character_at(word, at, &code)};
+}
+
+static bool make_symbols(merger *state, span word) {
+    const vocabulary *words = state->words;
+    if (!ARRAY_RESERVE(state->symbols, state->symbol_capacity, word.length + 1))
+        return false;
+    uint32_t count = 0;
+    for (uint32_t at = 0; at < word.length;) {
+        span character = character_span(word, at);
+        int32_t token = find_allowed(state, character);
+        // A character that the vocabulary cannot write in any way is left out, as it was in training.
+        if (token >= 0 || words->by_score || words->unknown >= 0 || has_byte_tokens(words, character)) {
+            state->symbols[count] = (symbol){.start = at, .previous = count - 1, .next = count + 1, .token = token};
+            count++;
+        }
+        at += (uint32_t)character.length;
+    }
+    state->symbols[count] = (symbol){.start = (uint32_t)word.length};
+    for (uint32_t i = 0; i < count; i++)
+        if (!propose(state, word, i))
+            return false;
+    return true;
+}
+
+static bool merge_symbols(merger *state, span word) {
+    while (state->queue_count) {
+        uint64_t key = queue_pop(state);
+        uint32_t index = (uint32_t)key;
+        symbol *left = &state->symbols[index];
+        if (left->merged < 0 || left->rank != key >> 32)
+            continue; // one of the two has changed since
+        symbol *right = &state->symbols[left->next];
+        right->merged = -1;
+        left->token = left->merged;
+        left->next = right->next;
+        state->symbols[left->next].previous = index;
+        if (!propose(state, word, index) || (index && !propose(state, word, left->previous)))
+            return false;
+    }
+    return true;
+}
+
+static bool add_symbols(merger *state, span word) {
+    const vocabulary *words = state->words;
+    bool ok = true;
+    bool after_unknown = false;
+    for (const symbol *at = state->symbols; ok && at->start < word.length; at = &state->symbols[at->next]) {
+        span character = character_span(word, at->start);
+        bool unknown = at->token < 0 && !has_byte_tokens(words, character);
+        if (at->token >= 0)
+            ok = merger_add_token(state, at->token);
+        else if (!unknown)
+            for (size_t i = 0; ok && i < character.length; i++)
+                ok = merger_add_token(state, words->byte_tokens[(uint8_t)character.data[i]]);
+        else if (words->unknown >= 0 && !(after_unknown && words->fuse_unknown))
+            ok = merger_add_token(state, words->unknown);
+        after_unknown = unknown;
+    }
+    return ok;
+}
+
+bool merger_add_word(merger *state, span word) {
+    int32_t whole = state->words->whole_words ? find_allowed(state, word) : -1;
+    if (whole >= 0)
+        return merger_add_token(state, whole);
+    return make_symbols(state, word) && merge_symbols(state, word) && add_symbols(state, word);
+}
+
+void merger_free(merger *state) {
+    free(state->ids);
+    free(state->symbols);
+    free(state->queue);
+}

@@ -1,0 +1,187 @@
+#include "tokenizer/tokenizer_json.h"
+
+#include "base/numbers.h"
+#include "tokenizer/characters.h"
+#include "tokenizer/pre_tokenizers.h"
+
+enum { MAX_NESTING = 8 };
+
+typedef struct json_reader {
+    gnl_tokenizer *tokenizer;
+    bool frame_stated;
+    gnl_error *error;
+} json_reader;
+
+// One of the file's sections that may be a Sequence of parts.
+typedef struct section {
+    const char *key, *list_key;
+    bool (*read)(json_reader *reader, const char *type, const json_t *part);
+} section;
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool read_parts(json_reader *reader, const section *kind, const json_t *part, int depth) {
+    if (!part || json_is_null(part))
+        return true;
+    const char *type = json_string_value(json_object_get(part, "type"));
+    if (!type || depth > MAX_NESTING)
+        return FAIL_MALFORMED(reader->error, kind->key);
+    if (strcmp(type, "Sequence") != 0)
+        return kind->read(reader, type, part);
+    const json_t *list = json_object_get(part, kind->list_key);
+    bool ok = json_is_array(list) || FAIL_MALFORMED(reader->error, kind->key);
+    for (size_t i = 0; ok && i < json_array_size(list); i++)
+        ok = read_parts(reader, kind, json_array_get(list, i), depth + 1);
+    return ok;
+}
+
+static bool keep_string(json_reader *reader, const json_t *value, span *kept) {
+    if (!json_is_string(value) || json_string_length(value) > MAX_STEP_STRING)
+        return FAIL_MALFORMED(reader->error, "or overlong replacement string");
+    return tokenizer_keep(reader->tokenizer, json_span(value), kept, reader->error);
+}
+
+static bool add(json_reader *reader, step added) {
+    gnl_tokenizer *tokenizer = reader->tokenizer;
+    bool writes_mark = span_is(added.to, SPACE_MARK);
+    tokenizer->words.byte_alphabet |= added.kind == STEP_BYTE_ALPHABET;
+    tokenizer->words.space_mark |= added.kind == STEP_REPLACE && writes_mark;
+    tokenizer->space_prefix |= added.kind == STEP_PREFIX && (writes_mark || span_is(added.to, " "));
+    return steps_add(&tokenizer->steps, added, reader->error);
+}
+
+static bool add_split(json_reader *reader, const char *pattern, split_rule rule) {
+    return steps_add_split(&reader->tokenizer->steps, (step){.rule = rule}, span_of(pattern), false, reader->error);
+}
+
+static bool read_normalizer(json_reader *reader, const char *type, const json_t *part) {
+    static const char *const forms[] = {"NFD", "NFC", "NFKD", "NFKC"};
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        if (strcmp(type, forms[i]) == 0)
+            return add(reader, (step){.kind = STEP_UNICODE_FORM, .compose = i % 2 == 1, .compatible = i >= 2});
+    if (strcmp(type, "Prepend") == 0) {
+        step prefix = {.kind = STEP_PREFIX};
+        return keep_string(reader, json_object_get(part, "prepend"), &prefix.to) && add(reader, prefix);
+    }
+    if (strcmp(type, "Replace") != 0)
+        return FAIL_UNSUPPORTED(reader->error, "normalizer", type);
+    const json_t *from = json_object_get(json_object_get(part, "pattern"), "String");
+    if (!json_string_length(from))
+        return FAIL_UNSUPPORTED(reader->error, "normalizer", "Replace with a Regex");
+    step replace = {.kind = STEP_REPLACE};
+    return keep_string(reader, from, &replace.from) &&
+           keep_string(reader, json_object_get(part, "content"), &replace.to) && add(reader, replace);
+}
+
+static bool read_rule(json_reader *reader, const json_t *part, split_rule *rule) {
+    static const char *const names[] = {"Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Contiguous"};
+    const char *name = json_string_value(json_object_get(part, "behavior"));
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        *rule = (split_rule)i;
+        if (!name || strcmp(name, names[i]) == 0)
+            return true;
+    }
+    return FAIL_UNSUPPORTED(reader->error, "split behavior", name);
+}
+
+static bool read_split(json_reader *reader, const json_t *part) {
+    const json_t *pattern = json_object_get(part, "pattern");
+    span literal = json_span(json_object_get(pattern, "String"));
+    span source = literal.data ? literal : json_span(json_object_get(pattern, "Regex"));
+    if (!source.data)
+        return FAIL_MALFORMED(reader->error, "Split pattern");
+    step split = {.invert = json_flag(part, "invert", false)};
+    return read_rule(reader, part, &split.rule) &&
+           steps_add_split(&reader->tokenizer->steps, split, source, literal.data != NULL, reader->error);
+}
+
+static bool read_byte_level(json_reader *reader, const json_t *part) {
+    step prefix = {.kind = STEP_PREFIX, .to = span_of(" "), .unless_present = true};
+    return (!json_flag(part, "add_prefix_space", true) || add(reader, prefix)) &&
+           (!json_flag(part, "use_regex", true) || add_split(reader, GPT2_PATTERN, SPLIT_ISOLATED)) &&
+           add(reader, (step){.kind = STEP_BYTE_ALPHABET});
+}
+
+static bool read_metaspace(json_reader *reader, const json_t *part) {
+    span replacement = json_span(json_object_get(part, "replacement"));
+    if (!span_is(replacement, SPACE_MARK))
+        return FAIL_UNSUPPORTED(reader->error, "Metaspace replacement", replacement.data ? replacement.data : "");
+    span scheme = json_span(json_object_get(part, "prepend_scheme"));
+    bool never = span_is(scheme, "never") || !json_flag(part, "add_prefix_space", true);
+    step prefix = {
+        .kind = STEP_PREFIX, .to = span_of(SPACE_MARK), .unless_present = true, .first_only = span_is(scheme, "first")};
+    return add(reader, (step){.kind = STEP_REPLACE, .from = span_of(" "), .to = span_of(SPACE_MARK)}) &&
+           (never || add(reader, prefix)) &&
+           (!json_flag(part, "split", true) || add_split(reader, SPACE_MARK, SPLIT_WITH_NEXT));
+}
+
+static bool read_pre_tokenizer(json_reader *reader, const char *type, const json_t *part) {
+    split_rule rule = SPLIT_ISOLATED;
+    if (strcmp(type, "Split") == 0)
+        return read_split(reader, part);
+    if (strcmp(type, "ByteLevel") == 0)
+        return read_byte_level(reader, part);
+    if (strcmp(type, "Metaspace") == 0)
+        return read_metaspace(reader, part);
+    if (strcmp(type, "Digits") == 0)
+        return add_split(reader, json_flag(part, "individual_digits", false) ? "\\p{N}" : "\\p{N}+", SPLIT_ISOLATED);
+    if (strcmp(type, "Punctuation") == 0)
+        return read_rule(reader, part, &rule) && add_split(reader, "[\\p{P}$+<=>^`|~]", rule);
+    return FAIL_UNSUPPORTED(reader->error, "pre-tokenizer", type);
+}
+
+bool tokenizer_json_steps(gnl_tokenizer *tokenizer, const json_t *root, gnl_error *error) {
+    static const section normalizer = {"normalizer", "normalizers", read_normalizer};
+    static const section splitter = {"pre_tokenizer", "pretokenizers", read_pre_tokenizer};
+    json_reader reader = {.tokenizer = tokenizer, .error = error};
+    if (!read_parts(&reader, &normalizer, json_object_get(root, normalizer.key), 0))
+        return false;
+    tokenizer->steps.normalizer_count = tokenizer->steps.count;
+    return read_parts(&reader, &splitter, json_object_get(root, splitter.key), 0);
+}
+
+static bool add_to_frame(json_reader *reader, token_frame *frame, const json_t *id) {
+    json_int_t value = json_integer_value(id);
+    if (!json_is_integer(id) || value < 0 || value >= reader->tokenizer->words.count ||
+        frame->count == COUNT_OF(frame->ids))
+        return FAIL_MALFORMED(reader->error, "post_processor");
+    frame->ids[frame->count++] = (int32_t)value;
+    return true;
+}
+
+static bool read_frame_template(json_reader *reader, const json_t *part) {
+    const json_t *items = json_object_get(part, "single");
+    token_frame *frame = &reader->tokenizer->before;
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        const json_t *item = json_array_get(items, i);
+        if (json_object_get(item, "Sequence")) {
+            frame = &reader->tokenizer->after;
+            continue;
+        }
+        const char *name = json_string_value(json_object_get(json_object_get(item, "SpecialToken"), "id"));
+        const json_t *ids = json_object_get(json_object_get(json_object_get(part, "special_tokens"), name), "ids");
+        for (size_t j = 0; j < MAX(json_array_size(ids), 1); j++)
+            if (!add_to_frame(reader, frame, json_array_get(ids, j)))
+                return false;
+    }
+    return true;
+}
+
+static bool read_post_processor(json_reader *reader, const char *type, const json_t *part) {
+    if (strcmp(type, "ByteLevel") == 0) // it only moves offsets
+        return true;
+    reader->frame_stated = true;
+    if (strcmp(type, "TemplateProcessing") == 0)
+        return read_frame_template(reader, part);
+    if (strcmp(type, "RobertaProcessing") == 0)
+        return add_to_frame(reader, &reader->tokenizer->before, json_array_get(json_object_get(part, "cls"), 1)) &&
+               add_to_frame(reader, &reader->tokenizer->after, json_array_get(json_object_get(part, "sep"), 1));
+    return FAIL_UNSUPPORTED(reader->error, "post-processor", type);
+}
+
+bool tokenizer_json_frame(gnl_tokenizer *tokenizer, const json_t *root, bool *stated, gnl_error *error) {
+    static const section post_processor = {"post_processor", "processors", read_post_processor};
+    json_reader reader = {.tokenizer = tokenizer, .error = error};
+    bool ok = read_parts(&reader, &post_processor, json_object_get(root, post_processor.key), 0);
+    *stated = reader.frame_stated;
+    return ok;
+}
