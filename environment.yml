@@ -16,4 +16,5 @@ dependencies:
   - openssl
   - pcre2
   - pkg-config
+  - webgpu-headers
   - wgpu-native=27
