@@ -106,6 +106,17 @@ static bool set_token(hub_job *job) {
     return true;
 }
 
+static void set_certificates(hub_job *job, CURL *curl) {
+    const char *bundle =
+        first_variable(job, (const char *[]){"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", NULL});
+    if (bundle)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
+    const char *certificates = job_variable(job, "SSL_CERT_DIR");
+    if (certificates)
+        curl_easy_setopt(curl, CURLOPT_CAPATH, certificates);
+}
+
+// NOLINTNEXTLINE(readability-function-size): it counts the type checks that curl_easy_setopt expands to
 static bool open_client(hub_job *job) {
     http_client *client = arena_alloc(&job->strings, 1, sizeof *client);
     if (!client || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
@@ -126,13 +137,7 @@ static bool open_client(hub_job *job) {
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, tick);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    const char *bundle =
-        first_variable(job, (const char *[]){"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", NULL});
-    if (bundle)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
-    const char *certificates = job_variable(job, "SSL_CERT_DIR");
-    if (certificates)
-        curl_easy_setopt(curl, CURLOPT_CAPATH, certificates);
+    set_certificates(job, curl);
     return set_token(job);
 }
 

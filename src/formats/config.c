@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <math.h>
 
-enum { MAX_CONFIG_MIB = 8, MAX_KEY_BYTES = 512, MAX_DEPTH = 32, MAX_INTEGER_DIGITS = 18 };
+enum { MAX_KEY_BYTES = 512, MAX_DEPTH = 32, MAX_INTEGER_DIGITS = 18 };
 
 static const struct {
     const char *spelling;
@@ -121,8 +121,6 @@ static bool add_object(checkpoint *source, json_t *object, text *key, int depth,
 }
 
 bool config_add(checkpoint *source, span json, const char *prefix, gnl_error *error) {
-    if (json.length > MAX_CONFIG_MIB * MIB)
-        return FAIL(error, GNL_ERROR_LIMIT, "is larger than the limit of %d MiB", MAX_CONFIG_MIB);
     text standard = {0};
     make_standard(json, &standard);
     json_error_t fault;

@@ -1,4 +1,5 @@
 // A Hugging Face folder: settings, tokenizer documents, and safetensors weights in one file or behind an index.
+#include "base/numbers.h"
 #include "formats/config.h"
 #include "formats/file_names.h"
 
@@ -15,6 +16,8 @@ enum {
     STEP_PICKLE_INDEX,
     STEP_SHARDS,
 };
+
+enum { MAX_CONFIG_MIB = 8 };
 
 static const char *const step_files[STEP_SHARDS] = {
     "tokenizer.json",
@@ -114,12 +117,21 @@ static bool take_index(checkpoint *source, span json, gnl_error *error) {
     return ok && next_shard(source, error);
 }
 
+static unsigned text_limit_mib(size_t step) {
+    if (step == STEP_INDEX)
+        return MAX_TABLE_MIB;
+    return step == STEP_CONFIG || step == STEP_GENERATION_CONFIG ? MAX_CONFIG_MIB : MAX_HEADER_MIB;
+}
+
 static bool take_text(checkpoint *source, gnl_error *error) {
     size_t step = source->folder.step;
-    // A template may be any text, even none, but never a stand-in for itself.
     bool may_be_empty = name_ends_with(step_files[step], ".jinja");
     if ((source->file_bytes || !may_be_empty) && !reader_refuse_foreign(source, error))
         return false;
+    if (source->file_bytes > text_limit_mib(step) * MIB)
+        return FAIL(error, GNL_ERROR_LIMIT,
+                    "is larger than the limit of %u MiB, so it is probably corrupt" DOWNLOAD_AGAIN,
+                    text_limit_mib(step));
     if (source->head.length < source->file_bytes)
         return reader_extend(source, source->file_bytes, error);
     span contents = {source->head.data, source->head.length};

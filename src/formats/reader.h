@@ -6,6 +6,7 @@
 
 enum {
     MAX_HEADER_MIB = 128,  // for one file's header or text, and for all headers of a model together
+    MAX_TABLE_MIB = 32,    // for a table of tensors in JSON, which takes many times its size once parsed
     MAX_ENTRIES = 1 << 18, // tensors, and also metadata keys
     DOCUMENT_COUNT = 5,
 };

@@ -93,6 +93,9 @@ bool safetensors_advance(checkpoint *source, bool *done, gnl_error *error) {
                     "is cut short or corrupt: its header runs past the end of its %" PRIu64 " bytes" DOWNLOAD_AGAIN,
                     source->file_bytes);
     }
+    if (header_bytes > MAX_TABLE_MIB * MIB)
+        return FAIL(error, GNL_ERROR_LIMIT,
+                    "has a header past the limit of %d MiB, so it is probably corrupt" DOWNLOAD_AGAIN, MAX_TABLE_MIB);
     if (head->length < LENGTH_BYTES + header_bytes)
         return reader_extend(source, LENGTH_BYTES + header_bytes, error);
     *done = true;

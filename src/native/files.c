@@ -34,7 +34,10 @@ static bool open_file(model_files *files, const char *name, gnl_error *error) {
         return FAIL_MEMORY(error);
     if (!found)
         return true;
-    if (platform_path_kind(files->path.data, &files->file_bytes) != PATH_FILE)
+    path_kind kind = platform_path_kind(files->path.data, &files->file_bytes);
+    if (kind == PATH_MISSING)
+        return FAIL(error, GNL_ERROR_IO, "%s: is a link to a missing file; download it again", files->path.data);
+    if (kind != PATH_FILE)
         return FAIL(error, GNL_ERROR_IO, "%s: is not a regular file; save the model to a file first", files->path.data);
     files->file = platform_open(files->path.data, "rb");
     return files->file || FAIL(error, GNL_ERROR_IO, "%s: cannot be opened (%s); check its permissions",

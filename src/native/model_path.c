@@ -54,7 +54,7 @@ bool model_path_find(const model_path *model, const char *name, text *path) {
         return true;
     name_search search = {.name = name, .path = path};
     list_folder(model, match_name, &search);
-    return search.found && platform_path_kind(path->data, NULL) != PATH_MISSING;
+    return search.found;
 }
 
 static bool has_file(const model_path *model, const char *name) {
@@ -104,8 +104,7 @@ static bool is_folder_member(const char *name) {
 bool model_path_resolve(model_path *model, const char *path, bool weights, gnl_error *error) {
     path_kind kind = platform_path_kind(path, NULL);
     if (kind == PATH_MISSING) {
-        bool dangling = platform_read_link(path, &model->gguf);
-        if (dangling)
+        if (platform_read_link(path, &model->gguf))
             return FAIL(error, GNL_ERROR_IO, "%s: is a link to %s, which is missing; download the model again", path,
                         model->gguf.data);
         return FAIL(error, GNL_ERROR_IO, "%s: no such file or folder, or no permission to see it; check the path",

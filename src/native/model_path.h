@@ -14,6 +14,7 @@ typedef struct model_path {
 bool model_path_resolve(model_path *model, const char *path, bool weights, gnl_error *error);
 // Moves on to the shard that the entry file is a link to, where the other shards may be. False when it is none.
 bool model_path_follow_link(model_path *model);
-// Sets `path` to where the model's file `name` is, whatever its letter case. False when there is none.
+// Sets `path` to where the model's file `name` is, whatever its letter case. False when there is none;
+// a broken link counts as one.
 bool model_path_find(const model_path *model, const char *name, text *path);
 void model_path_free(model_path *model);
