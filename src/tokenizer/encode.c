@@ -54,7 +54,6 @@ static bool joins(split_rule rule, bool previous_matched, bool matched) {
            (rule == SPLIT_WITH_NEXT && previous_matched && !matched);
 }
 
-// NOLINTBEGIN(misc-no-recursion)
 static bool pre_tokenize(encoder *state, size_t index, piece input);
 
 static bool end_piece(encoder *state, splitter *cut) {
@@ -106,7 +105,6 @@ static bool pre_tokenize(encoder *state, size_t index, piece input) {
         return split_piece(state, index, input);
     return rewrite(state, index, &input) && pre_tokenize(state, index + 1, input);
 }
-// NOLINTEND(misc-no-recursion)
 
 // Adds the tokens that `search` finds, and hands the text between them to `between`.
 static bool split_added(encoder *state, const added_search *search, piece input, bool (*between)(encoder *, piece)) {

@@ -154,12 +154,15 @@ static bool read_added_token(folder *files, uint32_t id, const json_t *added) {
         return FAIL_MALFORMED(files->error, "added token");
     if (token->spelling.data && !span_equal(token->spelling, content)) {
         // A fine-tune renamed a placeholder. The old spelling stays in the index, where it no longer matches.
-        if (token->kind == TOKEN_ADDED || token->kind == TOKEN_CONTROL)
+        if (token->kind != TOKEN_NORMAL)
             return FAIL_MALFORMED(files->error, "list of added tokens, with two of one id");
         *token = (token_entry){0};
     }
     if (!token->spelling.data && !vocabulary_set(words, id, content, TOKEN_ADDED, &files->scratch, files->error))
         return false;
+    // A trainer lists the byte tokens that it reserved as special, yet replies need their bytes.
+    if (token->kind == TOKEN_BYTE)
+        return true;
     bool special = json_flag(added, "special", false);
     token->kind = special ? TOKEN_CONTROL : TOKEN_ADDED;
     token->strip_left = json_flag(added, "lstrip", false);

@@ -69,7 +69,7 @@ static void find_turn_ends(gnl_tokenizer *tokenizer, bool retype) {
         if (token->kind != TOKEN_CONTROL && !strpbrk(spellings[i], "|_") && token->spelling.length < 12 && id != 2)
             continue;
         token->ends_reply = true;
-        if (retype)
+        if (retype || token->kind == TOKEN_NORMAL)
             token->kind = TOKEN_CONTROL;
     }
 }
@@ -123,8 +123,10 @@ static bool build(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error 
     find_turn_ends(tokenizer, gguf);
     // Templates write these by their spellings, so they cannot be ordinary tokens.
     for (token_role role = ROLE_BOS; role <= ROLE_EOS; role++) {
-        token_entry *token = tokenizer->roles[role] < 0 ? NULL : &tokenizer->words.tokens[tokenizer->roles[role]];
-        if (token && token->kind != TOKEN_ADDED && looks_like_marker(token->spelling))
+        if (tokenizer->roles[role] < 0)
+            continue;
+        token_entry *token = &tokenizer->words.tokens[tokenizer->roles[role]];
+        if (token->kind != TOKEN_ADDED && looks_like_marker(token->spelling))
             token->kind = TOKEN_CONTROL;
     }
     return index_added_tokens(tokenizer, error);

@@ -18,7 +18,6 @@ typedef struct section {
     bool (*read)(json_reader *reader, const char *type, const json_t *part);
 } section;
 
-// NOLINTNEXTLINE(misc-no-recursion)
 static bool read_parts(json_reader *reader, const section *kind, const json_t *part, int depth) {
     if (!part || json_is_null(part))
         return true;
