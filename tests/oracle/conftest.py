@@ -1,10 +1,12 @@
 """Fixtures shared by the tests that drive the `gunnel` program."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from scripted_model import write_scripted_model
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -59,3 +61,15 @@ def smollm():
 
     files = ["config.json", "generation_config.json", "model.safetensors", "special_tokens_map.json", "tokenizer*.json"]
     return Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=files))
+
+
+@pytest.fixture(scope="session")
+def scripted(tmp_path_factory):
+    """The folder of a model with known replies; see scripted_model.py."""
+    return write_scripted_model(tmp_path_factory.mktemp("scripted"))
+
+
+@pytest.fixture
+def scripted_copy(scripted, tmp_path):
+    """The same, for a test to damage."""
+    return Path(shutil.copytree(scripted, tmp_path / "model"))

@@ -1,0 +1,297 @@
+#!/usr/bin/env python3
+"""Measures gunnel beside llama.cpp's Vulkan back end, on one GPU in one run, and checks gunnel's logits there.
+
+Prints a Markdown table, writes every sample as JSON, and exits 1 if a goal is missed or a part fails.
+Needs numpy and gguf. Memory figures need Linux, and those of the GPU need nvidia-smi.
+"""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from reference import Floats, Llama
+
+ROOT = Path(__file__).resolve().parents[1]
+MB = 1e6
+NO_TENSOR_CORES = {"GGML_VK_DISABLE_COOPMAT": "1", "GGML_VK_DISABLE_COOPMAT2": "1"}
+
+Results = list[dict[str, Any]]
+
+
+class MeasurementError(Exception):
+    pass
+
+
+@dataclass
+class Row:
+    """`value` is gunnel's. The goal bounds its ratio to `base`, or the value itself where there is no base."""
+
+    model: str
+    measure: str
+    value: float
+    base: float | None = None
+    base_name: str = ""
+    least: float | None = None
+    most: float | None = None
+
+    def met(self) -> bool:
+        figure = self.value / self.base if self.base else self.value
+        return (self.least is None or figure >= self.least) and (self.most is None or figure <= self.most)
+
+    def markdown(self) -> str:
+        goal = f">= {self.least:g}" if self.least else f"<= {self.most:g}" if self.most else ""
+        beside = [f"{number(self.base)} ({self.base_name})", f"{self.value / self.base:.2f}"] if self.base else ["", ""]
+        verdict = ("yes" if self.met() else "**no**") if goal else ""
+        return "| " + " | ".join([self.model, self.measure, number(self.value), *beside, goal, verdict]) + " |"
+
+
+@dataclass
+class Report:
+    command: list[str]
+    devices: dict[str, str] = field(default_factory=dict)
+    rows: list[Row] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    samples: dict[str, Results] = field(default_factory=dict)
+
+    def markdown(self) -> str:
+        lines = [f"- {name}: {device}" for name, device in self.devices.items()]
+        lines += ["", "| Model | Measure | gunnel | Beside | Ratio | Goal | Met |", "|---|---|--:|--:|--:|---|---|"]
+        lines += [row.markdown() for row in self.rows]
+        return "\n".join(lines + [f"\nNot measured: {failure}" for failure in self.failures])
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def log(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def run(command: list[Any], env: dict[str, str] | None = None, watch: Callable[[int], None] | None = None) -> str:
+    """The command's output. `watch` is called with its process id for as long as it runs."""
+    words = [str(word) for word in command]
+    started = time.monotonic()
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+", errors="replace") as errors:
+        with subprocess.Popen(words, stdout=output, stderr=errors, env=os.environ | (env or {})) as process:
+            while watch and process.poll() is None:
+                watch(process.pid)
+                time.sleep(0.01)
+        log(f"{time.monotonic() - started:6.1f} s  {shlex.join(words)[:150]}")
+        errors.seek(0)
+        output.seek(0)
+        if process.returncode != 0:
+            raise MeasurementError(f"{words[0]} exited with {process.returncode}: {errors.read()[-1000:].strip()}")
+        return output.read()
+
+
+def median_rate(results: Results, prompt: int, reply: int, depth: int) -> float:
+    (test,) = (r for r in results if (r["n_prompt"], r["n_gen"], r["n_depth"]) == (prompt, reply, depth))
+    return float(statistics.median(test["samples_ts"]))
+
+
+def private_bytes(pid: int) -> int:
+    """RssAnon; from the list of mappings on kernels that do not sum it. 0 once the process has ended."""
+    for name, key in (("status", "RssAnon"), ("smaps", "Anonymous")):
+        try:
+            sizes = re.findall(rf"^{key}:\s+(\d+) kB", Path(f"/proc/{pid}/{name}").read_text(), re.MULTILINE)
+        except OSError:
+            return 0
+        if sizes:
+            return 1024 * sum(map(int, sizes))
+    return 0
+
+
+class GpuMemoryWatch:
+    """nvidia-smi's readings of memory in use, from before a program starts until the block ends."""
+
+    def __enter__(self) -> "GpuMemoryWatch":
+        query = ["nvidia-smi", "--query-gpu=index,memory.used", "--format=csv,noheader,nounits"]
+        self.idle = dict(self.readings(run(query)))
+        self.output = tempfile.TemporaryFile("w+")
+        self.process = subprocess.Popen([*query, "--loop-ms=50"], stdout=self.output)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()
+        self.process.wait()
+        self.output.seek(0)
+        self.peak_bytes = max((used - self.idle[gpu] for gpu, used in self.readings(self.output.read())), default=0)
+        self.output.close()
+
+    @staticmethod
+    def readings(text: str) -> list[tuple[str, int]]:
+        return [(gpu, int(mib) << 20) for gpu, mib in re.findall(r"^(\d+), (\d+)\n", text, re.MULTILINE)]
+
+
+def log_softmax(logits: Floats) -> NDArray[np.float64]:
+    shifted = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
+
+
+class Comparison:
+    """The three parts, for one model."""
+
+    def __init__(self, options: argparse.Namespace, name: str, report: Report) -> None:
+        self.options, self.name, self.report = options, name, report
+        self.path: Path = options.work / f"{name}.gguf"
+
+    @cached_property
+    def reference(self) -> Llama:
+        return Llama(self.path)
+
+    def gunnel(self, command: str, *arguments: object, watch: Callable[[int], None] | None = None) -> str:
+        extra = shlex.split(self.options.gunnel_args)
+        return run([self.options.gunnel, command, self.path, *arguments, *extra], watch=watch)
+
+    def keep(self, label: str, output: str) -> Results:
+        results: Results = json.loads(output)
+        self.report.samples[f"{self.name}: {label}"] = results
+        return results
+
+    def bench(self, label: str, *arguments: object, watch: Callable[[int], None] | None = None) -> Results:
+        sizes = ["-p", self.options.prompt, "-n", self.options.reply]
+        results = self.keep(label, self.gunnel("bench", *sizes, *arguments, "--json", watch=watch))
+        self.report.devices[f"gunnel {results[0]['version']}"] = results[0]["gpu_info"]
+        return results
+
+    def peer_rate(self, test: tuple[int, int, int], env: dict[str, str] | None = None) -> float:
+        """Each test has its own run, because llama-bench would also time prefill at every depth."""
+        arguments = ["-p", test[0], "-n", test[1], "-d", test[2], "-r", self.options.repetitions, "-o", "json"]
+        output = run([self.options.llama_bench, "-m", self.path, "-ngl", 99, "-fa", 1, *arguments], env)
+        results = self.keep(f"llama.cpp {test}{', no tensor cores' if env else ''}", output)
+        if "Vulkan" not in results[0]["backends"] or not results[0]["gpu_info"]:
+            raise MeasurementError("llama-bench found no Vulkan GPU, so its figures would be the CPU's")
+        self.report.devices[f"llama.cpp build {results[0]['build_number']}"] = results[0]["gpu_info"]
+        return median_rate(results, *test)
+
+    def speed(self) -> Iterator[Row]:
+        prompt, reply, depth = self.options.prompt, self.options.reply, self.options.depth
+        ours = self.bench("gunnel", "-d", f"0,{depth}", "-r", self.options.repetitions)
+        for measure, test, env, least in (
+            (f"tg{reply}", (0, reply, 0), None, 1.25),
+            (f"tg{reply} at depth {depth}", (0, reply, depth), None, 1.0),
+            (f"pp{prompt}", (prompt, 0, 0), NO_TENSOR_CORES, 1.0),
+            (f"pp{prompt}", (prompt, 0, 0), None, None),
+        ):
+            peer = "llama.cpp, no tensor cores" if env else "llama.cpp"
+            rates = median_rate(ours, *test), self.peer_rate(test, env)
+            yield Row(self.name, f"{measure}, tokens/s", *rates, peer, least=least)
+
+    def memory(self) -> Iterator[Row]:
+        """Has its own run, since watching would disturb a timed one."""
+        host = [0]
+        with ExitStack() as stack:
+            gpu = stack.enter_context(GpuMemoryWatch()) if shutil.which("nvidia-smi") else None
+            arguments = ["-d", self.options.depth, "-r", 1]
+            result = self.bench("memory", *arguments, watch=lambda pid: host.append(private_bytes(pid)))[0]
+        needed = (self.reference.weight_bytes() + self.reference.cache_bytes(result["n_ctx"])) / MB
+        against = f"weights + KV cache of {result['n_ctx']}"
+        counted = result["weight_bytes"] + result["cache_bytes"] + result["work_bytes"]
+        yield Row(self.name, "GPU buffers by gunnel's count, MB", counted / MB, needed, against)
+        if max(host) > 0:
+            yield Row(self.name, "Peak private host memory, load included, MB", max(host) / MB, most=512)
+        else:
+            self.report.failures.append(f"{self.name}: host memory, which /proc does not give here")
+        if not gpu or gpu.peak_bytes <= 0:
+            raise MeasurementError("nvidia-smi is missing, or saw no use of the GPU")
+        yield Row(self.name, "Peak GPU memory over idle, MB", gpu.peak_bytes / MB, needed, against, most=1.1)
+
+    def logits(self) -> Iterator[Row]:
+        tokens = np.random.default_rng(0).integers(0, self.reference.vocabulary, self.options.logit_tokens).tolist()
+        output = self.options.work / "logits.npy"
+        with ThreadPoolExecutor() as pool:
+            pending = pool.submit(self.reference.logits, tokens)
+            found = {}
+            for path, batch in (("prefill", []), ("decode", ["--batch", "1"])):
+                self.gunnel("eval", "--tokens", ",".join(map(str, tokens)), "--logits", output, *batch)
+                found[path] = np.load(output)
+                output.unlink()
+        expected = pending.result()
+        theirs = log_softmax(expected)
+        for path, logits in found.items():
+            # Random weights give flat distributions, which KL forgives, so the logits themselves are held too.
+            errors = np.linalg.norm(logits - expected, axis=1) / np.linalg.norm(expected, axis=1)
+            divergence = (np.exp(theirs) * (theirs - log_softmax(logits))).sum(axis=1).mean()
+            yield Row(self.name, f"Logits by {path}: worst relative error of a row", float(errors.max()), most=0.05)
+            yield Row(self.name, f"Logits by {path}: mean KL", float(divergence), most=1e-3)
+
+
+def generate_model(options: argparse.Namespace, name: str) -> None:
+    """Moves the file into place when it is whole, so that an interrupted run leaves nothing to reuse."""
+    path = options.work / f"{name}.gguf"
+    if not path.exists():
+        with tempfile.TemporaryDirectory(dir=options.work) as folder:
+            run([sys.executable, options.generator, folder, name])
+            (Path(folder) / path.name).rename(path)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    add = parser.add_argument
+    parts = ["logits", "memory", "speed"]
+    add("--parts", nargs="+", choices=parts, default=parts, help="what to measure")
+    add("--models", nargs="+", default=["llama-7b-q4_0", "llama-1b-q4_0"], help="NAME.gguf in --work, made if absent")
+    add("--gunnel", default=ROOT / "build/gunnel", help="the program to measure")
+    add("--gunnel-args", default="", help="added to each gunnel command, as in --gunnel-args='--limit subgroups=0'")
+    add("--llama-bench", default="llama-bench", help="the peer, built with Vulkan")
+    add("--generator", type=Path, default=ROOT.parent / "shared/bench/models.py", help="run as: GENERATOR DIR NAME")
+    add("--work", type=Path, default=ROOT / "build-bench", help="keeps the models between runs")
+    add("--json", type=Path, help="where to write the results, if not results.json in --work")
+    add("--prompt", type=int, default=512, help="tokens to prefill")
+    add("--reply", type=int, default=128, help="tokens to decode")
+    add("--depth", type=int, default=4096, help="tokens in the cache for the second decode test")
+    add("--repetitions", type=int, default=5, help="timed runs, of which the median counts")
+    add("--logit-tokens", type=int, default=256, help="tokens whose logits are checked")
+    options = parser.parse_args()
+    if min(options.prompt, options.reply, options.depth, options.repetitions, options.logit_tokens) < 1:
+        parser.error("sizes and repetitions must be at least 1")
+    for program in [options.gunnel] + ([options.llama_bench] if "speed" in options.parts else []):
+        if not shutil.which(program):
+            parser.error(f"cannot run {program}; give its path with --gunnel or --llama-bench")
+    if not options.generator.exists() and not all((options.work / f"{n}.gguf").exists() for n in options.models):
+        parser.error(f"{options.generator} is absent; pass --generator, or put the models in {options.work}")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    options.work.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda name: generate_model(options, name), options.models))
+
+    report = Report(sys.argv)
+    for name in options.models:
+        comparison = Comparison(options, name, report)
+        for part in options.parts:
+            # Whatever was measured is kept, even if a later step fails or is cut off.
+            try:
+                for row in getattr(comparison, part)():
+                    report.rows.append(row)
+                    log(row.markdown())
+            except MeasurementError as error:
+                report.failures.append(f"{name}, {part}: {error}")
+            (options.json or options.work / "results.json").write_text(json.dumps(asdict(report), indent=1) + "\n")
+    print(report.markdown())
+    return 0 if all(row.met() for row in report.rows) and not report.failures else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

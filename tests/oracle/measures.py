@@ -1,0 +1,46 @@
+"""Logits and perplexity, from gunnel and from its references."""
+
+import re
+import subprocess
+from pydoc_data.topics import topics
+
+import numpy as np
+import torch
+
+# English prose that comes with Python, so that the project need not carry any.
+PROSE = " ".join(topics["objects"].split() + topics["naming"].split())
+
+
+def gunnel_logits(gunnel, model, tokens, folder, *options):
+    path = folder / "logits.npy"
+    gunnel("eval", model, "--tokens", ",".join(map(str, tokens)), "--logits", path, *options)
+    return np.load(path)
+
+
+def reference_logits(model, tokens):
+    with torch.no_grad():
+        return model(torch.tensor([list(tokens)])).logits[0].numpy()
+
+
+def worst_error(logits, expected):
+    """The largest error of any row, relative to that row's length."""
+    assert logits.shape == expected.shape
+    return float(np.max(np.linalg.norm(logits - expected, axis=1) / np.linalg.norm(expected, axis=1)))
+
+
+def mean_kl(logits, expected):
+    assert logits.shape == expected.shape
+    ours, theirs = (torch.from_numpy(rows).double().log_softmax(-1) for rows in (logits, expected))
+    return float((theirs.exp() * (theirs - ours)).sum(-1).mean())
+
+
+def gunnel_perplexity(gunnel, model, text_path, *options):
+    """The figure and its standard error."""
+    printed = gunnel("eval", model, "-f", text_path, *options).stdout
+    return tuple(map(float, re.fullmatch(r"perplexity: (\S+) \+/- (\S+)\n", printed).groups()))
+
+
+def llama_cpp_perplexity(model, text_path, *options):
+    command = ["llama-perplexity", "-m", model, "-f", text_path, "--device", "none", "--no-warmup", *map(str, options)]
+    log = subprocess.run(command, check=True, capture_output=True, text=True, errors="replace")
+    return tuple(map(float, re.search(r"Final estimate: PPL = (\S+) \+/- (\S+)", log.stdout + log.stderr).groups()))
