@@ -109,7 +109,7 @@ typedef struct gnl_device_list {
     const gnl_card *cards; // one per physical card, best first
     size_t card_count;
     const gnl_adapter *chosen; // what gnl_device_open tries first; NULL when there are no cards
-    const char *reason;        // why that one
+    const char *reason;        // why that one, or what to do about having none
 } gnl_device_list;
 
 // Asks every back end. Reads `spec` and `limits` from `desc`, which may be NULL. Free the list with gnl_free.

@@ -93,7 +93,7 @@ static score score_card(const candidate *best) {
     const gnl_adapter *adapter = &best->adapter;
     const gnl_features *features = &adapter->features;
     return (score){{-(int64_t)adapter->id.type, features->f16, backend_health(adapter), features->subgroups,
-                    (int64_t)features->max_binding_bytes, (int64_t)(features->max_buffer_bytes / 2),
+                    (int64_t)features->max_binding_bytes, (int64_t)MIN(features->max_buffer_bytes, INT64_MAX),
                     (int64_t)features->max_workgroup_bytes, -(int64_t)adapter->backend, -(int64_t)best->listed}};
 }
 
@@ -204,8 +204,7 @@ bool ranking_needs_gl(const device_spec *spec, const candidate *picked) {
 
 void ranking_no_match(const candidate *candidates, size_t count, const device_spec *spec, gnl_error *error) {
     if (count == 0) {
-        error_set(error, GNL_ERROR_DEVICE,
-                  "no GPU was found; install your GPU's Vulkan driver, or Mesa's lavapipe to run on the CPU");
+        error_set(error, GNL_ERROR_DEVICE, NO_DEVICE_MESSAGE);
         return;
     }
     text cards = {0};

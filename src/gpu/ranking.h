@@ -5,6 +5,8 @@
 
 enum { MAX_ADAPTERS = 64 };
 
+#define NO_DEVICE_MESSAGE "no GPU was found; install your GPU's Vulkan driver, or Mesa's lavapipe to run on the CPU"
+
 typedef struct candidate {
     gnl_adapter adapter;
     uint32_t listed; // its place in the order that the back ends gave

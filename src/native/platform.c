@@ -1,9 +1,14 @@
 #define _DEFAULT_SOURCE
+#define _DARWIN_C_SOURCE
 #define _FILE_OFFSET_BITS 64
 #include "native/platform.h"
 
+#ifndef _WIN32 // see platform_windows.c
+
 #include <dirent.h>
+#include <dlfcn.h>
 #include <sched.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -80,3 +85,26 @@ bool platform_may_have_gpu(void) {
 text platform_load_dxc(void) {
     return (text){0};
 }
+
+static void discard(const char *format, va_list arguments) {
+    (void)format, (void)arguments;
+}
+
+// EGL and Mesa's Vulkan layer look for a Wayland display, and libwayland prints when there is no runtime folder, as
+// under cron or in a container. In that state the program has no Wayland connection whose messages could be missed.
+void platform_quiet_drivers(void) {
+    const char *folder = getenv("XDG_RUNTIME_DIR");
+    const char *display = getenv("WAYLAND_DISPLAY");
+    if ((folder && folder[0] == '/') || (display && display[0] == '/') || getenv("WAYLAND_SOCKET"))
+        return;
+    void *wayland = dlopen("libwayland-client.so.0", RTLD_LAZY | RTLD_NODELETE);
+    if (!wayland)
+        return;
+    void (*set_handler)(void (*)(const char *, va_list)) = NULL;
+    *(void **)&set_handler = dlsym(wayland, "wl_log_set_handler_client");
+    if (set_handler)
+        set_handler(discard);
+    dlclose(wayland);
+}
+
+#endif

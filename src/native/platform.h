@@ -28,3 +28,5 @@ bool platform_may_have_gpu(void);
 // Loads Direct3D's DXC shader compiler from the program's folder, and returns the full path of dxcompiler.dll.
 // Empty when it is not there, and on other systems.
 text platform_load_dxc(void);
+// Keeps graphics drivers from writing to stderr as they start.
+void platform_quiet_drivers(void);

@@ -1,5 +1,6 @@
 // Turning wgpu-native's errors into values. Left alone, it aborts on each of them.
 #include "gpu/wgpu/device.h"
+#include "gpu/words.h"
 
 static const char lost_cause[] = "the GPU was lost (reset, unplugged or out of memory); start again, and update its "
                                  "driver if this repeats";
@@ -37,11 +38,19 @@ static void record_loss(gnl_device *device) {
     faults_record(device, GNL_ERROR_DEVICE, lost_cause, span_of(""));
 }
 
+// wgpu-native passes most losses and failed allocations off as validation errors, so only its words tell them apart.
+static bool tells_of_loss(span message) {
+    return words_contain(message, span_of("device is lost"));
+}
+
 static void record_error(gnl_device *device, bool out_of_memory, span message) {
-    if (out_of_memory) {
+    if (tells_of_loss(message)) {
+        record_loss(device);
+    } else if (out_of_memory || words_contain(message, span_of("not enough memory"))) {
         device->dead = true; // wgpu gives up a device that runs out anywhere but in creating a buffer
         faults_record(device, GNL_ERROR_MEMORY,
-                      "the GPU ran out of memory; close other programs, or use a smaller model or context", message);
+                      "the GPU ran out of memory; close other programs, or use a smaller model or context",
+                      span_of(""));
     } else {
         faults_record(device, GNL_ERROR_DEVICE, "the GPU refused its work", message);
     }
@@ -91,14 +100,14 @@ bool faults_catch(gnl_device *device, gnl_error *caught) {
     return caught->status == GNL_OK;
 }
 
-// A living device objects to a buffer with no usage, and a lost one objects to nothing.
+// Asks for a buffer with no usage, which allocates nothing. Only a living device gets as far as objecting to that.
 void faults_probe(gnl_device *device) {
     if (device->dead)
         return;
     gnl_error caught;
     faults_try(device);
     WGPUBuffer canary = wgpuDeviceCreateBuffer(device->handle, &(WGPUBufferDescriptor){.size = 4});
-    if (faults_catch(device, &caught))
+    if (faults_catch(device, &caught) || tells_of_loss(span_of(caught.message)))
         record_loss(device);
     if (canary)
         wgpuBufferRelease(canary);

@@ -18,7 +18,7 @@ static bool fill_list(list_storage *storage, survey *found, const gnl_device_des
         ranking_no_match(found->candidates, found->count, &spec, error);
         return false;
     }
-    storage->list = (gnl_device_list){.cards = storage->cards, .reason = "no device was found"};
+    storage->list = (gnl_device_list){.cards = storage->cards, .reason = NO_DEVICE_MESSAGE};
     for (size_t i = 0; i < found->count; i++) {
         gnl_adapter *adapter = &storage->adapters[i];
         *adapter = found->candidates[i].adapter;

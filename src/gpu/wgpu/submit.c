@@ -3,6 +3,8 @@
 #include "gpu/wgpu/device.h"
 #include "native/platform.h"
 
+#include <stdio.h>
+
 enum { TIMESTAMP_PAIR_BYTES = 2 * sizeof(uint64_t) };
 
 static const double probe_interval = 0.25; // seconds without progress between checks for a lost device
@@ -122,7 +124,7 @@ bool gpu_submit(gnl_device *device, const gpu_work *work, gnl_error *error) {
     return faults_unguard(device, error);
 }
 
-// A lost device and a hung one both just stop finishing work.
+// Neither a lost device nor a hung one announces itself.
 static void check_progress(gnl_device *device) {
     double now = platform_seconds();
     if (now - MAX(device->progress_time, device->probe_time) > probe_interval) {
@@ -140,8 +142,11 @@ static void check_progress(gnl_device *device) {
 }
 
 bool gpu_poll(gnl_device *device, gnl_error *error) {
+    uint64_t finished = device->finished;
     if (!device->dead)
         wgpuInstanceProcessEvents(device->instance); // wgpuDevicePoll would abort on a lost device
+    if (device->finished != finished)
+        faults_probe(device); // a lost device may also pass its work off as finished
     if (gpu_in_flight(device) > 0)
         check_progress(device);
     return faults_none(device, error);

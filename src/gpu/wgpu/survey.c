@@ -11,14 +11,21 @@ device_spec survey_spec(const char *source) {
     return spec_parse(source ? source : getenv("GUNNEL_DEVICE"));
 }
 
-static gnl_device_type type_of(WGPUAdapterType type) {
-    switch (type) {
+// wgpu-native reports Vulkan's virtual GPUs as CPUs. Unlike software drivers, they carry a GPU maker's PCI id.
+static bool is_virtual(const WGPUAdapterInfo *info) {
+    enum { SWIFTSHADER_VENDOR = 0x1ae0, LAST_PCI_VENDOR = 0xffff };
+    return info->backendType == WGPUBackendType_Vulkan && info->vendorID != 0 && info->vendorID <= LAST_PCI_VENDOR &&
+           info->vendorID != SWIFTSHADER_VENDOR;
+}
+
+static gnl_device_type type_of(const WGPUAdapterInfo *info) {
+    switch (info->adapterType) {
     case WGPUAdapterType_DiscreteGPU:
         return GNL_DEVICE_DISCRETE;
     case WGPUAdapterType_IntegratedGPU:
         return GNL_DEVICE_INTEGRATED;
     case WGPUAdapterType_CPU:
-        return GNL_DEVICE_CPU;
+        return is_virtual(info) ? GNL_DEVICE_VIRTUAL : GNL_DEVICE_CPU;
     default:
         return GNL_DEVICE_VIRTUAL;
     }
@@ -53,7 +60,7 @@ gnl_adapter survey_describe(WGPUAdapter handle) {
     WGPUAdapterInfo info = {0};
     wgpuAdapterGetInfo(handle, &info);
     gnl_adapter adapter = {
-        .id.type = type_of(info.adapterType),
+        .id.type = type_of(&info),
         .backend = backend_of(info.backendType),
         .vendor_id = info.vendorID,
         .device_id = info.deviceID,
@@ -116,6 +123,7 @@ survey *survey_create(gnl_error *error) {
         (void)FAIL_MEMORY(error);
         return NULL;
     }
+    platform_quiet_drivers();
     text dxc = platform_load_dxc();
     WGPUInstanceBackend backends = WGPUInstanceBackend_Vulkan | WGPUInstanceBackend_Metal | WGPUInstanceBackend_DX12;
     found->primary = create_instance(backends, &dxc);
