@@ -1,0 +1,19 @@
+// A conversation as the variables that transformers gives a chat template.
+#pragma once
+
+#include "gunnel/text.h"
+
+#include <jansson.h>
+
+enum { CHAT_MAX_REQUEST_BYTES = 32 << 20 };
+
+typedef struct chat_request {
+    json_t *variables;
+    json_t *trusted; // the strings among them that may spell control tokens: standard roles, the model's own tokens
+    json_t *silent;  // the messages that have no content
+} chat_request;
+
+// Free the request even if this fails.
+bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat,
+                       gnl_error *error);
+void chat_request_free(chat_request *request);
