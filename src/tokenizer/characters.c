@@ -59,15 +59,25 @@ static uint8_t byte_of_letter(int32_t code) {
     return (uint8_t)(code >= 0x121 ? code - 0x121 + 0x7f : code);
 }
 
+// Most bytes are printable ASCII, which both directions copy in runs.
+static size_t append_printable(span bytes, size_t at, text *out) {
+    size_t end = at;
+    while (end < bytes.length && bytes.data[end] > ' ' && bytes.data[end] <= '~')
+        end++;
+    if (end > at)
+        text_append(out, bytes.data + at, end - at);
+    return end;
+}
+
 void byte_alphabet_encode(span bytes, text *out) {
-    for (size_t i = 0; i < bytes.length; i++) {
+    for (size_t at = 0; (at = append_printable(bytes, at, out)) < bytes.length; at++) {
         uint8_t letter[4];
-        text_append(out, letter, (size_t)utf8proc_encode_char(letter_of_byte((uint8_t)bytes.data[i]), letter));
+        text_append(out, letter, (size_t)utf8proc_encode_char(letter_of_byte((uint8_t)bytes.data[at]), letter));
     }
 }
 
 bool byte_alphabet_decode(span spelling, text *out) {
-    for (size_t at = 0, size = 0; at < spelling.length; at += size) {
+    for (size_t at = 0, size = 0; (at = append_printable(spelling, at, out)) < spelling.length; at += size) {
         int32_t code = 0;
         size = character_at(spelling, at, &code);
         uint8_t byte = byte_of_letter(code);

@@ -95,6 +95,8 @@ static void include_id(id_range *range, json_int_t id) {
 }
 
 static bool begin_vocabulary(folder *files, json_t *vocab) {
+    if (!json_object_size(vocab))
+        return FAIL_MALFORMED(files->error, "vocabulary");
     json_t *added = json_object_get(files->root, "added_tokens");
     json_t *configured = json_object_get(files->config, "added_tokens_decoder");
     id_range ids = {.greatest = -1};

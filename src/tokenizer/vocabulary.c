@@ -22,16 +22,26 @@ bool vocabulary_begin(vocabulary *words, size_t count, gnl_error *error) {
     return true;
 }
 
-static uint32_t *slot_of(const vocabulary *words, span spelling) {
-    for (size_t at = (size_t)span_hash(spelling);; at++) {
+// A slot holds an id plus one. Its other bits repeat the hash, which spares most probes a visit to the token.
+static const uint32_t ID_BITS = 2 * MAX_TOKENS - 1;
+
+static uint32_t tag_of(uint64_t hash) {
+    return (uint32_t)(hash >> 32) & ~ID_BITS;
+}
+
+static uint32_t *slot_of(const vocabulary *words, span spelling, uint64_t hash) {
+    for (size_t at = (size_t)hash;; at++) {
         uint32_t *slot = &words->index[at & (words->index_size - 1)];
-        if (!*slot || span_equal(words->tokens[*slot - 1].spelling, spelling))
+        if (!*slot ||
+            ((*slot & ~ID_BITS) == tag_of(hash) && span_equal(words->tokens[(*slot & ID_BITS) - 1].spelling, spelling)))
             return slot;
     }
 }
 
 int32_t vocabulary_find(const vocabulary *words, span spelling) {
-    return spelling.length > words->longest ? -1 : (int32_t)*slot_of(words, spelling) - 1;
+    if (spelling.length > words->longest)
+        return -1;
+    return (int32_t)(*slot_of(words, spelling, span_hash(spelling)) & ID_BITS) - 1;
 }
 
 // The byte that "<0x0A>" names, or -1.
@@ -79,9 +89,10 @@ bool vocabulary_set(vocabulary *words, uint32_t id, span spelling, token_kind ki
     token->in_model = token->kind == TOKEN_NORMAL;
 
     // An added token may be spelled like a letter of the byte alphabet, and must not hide it.
-    uint32_t *slot = slot_of(words, token->spelling);
+    uint64_t hash = span_hash(spelling);
+    uint32_t *slot = slot_of(words, spelling, hash);
     if (!*slot || kind == TOKEN_NORMAL)
-        *slot = id + 1;
+        *slot = tag_of(hash) | (id + 1);
     words->longest = MAX(words->longest, spelling.length);
     return true;
 }

@@ -33,7 +33,7 @@ typedef struct vocabulary {
     arena memory;
     token_entry *tokens;
     uint32_t count;
-    uint32_t *index, index_size; // by spelling; a slot holds an id plus one
+    uint32_t *index, index_size; // a hash table by spelling
     size_t longest;
     pair_map merges;
     int32_t byte_tokens[256], unknown; // -1 when absent
