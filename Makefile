@@ -30,32 +30,32 @@ run: build ## answer PROMPT with MODEL
 	@build/gunnel run "$(MODEL)" -p "$$PROMPT"
 
 test: build $(test_env_ready) ## run the C tests, and the tests against other implementations
-	$(ctest) build
-	$(python) -m pytest -m "not slow"
+	@$(ctest) build
+	@$(python) -m pytest -m "not slow"
 
 test-full: build $(test_env_ready) ## the same, with the tests that take minutes without a GPU
-	$(ctest) build
-	$(python) -m pytest
+	@$(ctest) build
+	@$(python) -m pytest
 
 test-sanitize: $(env_ready) $(test_env_ready) ## run the C and command-line tests under ASan and UBSan
 	@$(call cmake_build,build-sanitize,-DGUNNEL_SANITIZE=ON)
-	$(ctest) build-sanitize
-	GUNNEL=build-sanitize/gunnel $(python) -m pytest -m "not slow" tests/oracle/test_cli_*.py
+	@$(ctest) build-sanitize
+	@GUNNEL=build-sanitize/gunnel $(python) -m pytest -m "not slow" tests/oracle/test_cli_*.py
 
 lint: build $(test_env_ready) ## run clang-format, clang-tidy, ruff and mypy
 	@$(tools) clang-format --dry-run --Werror $(c_files)
-	$(python) -m ruff format --check
-	$(python) -m ruff check
-	$(python) -m mypy
+	@$(python) -m ruff format --check
+	@$(python) -m ruff check
+	@$(python) -m mypy
 	@printf '%s\n' $(filter %.c,$(c_files)) | \
 	    $(tools) xargs -n 4 -P $(jobs) clang-tidy --quiet -p build
 
 format: $(test_env_ready) ## rewrite the code in the project's layout
 	@$(tools) clang-format -i $(c_files)
-	$(python) -m ruff format
+	@$(python) -m ruff format
 
 install: build ## install under PREFIX (default: ~/.local)
-	$(tools) cmake --install build --prefix "$(PREFIX)"
+	@$(tools) cmake --install build --prefix "$(PREFIX)"
 
 clean: ## remove what was built; the environments stay
 	rm -rf build build-sanitize
@@ -88,5 +88,5 @@ define cmake_build
 	grep -qsxF "$(env)" $(1)/environment || { \
 	    $(tools) cmake --fresh --log-level=WARNING -S . -B $(1) -G Ninja -DCMAKE_PREFIX_PATH="$(env)" \
 	        -DCMAKE_C_COMPILER="$(env)/bin/cc" $(2) && echo "$(env)" > $(1)/environment; }
-	$(tools) cmake --build $(1)
+	@$(tools) cmake --build $(1)
 endef

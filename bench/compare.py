@@ -179,7 +179,7 @@ class Comparison:
         results = self.keep(f"llama.cpp {test}{', no tensor cores' if env else ''}", output)
         if "Vulkan" not in results[0]["backends"] or not results[0]["gpu_info"]:
             raise MeasurementError("llama-bench found no Vulkan GPU, so its figures would be the CPU's")
-        self.report.devices[f"llama.cpp build {results[0]['build_number']}"] = results[0]["gpu_info"]
+        self.report.devices[f"llama.cpp {results[0]['build_commit']}"] = results[0]["gpu_info"]
         return median_rate(results, *test)
 
     def speed(self) -> Iterator[Row]:

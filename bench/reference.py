@@ -4,12 +4,13 @@ It covers what the benchmark models use: plain RoPE, no biases, one file.
 """
 
 from pathlib import Path
+from typing import Any
 
 import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
 
 
 class Llama:
