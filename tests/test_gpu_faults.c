@@ -17,7 +17,8 @@
 #define LAVAPIPE "cpu@vulkan"
 
 // A dead device is leaked on purpose, and freed memory must really be freed.
-const char *__asan_default_options(void) { // NOLINT(bugprone-reserved-identifier)
+// NOLINTNEXTLINE(bugprone-reserved-identifier,misc-use-internal-linkage)
+__attribute__((visibility("default"))) const char *__asan_default_options(void) {
     return "detect_leaks=0:quarantine_size_mb=0";
 }
 
@@ -42,7 +43,8 @@ WGPUFuture wgpuAdapterRequestDevice(WGPUAdapter adapter, const WGPUDeviceDescrip
     if (refusals == 0)
         return request(adapter, descriptor, info);
     refusals--;
-    WGPULimits impossible = *descriptor->requiredLimits;
+    WGPULimits impossible = {0};
+    wgpuAdapterGetLimits(adapter, &impossible);
     impossible.maxComputeWorkgroupSizeX = INT32_MAX;
     return request(adapter, &(WGPUDeviceDescriptor){.requiredLimits = &impossible}, info);
 }
@@ -223,15 +225,19 @@ static void program_start(program *owner) {
     WGPUInstanceExtras extras = {.chain.sType = (WGPUSType)WGPUSType_InstanceExtras,
                                  .backends = WGPUInstanceBackend_Vulkan};
     owner->wgpu.instance = wgpuCreateInstance(&(WGPUInstanceDescriptor){.nextInChain = &extras.chain});
-    wgpuInstanceRequestAdapter(owner->wgpu.instance, &(WGPURequestAdapterOptions){.forceFallbackAdapter = true},
-                               (WGPURequestAdapterCallbackInfo){.callback = on_adapter, .userdata1 = owner});
+    wgpuInstanceRequestAdapter(
+        owner->wgpu.instance,
+        &(WGPURequestAdapterOptions){.featureLevel = WGPUFeatureLevel_Core, .forceFallbackAdapter = true},
+        (WGPURequestAdapterCallbackInfo){
+            .mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_adapter, .userdata1 = owner});
     assert_non_null(owner->wgpu.adapter);
     WGPUDeviceDescriptor descriptor = {
         .uncapturedErrorCallbackInfo = {.callback = on_error, .userdata1 = owner},
-        .deviceLostCallbackInfo = {.callback = on_lost, .userdata1 = owner},
+        .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_lost, .userdata1 = owner},
     };
     wgpuAdapterRequestDevice(owner->wgpu.adapter, &descriptor,
-                             (WGPURequestDeviceCallbackInfo){.callback = on_device, .userdata1 = owner});
+                             (WGPURequestDeviceCallbackInfo){
+                                 .mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_device, .userdata1 = owner});
     assert_non_null(owner->wgpu.device);
 }
 

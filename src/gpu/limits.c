@@ -16,11 +16,11 @@ static int shown(span words) {
     return (int)MIN(words.length, SHOWN_LENGTH);
 }
 
-static bool lower_feature(const setting *target, span value, gnl_error *error) {
+static bool lower_feature(const char *name, bool *feature, span value, gnl_error *error) {
     if (span_is(value, "0") || words_equal(value, span_of("false")))
-        *target->feature = false;
+        *feature = false;
     else if (!span_is(value, "1") && !words_equal(value, span_of("true")))
-        return FAIL(error, GNL_ERROR_ARGUMENT, "%s takes 0 or 1, not '%.*s'", target->name, shown(value), value.data);
+        return FAIL(error, GNL_ERROR_ARGUMENT, "%s takes 0 or 1, not '%.*s'", name, shown(value), value.data);
     return true;
 }
 
@@ -67,9 +67,14 @@ static bool lower_one(gnl_features *features, span item, gnl_error *error) {
     size_t before = (size_t)(equals - item.data);
     span name = words_trim((span){item.data, before});
     span value = words_trim((span){equals + 1, item.length - before - 1});
-    for (const setting *target = settings; target < settings + COUNT_OF(settings); target++)
-        if (words_equal(name, span_of(target->name)))
-            return target->feature ? lower_feature(target, value, error) : lower_limit(target, value, error);
+    for (const setting *target = settings; target < settings + COUNT_OF(settings); target++) {
+        if (!words_equal(name, span_of(target->name)))
+            continue;
+        if (target->feature)
+            return lower_feature(target->name, target->feature, value, error);
+        if (target->limit)
+            return lower_limit(target, value, error);
+    }
 
     text known = {0};
     for (size_t i = 0; i < COUNT_OF(settings); i++)

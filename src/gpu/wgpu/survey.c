@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "gpu/wgpu/device.h"
+#include "gpu/wgpu/driver_leaks.h"
 #include "gpu/words.h"
 #include "native/platform.h"
 
@@ -57,7 +58,7 @@ void survey_read_limits(const WGPULimits *limits, gnl_features *features) {
 }
 
 gnl_adapter survey_describe(WGPUAdapter handle) {
-    WGPUAdapterInfo info = {0};
+    WGPUAdapterInfo info = {.adapterType = WGPUAdapterType_Unknown};
     wgpuAdapterGetInfo(handle, &info);
     gnl_adapter adapter = {
         .id.type = type_of(&info),
@@ -117,6 +118,14 @@ static void add_adapters(survey *found, WGPUInstance instance, bool has_dxc) {
     ranking_sort(found->candidates, found->count);
 }
 
+static WGPUInstance start_backends(survey *found, WGPUInstanceBackend backends, const text *dxc) {
+    driver_leaks_begin();
+    WGPUInstance instance = create_instance(backends, dxc);
+    add_adapters(found, instance, dxc->length > 0);
+    driver_leaks_end();
+    return instance;
+}
+
 survey *survey_create(gnl_error *error) {
     survey *found = calloc(1, sizeof *found);
     if (!found) {
@@ -126,17 +135,14 @@ survey *survey_create(gnl_error *error) {
     platform_quiet_drivers();
     text dxc = platform_load_dxc();
     WGPUInstanceBackend backends = WGPUInstanceBackend_Vulkan | WGPUInstanceBackend_Metal | WGPUInstanceBackend_DX12;
-    found->primary = create_instance(backends, &dxc);
-    add_adapters(found, found->primary, dxc.length > 0);
+    found->primary = start_backends(found, backends, &dxc);
     text_free(&dxc);
     return found;
 }
 
 void survey_add_gl(survey *found) {
-    if (found->gl)
-        return;
-    found->gl = create_instance(WGPUInstanceBackend_GL, &(text){0});
-    add_adapters(found, found->gl, false);
+    if (!found->gl)
+        found->gl = start_backends(found, WGPUInstanceBackend_GL, &(text){0});
 }
 
 candidate *survey_pick(survey *found, const device_spec *spec) {
