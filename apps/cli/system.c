@@ -19,6 +19,7 @@ bool system_interrupted(void) {
 
 #ifdef _WIN32
 
+#include <direct.h>
 #include <fcntl.h>
 #include <io.h>
 #include <windows.h>
