@@ -1,10 +1,10 @@
 #include "engine.h"
 
+#include "hub/platform.h"
 #include "locate.h"
 #include "native/files.h"
 #include "native/platform.h"
 #include "output.h"
-#include "system.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -50,7 +50,8 @@ static bool show_load(void *bar, uint64_t done_bytes, uint64_t total_bytes) {
 
 bool engine_load(engine *self, const invocation *call, gnl_error *error) {
     self->dump_folder = call->dump_folder;
-    if (self->dump_folder && !system_make_folder(self->dump_folder))
+    if (self->dump_folder && platform_path_kind(self->dump_folder, NULL) != PATH_FOLDER &&
+        !platform_make_folder(self->dump_folder))
         return FAIL(error, GNL_ERROR_IO, "cannot create the folder %s: %s", self->dump_folder, strerror(errno));
     const gnl_device_desc device = {
         .spec = call->device,

@@ -1,7 +1,6 @@
 #define _DEFAULT_SOURCE
 #include "system.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -19,7 +18,6 @@ bool system_interrupted(void) {
 
 #ifdef _WIN32
 
-#include <direct.h>
 #include <fcntl.h>
 #include <io.h>
 #include <windows.h>
@@ -58,11 +56,6 @@ bool system_is_terminal(FILE *stream) {
     return GetConsoleMode((HANDLE)_get_osfhandle(_fileno(stream)), &mode);
 }
 
-bool system_make_folder(const char *path) {
-    wchar_t wide[4096];
-    return MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, 4096) && (_wmkdir(wide) == 0 || errno == EEXIST);
-}
-
 void system_catch_interrupt(bool caught) {
     interrupted = 0;
     signal(SIGINT, caught ? on_interrupt : SIG_DFL);
@@ -85,7 +78,6 @@ bool system_edit_line(const char *prompt, text *line) {
 
 #include <editline/readline.h>
 #include <locale.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 char **system_start(char **arguments) {
@@ -95,10 +87,6 @@ char **system_start(char **arguments) {
 
 bool system_is_terminal(FILE *stream) {
     return isatty(fileno(stream));
-}
-
-bool system_make_folder(const char *path) {
-    return mkdir(path, 0777) == 0 || errno == EEXIST;
 }
 
 // Without SA_RESTART, so that a read from the terminal returns. A second Ctrl-C ends the program.

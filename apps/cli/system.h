@@ -1,4 +1,4 @@
-// Everything the program asks of the operating system, beyond native/platform.h.
+// Everything the program asks of the operating system, beyond native/platform.h and hub/platform.h.
 #pragma once
 
 #include "base/text.h"
@@ -8,8 +8,6 @@
 // Prepares the standard streams, and returns main's arguments as UTF-8.
 char **system_start(char **arguments);
 bool system_is_terminal(FILE *stream);
-// True also when the folder exists.
-bool system_make_folder(const char *path);
 
 // While caught, Ctrl-C sets a flag and does not end the program. Either call clears the flag.
 void system_catch_interrupt(bool caught);
