@@ -47,7 +47,7 @@ value value_item(jinja *j, value v, value key) {
         return index >= 0 && index < v.length ? list_at(v, (size_t)index) : UNDEFINED;
     }
     value found = MISSING;
-    if (v.kind == VALUE_DICT && key.kind != VALUE_LIST && key.kind != VALUE_DICT)
+    if (v.kind == VALUE_DICT && value_hashable(j, key))
         found = dict_get(j, v, key);
     if (found.kind == VALUE_MISSING && key.kind == VALUE_STRING)
         found = own_attribute(j, v, key);
@@ -61,11 +61,25 @@ static int64_t clamp_bound(value bound, int64_t length, bool backwards, bool is_
     return bound.integer < 0 ? MAX(bound.integer + length, least) : MIN(bound.integer, least + length);
 }
 
+static value slice_range(jinja *j, value range, int64_t first, int64_t end, int64_t step) {
+    int64_t count = step < 0 ? CEIL_DIV(first - end, -step) : CEIL_DIV(end - first, step);
+    if (count <= 0)
+        return (value){.kind = VALUE_RANGE};
+    range.integer = list_at(range, (size_t)first).integer;
+    range.length = (uint32_t)count;
+    return __builtin_mul_overflow(range.stride, step, &range.stride)
+               ? UNSUPPORTED(j, "range steps beyond 32 bits are not supported")
+               : range;
+}
+
 static value slice_with_step(jinja *j, value v, value start, value stop, int64_t step) {
     value items = value_items(j, v);
     value picked = v.kind == VALUE_TUPLE ? value_as(VALUE_TUPLE, EMPTY_LIST) : EMPTY_LIST;
+    int64_t first = clamp_bound(start, items.length, step < 0, true);
     int64_t end = clamp_bound(stop, items.length, step < 0, false);
-    for (int64_t i = clamp_bound(start, items.length, step < 0, true); step < 0 ? i > end : i < end; i += step)
+    if (v.kind == VALUE_RANGE)
+        return slice_range(j, v, first, end, step);
+    for (int64_t i = first; step < 0 ? i > end : i < end; i += step)
         list_push(j, &picked, list_at(items, (size_t)i));
     if (v.kind == VALUE_STRING) {
         picked = string_join(j, EMPTY_STRING, picked);
@@ -83,7 +97,7 @@ value value_slice(jinja *j, value v, value start, value stop, value step) {
     if (j->failed || !stride)
         return RAISE(j, "the step of a slice cannot be zero");
     if (stride != 1 || v.kind == VALUE_RANGE)
-        return slice_with_step(j, v, start, stop, MIN(stride, INT32_MAX));
+        return slice_with_step(j, v, start, stop, MAX(MIN(stride, INT32_MAX), -INT32_MAX));
     if (v.kind == VALUE_STRING) {
         first = (int64_t)string_offset(j, v, first);
         last = value_given(stop) ? (int64_t)string_offset(j, v, last) : v.length;

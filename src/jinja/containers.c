@@ -23,7 +23,7 @@ value value_allocate(jinja *j, value_kind kind, uint64_t length) {
 
 static void copy_into(jinja *j, store *target, uint32_t at, value source) {
     if (source.kind == VALUE_STRING) {
-        jinja_spend(j, source.length / 64);
+        jinja_spend(j, source.length / 16);
         memcpy((char *)target->data + at, string_span(source).data, source.length);
         memcpy((char *)target->data + target->capacity + at, string_flags(source), source.length);
     } else if (source.length) {
@@ -101,10 +101,20 @@ static uint32_t *find_slot(jinja *j, const dict *table, value key) {
     return &slots[at];
 }
 
+bool value_hashable(jinja *j, value v) {
+    bool hashable = v.kind != VALUE_LIST && v.kind != VALUE_DICT;
+    if (v.kind == VALUE_TUPLE && jinja_enter(j)) {
+        for (uint32_t i = 0; hashable && i < v.length && jinja_spend(j, 1); i++)
+            hashable = value_hashable(j, list_at(v, i));
+        jinja_leave(j);
+    }
+    return hashable;
+}
+
 static dict_entry *find_entry(jinja *j, const dict *table, value key) {
-    if (key.kind == VALUE_LIST || key.kind == VALUE_DICT)
+    if (!value_hashable(j, key))
         value_reject(j, key, "use as a key");
-    if (!table)
+    if (!table || !table->entries)
         return NULL;
     if (table->capacity > SMALL_DICT) {
         uint32_t position = *find_slot(j, table, key);
@@ -126,7 +136,7 @@ static bool grow_dict(jinja *j, dict *table) {
     dict_entry *entries = jinja_alloc(j, (uint64_t)capacity * (sizeof(dict_entry) + (2 * sizeof(uint32_t))));
     if (!entries)
         return false;
-    if (table->count)
+    if (table->entries)
         memcpy(entries, table->entries, table->count * sizeof *entries);
     memset(entries + capacity, 0, sizeof(uint32_t) * 2 * capacity);
     table->entries = entries;
@@ -150,7 +160,7 @@ void dict_put(jinja *j, value *table, value key, value item) {
     dict_entry *entry = find_entry(j, target, key);
     if (entry) {
         entry->item = item;
-    } else if (target && (target->count < target->capacity || grow_dict(j, target))) {
+    } else if (target && ((target->entries && target->count < target->capacity) || grow_dict(j, target))) {
         if (target->capacity > SMALL_DICT)
             *find_slot(j, target, key) = target->count + 1;
         target->entries[target->count++] = (dict_entry){key, item};

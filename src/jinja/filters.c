@@ -4,6 +4,7 @@
 #include "jinja/operators.h"
 
 #include <math.h>
+#include <utf8proc.h>
 
 static value filter_default(jinja *j, const call *c) {
     (void)j;
@@ -79,10 +80,15 @@ static value number_in(jinja *j, value v, int64_t base) {
     if (v.kind != VALUE_STRING)
         return value_is_number(v) ? v : MISSING;
     v = string_strip(j, v, NONE, SIDE_BOTH);
+    for (size_t at = 0; at < v.length && jinja_spend(j, 1);) {
+        int32_t code = string_next(v, &at);
+        if (code > '9' && utf8proc_category(code) == UTF8PROC_CATEGORY_ND)
+            return UNSUPPORTED(j, "reading numbers in digits other than 0 to 9 is not supported");
+    }
     value number = number_parse_int(j, string_span(v), base);
     if (number.kind == VALUE_MISSING)
         number = number_parse_float(j, string_span(v));
-    return value_flagged(number, jinja_spend_bytes(j, v.length) && memchr(string_flags(v), true, v.length));
+    return value_flagged(number, memchr(string_flags(v), true, v.length) != NULL);
 }
 
 static value filter_int(jinja *j, const call *c) {

@@ -152,9 +152,9 @@ value format_braces(jinja *j, value pattern, value arguments, value keywords) {
             flagged_add_string(j, &f.out, value_part(pattern, f.at - 1, f.at));
             continue;
         }
-        value name = take_name(&f, "!:}");
-        value index = name.length ? number_parse_int(j, string_span(name), 10) : value_int(next++);
-        value v = dict_get(j, keywords, name);
+        value key = take_name(&f, "!:}");
+        value index = key.length ? number_parse_int(j, string_span(key), 10) : value_int(next++);
+        value v = dict_get(j, keywords, key);
         if (index.kind == VALUE_INT && (uint64_t)index.integer < arguments.length)
             v = list_at(arguments, (size_t)index.integer);
         if (brace == '}' || v.kind == VALUE_MISSING)

@@ -76,6 +76,8 @@ static value method_format(jinja *j, const call *c) {
 
 // The part of the string between the optional second and third arguments.
 static value searched_part(jinja *j, const call *c) {
+    if (value_given(c->arguments[1]) && !value_truth(c->arguments[0]))
+        jinja_fail(j, GNL_ERROR_UNSUPPORTED, "searching for an empty string from a position is not supported");
     value part = value_slice(j, c->self, c->arguments[1], c->arguments[2], NONE);
     return j->failed ? value_part(c->self, 0, 0) : part;
 }

@@ -42,7 +42,7 @@ value parser_name(parser *p) {
 node *parser_node(parser *p, node_kind kind, node *subject) {
     node *made = jinja_alloc(p->j, sizeof *made);
     if (!made)
-        return &p->spare;
+        return p->spare;
     *made = (node){.kind = (uint8_t)kind, .line = subject ? subject->line : p->next->line, .subject = subject};
     return made;
 }
@@ -287,10 +287,12 @@ static node *parse_statements(parser *p) {
 }
 
 const node *jinja_parse(jinja *j, span source) {
-    lexeme *lexemes = jinja_lex(j, source);
+    node *spare = jinja_alloc(j, sizeof *spare);
+    lexeme *lexemes = spare ? jinja_lex(j, source) : NULL;
     if (!lexemes)
         return NULL;
-    parser p = {.j = j, .next = lexemes, .end = lexemes};
+    *spare = (node){0};
+    parser p = {.j = j, .next = lexemes, .end = lexemes, .spare = spare};
     while (p.end->kind != LEXEME_END)
         p.end++;
     const node *statements = parse_statements(&p);

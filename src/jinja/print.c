@@ -58,11 +58,11 @@ static void print_string(printer *p, value s) {
     size_t copied = 0;
     jinja_spend(p->j, s.length / 2);
     for (size_t at = 0; at < s.length && !p->j->failed;) {
-        size_t start = at;
+        size_t here = at;
         int32_t code = utf8_next(bytes, &at);
         if (needs_escape(p, code, *quote)) {
-            flagged_add_string(p->j, &p->out, value_part(s, copied, start));
-            print_escape(p, (uint32_t)code, string_flags(s)[start]);
+            flagged_add_string(p->j, &p->out, value_part(s, copied, here));
+            print_escape(p, (uint32_t)code, string_flags(s)[here]);
             copied = at;
         }
     }

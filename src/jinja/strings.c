@@ -247,7 +247,7 @@ value string_escape_html(jinja *j, value s) {
 }
 
 static bool append_flagged(jinja *j, flagged_text *out, span bytes, const char *flags) {
-    if (!jinja_spend(j, 2 + (bytes.length / 64)) || !string_fits(j, (uint64_t)out->bytes.length + bytes.length) ||
+    if (!jinja_spend(j, 2 + (bytes.length / 16)) || !string_fits(j, (uint64_t)out->bytes.length + bytes.length) ||
         !jinja_reserve(j, 2 * (uint64_t)bytes.length))
         return false;
     text_append(&out->bytes, bytes.data, bytes.length);
@@ -278,7 +278,7 @@ void flagged_repeat(jinja *j, flagged_text *out, char byte, int64_t count) {
 
 value flagged_finish(jinja *j, flagged_text *out) {
     value s = value_allocate(j, VALUE_STRING, out->bytes.length);
-    if (s.length) {
+    if (s.length && out->bytes.data && out->untrusted.data) {
         memcpy(s.store->data, out->bytes.data, s.length);
         memcpy((char *)s.store->data + s.length, out->untrusted.data, s.length);
     }

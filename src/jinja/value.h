@@ -159,6 +159,7 @@ value value_concat(jinja *j, value a, value b);
 void list_push(jinja *j, value *list, value item);
 value list_pair(jinja *j, value first, value second);
 
+bool value_hashable(jinja *j, value v);
 // MISSING when the key is not there.
 value dict_get(jinja *j, value table, value key);
 // Only for a namespace, or a dict that is still being built.
