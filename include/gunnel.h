@@ -7,6 +7,7 @@
 #define GUNNEL_H
 
 #include "gunnel/base.h"
+#include "gunnel/check.h"
 #include "gunnel/device.h"
 #include "gunnel/text.h"
 
@@ -17,6 +18,7 @@ typedef struct gnl_model gnl_model;
 typedef struct gnl_model_desc {
     const char *path;  // a GGUF file (any shard of it), or a Hugging Face folder
     const char *quant; // "q8_0" or "q4_0" quantizes float matrices while loading
+    bool no_tokenizer; // for work on token ids alone: replies have no text, and end only by length
     // Called as weights reach the GPU. Return false to cancel.
     bool (*progress)(void *user, uint64_t done_bytes, uint64_t total_bytes);
     void *user;
@@ -44,7 +46,7 @@ typedef struct gnl_model_info {
 GNL_API gnl_model *gnl_model_load(gnl_device *device, const gnl_model_desc *desc, gnl_error *error);
 GNL_API void gnl_model_free(gnl_model *model);
 GNL_API const gnl_model_info *gnl_model_describe(const gnl_model *model);
-// Owned by the model.
+// Owned by the model. NULL with `no_tokenizer`.
 GNL_API const gnl_tokenizer *gnl_model_tokenizer(const gnl_model *model);
 
 // ---- Sessions ----

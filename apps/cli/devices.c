@@ -1,5 +1,5 @@
 #include "commands.h"
-#include "gunnel/device.h"
+#include "gunnel/check.h"
 #include "output.h"
 
 #include <inttypes.h>
@@ -112,12 +112,38 @@ static json_t *list_json(const gnl_device_list *list) {
                      list->reason);
 }
 
+// ---- The kernel check ----
+
+static void print_result(void *unused, const char *kernel, bool passed, double error, const char *detail) {
+    (void)unused;
+    printf("%-6s %-40s error %.2g%s%s\n", passed ? "ok" : "FAILED", kernel, error, detail && *detail ? "  " : "",
+           detail ? detail : "");
+    fflush(stdout); // so that a driver's crash shows how far the check got
+}
+
+static bool check_device(const gnl_device_desc *desc, gnl_error *error) {
+    gnl_device *device = gnl_device_open(desc, error);
+    if (!device)
+        return false;
+    printf("gunnel %s on %s\n", gnl_version(), gnl_device_name(device));
+    print_adapter(gnl_device_describe(device));
+    bool passed = gnl_device_check(device, print_result, NULL, error);
+    gnl_device_close(device);
+    return passed && output_flush(error);
+}
+
 bool command_devices(invocation *call, gnl_error *error) {
-    bool as_json = false;
-    const option table[] = {{"--json", NULL, OPTION_FLAG, &as_json, .help = "print JSON"}, {0}};
+    bool as_json = false, check = false;
+    const option table[] = {
+        {"--json", NULL, OPTION_FLAG, &as_json, .help = "print JSON"},
+        {"--check", NULL, OPTION_FLAG, &check, .help = "run the kernels against their references"},
+        {0},
+    };
     if (!options_parse(call, table, error))
         return false;
     const gnl_device_desc desc = {.spec = call->device, .limits = call->limits, .log = notice_logger()};
+    if (check)
+        return as_json ? MISUSE(call, error, "give --check or --json, not both") : check_device(&desc, error);
     gnl_device_list *list = gnl_device_list_all(&desc, error);
     if (!list)
         return false;

@@ -1,0 +1,81 @@
+// Attention, by each of its kernels.
+#include "base/numbers.h"
+#include "check/check.h"
+
+#include <math.h>
+
+typedef struct attention_case {
+    uint32_t head_size, heads, key_heads;
+    uint32_t cache_rows, first_position, queries;
+    uint32_t window;
+    bool to_bytes;
+} attention_case;
+
+typedef struct attention_data {
+    const float *queries, *keys, *values;
+    float scale;
+    double *weights;
+} attention_data;
+
+static void reference_head(const attention_case *a, const attention_data *data, size_t row, size_t head, float *out) {
+    size_t size = a->head_size, end = a->first_position + row + 1;
+    size_t first = a->window && end > a->window ? end - a->window : 0;
+    size_t stride = a->key_heads * size, start = head / (a->heads / a->key_heads) * size;
+    const float *query = data->queries + (row * a->heads + head) * size;
+    double top = -INFINITY, total = 0;
+    for (size_t key = first; key < end; key++) {
+        data->weights[key] = 0;
+        for (size_t i = 0; i < size; i++)
+            data->weights[key] += (double)query[i] * data->keys[key * stride + start + i] * data->scale;
+        top = fmax(top, data->weights[key]);
+    }
+    for (size_t key = first; key < end; key++)
+        total += data->weights[key] = exp(data->weights[key] - top);
+    for (size_t i = 0; i < size; i++) {
+        double sum = 0;
+        for (size_t key = first; key < end; key++)
+            sum += data->weights[key] * data->values[key * stride + start + i];
+        out[i] = (float)(sum / total);
+    }
+}
+
+// With several queries, the last is padding: it sees nothing, and must give zeros.
+static void run_case(check_suite *suite, const attention_case *a) {
+    check c = check_begin(suite);
+    uint32_t width = a->heads * a->head_size, cache_width = a->key_heads * a->head_size;
+    uint32_t live = MAX(a->queries - 1, 1);
+    size_t cache_size = (size_t)cache_width * a->cache_rows;
+    float *keys = check_random(&c, cache_size, 2), *values = check_random(&c, cache_size, 1);
+    attention_data data = {check_random(&c, (size_t)width * a->queries, 3), keys, values,
+                           1 / sqrtf((float)a->head_size), check_array(&c, a->cache_rows, sizeof(double))};
+    uint32_t *positions = check_array(&c, a->queries, sizeof *positions);
+    float *expected = check_array(&c, (size_t)width * a->queries, sizeof *expected);
+    if (keys && values && data.queries && data.weights && positions && expected) {
+        for (size_t i = (size_t)(a->first_position + live) * cache_width; i < cache_size; i++)
+            keys[i] = values[i] = NAN; // stale rows must not be read
+        for (uint32_t row = 0; row < a->queries; row++)
+            positions[row] = row < live ? a->first_position + row : UINT32_MAX;
+        gnl_tensor *key_cache = check_halves(&c, keys, SHAPE(cache_width, a->cache_rows));
+        gnl_tensor *value_cache = check_halves(&c, values, SHAPE(cache_width, a->cache_rows));
+        for (size_t i = 0; i < (size_t)live * a->heads; i++)
+            reference_head(a, &data, i / a->heads, i % a->heads, expected + i * a->head_size);
+        gnl_tensor *mixed = gnl_attention(check_floats(&c, data.queries, SHAPE(width, a->queries)), key_cache,
+                                          value_cache, check_indices(&c, positions, a->queries),
+                                          (attention_desc){a->head_size, a->window, data.scale});
+        check_result(&c, a->to_bytes ? check_through_bytes(&c, mixed) : mixed, expected,
+                     a->to_bytes ? CHECK_BYTE_TOLERANCE : CHECK_FLOAT_TOLERANCE);
+    }
+    check_end(suite, &c, "attention %u/%u heads of %u, %u queries at %u%s%s", a->heads, a->key_heads, a->head_size,
+              a->queries, a->first_position, a->window ? ", window" : "", a->to_bytes ? ", to bytes" : "");
+}
+
+void check_attention(check_suite *suite) {
+    static const attention_case cases[] = {
+        {64, 6, 2, 512, 0, 1, 0, false},      {64, 6, 2, 512, 301, 1, 0, false},   {128, 2, 2, 512, 511, 1, 0, true},
+        {80, 4, 1, 300, 200, 1, 70, false},   {64, 8, 2, 5000, 4500, 1, 0, false}, {128, 3, 1, 700, 3, 1, 0, true},
+        {256, 2, 1, 900, 850, 1, 333, false}, {64, 6, 2, 200, 0, 150, 0, false},   {128, 2, 1, 200, 61, 70, 0, false},
+        {80, 2, 2, 200, 30, 101, 17, false},  {8, 2, 1, 20, 5, 3, 0, false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        run_case(suite, &cases[i]);
+}

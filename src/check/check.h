@@ -1,0 +1,73 @@
+// Runs small graphs on a device and compares them with plain C. `gunnel devices --check` and the tests share this.
+#pragma once
+
+#include "gunnel/check.h"
+#include "ops/ops.h"
+#include "plan/replay.h"
+
+enum { CHECK_MAX_BUFFERS = 16 };
+
+// One case. Failures stick to `graph.error`; host arrays are then NULL.
+typedef struct check {
+    gnl_device *device;
+    gnl_graph graph;
+    uint64_t seed;
+    gpu_buffer *buffers[CHECK_MAX_BUFFERS];
+    size_t buffer_count;
+    plan *plan;
+    double worst;
+} check;
+
+typedef struct check_suite {
+    gnl_device *device;
+    gpu_caps caps; // what kernels are chosen for; within the device's own
+    gnl_check_callback *report;
+    void *user;
+    unsigned failures;
+} check_suite;
+
+// The groups of cases.
+void check_products(check_suite *suite);
+void check_attention(check_suite *suite);
+void check_rows(check_suite *suite);
+void check_sampling(check_suite *suite);
+void check_all(check_suite *suite);
+
+check check_begin(const check_suite *suite);
+// Reports the case under a name, and frees it.
+void check_end(check_suite *suite, check *c, const char *format, ...) PRINTF_LIKE(3, 4);
+
+static inline bool check_is_fine(const check *c) {
+    return c->graph.error.status == GNL_OK;
+}
+
+// ---- Inputs ----
+
+// Zeroed, and freed with the case.
+void *check_array(check *c, size_t count, size_t size);
+uint32_t check_random_bits(check *c);
+// Uniform from -size to size.
+float *check_random(check *c, size_t count, float size);
+// `bytes` may be NULL, for zeros.
+gpu_range check_memory(check *c, const void *bytes, uint64_t size);
+gnl_tensor *check_floats(check *c, const float *values, tensor_shape shape);
+// Rounds `values` to f16 in place.
+gnl_tensor *check_halves(check *c, float *values, tensor_shape shape);
+gnl_tensor *check_indices(check *c, const uint32_t *values, uint32_t count);
+// Random blocks of any format. `values` receives what they decode to.
+gnl_tensor *check_weights(check *c, const quant_format *format, uint32_t columns, uint32_t rows, float **values);
+// `x` times an identity matrix, which makes the kernel before it emit 8-bit blocks where the device uses them.
+gnl_tensor *check_through_bytes(check *c, gnl_tensor *x);
+
+// ---- Results ----
+
+// Plans the graph if need be, and runs it for `rows` rows.
+void check_run(check *c, uint32_t rows);
+const void *check_download(check *c, gpu_range memory);
+void check_compare(check *c, const float *got, const float *expected, size_t count, double tolerance);
+// Runs the graph, and compares all of `result`.
+void check_result(check *c, gnl_tensor *result, const float *expected, double tolerance);
+
+#define CHECK_FLOAT_TOLERANCE 2e-5
+// Half a step of 8-bit rounding, and a little for the sums before it.
+#define CHECK_BYTE_TOLERANCE (0.5 / 127 + 1e-4)

@@ -1,0 +1,92 @@
+// Matrix products: every format on each kernel, and the fusions that models rely on.
+#include "base/numbers.h"
+#include "check/check.h"
+
+#include <math.h>
+
+typedef struct product_shape {
+    uint32_t columns, rows, tokens;
+} product_shape;
+
+// Values that rounding to 8 bits leaves as they are, so that every kernel meets the same tight tolerance.
+static float *random_activations(check *c, product_shape shape) {
+    size_t count = (size_t)shape.columns * shape.tokens;
+    float *x = check_random(c, count, 127);
+    for (size_t block = 0; x && block < count; block += 32) {
+        float scale = (float)(1 + check_random_bits(c) % 7) / 1024;
+        size_t size = MIN(count - block, 32);
+        x[block + check_random_bits(c) % size] = 127;
+        for (size_t i = 0; i < size; i++)
+            x[block + i] = roundf(x[block + i]) * scale;
+    }
+    return x;
+}
+
+static float *reference_product(check *c, const float *weights, const float *x, product_shape shape) {
+    float *product = check_array(c, (size_t)shape.rows * shape.tokens, sizeof *product);
+    for (size_t token = 0; product && token < shape.tokens; token++) {
+        for (size_t row = 0; row < shape.rows; row++) {
+            double sum = 0;
+            for (size_t i = 0; i < shape.columns; i++)
+                sum += (double)weights[row * shape.columns + i] * x[token * shape.columns + i];
+            product[token * shape.rows + row] = (float)sum;
+        }
+    }
+    return product;
+}
+
+static void plain(check_suite *suite, const quant_format *format, product_shape shape) {
+    check c = check_begin(suite);
+    shape.columns = ROUND_UP(shape.columns, MAX(format->block_values, quant_piece_values(format)));
+    float *values = NULL, *x = random_activations(&c, shape);
+    gnl_tensor *weights = check_weights(&c, format, shape.columns, shape.rows, &values);
+    gnl_tensor *product = gnl_matmul(weights, check_floats(&c, x, SHAPE(shape.columns, shape.tokens)));
+    check_result(&c, product, reference_product(&c, values, x, shape), CHECK_FLOAT_TOLERANCE);
+    check_end(suite, &c, "matmul %s %ux%u, %u tokens", format->name, shape.rows, shape.columns, shape.tokens);
+}
+
+static void swiglu(check_suite *suite, const quant_format *format, product_shape shape) {
+    check c = check_begin(suite);
+    float *gate_values = NULL, *up_values = NULL, *x = random_activations(&c, shape);
+    gnl_tensor *input = check_floats(&c, x, SHAPE(shape.columns, shape.tokens));
+    gnl_tensor *gate = gnl_silu(gnl_matmul(check_weights(&c, format, shape.columns, shape.rows, &gate_values), input));
+    gnl_tensor *up = gnl_matmul(check_weights(&c, format, shape.columns, shape.rows, &up_values), input);
+    const float *gates = reference_product(&c, gate_values, x, shape);
+    float *expected = reference_product(&c, up_values, x, shape);
+    for (size_t i = 0; gates && expected && i < (size_t)shape.rows * shape.tokens; i++)
+        expected[i] *= gates[i] / (1 + expf(-gates[i]));
+    check_result(&c, check_through_bytes(&c, gnl_mul(gate, up)), expected, CHECK_BYTE_TOLERANCE);
+    check_end(suite, &c, "swiglu %s %ux%u, %u tokens", format->name, shape.rows, shape.columns, shape.tokens);
+}
+
+static void embedding(check_suite *suite, const quant_format *format) {
+    enum { COLUMNS = 512, ROWS = 9, FIRST = 100, COUNT = 4 };
+    static const uint32_t ids[COUNT] = {FIRST + 8, FIRST - 1, FIRST, FIRST + ROWS};
+    check c = check_begin(suite);
+    float *values = NULL;
+    gnl_tensor *table = check_weights(&c, format, COLUMNS, ROWS, &values);
+    float *expected = check_array(&c, COLUMNS * COUNT, sizeof *expected);
+    for (size_t i = 0; values && expected && i < COUNT; i++)
+        if (ids[i] - FIRST < ROWS)
+            memcpy(expected + i * COLUMNS, values + (size_t)(ids[i] - FIRST) * COLUMNS, COLUMNS * sizeof *values);
+    check_result(&c, gnl_get_rows(table, check_indices(&c, ids, COUNT), FIRST), expected, CHECK_FLOAT_TOLERANCE);
+    check_end(suite, &c, "get_rows %s", format->name);
+}
+
+void check_products(check_suite *suite) {
+    for (const quant_format *const *format = quant_formats; *format; format++) {
+        embedding(suite, *format);
+        plain(suite, *format, (product_shape){2280, 67, 1});
+        plain(suite, *format, (product_shape){600, 67, 37});
+    }
+    const quant_format *q4_0 = quant_find("Q4_0"), *f16 = quant_find("F16");
+    // Long rows, short rows, a few tokens, and enough work for each larger tile.
+    static const product_shape shapes[] = {{20000, 5, 1},   {32, 301, 1},     {416, 30, 7},
+                                           {160, 3901, 70}, {160, 3901, 250}, {160, 3901, 500}};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        plain(suite, q4_0, shapes[i]);
+    plain(suite, f16, (product_shape){40, 3901, 500});
+    swiglu(suite, q4_0, (product_shape){1312, 96, 1});
+    swiglu(suite, q4_0, (product_shape){160, 96, 37});
+    swiglu(suite, f16, (product_shape){160, 96, 3});
+}

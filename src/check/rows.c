@@ -1,0 +1,110 @@
+// Elementwise ops, views, norms, RoPE and cache writes.
+#include "base/half.h"
+#include "base/numbers.h"
+#include "check/check.h"
+
+// Odd sizes, an unaligned view, a transposed f16 operand, repeats, and values that overflow f16 and exp.
+static void elementwise(check_suite *suite) {
+    enum { WIDE = 41, COLUMNS = 37, ROWS = 5, LAYERS = 3, SKIP = 3 };
+    check c = check_begin(suite);
+    float *a = check_random(&c, WIDE * ROWS * LAYERS, 300), *b = check_random(&c, ROWS * COLUMNS, 2);
+    float *per_layer = check_random(&c, LAYERS, 1),
+          *expected = check_array(&c, COLUMNS * ROWS * LAYERS, sizeof *expected);
+    if (a && b && per_layer && expected) {
+        gnl_tensor *view = gnl_slice(check_floats(&c, a, SHAPE(WIDE, ROWS, LAYERS)), 0, SKIP, COLUMNS);
+        gnl_tensor *x = gnl_mul(view, gnl_transpose(check_halves(&c, b, SHAPE(ROWS, COLUMNS)), 0, 1));
+        x = gnl_scale(gnl_silu(gnl_add(x, check_floats(&c, per_layer, SHAPE(1, 1, LAYERS)))), 1000);
+        for (size_t i = 0; i < COLUMNS * ROWS * LAYERS; i++) {
+            size_t column = i % COLUMNS, row = i / COLUMNS;
+            double sum = (double)a[row * WIDE + SKIP + column] * b[column * ROWS + row % ROWS] + per_layer[row / ROWS];
+            expected[i] = (float)(1000 * sum / (1 + exp(-sum)));
+        }
+        check_result(&c, x, expected, CHECK_FLOAT_TOLERANCE);
+    }
+    check_end(suite, &c, "mul, add, silu and scale on views");
+}
+
+static void in_place(check_suite *suite) {
+    enum { SIZE = 50 };
+    check c = check_begin(suite);
+    float *a = check_random(&c, SIZE * SIZE, 1), *expected = check_array(&c, SIZE * SIZE, sizeof *expected);
+    gnl_tensor *x = check_floats(&c, a, SHAPE(SIZE, SIZE));
+    gnl_copy(x, gnl_add(x, gnl_transpose(x, 0, 1)));
+    gnl_copy(gnl_slice(x, 1, 0, 1), gnl_slice(x, 1, 1, 1));
+    for (size_t i = 0; a && expected && i < SIZE * SIZE; i++) {
+        size_t column = i % SIZE, row = MAX(i / SIZE, 1);
+        expected[i] = a[row * SIZE + column] + a[column * SIZE + row];
+    }
+    check_result(&c, x, expected, CHECK_FLOAT_TOLERANCE);
+    check_end(suite, &c, "add and copy in place");
+}
+
+static void rms_norm(check_suite *suite, uint32_t columns, uint32_t rows, float size) {
+    check c = check_begin(suite);
+    float *x = check_random(&c, (size_t)columns * rows, size), *weight = check_random(&c, columns, 1);
+    float *expected = check_array(&c, (size_t)columns * rows, sizeof *expected);
+    for (size_t row = 0; x && weight && expected && row < rows; row++) {
+        double squares = 0;
+        for (size_t i = 0; i < columns; i++)
+            squares += (double)x[row * columns + i] * x[row * columns + i];
+        for (size_t i = 0; i < columns; i++)
+            expected[row * columns + i] = (float)(x[row * columns + i] * weight[i] / sqrt(squares / columns + 1e-5));
+    }
+    gnl_tensor *normed = gnl_rms_norm(check_floats(&c, x, SHAPE(columns, rows)), 1e-5F);
+    normed = gnl_mul(normed, check_floats(&c, weight, SHAPE(columns)));
+    bool to_bytes = columns % 32 == 0;
+    check_result(&c, to_bytes ? check_through_bytes(&c, normed) : normed, expected,
+                 to_bytes ? CHECK_BYTE_TOLERANCE : CHECK_FLOAT_TOLERANCE);
+    check_end(suite, &c, "rms_norm %ux%u%s", rows, columns, to_bytes ? ", to bytes" : "");
+}
+
+enum { HEAD = 16, WIDTH = 3 * HEAD, TOKENS = 4 };
+
+static void rope(check_suite *suite) {
+    static const uint32_t positions[TOKENS] = {0, 1, 777, 1000003};
+    check c = check_begin(suite);
+    float *x = check_random(&c, WIDTH * TOKENS, 1), *expected = check_array(&c, WIDTH * TOKENS, sizeof *expected);
+    uint32_t table[HEAD];
+    for (size_t i = 0; i < HEAD; i += 2) {
+        table[i] = check_random_bits(&c) >> i;
+        table[i + 1] = float_bits(1 + (float)i / HEAD);
+    }
+    for (size_t i = 0; x && expected && i < WIDTH * TOKENS; i += 2) {
+        uint32_t position = positions[i / WIDTH];
+        double angle = table[i % HEAD] * 0x1p-32 * 6.283185307179586 * position;
+        double factor = float_from_bits(table[i % HEAD + 1]);
+        expected[i] = (float)(factor * (x[i] * cos(angle) - x[i + 1] * sin(angle)));
+        expected[i + 1] = (float)(factor * (x[i] * sin(angle) + x[i + 1] * cos(angle)));
+    }
+    gnl_tensor *turns = graph_external(&c.graph, TENSOR_U32, SHAPE(HEAD), check_memory(&c, table, sizeof table));
+    gnl_tensor *turned =
+        gnl_rope(check_floats(&c, x, SHAPE(WIDTH, TOKENS)), check_indices(&c, positions, TOKENS), turns);
+    check_result(&c, turned, expected, 0x1p-10); // WGSL promises sin and cos to 2^-11
+    check_end(suite, &c, "rope");
+}
+
+static void set_rows(check_suite *suite) {
+    enum { CACHE_ROWS = 6 };
+    static const uint32_t ids[TOKENS] = {5, UINT32_MAX, 0, 3};
+    check c = check_begin(suite);
+    float *x = check_random(&c, WIDTH * TOKENS, 90000), *expected = check_random(&c, WIDTH * CACHE_ROWS, 30000);
+    if (x && expected) {
+        gnl_tensor *cache = check_halves(&c, expected, SHAPE(WIDTH, CACHE_ROWS));
+        for (size_t i = 0; i < WIDTH * TOKENS; i++)
+            if (ids[i / WIDTH] < CACHE_ROWS)
+                expected[(size_t)ids[i / WIDTH] * WIDTH + i % WIDTH] = fminf(fmaxf(x[i], -65504), 65504);
+        gnl_set_rows(cache, check_floats(&c, x, SHAPE(WIDTH, TOKENS)), check_indices(&c, ids, TOKENS));
+        check_result(&c, cache, expected, 0x1p-10); // f16, rounded either way
+    }
+    check_end(suite, &c, "set_rows to f16");
+}
+
+void check_rows(check_suite *suite) {
+    elementwise(suite);
+    in_place(suite);
+    rms_norm(suite, 576, 1, 0.01F);
+    rms_norm(suite, 1001, 3, 1e6F);
+    rms_norm(suite, 9001, 1, 1);
+    rope(suite);
+    set_rows(suite);
+}

@@ -1,0 +1,30 @@
+// The start of every shader. `lanes` is the subgroup size. It travels as an argument because a private variable
+// would not count as uniform.
+#if ENABLE_SUBGROUPS
+enable subgroups;
+#end
+
+var<private> thread: u32;
+
+@compute @workgroup_size($THREADS)
+fn main(
+    @builtin(local_invocation_index) index: u32,
+    @builtin(workgroup_id) id: vec3u,
+    @builtin(num_workgroups) folded: vec3u,
+    #if USES_SUBGROUPS
+    @builtin(subgroup_size) lanes: u32,
+    #end
+) {
+    #if !USES_SUBGROUPS
+    let lanes = 1u;
+    #end
+    thread = index;
+    let group = id.y * folded.x + id.x;
+    if (group < $GROUPS) {
+        run(group, lanes);
+    }
+}
+
+fn halves_to_floats(words: vec2u) -> vec4f {
+    return vec4f(unpack2x16float(words.x), unpack2x16float(words.y));
+}

@@ -1,0 +1,71 @@
+// Builds one compute shader. An op names the tensors it touches, sets constants and expands its templates, which
+// define `fn run(group: u32, lanes: u32)`. Bindings, accessors and the entry point are generated from that.
+#pragma once
+
+#include "graph/graph.h"
+#include "wgsl/values.h"
+
+enum { KERNEL_MAX_OPERANDS = 48 };
+
+typedef struct kernel_operand {
+    char name[24];
+    const gnl_tensor *tensor;
+    tensor_shape frame; // the shape that its rows and columns are counted in; the tensor repeats to fill it
+    bool written;
+    uint32_t binding;
+} kernel_operand;
+
+// Workgroups are numbered tile by tile, so that a replay of fewer rows launches only the first ones.
+typedef struct kernel_grid {
+    uint32_t threads, groups_per_tile, rows_per_tile, rows;
+} kernel_grid;
+
+typedef struct kernel {
+    const gpu_caps *caps;
+    const gnl_tensor *twin; // a second node to compute and emit beside the first
+    bool whole_blocks;      // see `emit` in ops/op.h
+
+    const char *name;
+    wgsl_values values;
+    kernel_grid grid;
+    double cost; // multiply-adds, or their worth in time
+    text body;
+    kernel_operand operands[KERNEL_MAX_OPERANDS];
+    uint32_t operand_count;
+    gnl_error error; // sticky
+} kernel;
+
+// Give shaders the accessors of kernel/access.wgsl under `name`, which is copied.
+void kernel_read(kernel *k, const char *name, const gnl_tensor *tensor);
+void kernel_read_as(kernel *k, const char *name, const gnl_tensor *tensor, tensor_shape frame);
+void kernel_write(kernel *k, const char *name, const gnl_tensor *tensor);
+
+// Sets $THREADS and $GROUPS_PER_TILE.
+void kernel_launch(kernel *k, kernel_grid grid);
+// Launches a thread per four columns of `shape`, to be located by kernel/quads.wgsl.
+void kernel_launch_quads(kernel *k, tensor_shape shape, uint32_t threads);
+
+void kernel_set(kernel *k, const char *name, int64_t number);
+// For `bitcast<f32>(${NAME}u)`: exact, and safe from the locale.
+void kernel_set_float(kernel *k, const char *name, float value);
+void kernel_expand(kernel *k, const char *file);
+
+// The largest power of two up to `wanted` that the device allows.
+uint32_t kernel_threads(const gpu_caps *caps, uint32_t wanted);
+
+typedef struct kernel_binding {
+    gpu_range range;
+    bool writable;
+} kernel_binding;
+
+// Appends the whole shader to `source`, and lists its bindings. False when any step failed: see `k->error`.
+bool kernel_finish(kernel *k, text *source, kernel_binding bindings[KERNEL_MAX_OPERANDS], uint32_t *binding_count);
+
+typedef struct kernel_team {
+    const char *function, *value; // its name, and the WGSL type it reduces
+    uint32_t members;
+    bool maximum; // in place of the sum
+} kernel_team;
+
+// Defines a reduction over adjacent threads: see kernel/team.wgsl. Call it after the launch.
+void kernel_reduction(kernel *k, kernel_team team);

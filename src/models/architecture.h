@@ -1,0 +1,17 @@
+// What a model architecture provides. To add one, write its file and list it in model.c.
+#pragma once
+
+#include "nn/layers.h"
+
+typedef struct model_shape {
+    uint32_t vocabulary, context;
+} model_shape;
+
+typedef struct architecture {
+    const char *name;                  // GGUF's general.architecture
+    const char *hugging_face_types[4]; // config.json's model_type
+    // Declares the weights, and returns them in the loader's memory.
+    const void *(*load)(nn_loader *loader, model_shape *shape);
+    // Returns the logits.
+    gnl_tensor *(*forward)(nn_builder *b, const void *weights);
+} architecture;

@@ -1,0 +1,163 @@
+#include "models/model.h"
+
+#include "base/numbers.h"
+#include "models/sampling_defaults.h"
+#include "tokenizer/tokenizer.h"
+
+#include <stdlib.h>
+
+extern const architecture llama_architecture;
+
+static const architecture *const architectures[] = {&llama_architecture};
+
+static const architecture *find_architecture(const checkpoint *source, gnl_error *error) {
+    bool gguf = checkpoint_kind_of(source) == CHECKPOINT_GGUF;
+    const char *key = gguf ? "general.architecture" : "model_type";
+    const meta_value *name = checkpoint_meta(source, key);
+    if (!name || name->kind != META_STRING) {
+        error_set(error, GNL_ERROR_FORMAT, "the model does not state its %s; download or convert it again", key);
+        return NULL;
+    }
+    text known = {0};
+    const architecture *found = NULL;
+    for (size_t i = 0; i < COUNT_OF(architectures); i++) {
+        const architecture *candidate = architectures[i];
+        const char *const *names = gguf ? &candidate->name : candidate->hugging_face_types;
+        for (size_t n = 0; n < (gguf ? 1 : COUNT_OF(candidate->hugging_face_types)) && names[n]; n++) {
+            found = span_is(name->string, names[n]) ? candidate : found;
+            text_printf(&known, "%s%s", known.length ? ", " : "", names[n]);
+        }
+    }
+    if (!found)
+        error_set(error, GNL_ERROR_UNSUPPORTED, "the architecture \"%.*s\" is not supported; use a model of type %s",
+                  (int)MIN(name->string.length, 80), name->string.data, text_string(&known));
+    text_free(&known);
+    return found;
+}
+
+static int compare_pointers(const void *a, const void *b) {
+    uintptr_t left = *(const uintptr_t *)a, right = *(const uintptr_t *)b;
+    return (left > right) - (left < right);
+}
+
+// A weight that nothing reads marks a variant of the architecture, which would give wrong answers.
+static bool check_all_used(const nn_loader *loader, gnl_error *error) {
+    uintptr_t *used = calloc(loader->upload_count, sizeof *used);
+    if (!used)
+        return FAIL_MEMORY(error);
+    for (size_t i = 0; i < loader->upload_count; i++)
+        used[i] = (uintptr_t)loader->uploads[i].source;
+    qsort(used, loader->upload_count, sizeof *used, compare_pointers);
+    const char *unused = NULL;
+    for (size_t i = 0; !unused && i < checkpoint_tensor_count(loader->source); i++) {
+        const checkpoint_tensor *tensor = checkpoint_tensor_at(loader->source, i);
+        uintptr_t key = (uintptr_t)tensor;
+        bool derived = strstr(tensor->name, "rotary_emb.inv_freq") != NULL; // old checkpoints saved this table
+        if (!derived && !bsearch(&key, used, loader->upload_count, sizeof *used, compare_pointers))
+            unused = tensor->name;
+    }
+    free(used);
+    return !unused || FAIL(error, GNL_ERROR_UNSUPPORTED,
+                           "the model has a tensor %s, which %s with its settings does "
+                           "not use; this variant is not supported",
+                           unused, loader->architecture);
+}
+
+static bool declare(gnl_model *model, const checkpoint *source, const char *quant, gnl_error *error) {
+    nn_loader *loader = &model->declared;
+    loader->quantize_to = quant ? quant_find(quant) : NULL;
+    if (quant && !(loader->quantize_to && loader->quantize_to->integer && loader->quantize_to->encode))
+        return FAIL(error, GNL_ERROR_ARGUMENT, "cannot quantize to \"%s\" while loading; use q8_0 or q4_0", quant);
+    model->architecture = find_architecture(source, error);
+    if (!model->architecture)
+        return false;
+    if (checkpoint_tensor_count(source) == 0)
+        return FAIL(error, GNL_ERROR_FORMAT, "the file holds no weights, only settings; use the whole model");
+    loader->source = source;
+    loader->architecture = model->architecture->name;
+    loader->caps = *gpu_capabilities(model->device);
+    model_shape shape = {0};
+    model->weights = model->architecture->load(loader, &shape);
+    if (nn_failed(loader))
+        return FAIL(error, loader->error.status, "%s", loader->error.message);
+
+    model->info = (gnl_model_info){.architecture = model->architecture->name,
+                                   .vocabulary = shape.vocabulary,
+                                   .context = shape.context,
+                                   .sampling = sampling_defaults(source)};
+    bool converts = false;
+    for (size_t i = 0; i < loader->upload_count; i++) {
+        const nn_upload *upload = &loader->uploads[i];
+        model->info.parameters += upload->host ? 0 : (uint64_t)upload->columns * upload->rows;
+        model->file_bytes += upload->source->bytes;
+        converts |= upload->target && upload->target->format == loader->quantize_to;
+    }
+    if (quant && !converts)
+        log_write(gpu_logger(model->device), GNL_LOG_WARNING, "the model has no float matrices to quantize to %s",
+                  quant);
+    return check_all_used(loader, error);
+}
+
+static bool allocate(gnl_model *model, gnl_error *error) {
+    const nn_loader *loader = &model->declared;
+    for (size_t i = 0; i < loader->range_count; i++)
+        model->info.weight_bytes += loader->ranges[i]->bytes;
+    gnl_error cause = {0};
+    if (slabs_allocate(&model->buffers, model->device, loader->ranges, loader->range_count, &cause))
+        return true;
+    if (cause.status != GNL_ERROR_MEMORY)
+        return FAIL(error, cause.status, "%s", cause.message);
+    return FAIL(error, GNL_ERROR_MEMORY,
+                "the model's weights need %.0f MiB, and %s had room for only %.0f MiB; use a smaller model or "
+                "quantization (--quant q4_0), or close other programs that use the GPU",
+                (double)model->info.weight_bytes / MIB, gnl_device_name(model->device),
+                (double)model->buffers.bytes / MIB);
+}
+
+gnl_model *model_begin(gnl_device *device, const checkpoint *source, const gnl_model_desc *desc, gnl_error *error) {
+    gnl_model *model = calloc(1, sizeof *model);
+    if (!model) {
+        (void)FAIL_MEMORY(error);
+        return NULL;
+    }
+    model->device = device;
+    if (declare(model, source, desc->quant, error) &&
+        (desc->no_tokenizer || (model->tokenizer = tokenizer_create(source, error))) && allocate(model, error))
+        return model;
+    gnl_model_free(model);
+    return NULL;
+}
+
+bool model_wants(const gnl_model *model, checkpoint_read *read) {
+    return model->declared.source && nn_upload_wants(&model->uploader, &model->declared, read);
+}
+
+bool model_supply(gnl_model *model, const uint8_t *bytes, gnl_error *error) {
+    checkpoint_read next;
+    if (!nn_upload_supply(&model->uploader, &model->declared, model->device, bytes, error))
+        return false;
+    if (model_wants(model, &next))
+        return true;
+    nn_uploader_free(&model->uploader);
+    model->declared.source = NULL;
+    return nn_write_rope_tables(&model->declared, model->device, error) &&
+           gpu_submit(model->device, &(gpu_work){0}, error);
+}
+
+void gnl_model_free(gnl_model *model) {
+    if (!model)
+        return;
+    slabs_free(&model->buffers, model->device);
+    nn_uploader_free(&model->uploader);
+    nn_loader_free(&model->declared);
+    gnl_tokenizer_free(model->tokenizer);
+    free(model);
+}
+
+const gnl_model_info *gnl_model_describe(const gnl_model *model) {
+    return &model->info;
+}
+
+const gnl_tokenizer *gnl_model_tokenizer(const gnl_model *model) {
+    return model->tokenizer;
+}

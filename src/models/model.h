@@ -1,0 +1,26 @@
+// A model on the GPU. Its host fetches the bytes it asks for, as for a checkpoint.
+#pragma once
+
+#include "gunnel.h"
+#include "models/architecture.h"
+#include "nn/upload.h"
+
+struct gnl_model {
+    gnl_device *device;
+    const architecture *architecture;
+    const void *weights;
+    nn_loader declared;
+    slabs buffers;
+    nn_uploader uploader;
+    uint64_t file_bytes; // of all weights
+    gnl_tokenizer *tokenizer;
+    gnl_model_info info;
+};
+
+// Checks everything that the checkpoint's headers tell, then allocates. Uses `quant` and `no_tokenizer` of `desc`.
+// The checkpoint must outlive the loading.
+gnl_model *model_begin(gnl_device *device, const checkpoint *source, const gnl_model_desc *desc, gnl_error *error);
+// False once the model is ready.
+bool model_wants(const gnl_model *model, checkpoint_read *read);
+// Takes exactly the bytes asked for. Call it when the device has room.
+bool model_supply(gnl_model *model, const uint8_t *bytes, gnl_error *error);

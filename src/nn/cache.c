@@ -1,0 +1,66 @@
+#include "nn/cache.h"
+
+#include "base/array.h"
+#include "base/numbers.h"
+
+#include <stdlib.h>
+
+static uint64_t head_bytes(nn_cache_shape shape, uint32_t context) {
+    return (uint64_t)context * shape.head_size * sizeof(uint16_t);
+}
+
+uint64_t nn_cache_bytes(const nn_loader *model, uint32_t context) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < model->cache_count; i++)
+        bytes += 2 * head_bytes(model->caches[i], context) * model->caches[i].heads;
+    return bytes;
+}
+
+typedef struct range_list {
+    gpu_range **items;
+    size_t count, capacity;
+} range_list;
+
+static bool lay_out(nn_cache *cache, const nn_loader *model, size_t index, range_list *ranges, gnl_error *error) {
+    nn_cache_shape shape = model->caches[index];
+    nn_cache_layer *layer = &cache->layers[index];
+    uint64_t limit = MIN(MIN(model->caps.max_binding_bytes, model->caps.max_buffer_bytes), 2048 * MIB);
+    uint64_t per_head = head_bytes(shape, cache->context);
+    if (per_head > limit)
+        return FAIL(error, GNL_ERROR_MEMORY, "this device's bindings hold a context of at most %u tokens",
+                    (uint32_t)(limit / head_bytes(shape, 1)));
+    layer->part_count = (uint32_t)CEIL_DIV(shape.heads, limit / per_head);
+    layer->heads_per_part = CEIL_DIV(shape.heads, layer->part_count);
+    layer->keys = arena_alloc(&cache->memory, layer->part_count, sizeof *layer->keys);
+    layer->values = arena_alloc(&cache->memory, layer->part_count, sizeof *layer->values);
+    if (!layer->keys || !layer->values ||
+        !ARRAY_RESERVE(ranges->items, ranges->capacity, ranges->count + 2 * (size_t)layer->part_count))
+        return FAIL_MEMORY(error);
+    for (uint32_t p = 0; p < layer->part_count; p++) {
+        uint32_t heads = MIN(layer->heads_per_part, shape.heads - p * layer->heads_per_part);
+        layer->keys[p].bytes = layer->values[p].bytes = per_head * heads;
+        ranges->items[ranges->count++] = &layer->keys[p];
+        ranges->items[ranges->count++] = &layer->values[p];
+    }
+    return true;
+}
+
+bool nn_cache_create(nn_cache *cache, gnl_device *device, const nn_loader *model, uint32_t context, gnl_error *error) {
+    *cache = (nn_cache){.context = context};
+    cache->layers = arena_alloc(&cache->memory, model->cache_count, sizeof *cache->layers);
+    range_list ranges = {0};
+    bool made = cache->layers || FAIL_MEMORY(error);
+    for (size_t i = 0; made && i < model->cache_count; i++)
+        made = lay_out(cache, model, i, &ranges, error);
+    made = made && slabs_allocate(&cache->buffers, device, ranges.items, ranges.count, error);
+    free((void *)ranges.items);
+    if (!made)
+        nn_cache_free(cache, device);
+    return made;
+}
+
+void nn_cache_free(nn_cache *cache, gnl_device *device) {
+    slabs_free(&cache->buffers, device);
+    arena_free(&cache->memory);
+    *cache = (nn_cache){0};
+}

@@ -1,0 +1,52 @@
+#include "nn/layers.h"
+
+gnl_tensor *nn_vector(nn_builder *b, const nn_matrix *vector) {
+    return graph_external(b->graph, TENSOR_F32, SHAPE(vector->rows), vector->parts[0]);
+}
+
+static gnl_tensor *part_of(nn_builder *b, const nn_matrix *matrix, uint32_t part) {
+    return graph_weights(b->graph, matrix->format, SHAPE(matrix->columns, nn_part_rows(matrix, part)),
+                         matrix->parts[part]);
+}
+
+// A part gives zeros for the tokens that it does not hold.
+gnl_tensor *nn_embed(nn_builder *b, const nn_matrix *table) {
+    gnl_tensor *x = gnl_get_rows(part_of(b, table, 0), b->tokens, 0);
+    for (uint32_t part = 1; part < table->part_count; part++)
+        x = gnl_add(gnl_get_rows(part_of(b, table, part), b->tokens, part * table->part_rows), x);
+    return x;
+}
+
+gnl_tensor *nn_scratch_like(nn_builder *b, const gnl_tensor *like, uint32_t columns) {
+    gnl_tensor *scratch = like ? graph_scratch(b->graph, TENSOR_F32, SHAPE(columns, like->shape[1])) : NULL;
+    if (scratch)
+        scratch->batched = like->batched;
+    return scratch;
+}
+
+gnl_tensor *nn_matmul(nn_builder *b, const nn_matrix *matrix, gnl_tensor *x) {
+    if (matrix->part_count == 1)
+        return gnl_matmul(part_of(b, matrix, 0), x);
+    gnl_tensor *whole = nn_scratch_like(b, x, matrix->rows);
+    for (uint32_t part = 0; part < matrix->part_count; part++)
+        gnl_copy(gnl_slice(whole, 0, part * matrix->part_rows, nn_part_rows(matrix, part)),
+                 gnl_matmul(part_of(b, matrix, part), x));
+    return whole;
+}
+
+gnl_tensor *nn_keep_wanted(nn_builder *b, gnl_tensor *x) {
+    return b->wanted_rows ? gnl_get_rows(x, b->wanted_rows, 0) : x;
+}
+
+nn_norm nn_load_norm(nn_loader *loader, nn_name name, uint32_t width, float epsilon) {
+    return (nn_norm){nn_load_vector(loader, name, width), epsilon};
+}
+
+gnl_tensor *nn_rms_norm(nn_builder *b, const nn_norm *norm, gnl_tensor *x) {
+    return gnl_mul(gnl_rms_norm(x, norm->epsilon), nn_vector(b, norm->weight));
+}
+
+gnl_tensor *nn_swiglu(nn_builder *b, const nn_feed_forward *weights, gnl_tensor *x) {
+    gnl_tensor *gate = gnl_silu(nn_apply(b, &weights->gate, x));
+    return nn_apply(b, &weights->down, gnl_mul(gate, nn_apply(b, &weights->up, x)));
+}

@@ -1,0 +1,82 @@
+#include "base/numbers.h"
+#include "nn/layers.h"
+
+// The end of the run of outputs from `first` on that can share a matrix.
+static uint32_t end_of_run(const nn_loader *loader, const nn_upload *uploads, uint32_t first, uint32_t count) {
+    const quant_format *format = nn_gpu_format(loader, &uploads[first]);
+    uint64_t rows = uploads[first].rows;
+    uint32_t end = first + 1;
+    while (end < count && rows % 4 == 0 && nn_gpu_format(loader, &uploads[end]) == format &&
+           nn_fits_binding(loader, format, uploads[end].columns, rows + uploads[end].rows))
+        rows += uploads[end++].rows;
+    return end;
+}
+
+static void load_weights(nn_loader *loader, nn_linear *linear, nn_upload *uploads) {
+    for (uint32_t first = 0, end; first < linear->output_count; first = end) {
+        end = end_of_run(loader, uploads, first, linear->output_count);
+        uint32_t rows = 0;
+        for (uint32_t i = first; i < end; rows += uploads[i++].rows)
+            uploads[i].first_row = rows;
+        const nn_matrix *matrix =
+            nn_reserve(loader, nn_gpu_format(loader, &uploads[first]), uploads[first].columns, rows);
+        for (uint32_t i = first; i < end; i++) {
+            uploads[i].target = matrix;
+            nn_queue(loader, uploads[i]);
+            linear->outputs[i] = (struct nn_output){matrix, uploads[i].first_row, uploads[i].rows, false};
+        }
+    }
+}
+
+static void load_biases(nn_loader *loader, nn_linear *linear, const nn_output_desc *outputs, uint32_t total_rows) {
+    for (uint32_t i = 0, first_row = 0; i < linear->output_count; first_row += outputs[i++].rows) {
+        if (!nn_find(loader, outputs[i].name, "bias"))
+            continue;
+        if (!linear->biases)
+            linear->biases = nn_reserve(loader, &quant_f32, 1, total_rows);
+        nn_upload upload = nn_expect(loader, outputs[i].name, "bias", 1, outputs[i].rows);
+        upload.target = linear->biases;
+        upload.first_row = first_row;
+        upload.pairing = outputs[i].pairing;
+        nn_queue(loader, upload);
+        linear->outputs[i].biased = true;
+    }
+}
+
+nn_linear nn_load_joined(nn_loader *loader, uint32_t columns, const nn_output_desc *outputs, uint32_t count) {
+    nn_linear linear = {.output_count = count};
+    nn_upload uploads[NN_MAX_OUTPUTS] = {0};
+    uint32_t total_rows = 0;
+    for (uint32_t i = 0; i < count; total_rows += outputs[i++].rows) {
+        uploads[i] = nn_expect(loader, outputs[i].name, "weight", columns, outputs[i].rows);
+        uploads[i].pairing = outputs[i].pairing;
+    }
+    if (nn_failed(loader))
+        return linear;
+    load_weights(loader, &linear, uploads);
+    load_biases(loader, &linear, outputs, total_rows);
+    loader->widest = MAX(loader->widest, MAX(total_rows, columns));
+    return linear;
+}
+
+nn_linear nn_load_linear(nn_loader *loader, nn_name name, uint32_t columns, uint32_t rows) {
+    return nn_load_joined(loader, columns, &(nn_output_desc){.name = name, .rows = rows}, 1);
+}
+
+void nn_apply_joined(nn_builder *b, const nn_linear *linear, gnl_tensor *x, gnl_tensor **outputs) {
+    gnl_tensor *biases = linear->biases ? nn_vector(b, linear->biases) : NULL, *product = NULL;
+    for (uint32_t i = 0, first_bias = 0; i < linear->output_count; first_bias += linear->outputs[i++].rows) {
+        const struct nn_output *output = &linear->outputs[i];
+        if (output->first_row == 0)
+            product = nn_matmul(b, output->matrix, x);
+        outputs[i] = gnl_slice(product, 0, output->first_row, output->rows);
+        if (output->biased)
+            outputs[i] = gnl_add(outputs[i], gnl_slice(biases, 0, first_bias, output->rows));
+    }
+}
+
+gnl_tensor *nn_apply(nn_builder *b, const nn_linear *linear, gnl_tensor *x) {
+    gnl_tensor *outputs[NN_MAX_OUTPUTS] = {0};
+    nn_apply_joined(b, linear, x, outputs);
+    return outputs[0];
+}

@@ -1,0 +1,112 @@
+// What an architecture declares its settings and weights to. Declaring reads no weights and allocates no GPU
+// memory. The first failure sticks, so an architecture is written with no checks.
+#pragma once
+
+#include "base/arena.h"
+#include "formats/checkpoint.h"
+#include "gpu/gpu.h"
+#include "quant/quant.h"
+
+// A setting's or a tensor's name in each kind of checkpoint; NULL where it has none. `#` stands for the layer.
+// GGUF settings go without their architecture prefix, and tensors without ".weight" or ".bias".
+typedef struct nn_name {
+    const char *gguf, *hugging_face;
+} nn_name;
+
+#define NAME(gguf, hugging_face) ((nn_name){gguf, hugging_face})
+
+// Cut by rows into parts that each fit a binding.
+typedef struct nn_matrix {
+    const quant_format *format;
+    uint32_t columns, rows, part_rows, part_count;
+    gpu_range *parts; // filled in once all weights are declared
+} nn_matrix;
+
+static inline uint32_t nn_part_rows(const nn_matrix *matrix, uint32_t part) {
+    return part + 1 < matrix->part_count ? matrix->part_rows : matrix->rows - part * matrix->part_rows;
+}
+
+// Hugging Face pairs column i of a head with column i + rotated / 2. gnl_rope pairs neighbours, so rows are
+// reordered as they load. Zero keeps the order.
+typedef struct nn_pairing {
+    uint32_t head_size, rotated;
+} nn_pairing;
+
+// A checkpoint tensor and where it goes: rows of a matrix, or host memory.
+typedef struct nn_upload {
+    const checkpoint_tensor *source;
+    const quant_format *format;
+    uint32_t columns, rows;
+    const nn_matrix *target;
+    uint32_t first_row;
+    nn_pairing pairing;
+    float *host;
+} nn_upload;
+
+// One layer's share of the KV cache.
+typedef struct nn_cache_shape {
+    uint32_t heads, head_size;
+} nn_cache_shape;
+
+typedef struct nn_loader {
+    const checkpoint *source;
+    const char *architecture;
+    gpu_caps caps;
+    const quant_format *quantize_to; // for float matrices; NULL keeps them
+    uint32_t layer;
+
+    arena memory;
+    nn_upload *uploads;
+    gpu_range **ranges; // all GPU memory, with only `bytes` set
+    nn_cache_shape *caches;
+    size_t upload_count, upload_capacity, range_count, range_capacity, cache_count, cache_capacity;
+    struct nn_rope *ropes; // a list
+    uint32_t widest;       // the most columns of an activation, logits aside
+    gnl_error error;
+} nn_loader;
+
+#define LOADER_FAIL(loader, code, ...) error_set(nn_failed(loader) ? NULL : &(loader)->error, code, __VA_ARGS__)
+
+static inline bool nn_failed(const nn_loader *loader) {
+    return loader->error.status != GNL_OK;
+}
+
+static inline bool nn_is_gguf(const nn_loader *loader) {
+    return checkpoint_kind_of(loader->source) == CHECKPOINT_GGUF;
+}
+
+void nn_loader_free(nn_loader *loader);
+// Zeroed, and kept until the loader is freed.
+void *nn_allocate(nn_loader *loader, size_t count, size_t size);
+
+// ---- Settings ----
+
+enum { NN_REQUIRED = -1, NN_MAX_SIZE = 1 << 24 };
+
+bool nn_has_setting(const nn_loader *loader, nn_name name);
+// From 1 to NN_MAX_SIZE, or the fallback. 1 after a failure, so that it is safe to divide by.
+uint32_t nn_size(nn_loader *loader, nn_name name, int64_t fallback);
+// Finite and not negative.
+double nn_real(nn_loader *loader, nn_name name, double fallback);
+bool nn_flag(nn_loader *loader, nn_name name, bool fallback);
+span nn_string(nn_loader *loader, nn_name name, const char *fallback);
+
+// ---- Weights ----
+
+// NULL when absent.
+const checkpoint_tensor *nn_find(const nn_loader *loader, nn_name name, const char *suffix);
+// The rows of a matrix whose height no setting states. 1 when it is absent or absurd, which nn_expect then reports.
+uint32_t nn_rows_of(const nn_loader *loader, nn_name name);
+// Checks that the tensor exists, with this shape and a known format, and describes it. Pass 1 column for a vector.
+nn_upload nn_expect(nn_loader *loader, nn_name name, const char *suffix, uint32_t columns, uint32_t rows);
+// The format that a matrix from `upload` has on the GPU.
+const quant_format *nn_gpu_format(const nn_loader *loader, const nn_upload *upload);
+// True when such a matrix needs only one part.
+bool nn_fits_binding(const nn_loader *loader, const quant_format *format, uint32_t columns, uint64_t rows);
+// Reserves zeroed GPU memory.
+const nn_matrix *nn_reserve(nn_loader *loader, const quant_format *format, uint32_t columns, uint32_t rows);
+void nn_queue(nn_loader *loader, nn_upload upload);
+
+const nn_matrix *nn_load_matrix(nn_loader *loader, nn_name name, uint32_t columns, uint32_t rows);
+// As F32, one value to a row.
+const nn_matrix *nn_load_vector(nn_loader *loader, nn_name name, uint32_t size);

@@ -1,0 +1,153 @@
+#include "nn/rope.h"
+
+#include "base/half.h"
+#include "ops/ops.h"
+
+#include <stdio.h>
+
+static const double TURN = 6.283185307179586;
+
+// Newer Hugging Face configs keep under rope_parameters what older ones keep under rope_scaling.
+typedef struct scaling_key {
+    char text[80];
+} scaling_key;
+
+static nn_name scaling_name(const nn_loader *loader, scaling_key *key, const char *gguf, const char *field) {
+    snprintf(key->text, sizeof key->text, "rope_scaling.%s", field);
+    if (!nn_has_setting(loader, NAME(NULL, key->text)))
+        snprintf(key->text, sizeof key->text, "rope_parameters.%s", field);
+    return NAME(gguf, key->text);
+}
+
+static double scaling(nn_loader *loader, const char *gguf, const char *field, double fallback) {
+    scaling_key key;
+    return nn_real(loader, scaling_name(loader, &key, gguf, field), fallback);
+}
+
+static double original_context(nn_loader *loader, uint32_t context) {
+    return scaling(loader, "rope.scaling.original_context_length", "original_max_position_embeddings", context);
+}
+
+// Slows pair i by `factor` where `share` is 1, and not at all where it is 0.
+static void slow_down(nn_rope *rope, uint32_t i, double factor, double share) {
+    share = fmin(fmax(share, 0), 1);
+    rope->frequencies[i] *= share / factor + (1 - share);
+}
+
+static void scale_llama3(nn_loader *loader, nn_rope *rope, double factor, uint32_t context) {
+    double low = scaling(loader, NULL, "low_freq_factor", 1), high = scaling(loader, NULL, "high_freq_factor", 4);
+    double original = original_context(loader, context);
+    for (uint32_t i = 0; i < rope->rotated / 2; i++) {
+        double turns = original * rope->frequencies[i] / TURN;
+        slow_down(rope, i, factor, (high - turns) / fmax(high - low, 1e-9));
+    }
+}
+
+static double yarn_magnitude(double factor, double strength) {
+    return factor <= 1 ? 1 : 1 + 0.1 * strength * log(factor);
+}
+
+static void scale_yarn(nn_loader *loader, nn_rope *rope, double factor, double base, uint32_t context) {
+    // The pairs that make beta_fast and beta_slow turns over the original context.
+    double original = original_context(loader, context), per_log = rope->rotated / (2 * log(base));
+    double low = per_log * log(original / (TURN * scaling(loader, "rope.scaling.yarn_beta_fast", "beta_fast", 32)));
+    double high = per_log * log(original / (TURN * scaling(loader, "rope.scaling.yarn_beta_slow", "beta_slow", 1)));
+    scaling_key key;
+    if (nn_flag(loader, scaling_name(loader, &key, NULL, "truncate"), true)) {
+        low = floor(low);
+        high = ceil(high);
+    }
+    low = fmax(low, 0);
+    high = fmin(high, rope->rotated - 1);
+    for (uint32_t i = 0; i < rope->rotated / 2; i++)
+        slow_down(rope, i, factor, (i - low) / (high == low ? 0.001 : high - low));
+
+    double strength = scaling(loader, NULL, "mscale", 0);
+    double divisor = scaling(loader, "rope.scaling.yarn_log_multiplier", "mscale_all_dim", 0);
+    if (nn_is_gguf(loader) && divisor != 0)
+        strength = 1;
+    double magnitude = strength != 0 && divisor != 0
+                           ? yarn_magnitude(factor, strength) / yarn_magnitude(factor, divisor)
+                           : yarn_magnitude(factor, 1);
+    rope->magnitude *= scaling(loader, NULL, "attention_factor", magnitude);
+}
+
+static span scaling_kind(nn_loader *loader) {
+    scaling_key key;
+    nn_name name = scaling_name(loader, &key, "rope.scaling.type", "rope_type");
+    if (!nn_has_setting(loader, name))
+        name = scaling_name(loader, &key, NULL, "type");
+    return nn_string(loader, name, nn_is_gguf(loader) ? "linear" : "default");
+}
+
+static void set_frequencies(nn_loader *loader, nn_rope *rope, uint32_t context) {
+    double base = scaling(loader, NULL, "rope_theta", nn_real(loader, NAME("rope.freq_base", "rope_theta"), 10000));
+    double factor =
+        scaling(loader, "rope.scaling.factor", "factor", nn_real(loader, NAME("rope.scale_linear", NULL), 1));
+    factor = factor == 0 ? 1 : factor;
+    for (uint32_t i = 0; i < rope->rotated / 2; i++)
+        rope->frequencies[i] = pow(base, -2.0 * i / rope->rotated);
+    span kind = scaling_kind(loader);
+    if (span_is(kind, "linear")) {
+        for (uint32_t i = 0; i < rope->rotated / 2; i++)
+            slow_down(rope, i, factor, 1);
+    } else if (span_is(kind, "llama3")) {
+        scale_llama3(loader, rope, factor, context);
+    } else if (span_is(kind, "yarn")) {
+        scale_yarn(loader, rope, factor, base, context);
+    } else if (!span_is(kind, "default") && !span_is(kind, "none")) {
+        LOADER_FAIL(loader, GNL_ERROR_UNSUPPORTED,
+                    "RoPE scaling \"%.*s\" is not supported; use a model with plain, "
+                    "linear, llama3 or yarn scaling",
+                    (int)fmin((double)kind.length, 40), kind.data);
+    }
+}
+
+const nn_rope *nn_load_rope(nn_loader *loader, uint32_t head_size, uint32_t context) {
+    double share =
+        scaling(loader, NULL, "partial_rotary_factor", nn_real(loader, NAME(NULL, "partial_rotary_factor"), 1));
+    uint32_t rotated = nn_size(loader, NAME("rope.dimension_count", NULL), (uint32_t)(head_size * fmin(share, 1)));
+    if (head_size % 8 || head_size > ATTENTION_MAX_HEAD_SIZE || rotated > head_size || rotated % 2)
+        LOADER_FAIL(loader, GNL_ERROR_UNSUPPORTED,
+                    "attention heads of size %u that rotate %u columns are not supported; "
+                    "the size must be a multiple of 8, up to %d",
+                    head_size, rotated, ATTENTION_MAX_HEAD_SIZE);
+    nn_rope *rope = nn_allocate(loader, 1, sizeof *rope);
+    double *frequencies = nn_allocate(loader, rotated / 2, sizeof *frequencies);
+    if (!rope || !frequencies)
+        return NULL;
+    *rope = (nn_rope){.head_size = head_size,
+                      .rotated = rotated,
+                      .frequencies = frequencies,
+                      .magnitude = nn_real(loader, NAME("rope.scaling.attn_factor", NULL), 1),
+                      .table = nn_reserve(loader, &quant_f32, 1, head_size),
+                      .next = loader->ropes};
+    loader->ropes = rope;
+    set_frequencies(loader, rope, context);
+    if (nn_find(loader, NAME("rope_freqs", NULL), "weight")) {
+        nn_upload upload = nn_expect(loader, NAME("rope_freqs", NULL), "weight", 1, rotated / 2);
+        upload.host = rope->divisors = nn_allocate(loader, rotated / 2, sizeof *rope->divisors);
+        nn_queue(loader, upload);
+    }
+    return rope;
+}
+
+bool nn_write_rope_tables(const nn_loader *loader, gnl_device *device, gnl_error *error) {
+    for (const nn_rope *rope = loader->ropes; rope; rope = rope->next) {
+        uint32_t table[ATTENTION_MAX_HEAD_SIZE] = {0};
+        for (size_t pair = 0; pair < rope->head_size / 2; pair++) {
+            bool turns = pair < rope->rotated / 2;
+            double frequency = turns ? rope->frequencies[pair] / (rope->divisors ? rope->divisors[pair] : 1) : 0;
+            if (!(frequency >= 0 && frequency < 1e6))
+                return FAIL(error, GNL_ERROR_FORMAT,
+                            "the model's RoPE settings give a frequency of %g; download or "
+                            "convert the model again",
+                            frequency);
+            table[2 * pair] = (uint32_t)(uint64_t)llround(frequency / TURN * 0x1p32);
+            table[2 * pair + 1] = float_bits(turns ? (float)rope->magnitude : 1);
+        }
+        if (!gpu_write(device, rope->table->parts[0], table, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,120 @@
+#include "nn/upload.h"
+
+#include "base/array.h"
+#include "base/numbers.h"
+
+#include <stdlib.h>
+
+enum { PIECE_BYTES = 4 << 20 };
+
+// Whole heads, and a multiple of 4 rows so that every plane is written in whole words.
+static uint32_t piece_rows(const nn_upload *upload, uint32_t row) {
+    uint64_t unit = upload->pairing.head_size ? upload->pairing.head_size : 4;
+    uint64_t units = PIECE_BYTES / quant_file_bytes(upload->format, unit * upload->columns);
+    return (uint32_t)MIN(MAX(units, 1) * unit, upload->rows - row);
+}
+
+bool nn_upload_wants(const nn_uploader *uploader, const nn_loader *loader, checkpoint_read *read) {
+    if (uploader->upload == loader->upload_count)
+        return false;
+    const nn_upload *upload = &loader->uploads[uploader->upload];
+    uint64_t row_bytes = quant_file_bytes(upload->format, upload->columns);
+    *read = (checkpoint_read){.file = upload->source->file,
+                              .offset = upload->source->offset + uploader->row * row_bytes,
+                              .bytes = (size_t)(piece_rows(upload, uploader->row) * row_bytes)};
+    return true;
+}
+
+static uint32_t source_row(nn_pairing pairing, uint32_t row) {
+    uint32_t in_head = pairing.head_size ? row % pairing.head_size : 0;
+    if (in_head >= pairing.rotated)
+        return row;
+    return row - in_head + in_head / 2 + in_head % 2 * (pairing.rotated / 2);
+}
+
+// The rows in the target's format and order, still as blocks. NULL when memory runs out.
+static const uint8_t *convert(nn_uploader *uploader, const nn_upload *upload, const uint8_t *bytes, uint32_t rows) {
+    const quant_format *from = upload->format, *to = upload->target->format;
+    if (from == to && !upload->pairing.rotated)
+        return bytes;
+    size_t from_bytes = (size_t)quant_file_bytes(from, upload->columns);
+    size_t to_bytes = (size_t)quant_file_bytes(to, upload->columns);
+    if (!ARRAY_RESERVE(uploader->converted.bytes, uploader->converted.capacity, rows * to_bytes))
+        return NULL;
+    for (uint32_t row = 0; row < rows; row++) {
+        const uint8_t *in = bytes + source_row(upload->pairing, row) * from_bytes;
+        uint8_t *out = uploader->converted.bytes + row * to_bytes;
+        if (from == to)
+            memcpy(out, in, to_bytes);
+        else
+            quant_convert(from, in, upload->columns, to, out);
+    }
+    return uploader->converted.bytes;
+}
+
+// Writes `rows` rows that lie within one part.
+static bool write_rows(nn_uploader *uploader, gnl_device *device, const nn_matrix *matrix, uint32_t first_row,
+                       uint32_t rows, const uint8_t *blocks, gnl_error *error) {
+    const quant_format *format = matrix->format;
+    size_t values = (size_t)rows * matrix->columns;
+    if (!ARRAY_RESERVE(uploader->planes.bytes, uploader->planes.capacity, (size_t)quant_gpu_bytes(format, values)))
+        return FAIL_MEMORY(error);
+    uint8_t *planes[QUANT_MAX_PLANES];
+    for (unsigned p = 0; p < QUANT_MAX_PLANES; p++)
+        planes[p] = uploader->planes.bytes + quant_plane_offset(format, values, p);
+    quant_repack(format, blocks, values, planes);
+
+    uint32_t part = first_row / matrix->part_rows;
+    uint64_t part_values = (uint64_t)nn_part_rows(matrix, part) * matrix->columns;
+    uint64_t blocks_before = (uint64_t)(first_row % matrix->part_rows) * matrix->columns / format->block_values;
+    for (unsigned p = 0; p < QUANT_MAX_PLANES && format->plane_bytes[p]; p++) {
+        size_t bytes = values / format->block_values * format->plane_bytes[p];
+        gpu_range to = {.buffer = matrix->parts[part].buffer, .bytes = ROUND_UP(bytes, 4)};
+        to.offset = matrix->parts[part].offset + quant_plane_offset(format, part_values, p) +
+                    blocks_before * format->plane_bytes[p];
+        memset(planes[p] + bytes, 0, (size_t)to.bytes - bytes);
+        if (!gpu_write(device, to, planes[p], error))
+            return false;
+    }
+    return true;
+}
+
+static bool send_piece(nn_uploader *uploader, gnl_device *device, const nn_upload *upload, const uint8_t *bytes,
+                       uint32_t rows, gnl_error *error) {
+    const nn_matrix *matrix = upload->target;
+    const uint8_t *blocks = convert(uploader, upload, bytes, rows);
+    if (!blocks)
+        return FAIL_MEMORY(error);
+    for (uint32_t row = upload->first_row + uploader->row, end = row + rows; row < end;) {
+        uint32_t count = MIN(end - row, matrix->part_rows - row % matrix->part_rows);
+        if (!write_rows(uploader, device, matrix, row, count, blocks, error))
+            return false;
+        blocks += quant_file_bytes(matrix->format, (uint64_t)count * matrix->columns);
+        row += count;
+    }
+    return gpu_submit(device, &(gpu_work){0}, error);
+}
+
+bool nn_upload_supply(nn_uploader *uploader, const nn_loader *loader, gnl_device *device, const uint8_t *bytes,
+                      gnl_error *error) {
+    const nn_upload *upload = &loader->uploads[uploader->upload];
+    uint32_t rows = piece_rows(upload, uploader->row);
+    if (upload->host)
+        quant_decode(upload->format, bytes, (size_t)rows * upload->columns,
+                     upload->host + (size_t)uploader->row * upload->columns);
+    else if (!send_piece(uploader, device, upload, bytes, rows, error))
+        return false;
+    uploader->done_bytes += quant_file_bytes(upload->format, (uint64_t)rows * upload->columns);
+    uploader->row += rows;
+    if (uploader->row == upload->rows) {
+        uploader->upload++;
+        uploader->row = 0;
+    }
+    return true;
+}
+
+void nn_uploader_free(nn_uploader *uploader) {
+    free(uploader->converted.bytes);
+    free(uploader->planes.bytes);
+    *uploader = (nn_uploader){0};
+}

@@ -1,0 +1,79 @@
+// The columns of `x` that meet one piece of weights: signed bytes when $PACKED, otherwise floats.
+#if PACKED
+struct Activations {
+    low: vec4u,
+    high: vec4u,
+    scale: f32,
+}
+
+fn x_fetch(row: u32, piece: u32) -> Activations {
+    let start = min(row, ${X_ROWS - 1}) * $X_ROW_VECTORS;
+    return Activations(
+        x_vec4(start + piece),
+        x_vec4(start + $PIECES + piece),
+        bitcast<f32>(x_word((start + ${2 * PIECES}) * 4 + piece)));
+}
+
+fn dot_bytes(a: vec4u, b: vec4u, start: i32) -> i32 {
+    var sum = start;
+    #for j in 4
+    sum += dot4I8Packed(a[$j], b[$j]);
+    #end
+    return sum;
+}
+
+fn x_sum(x: Activations) -> f32 {
+    let ones = vec4u(0x01010101);
+    return f32(dot_bytes(x.high, ones, dot_bytes(x.low, ones, 0))) * x.scale;
+}
+
+// Leaves out the weights' offset and the activations' scale.
+fn dot_scaled(w: Piece, x: Activations) -> f32 {
+    #if HALF_SCALES
+    return f32(dot_bytes(w.low, x.low, 0)) * w.scale.x + f32(dot_bytes(w.high, x.high, 0)) * w.scale.y;
+    #else
+    return f32(dot_bytes(w.high, x.high, dot_bytes(w.low, x.low, 0))) * w.scale.x;
+    #end
+}
+#else
+struct Activations {
+    #for j in PIECE / 4
+    four$j: vec4f,
+    #end
+}
+
+fn x_fetch(row: u32, piece: u32) -> Activations {
+    let clamped = min(row, ${X_ROWS - 1});
+    return Activations(
+        #for j in PIECE / 4
+        x_load(clamped, piece * $PIECE + ${4 * j}),
+        #end
+    );
+}
+
+fn x_sum(x: Activations) -> f32 {
+    var sum = vec4f();
+    #for j in PIECE / 4
+    sum += x.four$j;
+    #end
+    return dot(sum, vec4f(1));
+}
+#end
+
+fn dot_piece(w: Piece, x: Activations) -> f32 {
+    #if PACKED
+    var sum = dot_scaled(w, x) * x.scale;
+    #elif INTEGER
+    var halves = vec2f();
+    #for j in 4
+    halves += vec2f(dot(bytes_to_floats(w.low[$j]), x.four$j), dot(bytes_to_floats(w.high[$j]), x.four${j + 4}));
+    #end
+    var sum = dot(halves, w.scale);
+    #else
+    var sum = dot(w.low, x.four0) + dot(w.high, x.four1);
+    #end
+    #if OFFSETS
+    sum += w.offset * x_sum(x);
+    #end
+    return sum;
+}

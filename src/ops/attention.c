@@ -1,0 +1,128 @@
+// Chooses the attention kernels: flash attention for many queries, and for one query a search of the cache that
+// is split among workgroups when the cache is long.
+#include "base/numbers.h"
+#include "ops/op.h"
+#include "ops/ops.h"
+#include "ops/tune.h"
+
+enum { QUERIES, KEYS, VALUES, POSITIONS };
+
+typedef struct attention {
+    attention_desc desc;
+    uint32_t heads, heads_per_key;
+    uint32_t splits;
+} attention;
+
+// Defines ops/attention_step.wgsl. A team shares a head, in chunks of 8 columns, for `queries` queries.
+static void define_step(kernel *k, const gnl_tensor *node, uint32_t team, uint32_t queries) {
+    const attention *a = node->parameters;
+    kernel_read(k, "queries", node->sources[QUERIES]);
+    kernel_read(k, "keys", node->sources[KEYS]);
+    kernel_read(k, "values", node->sources[VALUES]);
+    kernel_read(k, "positions", node->sources[POSITIONS]);
+    kernel_reduction(k, (kernel_team){.function = "team_sum", .value = "vec4f", .members = team});
+    kernel_set(k, "TEAM", team);
+    kernel_set(k, "TEAM_QUERIES", queries);
+    kernel_set(k, "HEAD_SIZE", a->desc.head_size);
+    kernel_set(k, "HEADS", a->heads);
+    kernel_set(k, "HEADS_PER_KEY", a->heads_per_key);
+    kernel_set(k, "WINDOW", a->desc.window);
+    kernel_set(k, "CACHE_ROWS", node->sources[KEYS]->shape[1]);
+    kernel_set_float(k, "SCALE", a->desc.scale * 1.44269504F); // for exp2
+    kernel_expand(k, "ops/attention_step.wgsl");
+    k->cost = 4.0 * a->heads * a->desc.head_size * node->sources[KEYS]->shape[1] * node->shape[1];
+}
+
+static void generate_prefill(kernel *k, const gnl_tensor *node) {
+    const attention *a = node->parameters;
+    bool cpu = k->caps->kind == GPU_CPU;
+    uint32_t team = power_of_two_above(CEIL_DIV(a->desc.head_size, cpu ? 16 : TUNE("FA_DIMS", 16)));
+    uint32_t threads = kernel_threads(k->caps, cpu ? 16 : TUNE("FA_T", 128)), queries = TUNE("FA_Q", 2);
+    kernel_launch(k, (kernel_grid){threads, a->heads, threads / team * queries, node->shape[1]});
+    kernel_set(k, "QUERY_ROWS", node->shape[1]);
+    define_step(k, node, team, queries);
+    kernel_expand(k, "ops/attention_prefill.wgsl");
+}
+
+// With the cache split there are workgroups to spare, so heads that share keys load them once.
+static uint32_t heads_per_group(const attention *a) {
+    uint32_t heads = a->splits > 1 ? TUNE("FD_H", 2) : 1;
+    while (a->heads_per_key % heads)
+        heads--;
+    return heads;
+}
+
+static void generate_decode(kernel *k, const gnl_tensor *node) {
+    const attention *a = node->parameters;
+    uint32_t team = power_of_two_above(a->desc.head_size / 8), heads = heads_per_group(a);
+    uint32_t wanted = a->splits > 1 ? TUNE("FD_LT", 128) : TUNE("FD_ST", 512);
+    // A thread's share of memory: its outputs, its reduction slots, and its team's maximum and sum.
+    uint32_t fitting = k->caps->max_workgroup_bytes / (heads * 40 + 20);
+    uint32_t threads = kernel_threads(k->caps, MIN(k->caps->kind == GPU_CPU ? MAX(team * 2, 8) : wanted, fitting));
+    kernel_launch(k, (kernel_grid){threads, a->heads / heads * a->splits, 1, 1});
+    if (a->splits > 1)
+        kernel_write(k, "partial", node);
+    kernel_set(k, "SPLITS", a->splits);
+    define_step(k, node, team, heads);
+    kernel_expand(k, "ops/attention_decode.wgsl");
+}
+
+static void generate_merge(kernel *k, const gnl_tensor *node) {
+    const attention *a = node->parameters;
+    kernel_launch_quads(k, tensor_shape_of(node), TUNE("FM_T", 32));
+    kernel_read(k, "partial", node->sources[0]);
+    kernel_set(k, "HEAD_SIZE", a->desc.head_size);
+    kernel_set(k, "SPLITS", a->splits);
+    kernel_expand(k, "ops/attention_merge.wgsl");
+}
+
+static bool heads_are_whole_blocks(const gnl_tensor *node) {
+    return ((const attention *)node->parameters)->desc.head_size % 32 == 0;
+}
+
+static const op prefill_op = {.name = "attention_prefill", .kind = OP_HEAVY, .generate = generate_prefill};
+static const op decode_op = {
+    .name = "attention_decode", .kind = OP_HEAVY, .generate = generate_decode, .emits_blocks = heads_are_whole_blocks};
+static const op split_op = {.name = "attention_split", .kind = OP_OPAQUE, .generate = generate_decode};
+static const op merge_op = {
+    .name = "attention_merge", .kind = OP_HEAVY, .generate = generate_merge, .emits_blocks = op_always};
+
+static bool is_cache(const gnl_tensor *cache) {
+    return cache->type == TENSOR_F16 && cache->stride[0] == 1 && cache->stride[1] % 8 == 0 && cache->offset % 8 == 0 &&
+           tensor_rows(cache) == cache->shape[1];
+}
+
+gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_tensor *positions,
+                          attention_desc desc) {
+    if (!queries || !keys || !values || !positions)
+        return NULL;
+    gnl_graph *graph = queries->graph;
+    uint32_t size = desc.head_size;
+    if (!op_require(graph, size && size % 8 == 0 && size <= ATTENTION_MAX_HEAD_SIZE,
+                    "attention needs a head size that is a multiple of 8, up to 256") ||
+        !op_require(graph,
+                    op_is_float(queries) && tensor_rows(queries) == queries->shape[1] && is_cache(keys) &&
+                        is_cache(values) && tensor_same_shape(keys, values) && keys->shape[0] % size == 0 &&
+                        queries->shape[0] % keys->shape[0] == 0 && op_is_index(positions, queries->shape[1]),
+                    "attention takes rows of whole heads, aligned F16 keys and values, and a position per query"))
+        return NULL;
+
+    attention a = {desc, queries->shape[0] / size, queries->shape[0] / keys->shape[0], 1};
+    node_desc node = {.op = queries->shape[1] > 1 ? &prefill_op : &decode_op,
+                      .shape = tensor_shape_of(queries),
+                      .batched = queries->batched,
+                      .sources = {queries, keys, values, positions},
+                      .parameters = &a,
+                      .parameter_bytes = sizeof a};
+    if (queries->shape[1] > 1 || keys->shape[1] <= ATTENTION_SHORT_CACHE || graph->caps.kind == GPU_CPU)
+        return graph_node(graph, &node);
+
+    a.splits = TUNE("FD_S", 32);
+    node_desc split = node;
+    split.op = &split_op;
+    split.shape = SHAPE(a.heads * a.splits * (size + 4));
+    node.op = &merge_op;
+    memset((void *)node.sources, 0, sizeof node.sources);
+    node.sources[0] = graph_node(graph, &split);
+    return graph_node(graph, &node);
+}

@@ -1,0 +1,34 @@
+// Flash attention. A workgroup takes one head of a tile of queries, a few to a team, and walks the keys they see.
+#let TILE = THREADS / TEAM * TEAM_QUERIES
+
+fn run(group: u32, lanes: u32) {
+    let head = group % $HEADS;
+    let tile_row = group / $HEADS * $TILE;
+    var tile_first = ${CACHE_ROWS}u;
+    var tile_end = 0u;
+    for (var row = tile_row; row < min(tile_row + $TILE, $QUERY_ROWS); row++) {
+        let end = end_of(positions_word(row));
+        tile_first = select(min(tile_first, first_of(end)), tile_first, end == 0);
+        tile_end = max(tile_end, end);
+    }
+
+    let first_row = tile_row + thread / $TEAM * $TEAM_QUERIES;
+    #for q in TEAM_QUERIES
+    {
+        let row = min(first_row + $q, ${QUERY_ROWS - 1});
+        let end = end_of(positions_word(row));
+        begin_query$q(row, head, first_of(end), end);
+    }
+    #end
+
+    for (var key = tile_first; key < tile_end; key += 4) {
+        attend(head, key, tile_end - 1, lanes);
+    }
+
+    #for q in TEAM_QUERIES
+    #for j in 2 * CHUNKS
+    emit(first_row + $q, head * $HEAD_SIZE + chunk_column(${j / 2}) + ${j % 2 * 4}, chunk_column(${j / 2}) < $HEAD_SIZE,
+        lanes, out${q}_$j / max(total$q, 1e-30));
+    #end
+    #end
+}

@@ -1,0 +1,147 @@
+// Chooses the kernel and its shape for a product with a weight matrix.
+#include "base/numbers.h"
+#include "ops/op.h"
+#include "ops/ops.h"
+#include "ops/tune.h"
+
+enum { MATVEC_MAX_TOKENS = 4 };
+
+static bool is_packed(const gnl_tensor *node) {
+    return node->sources[1]->type == TENSOR_Q8;
+}
+
+static uint32_t pieces_of(const gnl_tensor *node) {
+    return node->sources[0]->shape[0] / quant_piece_values(node->sources[0]->format);
+}
+
+// A team of threads shares the pieces of four rows. Teams are as small as still gives the GPU enough threads.
+static uint32_t matvec_team(const kernel *k, const gnl_tensor *node) {
+    if (k->caps->kind == GPU_CPU)
+        return 1; // barriers are slow there
+    uint32_t team = 32, pieces = pieces_of(node), most = kernel_threads(k->caps, TUNE("MV_MAXTEAM", 128));
+    while (team < most && (uint64_t)team * node->shape[0] / 4 < TUNE("MV_THREADS", 65536) && team * 2 <= pieces)
+        team *= 2;
+    return MIN(MIN(team, most), MAX(power_of_two_above(pieces) / TUNE("MV_MINSTEPS", 1), 1));
+}
+
+static void generate_matvec(kernel *k, const gnl_tensor *node) {
+    uint32_t tokens = MIN(tensor_rows(node), MATVEC_MAX_TOKENS), team = matvec_team(k, node);
+    uint32_t threads = kernel_threads(k->caps, k->caps->kind == GPU_CPU ? 32 : MAX(team, TUNE("MV_WG", 128)));
+    if (k->whole_blocks) {
+        threads = kernel_threads(k->caps, TUNE("MV_BWG", 256));
+        team = MIN(threads / 8, power_of_two_above(pieces_of(node)));
+    }
+    uint32_t in_flight = k->caps->kind == GPU_CPU || tokens > 1 ? 1 : TUNE("MV_UNROLL", 4) / (k->twin ? 2 : 1);
+    if (node->sources[0]->format->integer && !is_packed(node))
+        in_flight = 1;
+    in_flight = MAX(in_flight, 1);
+    uint32_t steps = CEIL_DIV(pieces_of(node), team);
+    kernel_launch(k, (kernel_grid){threads, CEIL_DIV(node->shape[0], threads / team * 4), tokens, tensor_rows(node)});
+    kernel_reduction(k, (kernel_team){.function = "team_sum", .value = "vec4f", .members = team});
+    kernel_set(k, "TEAM", team);
+    kernel_set(k, "TOKENS", tokens);
+    kernel_set(k, "UNROLL", CEIL_DIV(steps, CEIL_DIV(steps, in_flight)));
+    kernel_set(k, "WHOLE_BLOCKS", k->whole_blocks);
+    kernel_expand(k, "ops/matvec.wgsl");
+    k->name = "matvec";
+    k->cost *= 4.0 / tokens; // bound by memory
+}
+
+// A workgroup of `across` by `down` threads. Each has 4 rows of `quads` weight quads for `tokens` tokens.
+typedef struct tile {
+    uint32_t across, down, quads, tokens;
+    uint32_t depth; // pieces staged at a time
+} tile;
+
+static uint32_t tile_shared_bytes(const gnl_tensor *node, tile t) {
+    const quant_format *format = node->sources[0]->format;
+    uint32_t rows = t.across * t.quads * 4, tokens = t.down * t.tokens, padding = 8;
+    uint32_t scales = 1 + format->half_scales + format->offsets;
+    uint32_t piece_bytes = is_packed(node) ? 32 + 4 * scales : 4 * quant_piece_values(format);
+    uint32_t reduction = t.across * t.down * 4;
+    return (rows + tokens + 2 * padding) * t.depth * piece_bytes + reduction;
+}
+
+// The largest tile that the device allows and that leaves enough workgroups to fill it.
+static tile choose_tile(const kernel *k, const gnl_tensor *node) {
+    static const tile tiles[] = {
+        {16, 16, 2, 8, 0}, {16, 8, 2, 8, 0}, {8, 16, 2, 4, 0}, {8, 16, 2, 2, 0}, {8, 8, 2, 2, 0}};
+    uint32_t rows = node->shape[0] * (k->twin ? 2 : 1), tokens = tensor_rows(node);
+    tile chosen = {0};
+    for (size_t i = TUNE("MM_FIRST", 0); i < COUNT_OF(tiles); i++) {
+        chosen = tiles[i];
+        if (TUNE("MM_X", 0))
+            chosen = (tile){TUNE("MM_X", 0), TUNE("MM_Y", 0), TUNE("MM_Q", 2), TUNE("MM_T", 0), 0};
+        chosen.depth = TUNE("MM_D", 4);
+        while (chosen.depth > 1 && tile_shared_bytes(node, chosen) > k->caps->max_workgroup_bytes)
+            chosen.depth /= 2;
+        uint32_t tile_tokens = chosen.down * chosen.tokens;
+        uint32_t groups = CEIL_DIV(rows, chosen.across * chosen.quads * 4) * CEIL_DIV(tokens, tile_tokens);
+        if (chosen.across * chosen.down <= k->caps->max_threads && tile_tokens <= MAX(tokens, 32) &&
+            tile_shared_bytes(node, chosen) <= k->caps->max_workgroup_bytes && groups >= TUNE("MM_GROUPS", 120))
+            break;
+    }
+    return chosen;
+}
+
+static void generate_tiled(kernel *k, const gnl_tensor *node) {
+    tile t = choose_tile(k, node);
+    uint32_t quads = t.quads / (k->twin ? 2 : 1);
+    kernel_launch(k, (kernel_grid){t.across * t.down, CEIL_DIV(node->shape[0], t.across * quads * 4), t.down * t.tokens,
+                                   tensor_rows(node)});
+    kernel_set(k, "ACROSS", t.across);
+    kernel_set(k, "DOWN", t.down);
+    kernel_set(k, "QUADS", quads);
+    kernel_set(k, "TOKENS", t.tokens);
+    kernel_set(k, "DEPTH", t.depth);
+    kernel_set(k, "UNROLL", TUNE("MM_U", 1));
+    kernel_expand(k, "ops/matmul.wgsl");
+}
+
+static bool is_tiled(const gnl_tensor *node) {
+    return tensor_rows(node) > 2 * MATVEC_MAX_TOKENS && node->graph->caps.kind != GPU_CPU;
+}
+
+static void generate(kernel *k, const gnl_tensor *node) {
+    const gnl_tensor *x = node->sources[1];
+    op_weights(k, node->sources[0], k->twin ? k->twin->sources[0] : NULL);
+    kernel_read(k, "x", x);
+    kernel_set(k, "PACKED", is_packed(node));
+    kernel_set(k, "X_ROWS", tensor_rows(x));
+    kernel_set(k, "X_ROW_VECTORS", (int64_t)tensor_q8_row_bytes(x->shape[0]) / 16);
+    kernel_expand(k, "ops/activations.wgsl");
+    k->cost = (double)x->shape[0] * node->shape[0] * tensor_rows(node) * (k->twin ? 2 : 1);
+    if (is_tiled(node))
+        generate_tiled(k, node);
+    else
+        generate_matvec(k, node);
+}
+
+static bool emits_blocks(const gnl_tensor *node) {
+    return node->graph->caps.kind != GPU_CPU && (is_tiled(node) || TUNE("MV_BLOCKS", 1));
+}
+
+static bool can_pair(const gnl_tensor *node, const gnl_tensor *twin) {
+    return node->sources[1] == twin->sources[1] && node->sources[0]->format == twin->sources[0]->format &&
+           tensor_same_shape(node, twin);
+}
+
+static const op matmul_op = {
+    .name = "matmul", .kind = OP_HEAVY, .generate = generate, .emits_blocks = emits_blocks, .can_pair = can_pair};
+
+gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x) {
+    if (!weights || !x ||
+        !op_require(x->graph,
+                    weights->type == TENSOR_WEIGHTS && tensor_rows(weights) == weights->shape[1] && op_is_float(x) &&
+                        weights->shape[0] == x->shape[0],
+                    "matmul takes a weight matrix and a float tensor of the same width"))
+        return NULL;
+    const gpu_caps *caps = &x->graph->caps;
+    tensor_shape shape = tensor_shape_of(x);
+    shape.sizes[0] = weights->shape[1];
+    bool packed = weights->format->integer && caps->packed_dot && caps->kind != GPU_CPU;
+    return graph_node(x->graph, &(node_desc){.op = &matmul_op,
+                                             .shape = shape,
+                                             .batched = x->batched,
+                                             .sources = {weights, packed ? gnl_quantize(x) : x}});
+}

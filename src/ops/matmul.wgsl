@@ -1,0 +1,99 @@
+// Products with many tokens, bound by arithmetic. A workgroup stages $DEPTH pieces of its weight rows and tokens in
+// shared memory, and loads the next ones while it multiplies those. Each thread sums $QUADS quads of rows of each
+// matrix for $TOKENS tokens.
+#let TILE_ROWS = ACROSS * QUADS * 4
+#let TILE_TOKENS = DOWN * TOKENS
+#let WEIGHT_LOADS = ceil_div(TILE_ROWS * DEPTH, THREADS)
+#let TOKEN_LOADS = ceil_div(TILE_TOKENS * DEPTH, THREADS)
+// Threads that stage one row's pieces would otherwise meet in one bank.
+#let WEIGHT_STRIDE = TILE_ROWS * MATRICES + 8 / DEPTH
+#let TOKEN_STRIDE = TILE_TOKENS + 8 / DEPTH
+#let THREAD_QUADS = QUADS * MATRICES
+
+#for t in TOKENS
+#for q in THREAD_QUADS
+var<private> sum${t}_$q: vec4f;
+#end
+#end
+
+// These define stage_w0, stage_w1, stage_x and accumulate. A thread finds its i-th row in slot i * $ACROSS + across.
+#if PACKED
+#include ops/matmul_packed.wgsl
+#else
+#include ops/matmul_float.wgsl
+#end
+
+fn row_of_slot(slot: u32) -> u32 {
+    return slot / ${4 * ACROSS} * ${4 * ACROSS} + slot % $ACROSS * 4 + slot / $ACROSS % 4;
+}
+
+fn run(group: u32, lanes: u32) {
+    let first_row = group % $GROUPS_PER_TILE * $TILE_ROWS;
+    let first_token = group / $GROUPS_PER_TILE * $TILE_TOKENS;
+    let across = thread % $ACROSS;
+    let down = thread / $ACROSS;
+    let layer = thread % $DEPTH;
+
+    var piece = min(layer, ${PIECES - 1});
+    #for i in WEIGHT_LOADS
+    let slot$i = (${i * THREADS} + thread) / $DEPTH;
+    let start$i = min(first_row + row_of_slot(slot$i), ${WEIGHT_ROWS - 1}) * $PIECES;
+    #for m in MATRICES
+    var packed${m}_$i = w${m}_fetch(start$i + piece);
+    #end
+    #end
+    #for i in TOKEN_LOADS
+    let token$i = (${i * THREADS} + thread) / $DEPTH;
+    var x$i = x_fetch(first_token + token$i, piece);
+    #end
+
+    for (var step = 0u; step < $PIECES; step += $DEPTH) {
+        #for i in WEIGHT_LOADS
+        #if (i + 1) * THREADS > TILE_ROWS * DEPTH
+        if (slot$i < $TILE_ROWS)
+        #end
+        {
+            #for m in MATRICES
+            stage_w$m(layer * $WEIGHT_STRIDE + ${m * TILE_ROWS} + slot$i, packed${m}_$i, start$i + piece);
+            #end
+        }
+        #end
+        #for i in TOKEN_LOADS
+        #if (i + 1) * THREADS > TILE_TOKENS * DEPTH
+        if (token$i < $TILE_TOKENS)
+        #end
+        {
+            stage_x(layer * $TOKEN_STRIDE + token$i, x$i);
+        }
+        #end
+        workgroupBarrier();
+
+        piece = min(step + $DEPTH + layer, ${PIECES - 1});
+        #for i in WEIGHT_LOADS
+        #for m in MATRICES
+        packed${m}_$i = w${m}_fetch(start$i + piece);
+        #end
+        #end
+        #for i in TOKEN_LOADS
+        x$i = x_fetch(first_token + token$i, piece);
+        #end
+
+        let layers = min($PIECES - step, $DEPTH);
+        for (var at = 0u; at < layers; at += $UNROLL) {
+            #for u in UNROLL
+            accumulate((at + $u) * $WEIGHT_STRIDE + across, (at + $u) * $TOKEN_STRIDE + down);
+            #end
+        }
+        workgroupBarrier();
+    }
+
+    #for t in TOKENS
+    #for q in QUADS
+    emit(first_token + ${t * DOWN} + down, first_row + ${q * ACROSS * 4} + across * 4, true, lanes,
+        #for m in MATRICES
+        sum${t}_${m * QUADS + q},
+        #end
+    );
+    #end
+    #end
+}

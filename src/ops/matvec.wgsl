@@ -1,0 +1,92 @@
+// Products with a few tokens, bound by the speed of memory. A team of threads takes four rows of each matrix, and
+// its members take turns along them. All loads of a step are issued before any is used.
+#let STRIDE = TEAM * UNROLL
+#let TEAMS = THREADS / TEAM
+
+#if WHOLE_BLOCKS
+var<workgroup> results: array<vec4f, ${TEAMS * MATRICES * TOKENS}>;
+#end
+
+fn run(group: u32, lanes: u32) {
+    let member = thread % $TEAM;
+    let group_row = group % $GROUPS_PER_TILE * ${TEAMS * 4};
+    let first_row = group_row + thread / $TEAM * 4;
+    let first_token = group / $GROUPS_PER_TILE * $TOKENS;
+    let starts = min(first_row + vec4u(0, 1, 2, 3), vec4u(${WEIGHT_ROWS - 1})) * $PIECES;
+    #for i in TOKENS * MATRICES
+    var sum$i = vec4f();
+    #end
+
+    #if PIECES > STRIDE
+    for (var step = 0u; step < $PIECES; step += $STRIDE) {
+    #else
+    {
+        let step = 0u;
+    #end
+        #for u in UNROLL
+        let wanted$u = step + ${u * TEAM} + member;
+        let piece$u = min(wanted$u, ${PIECES - 1});
+        let index$u = starts + piece$u;
+        #for m in MATRICES
+        #for r in 4
+        let packed${u}_${m}_$r = w${m}_fetch(index$u[$r]);
+        #end
+        #end
+        #end
+
+        #for u in UNROLL
+        #for t in TOKENS
+        let x${u}_$t = x_fetch(first_token + $t, piece$u);
+        #end
+        #for m in MATRICES
+        {
+            #for r in 4
+            let row$r = w${m}_decode(packed${u}_${m}_$r, index$u[$r]);
+            #end
+            #for t in TOKENS
+            let dots$t = vec4f(
+                #for r in 4
+                dot_piece(row$r, x${u}_$t),
+                #end
+            );
+            #if PIECES % STRIDE
+            sum${t * MATRICES + m} += select(vec4f(), dots$t, wanted$u < $PIECES);
+            #else
+            sum${t * MATRICES + m} += dots$t;
+            #end
+            #end
+        }
+        #end
+        #end
+    }
+
+    #for i in TOKENS * MATRICES
+    sum$i = team_sum(sum$i, lanes);
+    #end
+
+    #if WHOLE_BLOCKS
+    // Hand the teams' results to adjacent threads.
+    if (member == 0) {
+        #for i in TOKENS * MATRICES
+        results[${i * TEAMS} + thread / $TEAM] = sum$i;
+        #end
+    }
+    workgroupBarrier();
+    #for i in TOKENS * MATRICES
+    sum$i = results[${i * TEAMS} + thread % $TEAMS];
+    #end
+    let column = group_row + thread * 4;
+    let live = thread < $TEAMS;
+    #else
+    let column = first_row;
+    let live = member == 0;
+    #end
+
+    #for t in TOKENS
+    emit(first_token + $t, column, live, lanes,
+        #for m in MATRICES
+        sum${t * MATRICES + m},
+        #end
+    );
+    #end
+}

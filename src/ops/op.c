@@ -1,0 +1,55 @@
+#include "ops/op.h"
+
+#include <stdio.h>
+
+bool op_always(const gnl_tensor *node) {
+    (void)node;
+    return true;
+}
+
+static void add_prefixed(kernel *k, const char *name, const gnl_tensor *tensor,
+                         void (*add)(kernel *, const char *, const gnl_tensor *)) {
+    char prefixed[sizeof k->operands[0].name];
+    snprintf(prefixed, sizeof prefixed, "%s_%s", wgsl_find(&k->values, span_of("F"))->string, name);
+    add(k, prefixed, tensor);
+}
+
+void op_read(kernel *k, const char *name, const gnl_tensor *tensor) {
+    add_prefixed(k, name, tensor, kernel_read);
+}
+
+void op_write(kernel *k, const char *name, const gnl_tensor *tensor) {
+    add_prefixed(k, name, tensor, kernel_write);
+}
+
+static void define_matrix(kernel *k, const char *name, const gnl_tensor *matrix) {
+    kernel_read(k, name, matrix);
+    wgsl_set_string(&k->values, "W", name);
+    kernel_expand(k, "quant/weights.wgsl");
+}
+
+void op_weights(kernel *k, const gnl_tensor *w0, const gnl_tensor *w1) {
+    static const char *const planes[QUANT_MAX_PLANES] = {"PLANE0", "PLANE1", "PLANE2", "PLANE3"};
+    const quant_format *format = w0->format;
+    uint64_t values = (uint64_t)w0->shape[0] * w0->shape[1];
+    for (unsigned plane = 1; plane < QUANT_MAX_PLANES; plane++)
+        kernel_set(k, planes[plane], (int64_t)(quant_plane_offset(format, values, plane) / 16));
+    wgsl_set_string(&k->values, "FORMAT", format->shader);
+    kernel_set(k, "INTEGER", format->integer);
+    kernel_set(k, "HALF_SCALES", format->half_scales);
+    kernel_set(k, "OFFSETS", format->offsets);
+    kernel_set(k, "PIECE", quant_piece_values(format));
+    kernel_set(k, "PIECES", w0->shape[0] / quant_piece_values(format));
+    kernel_set(k, "WEIGHT_ROWS", w0->shape[1]);
+    kernel_set(k, "MATRICES", w1 ? 2 : 1);
+    kernel_expand(k, "quant/pieces.wgsl");
+    define_matrix(k, "w0", w0);
+    if (w1)
+        define_matrix(k, "w1", w1);
+}
+
+bool op_require(gnl_graph *graph, bool holds, const char *requirement) {
+    if (!holds)
+        (void)GRAPH_FAIL(graph, GNL_ERROR_ARGUMENT, "%s", requirement);
+    return holds;
+}

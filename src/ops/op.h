@@ -1,0 +1,58 @@
+// What the planner knows of an operation.
+#pragma once
+
+#include "kernel/kernel.h"
+
+typedef enum op_kind {
+    // Starts a kernel. It hands its result on, four columns at a time, to the generated
+    //
+    //     fn emit(row: u32, column: u32, live: bool, lanes: u32, value: vec4f [, twin: vec4f])
+    //
+    // which ignores places outside the result or not `live`. When the kernel's `whole_blocks` is set, all threads
+    // must call it together, with each 8 adjacent threads holding 32 adjacent columns.
+    OP_HEAVY,
+    // Joins the kernel that makes its operand. Its template defines, with an argument per operand,
+    //
+    //     fn $F(row: u32, column: u32, live: bool, lanes: u32, a: vec4f [, b: vec4f]) -> vec4f
+    OP_POINTWISE,
+    // The same, but it returns nothing, and writes its target or its result itself.
+    OP_STORE,
+    // A kernel of its own, which writes its result and any target itself.
+    OP_OPAQUE,
+} op_kind;
+
+typedef struct op {
+    const char *name;
+    op_kind kind;
+    void (*generate)(kernel *k, const gnl_tensor *node);
+
+    uint32_t operands; // the first sources, which arrive as values
+    bool needs_blocks; // sets `whole_blocks`
+
+    // For OP_HEAVY. NULL means no.
+    bool (*emits_blocks)(const gnl_tensor *node);
+    bool (*can_pair)(const gnl_tensor *node, const gnl_tensor *twin);
+} op;
+
+// An `emits_blocks` that always holds.
+bool op_always(const gnl_tensor *node);
+
+// From the `generate` of a pointwise or storing op: the accessors are named ${F}_`name`.
+void op_read(kernel *k, const char *name, const gnl_tensor *tensor);
+void op_write(kernel *k, const char *name, const gnl_tensor *tensor);
+
+// Defines the functions of quant/weights.wgsl for the matrices `w0`, and `w1` if given. They share a format and shape.
+void op_weights(kernel *k, const gnl_tensor *w0, const gnl_tensor *w1);
+
+// Fails the graph unless `holds`.
+bool op_require(gnl_graph *graph, bool holds, const char *requirement);
+
+static inline bool op_is_float(const gnl_tensor *tensor) {
+    return tensor->type == TENSOR_F32 || tensor->type == TENSOR_F16;
+}
+
+// True for `rows` adjacent U32 values, one to a row.
+static inline bool op_is_index(const gnl_tensor *tensor, uint32_t rows) {
+    return tensor->type == TENSOR_U32 && tensor->shape[0] == 1 && tensor->shape[1] == rows &&
+           tensor_rows(tensor) == rows && (rows == 1 || tensor->stride[1] == 1);
+}

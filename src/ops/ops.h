@@ -1,0 +1,47 @@
+// The operations that graphs are built from. Results are F32.
+#pragma once
+
+#include "graph/graph.h"
+
+// Elementwise, on F32 or F16 tensors of any size. `b` repeats to fill the shape of `a`.
+gnl_tensor *gnl_add(gnl_tensor *a, gnl_tensor *b);
+gnl_tensor *gnl_mul(gnl_tensor *a, gnl_tensor *b);
+gnl_tensor *gnl_scale(gnl_tensor *a, float factor);
+gnl_tensor *gnl_silu(gnl_tensor *a);
+
+// Writes `source` over `target`, and returns `target`. F16 targets saturate at 65,504.
+gnl_tensor *gnl_copy(gnl_tensor *target, gnl_tensor *source);
+
+// Row i of the result is row `ids[i] - first_id` of `table`, or zeros when there is no such row.
+// `ids` is U32, one per row; `table` is weights or floats.
+gnl_tensor *gnl_get_rows(gnl_tensor *table, gnl_tensor *ids, uint32_t first_id);
+// Writes row i of `source` over row `ids[i]` of `target`, unless there is no such row. Returns `target`.
+gnl_tensor *gnl_set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids);
+
+// Each row of `x` times each row of `weights`: [k, n] and [k, m] give [m, n].
+gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x);
+// Rounds each 32 columns to signed bytes with one scale. gnl_matmul does this where it pays.
+gnl_tensor *gnl_quantize(gnl_tensor *x);
+
+// Divides each row by its root mean square.
+gnl_tensor *gnl_rms_norm(gnl_tensor *x, float epsilon);
+
+// Rotates adjacent pairs of columns by their row's position. `table` is U32, with two words for each pair of a
+// head: its turns per position, times 2^32, and the f32 bits of a factor.
+gnl_tensor *gnl_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table);
+
+typedef struct attention_desc {
+    uint32_t head_size; // a multiple of 8, at most ATTENTION_MAX_HEAD_SIZE
+    uint32_t window;    // a query sees at most this many keys; 0 is all
+    float scale;
+} attention_desc;
+
+enum {
+    ATTENTION_MAX_HEAD_SIZE = 256,
+    ATTENTION_SHORT_CACHE = 512, // one query over at most this many rows of cache takes a single dispatch
+};
+
+// Causal attention. Row i of `queries` sees rows 0 to `positions[i]` of the F16 `keys` and `values`, and nothing
+// when its position is UINT32_MAX. Rows hold whole heads, and adjacent query heads share a key head.
+gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_tensor *positions,
+                          attention_desc desc);

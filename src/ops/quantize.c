@@ -1,0 +1,30 @@
+#include "ops/op.h"
+#include "ops/ops.h"
+
+static void generate(kernel *k, const gnl_tensor *node) {
+    op_write(k, "out", node);
+    kernel_reduction(k, (kernel_team){.function = "block_max", .value = "f32", .members = 8, .maximum = true});
+    kernel_set(k, "BLOCKS", node->shape[0] / 32);
+    kernel_set(k, "ROW_WORDS", (int64_t)tensor_q8_row_bytes(node->shape[0]) / 4);
+    kernel_expand(k, "ops/quantize.wgsl");
+}
+
+static const op quantize_op = {
+    .name = "quantize", .kind = OP_STORE, .generate = generate, .operands = 1, .needs_blocks = true};
+
+gnl_tensor *gnl_quantize(gnl_tensor *x) {
+    if (!x || !op_require(x->graph, op_is_float(x) && x->shape[0] % 32 == 0,
+                          "quantize takes a float tensor whose width is a multiple of 32"))
+        return NULL;
+    // What was quantized before is stale if a later op has written to it.
+    for (size_t i = x->quantized ? x->quantized->order : SIZE_MAX; i < x->graph->node_count; i++)
+        if (x->graph->nodes[i]->target && tensors_overlap(x->graph->nodes[i]->target, x))
+            x->quantized = NULL;
+    if (!x->quantized)
+        x->quantized = graph_node(x->graph, &(node_desc){.op = &quantize_op,
+                                                         .type = TENSOR_Q8,
+                                                         .shape = tensor_shape_of(x),
+                                                         .batched = x->batched,
+                                                         .sources = {x}});
+    return x->quantized;
+}

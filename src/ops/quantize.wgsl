@@ -1,0 +1,15 @@
+// A TENSOR_Q8 row holds the first 16 bytes of every block, then the last 16 of every block, then their f32 scales.
+fn $F(row: u32, column: u32, live: bool, lanes: u32, a: vec4f) {
+    let size = abs(a);
+    let largest = block_max(max(max(size.x, size.y), max(size.z, size.w)), lanes);
+    if (!live) {
+        return;
+    }
+    let block = column / 32;
+    let word = column % 32 / 4;
+    let start = row * $ROW_WORDS;
+    ${F}_out_set(start + word / 4 * ${BLOCKS * 4} + block * 4 + word % 4, pack4x8snorm(a / max(largest, 1e-30)));
+    if (word == 0) {
+        ${F}_out_set(start + ${BLOCKS * 8} + block, bitcast<u32>(largest / 127));
+    }
+}

@@ -1,0 +1,24 @@
+#include "ops/op.h"
+#include "ops/ops.h"
+
+static void generate(kernel *k, const gnl_tensor *node) {
+    op_read(k, "positions", node->sources[1]);
+    op_read(k, "table", node->sources[2]);
+    kernel_set(k, "HEAD_SIZE", node->sources[2]->shape[0]);
+    kernel_expand(k, "ops/rope.wgsl");
+}
+
+static const op rope_op = {.name = "rope", .kind = OP_POINTWISE, .generate = generate, .operands = 1};
+
+gnl_tensor *gnl_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table) {
+    if (!x || !positions || !table ||
+        !op_require(x->graph,
+                    op_is_float(x) && op_is_index(positions, tensor_rows(x)) && table->type == TENSOR_U32 &&
+                        table->stride[0] == 1 && table->shape[0] % 4 == 0 && x->shape[0] % table->shape[0] == 0,
+                    "rope takes rows of whole heads, whose size is a multiple of 4, and a U32 position per row"))
+        return NULL;
+    return graph_node(x->graph, &(node_desc){.op = &rope_op,
+                                             .shape = tensor_shape_of(x),
+                                             .batched = x->batched,
+                                             .sources = {x, positions, table}});
+}

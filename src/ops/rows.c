@@ -1,0 +1,56 @@
+// Gathering and scattering rows.
+#include "ops/op.h"
+#include "ops/ops.h"
+
+static void generate_get(kernel *k, const gnl_tensor *node) {
+    const gnl_tensor *table = node->sources[0];
+    kernel_launch_quads(k, tensor_shape_of(node), 128);
+    if (table->type == TENSOR_WEIGHTS)
+        op_weights(k, table, NULL);
+    else
+        kernel_read(k, "table", table);
+    kernel_read(k, "ids", node->sources[1]);
+    kernel_set(k, "WEIGHTS", table->type == TENSOR_WEIGHTS);
+    kernel_set(k, "FIRST_ID", *(const uint32_t *)node->parameters);
+    kernel_set(k, "TABLE_ROWS", tensor_rows(table));
+    kernel_expand(k, "ops/get_rows.wgsl");
+}
+
+static void generate_set(kernel *k, const gnl_tensor *node) {
+    op_read(k, "ids", node->sources[1]);
+    op_write(k, "target", node->target);
+    kernel_set(k, "TABLE_ROWS", tensor_rows(node->target));
+    kernel_expand(k, "ops/set_rows.wgsl");
+}
+
+static const op get_op = {.name = "get_rows", .kind = OP_HEAVY, .generate = generate_get, .emits_blocks = op_always};
+static const op set_op = {.name = "set_rows", .kind = OP_STORE, .generate = generate_set, .operands = 1};
+
+gnl_tensor *gnl_get_rows(gnl_tensor *table, gnl_tensor *ids, uint32_t first_id) {
+    if (!table || !ids ||
+        !op_require(table->graph,
+                    table->type != TENSOR_U32 && table->type != TENSOR_Q8 && op_is_index(ids, ids->shape[1]),
+                    "get_rows takes weights or floats, and a U32 id per row"))
+        return NULL;
+    return graph_node(table->graph, &(node_desc){.op = &get_op,
+                                                 .shape = SHAPE(table->shape[0], ids->shape[1]),
+                                                 .batched = ids->batched,
+                                                 .sources = {table, ids},
+                                                 .parameters = &first_id,
+                                                 .parameter_bytes = sizeof first_id});
+}
+
+gnl_tensor *gnl_set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids) {
+    if (!target || !source || !ids ||
+        !op_require(target->graph,
+                    op_is_float(target) && op_is_float(source) && target->shape[0] == source->shape[0] &&
+                        op_is_index(ids, tensor_rows(source)) && !tensors_overlap(target, source),
+                    "set_rows takes separate float tensors of one width, and a U32 id per row"))
+        return NULL;
+    graph_node(target->graph, &(node_desc){.op = &set_op,
+                                           .shape = tensor_shape_of(source),
+                                           .batched = source->batched,
+                                           .sources = {source, ids},
+                                           .target = target});
+    return target;
+}

@@ -1,0 +1,6 @@
+fn $F(row: u32, column: u32, live: bool, lanes: u32, a: vec4f) {
+    let id = ${F}_ids_word(row);
+    if (id < $TABLE_ROWS) {
+        ${F}_target_store(id, column, a);
+    }
+}

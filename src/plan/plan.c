@@ -1,0 +1,78 @@
+#include "plan/plan.h"
+
+#include "plan/generate.h"
+
+#include <stdlib.h>
+
+static bool compile_step(plan *p, kernel *k, const text *label, plan_step *step, gnl_error *error) {
+    kernel_binding bindings[KERNEL_MAX_OPERANDS];
+    gpu_range ranges[KERNEL_MAX_OPERANDS];
+    gpu_shader shader = {.name = arena_string(&p->memory, label->data, label->length)};
+    if (!shader.name)
+        return FAIL_MEMORY(error);
+    text source = {0};
+    if (kernel_finish(k, &source, bindings, &shader.binding_count)) {
+        shader.source = source.data;
+        for (uint32_t i = 0; i < shader.binding_count; i++) {
+            ranges[i] = bindings[i].range;
+            shader.writable |= (uint32_t)bindings[i].writable << i;
+        }
+        step->pipeline = gpu_pipeline_get(p->device, &shader, error);
+    } else if (error) {
+        *error = k->error;
+    }
+    text_free(&source);
+    step->label = shader.name;
+    step->grid = k->grid;
+    step->cost = k->cost;
+    step->bindings = step->pipeline ? gpu_bindings_create(p->device, step->pipeline, ranges, error) : NULL;
+    return step->bindings != NULL;
+}
+
+static bool build_steps(plan *p, gnl_graph *graph, gnl_error *error) {
+    size_t count = 0;
+    const fused_group *groups = fuse_graph(graph, &count);
+    kernel *k = arena_alloc(&graph->memory, 1, sizeof *k);
+    p->steps = arena_alloc(&p->memory, count, sizeof *p->steps);
+    if (!groups || !k || !p->steps)
+        return FAIL_MEMORY(error);
+    bool built = place_tensors(p->device, graph, groups, count, &p->pool, error);
+    for (size_t i = 0; built && i < count; i++) {
+        plan_step *step = &p->steps[p->step_count++];
+        text label = {0};
+        *k = (kernel){.caps = &graph->caps};
+        generate_group(k, &groups[i], &label);
+        step->batched = group_result(&groups[i])->batched;
+        built = compile_step(p, k, &label, step, error);
+        text_free(&label);
+        text_free(&k->body);
+    }
+    return built;
+}
+
+plan *plan_create(gnl_device *device, gnl_graph *graph, gnl_error *error) {
+    if (graph->error.status != GNL_OK) {
+        error_set(error, graph->error.status, "%s", graph->error.message);
+        return NULL;
+    }
+    plan *p = calloc(1, sizeof *p);
+    if (!p) {
+        (void)FAIL_MEMORY(error);
+        return NULL;
+    }
+    p->device = device;
+    if (build_steps(p, graph, error))
+        return p;
+    plan_free(p);
+    return NULL;
+}
+
+void plan_free(plan *p) {
+    if (!p)
+        return;
+    for (size_t i = 0; i < p->step_count; i++)
+        gpu_bindings_free(p->device, p->steps[i].bindings);
+    buffer_pool_free(p->device, &p->pool);
+    arena_free(&p->memory);
+    free(p);
+}
