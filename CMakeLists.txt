@@ -65,8 +65,6 @@ if(NOT WIN32)
   pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit)
   target_link_libraries(gunnel_cli PRIVATE PkgConfig::LIBEDIT)
 endif()
-# Until every module exists, a command that reaches a missing function crashes there.
-target_link_options(gunnel_cli PRIVATE -no-pie -Wl,--unresolved-symbols=ignore-all,-z,lazy)
 
 add_executable(generate EXCLUDE_FROM_ALL examples/generate.c)
 target_link_libraries(generate PRIVATE gunnel::gunnel)
