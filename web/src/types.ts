@@ -1,0 +1,243 @@
+// The public types of the package. Everything that crosses to a Web Worker is plain data.
+
+// ---- Errors ----
+
+export type ErrorCode =
+  | "argument" // the caller passed something invalid
+  | "io" // a file or the network failed; a cut download resumes at the next load
+  | "format" // a file is corrupt or cut short
+  | "unsupported" // valid input that gunnel cannot run
+  | "limit" // input is past a stated limit, such as the context length
+  | "memory" // host or GPU memory ran out
+  | "device" // the GPU failed, and could not be reopened
+  | "no-webgpu"; // the message says what to do in this browser
+
+/** The message names the cause and the remedy. An aborted call rejects with its signal's reason instead. */
+export class GunnelError extends Error {
+  override readonly name = "GunnelError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+// ---- Loading ----
+
+/**
+ * A URL of a GGUF file (any shard) or of a Hugging Face folder; `hf:owner/name`, with `:Q4_K_M` or `/file.gguf` to
+ * choose among GGUF files; a GGUF `File`; or the `File`s of a sharded model or a folder. In Node, a path too.
+ */
+export type ModelSource = string | URL | File | readonly File[];
+
+export interface Progress {
+  /** `download` has weights arriving from the network, and `read` from the cache or a local file. */
+  phase: "open" | "download" | "read" | "compile" | "ready";
+  /** Bytes of weights on the GPU, and in all. Both are 0 in the `open` phase. */
+  loaded: number;
+  total: number;
+}
+
+export interface Notice {
+  /** `device-lost` begins a recovery, which reports progress as a load does and ends with `recovered`. */
+  kind: "software-adapter" | "not-cached" | "waiting" | "device-lost" | "recovered" | "engine";
+  message: string;
+}
+
+export interface DeviceOptions {
+  /** Default: `high-performance`. */
+  powerPreference?: "high-performance" | "low-power";
+  /** Lowers features and limits: `"shader-f16=0,maxStorageBufferBindingSize=134217728"`. */
+  limits?: string;
+}
+
+export interface LoadOptions extends DeviceOptions {
+  /** The page's own device. gunnel keeps to its limits and never destroys it. Not with `worker`. */
+  device?: GPUDevice;
+  /** Runs the engine in a Web Worker of its own, behind the same interface. */
+  worker?: boolean;
+  /** Tokens of prompt plus reply. Default: the model's length, at most 8192, less if that does not fit. */
+  context?: number;
+  /** Prompt tokens per step. The default suits the device. */
+  batch?: number;
+  /** Quantizes float matrices while loading. */
+  quant?: "q8_0" | "q4_0";
+  /** Keeps downloads in the origin's private file system. Default: true. */
+  cache?: boolean;
+  /** Where `hf:` names are looked up, and the token for gated models, which is sent to that host alone. */
+  hub?: { endpoint?: string; token?: string };
+  signal?: AbortSignal;
+  onProgress?: (progress: Progress) => void;
+  /** Default: `console.warn`. */
+  onNotice?: (notice: Notice) => void;
+}
+
+export interface AdapterReport {
+  /** As much as the browser tells, for display. */
+  name: string;
+  vendor: string;
+  architecture: string;
+  /** True when the "GPU" runs on the CPU, which is very slow. */
+  software: boolean;
+  f16: boolean;
+  subgroups: boolean;
+  maxBufferBytes: number;
+}
+
+export interface Sampling {
+  temperature: number;
+  top_k: number;
+  top_p: number;
+  min_p: number;
+  repeat_penalty: number;
+}
+
+export interface ModelInfo {
+  name: string;
+  architecture: string;
+  parameters: number;
+  vocabulary: number;
+  /** Tokens of prompt plus reply that this engine holds, and the length the model was trained for. */
+  context: number;
+  trainedContext: number;
+  weightBytes: number;
+  hasChatTemplate: boolean;
+  /** What a request gets for the settings it leaves out. */
+  sampling: Sampling;
+}
+
+// ---- Requests, in OpenAI's shape. A parameter that would change the result and is not supported is refused. ----
+
+export interface ChatMessage {
+  role: "system" | "developer" | "user" | "assistant" | "tool";
+  content: string | readonly { type: "text"; text: string }[];
+  name?: string;
+}
+
+export interface GenerationRequest extends Partial<Sampling> {
+  /** Ignored: an engine holds one model. */
+  model?: string;
+  max_tokens?: number | null;
+  max_completion_tokens?: number | null;
+  seed?: number | null;
+  stop?: string | readonly string[] | null;
+  ignore_eos?: boolean;
+  stream?: boolean | null;
+  stream_options?: { include_usage?: boolean } | null;
+}
+
+export interface ChatRequest extends GenerationRequest {
+  messages: readonly ChatMessage[];
+  chat_template_kwargs?: Record<string, unknown>;
+}
+
+export interface CompletionRequest extends GenerationRequest {
+  /** Text, which gets no chat template, or token ids. */
+  prompt: string | readonly number[];
+}
+
+export type FinishReason = "stop" | "length";
+
+export interface Usage {
+  prompt_tokens: number;
+  completion_tokens: number;
+  total_tokens: number;
+  prompt_tokens_details: { cached_tokens: number };
+}
+
+/** Under llama.cpp's names. The prompt's time ends with the first token, and the reply's begins there. */
+export interface Timings {
+  prompt_n: number;
+  prompt_ms: number;
+  prompt_per_second: number;
+  predicted_n: number;
+  predicted_ms: number;
+  predicted_per_second: number;
+}
+
+interface Reply<Kind, Choice> {
+  id: string;
+  object: Kind;
+  created: number;
+  model: string;
+  /** One choice; none in the last chunk that `stream_options.include_usage` asks for. */
+  choices: (Choice & { index: 0; finish_reason: FinishReason | null })[];
+  /** In a whole reply, and in the chunk that `include_usage` asks for. */
+  usage?: Usage;
+  /** So far; every chunk has it. */
+  timings: Timings;
+}
+
+export type ChatCompletion = Reply<"chat.completion", { message: { role: "assistant"; content: string } }>;
+export type ChatCompletionChunk = Reply<"chat.completion.chunk", { delta: { role?: "assistant"; content?: string } }>;
+export type Completion = Reply<"text_completion", { text: string }>;
+
+export interface CallOptions {
+  signal?: AbortSignal;
+}
+
+export interface Completions<Request, Whole, Chunk> {
+  /** Leaving the loop early stops the reply. */
+  create(request: Request & { stream: true }, options?: CallOptions): Promise<AsyncIterable<Chunk>>;
+  create(request: Request & { stream?: false | null }, options?: CallOptions): Promise<Whole>;
+}
+
+// ---- The engine ----
+
+export interface BenchOptions extends CallOptions {
+  /** Defaults: 512, 128 and 3. A count of 0 skips that test. */
+  promptTokens?: number;
+  replyTokens?: number;
+  repetitions?: number;
+}
+
+/** Medians, in tokens per second, and the samples behind them. */
+export interface BenchResult {
+  promptTokens: number;
+  replyTokens: number;
+  prefill: number;
+  decode: number;
+  samples: { prefill: number[]; decode: number[] };
+}
+
+export interface MemoryUse {
+  wasmBytes: number;
+  gpuBytes: number;
+}
+
+/** One model on one GPU. Calls take turns, in the order they were made. */
+export interface Engine {
+  readonly adapter: AdapterReport;
+  readonly model: ModelInfo;
+  readonly chat: { readonly completions: Completions<ChatRequest, ChatCompletion, ChatCompletionChunk> };
+  readonly completions: Completions<CompletionRequest, Completion, Completion>;
+  /** `special: false` leaves out the tokens that the model wants around every text. */
+  tokenize(text: string, options?: { special?: boolean }): Promise<number[]>;
+  detokenize(tokens: readonly number[]): Promise<string>;
+  /** The logits that follow each token, row after row. */
+  logits(tokens: readonly number[], options?: CallOptions): Promise<Float32Array>;
+  bench(options?: BenchOptions): Promise<BenchResult>;
+  memory(): Promise<MemoryUse>;
+  /** Stops what is running, and frees the GPU. */
+  dispose(): Promise<void>;
+}
+
+// ---- The cache ----
+
+export interface CachedModel {
+  /** What `load` was given; pass it to `load` or `deleteCachedModel`. */
+  source: string;
+  /** Stored so far, and in all. They differ after a cut download. */
+  bytes: number;
+  totalBytes: number;
+  complete: boolean;
+}
+
+// ---- The package's functions ----
+
+export type Load = (source: ModelSource, options?: LoadOptions) => Promise<Engine>;
+/** The adapter that `load` would use. Rejects with `no-webgpu`. */
+export type DescribeAdapter = (options?: DeviceOptions) => Promise<AdapterReport>;
+export type ListCachedModels = () => Promise<CachedModel[]>;
+export type DeleteCachedModel = (source: string) => Promise<void>;
