@@ -42,13 +42,13 @@ target_include_directories(gunnel_core SYSTEM PUBLIC ${WGPU_INCLUDE})
 target_compile_definitions(gunnel_core PRIVATE GNL_BUILDING GNL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gunnel_core PUBLIC PkgConfig::TEXT_LIBRARIES ${WGPU_LIBRARY} m ${CMAKE_DL_LIBS})
 
-add_library(gunnel SHARED $<TARGET_OBJECTS:gunnel_core>)
-add_library(gunnel::gunnel ALIAS gunnel)
-target_link_libraries(gunnel PRIVATE $<TARGET_PROPERTY:gunnel_core,LINK_LIBRARIES>)
-target_include_directories(gunnel INTERFACE
+add_library(gunnel_shared SHARED $<TARGET_OBJECTS:gunnel_core>)
+add_library(gunnel::gunnel ALIAS gunnel_shared)
+target_link_libraries(gunnel_shared PRIVATE $<TARGET_PROPERTY:gunnel_core,LINK_LIBRARIES>)
+target_include_directories(gunnel_shared INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 # Before 1.0, each minor version may change the ABI.
-set_target_properties(gunnel PROPERTIES
+set_target_properties(gunnel_shared PROPERTIES OUTPUT_NAME gunnel EXPORT_NAME gunnel
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 file(GLOB hub_sources CONFIGURE_DEPENDS apps/hub/*.c apps/hub/*.h)

@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS gunnel_cli)
-install(TARGETS gunnel EXPORT gunnel)
+install(TARGETS gunnel_shared EXPORT gunnel)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 

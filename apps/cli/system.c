@@ -89,11 +89,15 @@ bool system_is_terminal(FILE *stream) {
     return isatty(fileno(stream));
 }
 
-// Without SA_RESTART, so that a read from the terminal returns. A second Ctrl-C ends the program.
-void system_catch_interrupt(bool caught) {
-    struct sigaction action = {.sa_handler = caught ? on_interrupt : SIG_DFL, .sa_flags = (int)SA_RESETHAND};
+// A second Ctrl-C ends the program.
+static void handle_interrupt(void (*handler)(int), int flags) {
     interrupted = 0;
-    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = handler, .sa_flags = (int)SA_RESETHAND | flags}, NULL);
+}
+
+// A write to a slow terminal must not fail on Ctrl-C.
+void system_catch_interrupt(bool caught) {
+    handle_interrupt(caught ? on_interrupt : SIG_DFL, SA_RESTART);
 }
 
 bool system_edit_line(const char *prompt, text *line) {
@@ -101,7 +105,7 @@ bool system_edit_line(const char *prompt, text *line) {
     if (!setlocale(LC_CTYPE, "") || MB_CUR_MAX == 1)
         setlocale(LC_CTYPE, "C.UTF-8");
     rl_outstream = stderr;
-    system_catch_interrupt(true);
+    handle_interrupt(on_interrupt, 0); // so that the read returns
     char *typed = readline(prompt);
     bool abandoned = interrupted;
     system_catch_interrupt(false);

@@ -3,8 +3,20 @@
 import os
 import pty
 import select
+import signal
 import subprocess
+import termios
 import time
+from pathlib import Path
+
+PATIENCE = 120  # seconds; only keeps a fault from hanging the run
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
 
 
 class Terminal:
@@ -28,8 +40,8 @@ class Terminal:
         os.write(self.keyboard, keys.encode())
 
     def read_until(self, wanted):
-        """What the screen shows up to and including `wanted`. The deadline only keeps a fault from hanging the run."""
-        deadline = time.monotonic() + 300
+        """What the screen shows up to and including `wanted`."""
+        deadline = time.monotonic() + PATIENCE
         while wanted.encode() not in self.unread:
             assert select.select([self.keyboard], [], [], max(deadline - time.monotonic(), 0))[0], self.unread
             try:
@@ -42,3 +54,9 @@ class Terminal:
     def wait_for_prompt(self):
         """Until the line editor has the terminal, keys such as Ctrl-D mean something else."""
         self.read_until("> ")
+        wait_until(lambda: not termios.tcgetattr(self.keyboard)[3] & termios.ICANON)
+
+    def interrupt(self):
+        """Ctrl-C, while the program waits: a person is never quick enough to land between an echo and a read."""
+        wait_until(lambda: ") S " in Path(f"/proc/{self.process.pid}/stat").read_text())
+        self.process.send_signal(signal.SIGINT)

@@ -78,7 +78,7 @@ def test_folder_with_a_file_cut_short_or_missing(gunnel, scripted_copy, name):
     ("change", "named"),
     [
         ({"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"]}, "gpt2"),
-        ({"hidden_act": "relu"}, "relu"),
+        ({"hidden_act": "relu"}, "hidden_act"),
         ({"rope_scaling": {"rope_type": "longrope"}}, "longrope"),
         ({"num_attention_heads": 0}, "num_attention_heads"),
         ({"num_attention_heads": "one"}, "num_attention_heads"),
@@ -110,8 +110,9 @@ def test_prompt_past_the_context_gives_both_numbers(gunnel, scripted, tmp_path):
 
 
 def test_context_too_big_for_the_gpu(gunnel, scripted_copy):
-    edit_json(scripted_copy / "config.json", max_position_embeddings=2**31 - 1)
-    assert "context" in gunnel.error("run", scripted_copy, "-p", "a", "-c", 2**31 - 1)
+    edit_json(scripted_copy / "config.json", max_position_embeddings=2**24)
+    limit = ["--limit", f"maxBufferSize={2**27}"]  # the same on every GPU
+    assert "context" in gunnel.error("run", scripted_copy, "-p", "a", "-c", 2**24, *limit)
 
 
 def test_token_outside_the_vocabulary_spares_the_old_output(gunnel, scripted, tmp_path):

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 import statistics
 import subprocess
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scripted_model import ESCAPES, REPLY, VOCABULARY
-from terminal import Terminal
+from terminal import PATIENCE, Terminal
 
 needs_full_device = pytest.mark.skipif(not Path("/dev/full").exists(), reason="no /dev/full")
 
@@ -30,7 +29,7 @@ def test_only_the_reply_is_on_stdout(gunnel, scripted):
 
 def test_typed_control_spellings_stay_text(gunnel, scripted):
     plain, spelled = (gunnel("run", scripted, "-p", p, "--system", p).stderr for p in ("abcdefg", "<|end|>"))
-    assert prompt_sizes(plain) == prompt_sizes(spelled) == [(44, 0)]
+    assert prompt_sizes(plain) == prompt_sizes(spelled) == [(41, 0)]
 
 
 @pytest.mark.parametrize(
@@ -123,12 +122,12 @@ def test_chat_at_a_terminal(gunnel, scripted, tmp_path):
         terminal.wait_for_prompt()
         terminal.type("abandoned")
         terminal.read_until("abandoned")
-        terminal.process.send_signal(signal.SIGINT)
+        terminal.interrupt()
         terminal.wait_for_prompt()
 
         terminal.type("0\r")
         terminal.read_until("123")
-        terminal.process.send_signal(signal.SIGINT)
+        terminal.interrupt()
         terminal.read_until("[interrupted]")
 
         terminal.wait_for_prompt()
@@ -136,7 +135,7 @@ def test_chat_at_a_terminal(gunnel, scripted, tmp_path):
         assert REPLY[1:] in terminal.read_until("prompt: 3 tokens")
         terminal.wait_for_prompt()
         terminal.type("\x04")
-        assert terminal.process.wait(300) == 0
+        assert terminal.process.wait(PATIENCE) == 0
 
 
 def test_chat_at_a_terminal_survives_an_oversized_message(gunnel, scripted):

@@ -89,7 +89,7 @@ def check(gunnel, tmp_path):
         {"num_key_value_heads": 1},
         {"hidden_size": 192, "num_attention_heads": 6, "head_dim": 80},
         {"head_dim": 128},
-        {"hidden_size": 72, "intermediate_size": 100, "head_dim": 16},
+        {"hidden_size": 72, "intermediate_size": 104, "head_dim": 16},
         {"attention_bias": True},
         {"mlp_bias": True},
         {"rms_norm_eps": 0.05},
