@@ -15,10 +15,11 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -119,26 +120,32 @@ def private_bytes(pid: int) -> int:
     return 0
 
 
-class GpuMemoryWatch:
-    """nvidia-smi's readings of memory in use, from before a program starts until the block ends."""
+def gpu_bytes_in_use() -> int:
+    """Over all NVIDIA cards; 0 where nvidia-smi cannot tell."""
+    if not shutil.which("nvidia-smi"):
+        return 0
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    listing = subprocess.run(query, capture_output=True, text=True, check=False).stdout
+    return sum(int(line) << 20 for line in listing.splitlines() if line.strip().isdigit())
 
-    def __enter__(self) -> "GpuMemoryWatch":
-        query = ["nvidia-smi", "--query-gpu=index,memory.used", "--format=csv,noheader,nounits"]
-        self.idle = dict(self.readings(run(query)))
-        self.output = tempfile.TemporaryFile("w+")
-        self.process = subprocess.Popen([*query, "--loop-ms=50"], stdout=self.output)
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        self.process.terminate()
-        self.process.wait()
-        self.output.seek(0)
-        self.peak_bytes = max((used - self.idle[gpu] for gpu, used in self.readings(self.output.read())), default=0)
-        self.output.close()
+@contextmanager
+def sampling(read: Callable[[], int]) -> Iterator[list[int]]:
+    """Collects readings until the block ends."""
+    readings = [0]
+    ended = threading.Event()
 
-    @staticmethod
-    def readings(text: str) -> list[tuple[str, int]]:
-        return [(gpu, int(mib) << 20) for gpu, mib in re.findall(r"^(\d+), (\d+)\n", text, re.MULTILINE)]
+    def collect() -> None:
+        while not ended.wait(0.01):
+            readings.append(read())
+
+    thread = threading.Thread(target=collect)
+    thread.start()
+    try:
+        yield readings
+    finally:
+        ended.set()
+        thread.join()
 
 
 def log_softmax(logits: Floats) -> NDArray[np.float64]:
@@ -197,9 +204,8 @@ class Comparison:
 
     def memory(self) -> Iterator[Row]:
         """Has its own run, since watching would disturb a timed one."""
-        host = [0]
-        with ExitStack() as stack:
-            gpu = stack.enter_context(GpuMemoryWatch()) if shutil.which("nvidia-smi") else None
+        host, idle = [0], gpu_bytes_in_use()
+        with sampling(gpu_bytes_in_use) as gpu:
             arguments = ["-d", self.options.depth, "-r", 1]
             result = self.bench("memory", *arguments, watch=lambda pid: host.append(private_bytes(pid)))[0]
         needed = (self.reference.weight_bytes() + self.reference.cache_bytes(result["n_ctx"])) / MB
@@ -210,9 +216,9 @@ class Comparison:
             yield Row(self.name, "Peak private host memory, load included, MB", max(host) / MB, most=512)
         else:
             self.report.failures.append(f"{self.name}: host memory, which /proc does not give here")
-        if not gpu or gpu.peak_bytes <= 0:
+        if max(gpu) <= idle:
             raise MeasurementError("nvidia-smi is missing, or saw no use of the GPU")
-        yield Row(self.name, "Peak GPU memory over idle, MB", gpu.peak_bytes / MB, needed, against, most=1.1)
+        yield Row(self.name, "Peak GPU memory over idle, MB", (max(gpu) - idle) / MB, needed, against, most=1.1)
 
     def logits(self) -> Iterator[Row]:
         tokens = np.random.default_rng(0).integers(0, self.reference.vocabulary, self.options.logit_tokens).tolist()
