@@ -59,6 +59,27 @@ static void swiglu(check_suite *suite, const quant_format *format, product_shape
     check_end(suite, &c, "swiglu %s %ux%u, %u tokens", format->name, shape.rows, shape.columns, shape.tokens);
 }
 
+// The norm runs inside the matvec on devices that round activations to bytes.
+static void normed(check_suite *suite, const quant_format *format, product_shape shape) {
+    check c = check_begin(suite);
+    float *values = NULL, *weighted = random_activations(&c, shape);
+    float *x = check_array(&c, shape.columns, sizeof *x), *norm_weight = check_array(&c, shape.columns, sizeof *x);
+    double squares = 0;
+    for (size_t i = 0; weighted && x && norm_weight && i < shape.columns; i++) {
+        norm_weight[i] = ldexpf(1, (int)(check_random_bits(&c) % 3) - 1);
+        x[i] = weighted[i] / norm_weight[i];
+        squares += (double)x[i] * x[i];
+    }
+    gnl_tensor *input = gnl_mul(gnl_rms_norm(check_floats(&c, x, SHAPE(shape.columns)), 0.01F),
+                                check_floats(&c, norm_weight, SHAPE(shape.columns)));
+    gnl_tensor *product = gnl_matmul(check_weights(&c, format, shape.columns, shape.rows, &values), input);
+    float *expected = reference_product(&c, values, weighted, shape);
+    for (size_t i = 0; expected && i < shape.rows; i++)
+        expected[i] /= (float)sqrt(squares / shape.columns + 0.01);
+    check_result(&c, product, expected, CHECK_FLOAT_TOLERANCE);
+    check_end(suite, &c, "rms_norm and matmul %s %ux%u", format->name, shape.rows, shape.columns);
+}
+
 static void embedding(check_suite *suite, const quant_format *format) {
     enum { COLUMNS = 512, ROWS = 9, FIRST = 100, COUNT = 4 };
     static const uint32_t ids[COUNT] = {FIRST + 8, FIRST - 1, FIRST, FIRST + ROWS};
@@ -86,6 +107,7 @@ void check_products(check_suite *suite) {
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
         plain(suite, q4_0, shapes[i]);
     plain(suite, f16, (product_shape){40, 3901, 500});
+    normed(suite, quant_find("Q4_K"), (product_shape){5376, 67, 1});
     swiglu(suite, q4_0, (product_shape){1312, 96, 1});
     swiglu(suite, q4_0, (product_shape){160, 96, 37});
     swiglu(suite, f16, (product_shape){160, 96, 3});

@@ -103,6 +103,7 @@ void check_rows(check_suite *suite) {
     elementwise(suite);
     in_place(suite);
     rms_norm(suite, 576, 1, 0.01F);
+    rms_norm(suite, 576, 2, 1);
     rms_norm(suite, 1001, 3, 1e6F);
     rms_norm(suite, 9001, 1, 1);
     rope(suite);

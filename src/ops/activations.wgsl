@@ -6,6 +6,7 @@ struct Activations {
     scale: f32,
 }
 
+#if !NORMED
 fn x_fetch(row: u32, piece: u32) -> Activations {
     let start = min(row, ${X_ROWS - 1}) * $X_ROW_VECTORS;
     return Activations(
@@ -13,6 +14,7 @@ fn x_fetch(row: u32, piece: u32) -> Activations {
         x_vec4(start + $PIECES + piece),
         bitcast<f32>(x_word((start + ${2 * PIECES}) * 4 + piece)));
 }
+#end
 
 fn dot_bytes(a: vec4u, b: vec4u, start: i32) -> i32 {
     var sum = start;

@@ -21,7 +21,7 @@ static void generate_copy(kernel *k, const gnl_tensor *node) {
 }
 
 static const op add_op = {.name = "add", .kind = OP_POINTWISE, .generate = generate, .operands = 2};
-static const op mul_op = {.name = "mul", .kind = OP_POINTWISE, .generate = generate, .operands = 2};
+const op op_mul = {.name = "mul", .kind = OP_POINTWISE, .generate = generate, .operands = 2};
 static const op scale_op = {.name = "scale", .kind = OP_POINTWISE, .generate = generate, .operands = 1};
 static const op silu_op = {.name = "silu", .kind = OP_POINTWISE, .generate = generate, .operands = 1};
 static const op copy_op = {.name = "copy", .kind = OP_STORE, .generate = generate_copy, .operands = 1};
@@ -98,7 +98,7 @@ gnl_tensor *gnl_add(gnl_tensor *a, gnl_tensor *b) {
 }
 
 gnl_tensor *gnl_mul(gnl_tensor *a, gnl_tensor *b) {
-    return apply(&mul_op, (elementwise){.expression = "a * b"}, a, b);
+    return apply(&op_mul, (elementwise){.expression = "a * b"}, a, b);
 }
 
 gnl_tensor *gnl_scale(gnl_tensor *a, float factor) {

@@ -6,12 +6,19 @@
 
 enum { MATVEC_MAX_TOKENS = 4 };
 
+enum { WEIGHTS, INPUT, NORM_WEIGHT };
+
+// The input is then the norm's own: see ops/matvec_norm.wgsl.
+static bool is_normed(const gnl_tensor *node) {
+    return node->sources[NORM_WEIGHT] != NULL;
+}
+
 static bool is_packed(const gnl_tensor *node) {
-    return node->sources[1]->type == TENSOR_Q8;
+    return node->sources[INPUT]->type == TENSOR_Q8 || is_normed(node);
 }
 
 static uint32_t pieces_of(const gnl_tensor *node) {
-    return node->sources[0]->shape[0] / quant_piece_values(node->sources[0]->format);
+    return node->sources[WEIGHTS]->shape[0] / quant_piece_values(node->sources[WEIGHTS]->format);
 }
 
 // A team of threads shares the pieces of four rows. Teams are as small as still gives the GPU enough threads.
@@ -31,19 +38,29 @@ static void generate_matvec(kernel *k, const gnl_tensor *node) {
         threads = kernel_threads(k->caps, TUNE("MV_BWG", 256));
         team = MIN(threads / 8, power_of_two_above(pieces_of(node)));
     }
+    if (is_normed(node) && !k->whole_blocks) {
+        threads = kernel_threads(k->caps, TUNE("MV_NWG", 256));
+        team = MIN(team, TUNE("MV_NTEAM", 32));
+    }
     uint32_t in_flight = k->caps->kind == GPU_CPU || tokens > 1 ? 1 : TUNE("MV_UNROLL", 4) / (k->twin ? 2 : 1);
-    if (node->sources[0]->format->integer && !is_packed(node))
+    if (node->sources[WEIGHTS]->format->integer && !is_packed(node))
         in_flight = 1;
     in_flight = MAX(in_flight, 1);
     uint32_t steps = CEIL_DIV(pieces_of(node), team);
     kernel_launch(k, (kernel_grid){threads, CEIL_DIV(node->shape[0], threads / team * 4), tokens, tensor_rows(node)});
     kernel_reduction(k, (kernel_team){.function = "team_sum", .value = "vec4f", .members = team});
+    if (is_normed(node)) {
+        kernel_reduction(k, (kernel_team){.function = "input_max", .value = "f32", .members = 8, .maximum = true});
+        kernel_reduction(k, (kernel_team){.function = "input_sum", .value = "f32", .members = threads});
+        kernel_read(k, "norm_weight", node->sources[NORM_WEIGHT]);
+        kernel_set_float(k, "EPSILON", *(const float *)node->parameters);
+    }
     kernel_set(k, "TEAM", team);
     kernel_set(k, "TOKENS", tokens);
     kernel_set(k, "UNROLL", CEIL_DIV(steps, CEIL_DIV(steps, in_flight)));
     kernel_set(k, "WHOLE_BLOCKS", k->whole_blocks);
     kernel_expand(k, "ops/matvec.wgsl");
-    k->name = "matvec";
+    k->name = is_normed(node) ? "norm+matvec" : "matvec";
     k->cost *= 4.0 / tokens; // bound by memory
 }
 
@@ -54,7 +71,7 @@ typedef struct tile {
 } tile;
 
 static uint32_t tile_shared_bytes(const gnl_tensor *node, tile t) {
-    const quant_format *format = node->sources[0]->format;
+    const quant_format *format = node->sources[WEIGHTS]->format;
     uint32_t rows = t.across * t.quads * 4, tokens = t.down * t.tokens, padding = 8;
     uint32_t scales = 1 + format->half_scales + format->offsets;
     uint32_t piece_bytes = is_packed(node) ? 32 + 4 * scales : 4 * quant_piece_values(format);
@@ -103,10 +120,11 @@ static bool is_tiled(const gnl_tensor *node) {
 }
 
 static void generate(kernel *k, const gnl_tensor *node) {
-    const gnl_tensor *x = node->sources[1];
-    op_weights(k, node->sources[0], k->twin ? k->twin->sources[0] : NULL);
+    const gnl_tensor *x = node->sources[INPUT];
+    op_weights(k, node->sources[WEIGHTS], k->twin ? k->twin->sources[WEIGHTS] : NULL);
     kernel_read(k, "x", x);
     kernel_set(k, "PACKED", is_packed(node));
+    kernel_set(k, "NORMED", is_normed(node));
     kernel_set(k, "X_ROWS", tensor_rows(x));
     kernel_set(k, "X_ROW_VECTORS", (int64_t)tensor_q8_row_bytes(x->shape[0]) / 16);
     kernel_expand(k, "ops/activations.wgsl");
@@ -122,12 +140,18 @@ static bool emits_blocks(const gnl_tensor *node) {
 }
 
 static bool can_pair(const gnl_tensor *node, const gnl_tensor *twin) {
-    return node->sources[1] == twin->sources[1] && node->sources[0]->format == twin->sources[0]->format &&
-           tensor_same_shape(node, twin);
+    return node->sources[INPUT] == twin->sources[INPUT] && node->sources[NORM_WEIGHT] == twin->sources[NORM_WEIGHT] &&
+           *(const float *)node->parameters == *(const float *)twin->parameters &&
+           node->sources[WEIGHTS]->format == twin->sources[WEIGHTS]->format && tensor_same_shape(node, twin);
 }
 
 static const op matmul_op = {
     .name = "matmul", .kind = OP_HEAVY, .generate = generate, .emits_blocks = emits_blocks, .can_pair = can_pair};
+
+// Every workgroup repeats the norm, which pays only while they are few.
+static bool can_hold_norm(const gnl_tensor *weights, const gnl_tensor *x) {
+    return tensor_rows(x) == 1 && weights->shape[1] <= TUNE("MV_NORM", 24576) && x->shape[0] <= 8192;
+}
 
 gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x) {
     if (!weights || !x ||
@@ -140,8 +164,18 @@ gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x) {
     tensor_shape shape = tensor_shape_of(x);
     shape.sizes[0] = weights->shape[1];
     bool packed = weights->format->integer && caps->packed_dot && caps->kind != GPU_CPU;
-    return graph_node(x->graph, &(node_desc){.op = &matmul_op,
-                                             .shape = shape,
-                                             .batched = x->batched,
-                                             .sources = {weights, packed ? gnl_quantize(x) : x}});
+    op_norm norm = {0};
+    node_desc node = {.op = &matmul_op,
+                      .shape = shape,
+                      .batched = x->batched,
+                      .sources = {weights, x},
+                      .parameters = &norm.epsilon,
+                      .parameter_bytes = sizeof norm.epsilon};
+    if (packed && can_hold_norm(weights, x) && op_match_norm(x, &norm)) {
+        node.sources[INPUT] = norm.input;
+        node.sources[NORM_WEIGHT] = norm.weight;
+    } else if (packed) {
+        node.sources[INPUT] = gnl_quantize(x);
+    }
+    return graph_node(x->graph, &node);
 }

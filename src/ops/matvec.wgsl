@@ -7,6 +7,29 @@
 var<workgroup> results: array<vec4f, ${TEAMS * MATRICES * TOKENS}>;
 #end
 
+#if NORMED
+#include ops/matvec_norm.wgsl
+#end
+
+#for u in UNROLL
+#for m in MATRICES
+#for r in 4
+var<private> packed${u}_${m}_$r: w${m}_Packed;
+#end
+#end
+#end
+
+fn fetch_step(starts: vec4u, step: u32) {
+    #for u in UNROLL
+    let index$u = starts + min(step + ${u * TEAM}, ${PIECES - 1});
+    #for m in MATRICES
+    #for r in 4
+    packed${u}_${m}_$r = w${m}_fetch(index$u[$r]);
+    #end
+    #end
+    #end
+}
+
 fn run(group: u32, lanes: u32) {
     let member = thread % $TEAM;
     let group_row = group % $GROUPS_PER_TILE * ${TEAMS * 4};
@@ -17,31 +40,28 @@ fn run(group: u32, lanes: u32) {
     var sum$i = vec4f();
     #end
 
-    #if PIECES > STRIDE
-    for (var step = 0u; step < $PIECES; step += $STRIDE) {
-    #else
-    {
-        let step = 0u;
+    #if NORMED
+    load_input();
     #end
+    fetch_step(starts, member);
+    #if NORMED
+    let norm = stage_input(lanes);
+    #end
+    var step = 0u;
+    #if PIECES > STRIDE
+    loop
+    #end
+    {
         #for u in UNROLL
         let wanted$u = step + ${u * TEAM} + member;
         let piece$u = min(wanted$u, ${PIECES - 1});
-        let index$u = starts + piece$u;
-        #for m in MATRICES
-        #for r in 4
-        let packed${u}_${m}_$r = w${m}_fetch(index$u[$r]);
-        #end
-        #end
-        #end
-
-        #for u in UNROLL
         #for t in TOKENS
         let x${u}_$t = x_fetch(first_token + $t, piece$u);
         #end
         #for m in MATRICES
         {
             #for r in 4
-            let row$r = w${m}_decode(packed${u}_${m}_$r, index$u[$r]);
+            let row$r = w${m}_decode(packed${u}_${m}_$r, starts[$r] + piece$u);
             #end
             #for t in TOKENS
             let dots$t = vec4f(
@@ -58,10 +78,20 @@ fn run(group: u32, lanes: u32) {
         }
         #end
         #end
+        #if PIECES > STRIDE
+        step += $STRIDE;
+        if (step >= $PIECES) {
+            break;
+        }
+        fetch_step(starts, step + member);
+        #end
     }
 
     #for i in TOKENS * MATRICES
     sum$i = team_sum(sum$i, lanes);
+    #if NORMED
+    sum$i *= norm;
+    #end
     #end
 
     #if WHOLE_BLOCKS

@@ -53,3 +53,11 @@ bool op_require(gnl_graph *graph, bool holds, const char *requirement) {
         (void)GRAPH_FAIL(graph, GNL_ERROR_ARGUMENT, "%s", requirement);
     return holds;
 }
+
+bool op_unchanged_since(const gnl_tensor *tensor, uint32_t order) {
+    const gnl_graph *graph = tensor->graph;
+    for (size_t i = order; i < graph->node_count; i++)
+        if (graph->nodes[i]->target && tensors_overlap(graph->nodes[i]->target, tensor))
+            return false;
+    return true;
+}

@@ -44,6 +44,18 @@ void op_write(kernel *k, const char *name, const gnl_tensor *tensor);
 // Defines the functions of quant/weights.wgsl for the matrices `w0`, and `w1` if given. They share a format and shape.
 void op_weights(kernel *k, const gnl_tensor *w0, const gnl_tensor *w1);
 
+// True when no op added since `order` writes to the tensor.
+bool op_unchanged_since(const gnl_tensor *tensor, uint32_t order);
+
+typedef struct op_norm {
+    gnl_tensor *input, *weight;
+    float epsilon;
+} op_norm;
+
+// True when `x` is an RMS norm times a weight, both of which are still at hand.
+bool op_match_norm(const gnl_tensor *x, op_norm *norm);
+extern const op op_mul;
+
 // Fails the graph unless `holds`.
 bool op_require(gnl_graph *graph, bool holds, const char *requirement);
 

@@ -16,11 +16,7 @@ gnl_tensor *gnl_quantize(gnl_tensor *x) {
     if (!x || !op_require(x->graph, op_is_float(x) && x->shape[0] % 32 == 0,
                           "quantize takes a float tensor whose width is a multiple of 32"))
         return NULL;
-    // What was quantized before is stale if a later op has written to it.
-    for (size_t i = x->quantized ? x->quantized->order : SIZE_MAX; i < x->graph->node_count; i++)
-        if (x->graph->nodes[i]->target && tensors_overlap(x->graph->nodes[i]->target, x))
-            x->quantized = NULL;
-    if (!x->quantized)
+    if (!x->quantized || !op_unchanged_since(x, x->quantized->order))
         x->quantized = graph_node(x->graph, &(node_desc){.op = &quantize_op,
                                                          .type = TENSOR_Q8,
                                                          .shape = tensor_shape_of(x),

@@ -6,7 +6,8 @@
 static void generate(kernel *k, const gnl_tensor *node) {
     uint32_t quads = CEIL_DIV(node->shape[0], 4), rows = tensor_rows(node);
     // A lone row is a matter of latency, so it gets every thread it can use.
-    uint32_t most = k->caps->kind == GPU_CPU ? 8 : (rows == 1 ? TUNE("NORM_T", 512) : 256);
+    uint32_t most = rows == 1 ? TUNE("NORM_T", 512) : 256;
+    most = k->caps->kind == GPU_CPU ? 8 : most;
     uint32_t threads = kernel_threads(k->caps, MIN(MAX(power_of_two_above(quads), 8), most));
     kernel_launch(k, (kernel_grid){threads, 1, 1, rows});
     kernel_reduction(k, (kernel_team){.function = "row_sum", .value = "f32", .members = threads});
@@ -28,4 +29,16 @@ gnl_tensor *gnl_rms_norm(gnl_tensor *x, float epsilon) {
                                              .sources = {x},
                                              .parameters = &epsilon,
                                              .parameter_bytes = sizeof epsilon});
+}
+
+bool op_match_norm(const gnl_tensor *x, op_norm *norm) {
+    const gnl_tensor *normed = x->op == &op_mul ? x->sources[0] : NULL;
+    if (!normed || normed->op != &norm_op || !tensor_same_shape(x->sources[1], x))
+        return false;
+    const gnl_tensor *involved[] = {x, x->sources[1], normed, normed->sources[0]};
+    for (size_t i = 0; i < COUNT_OF(involved); i++)
+        if (!op_unchanged_since(involved[i], normed->order))
+            return false;
+    *norm = (op_norm){normed->sources[0], x->sources[1], *(const float *)normed->parameters};
+    return true;
 }

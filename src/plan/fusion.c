@@ -8,7 +8,7 @@ enum { MAX_READERS = FUSION_MAX_BRANCHES };
 typedef struct usage {
     const gnl_tensor *readers[MAX_READERS], *views[MAX_READERS]; // a node, and the tensor it reads through
     uint32_t reads;                                              // may exceed MAX_READERS
-    bool overwritten;
+    bool needed, overwritten;
 } usage;
 
 typedef struct fuser {
@@ -18,9 +18,21 @@ typedef struct fuser {
     uint32_t at;   // the order at which the current group runs
 } fuser;
 
+// Nodes whose results nothing reads are left out, as if already fused.
+static void drop_unread(const fuser *f) {
+    for (size_t i = f->graph->node_count; i-- > 0;) {
+        const gnl_tensor *node = f->graph->nodes[i];
+        f->fused[i] = !node->target && !f->usages[node->id].needed;
+        for (int s = 0; !f->fused[i] && s < TENSOR_MAX_SOURCES && node->sources[s]; s++)
+            f->usages[node->sources[s]->root->id].needed = true;
+    }
+}
+
 static void note_usages(const fuser *f) {
     for (size_t i = 0; i < f->graph->node_count; i++) {
         const gnl_tensor *node = f->graph->nodes[i];
+        if (f->fused[i])
+            continue;
         if (node->target)
             f->usages[node->target->root->id].overwritten = true;
         for (int s = 0; s < TENSOR_MAX_SOURCES && node->sources[s]; s++) {
@@ -207,6 +219,7 @@ fused_group *fuse_graph(gnl_graph *graph, size_t *count) {
     fused_group *groups = arena_alloc(&graph->memory, graph->node_count, sizeof *groups);
     if (!f.usages || !f.fused || !groups)
         return NULL;
+    drop_unread(&f);
     note_usages(&f);
     *count = 0;
     for (f.at = 0; f.at < graph->node_count; f.at++)
