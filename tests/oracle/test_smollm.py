@@ -25,14 +25,10 @@ def f16_gguf(smollm, tmp_path_factory):
     path.unlink()
 
 
-@pytest.mark.parametrize(
-    ("length", "options"),
-    [(256, []), (32, ["--batch", 1]), pytest.param(256, ["--batch", 1], marks=slow)],
-    ids=["prefill", "decode-short", "decode"],
-)
-def test_logits(gunnel, smollm, tokenizer, reference, tmp_path, length, options):
-    tokens = tokenizer.encode(PROSE)[:length]
-    assert len(tokens) == length
+@pytest.mark.parametrize("options", [[], ["--batch", 1]], ids=["prefill", "decode"])
+def test_logits(gunnel, smollm, tokenizer, reference, tmp_path, options):
+    tokens = tokenizer.encode(PROSE)[:256]
+    assert len(tokens) == 256
     logits = gunnel_logits(gunnel, smollm, tokens, tmp_path, *options)
     divergence = mean_kl(logits, reference_logits(reference, tokens))
     print(f"mean KL {divergence:.2e}")
@@ -50,7 +46,8 @@ def test_greedy_chat_reply(gunnel, smollm, tokenizer, reference):
     assert gunnel("run", smollm, "-p", question, "--temp", 0, "-n", 16).stdout == expected + "\n"
 
 
-@pytest.mark.parametrize("kind", [pytest.param(kind, marks=slow) for kind in ("Q8_0", "Q4_0", "Q4_K_M")])
+# The model's width, 576, is no multiple of 256, so most matrices of its Q4_K_M file are Q5_0 and Q8_0.
+@pytest.mark.parametrize("kind", ["Q8_0", pytest.param("Q4_0", marks=slow), pytest.param("Q4_K_M", marks=slow)])
 def test_perplexity(gunnel, f16_gguf, tokenizer, tmp_path, kind):
     path = requantize(f16_gguf, tmp_path / "model.gguf", kind)
     text = tmp_path / "text.txt"
