@@ -28,6 +28,8 @@ typedef struct check_suite {
 
 // The groups of cases.
 void check_products(check_suite *suite);
+// The weight formats that check_products leaves out. Their decoding is the same whatever the device's limits.
+void check_formats(check_suite *suite);
 void check_attention(check_suite *suite);
 void check_rows(check_suite *suite);
 void check_sampling(check_suite *suite);

@@ -94,8 +94,28 @@ static void embedding(check_suite *suite, const quant_format *format) {
     check_end(suite, &c, "get_rows %s", format->name);
 }
 
+// The kernels differ from one format to another only in these traits, and in the format's own decoding.
+static bool is_first_of_its_kind(const quant_format *format) {
+    const quant_format *const *first = quant_formats;
+    while ((*first)->integer != format->integer || (*first)->half_scales != format->half_scales ||
+           (*first)->offsets != format->offsets)
+        first++;
+    return *first == format;
+}
+
+void check_formats(check_suite *suite) {
+    for (const quant_format *const *format = quant_formats; *format; format++) {
+        if (is_first_of_its_kind(*format))
+            continue;
+        plain(suite, *format, (product_shape){600, 67, 1});
+        plain(suite, *format, (product_shape){600, 67, 9});
+    }
+}
+
 void check_products(check_suite *suite) {
     for (const quant_format *const *format = quant_formats; *format; format++) {
+        if (!is_first_of_its_kind(*format))
+            continue;
         embedding(suite, *format);
         plain(suite, *format, (product_shape){2280, 67, 1});
         plain(suite, *format, (product_shape){600, 67, 37});

@@ -24,9 +24,15 @@ fn dot_bytes(a: vec4u, b: vec4u, start: i32) -> i32 {
     return sum;
 }
 
-fn x_sum(x: Activations) -> f32 {
+// The sum of the columns that each of the weights' $OFFSETS offsets applies to.
+fn x_sums(x: Activations) -> vec2f {
     let ones = vec4u(0x01010101);
-    return f32(dot_bytes(x.high, ones, dot_bytes(x.low, ones, 0))) * x.scale;
+    let low = dot_bytes(x.low, ones, 0);
+    #if OFFSETS == 2
+    return vec2f(vec2i(low, dot_bytes(x.high, ones, 0))) * x.scale;
+    #else
+    return vec2f(f32(dot_bytes(x.high, ones, low)) * x.scale, 0);
+    #end
 }
 
 // Leaves out the weights' offset and the activations' scale.
@@ -53,12 +59,13 @@ fn x_fetch(row: u32, piece: u32) -> Activations {
     );
 }
 
-fn x_sum(x: Activations) -> f32 {
-    var sum = vec4f();
+fn x_sums(x: Activations) -> vec2f {
+    var sum0 = vec4f();
+    var sum1 = vec4f();
     #for j in PIECE / 4
-    sum += x.four$j;
+    sum${j * OFFSETS / 8} += x.four$j;
     #end
-    return dot(sum, vec4f(1));
+    return vec2f(dot(sum0, vec4f(1)), dot(sum1, vec4f(1)));
 }
 #end
 
@@ -74,8 +81,8 @@ fn dot_piece(w: Piece, x: Activations) -> f32 {
     #else
     var sum = dot(w.low, x.four0) + dot(w.high, x.four1);
     #end
-    #if OFFSETS
-    sum += w.offset * x_sum(x);
+    #for o in OFFSETS
+    sum += w.offset[$o] * x_sums(x)[$o];
     #end
     return sum;
 }

@@ -16,8 +16,8 @@ fn stage_w$m(slot: u32, packed: w${m}_Packed, index: u32) {
     #if HALF_SCALES
     w_scales[$WEIGHT_SLOTS + slot] = piece.scale.y;
     #end
-    #if OFFSETS
-    w_scales[${(1 + HALF_SCALES) * WEIGHT_SLOTS} + slot] = piece.offset;
+    #for o in OFFSETS
+    w_scales[${(1 + HALF_SCALES + o) * WEIGHT_SLOTS} + slot] = piece.offset[$o];
     #end
 }
 #end
@@ -26,14 +26,16 @@ fn stage_x(slot: u32, x: Activations) {
     x_bytes[slot] = x.low;
     x_bytes[$TOKEN_SLOTS + slot] = x.high;
     x_scales[slot] = x.scale;
-    #if OFFSETS
-    x_scales[$TOKEN_SLOTS + slot] = x_sum(x);
+    #for o in OFFSETS
+    x_scales[${(1 + o) * TOKEN_SLOTS} + slot] = x_sums(x)[$o];
     #end
 }
 
 fn staged_piece(slot: u32) -> Piece {
     let scale = vec2f(w_scales[slot], w_scales[${HALF_SCALES * WEIGHT_SLOTS} + slot]);
-    let offset = w_scales[${(HALF_SCALES + OFFSETS) * WEIGHT_SLOTS} + slot];
+    let offset = vec2f(
+        w_scales[${(HALF_SCALES + min(OFFSETS, 1)) * WEIGHT_SLOTS} + slot],
+        w_scales[${(HALF_SCALES + OFFSETS) * WEIGHT_SLOTS} + slot]);
     return Piece(w_bytes[slot], w_bytes[$WEIGHT_SLOTS + slot], scale, offset);
 }
 
@@ -51,10 +53,10 @@ fn accumulate(first_weight: u32, first_token: u32) {
             dot_scaled(row${4 * q + r}, x),
             #end
         );
-        #if OFFSETS
-        sum${t}_$q += x_scales[$TOKEN_SLOTS + slot] * vec4f(
+        #for o in OFFSETS
+        sum${t}_$q += x_scales[${(1 + o) * TOKEN_SLOTS} + slot] * vec4f(
             #for r in 4
-            row${4 * q + r}.offset,
+            row${4 * q + r}.offset[$o],
             #end
         );
         #end

@@ -13,5 +13,5 @@ fn ${W}_decode(packed: ${W}_Packed, index: u32) -> Piece {
     let sign = vec4u(0x80808080);
     let low = ((packed.nibbles << vec4u(4)) & top) ^ sign;
     let high = (packed.nibbles & top) ^ sign;
-    return Piece(low, high, vec2f(half_of(packed.scales, index) * 0.0625), 0);
+    return Piece(low, high, vec2f(half_of(packed.scales, index) * 0.0625), vec2f());
 }

@@ -23,5 +23,5 @@ fn ${W}_decode(packed: ${W}_Packed, index: u32) -> Piece {
     let scales = bytes_to_floats(packed.scales >> (index % 2 * 16)).xy;
     let low = ${W}_bytes(packed.nibbles << vec4u(4), packed.pairs.x);
     let high = ${W}_bytes(packed.nibbles, packed.pairs.y);
-    return Piece(low, high, scales * (half_of(packed.d, index / 8) * 0.25), 0);
+    return Piece(low, high, scales * (half_of(packed.d, index / 8) * 0.25), vec2f());
 }

@@ -9,5 +9,5 @@ fn ${W}_fetch(index: u32) -> ${W}_Packed {
 }
 
 fn ${W}_decode(packed: ${W}_Packed, index: u32) -> Piece {
-    return Piece(packed.low, packed.high, vec2f(half_of(packed.scales, index)), 0);
+    return Piece(packed.low, packed.high, vec2f(half_of(packed.scales, index)), vec2f());
 }

@@ -5,10 +5,13 @@
 #include <ctype.h>
 #include <string.h>
 
-extern const quant_format quant_f16, quant_bf16, quant_q8_0, quant_q4_0, quant_q4_k, quant_q6_k;
+extern const quant_format quant_f16, quant_bf16, quant_q8_0, quant_q4_0, quant_q4_1, quant_q5_0, quant_q5_1, quant_q2_k,
+    quant_q3_k, quant_q4_k, quant_q5_k, quant_q6_k, quant_iq4_nl, quant_iq4_xs, quant_mxfp4, quant_tq2_0;
 
 const quant_format *const quant_formats[] = {
-    &quant_f32, &quant_f16, &quant_bf16, &quant_q8_0, &quant_q4_0, &quant_q4_k, &quant_q6_k, NULL,
+    &quant_f32,  &quant_f16,    &quant_bf16,   &quant_q8_0,  &quant_q4_0,  &quant_q4_1,
+    &quant_q5_0, &quant_q5_1,   &quant_q2_k,   &quant_q3_k,  &quant_q4_k,  &quant_q5_k,
+    &quant_q6_k, &quant_iq4_nl, &quant_iq4_xs, &quant_mxfp4, &quant_tq2_0, NULL,
 };
 
 const quant_format *quant_find(const char *name) {

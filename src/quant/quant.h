@@ -17,7 +17,7 @@ typedef struct quant_format {
     // An integer format's shader decodes 32 values to signed bytes, to be scaled.
     bool integer;
     bool half_scales; // each 16 values have their own scale
-    bool offsets;     // a constant is added after scaling
+    uint8_t offsets;  // constants added after scaling: none, 1 for all 32 values, or 2 for 16 each
 
     void (*repack)(const uint8_t *blocks, size_t count, uint8_t *const planes[]); // NULL: one plane, as in the file
     void (*decode)(const uint8_t *block, float *values);
