@@ -8,7 +8,7 @@
 enum { KERNEL_MAX_OPERANDS = 48 };
 
 typedef struct kernel_operand {
-    char name[24];
+    char name[48];
     const gnl_tensor *tensor;
     tensor_shape frame; // the shape that its rows and columns are counted in; the tensor repeats to fill it
     bool written;

@@ -42,7 +42,7 @@ static int compare_pointers(const void *a, const void *b) {
 
 // A weight that nothing reads marks a variant of the architecture, which would give wrong answers.
 static bool check_all_used(const nn_loader *loader, gnl_error *error) {
-    uintptr_t *used = calloc(loader->upload_count, sizeof *used);
+    uintptr_t *used = calloc(loader->upload_count + 1, sizeof *used);
     if (!used)
         return FAIL_MEMORY(error);
     for (size_t i = 0; i < loader->upload_count; i++)

@@ -34,7 +34,8 @@ static bool lay_out(nn_cache *cache, const nn_loader *model, size_t index, range
     layer->keys = arena_alloc(&cache->memory, layer->part_count, sizeof *layer->keys);
     layer->values = arena_alloc(&cache->memory, layer->part_count, sizeof *layer->values);
     if (!layer->keys || !layer->values ||
-        !ARRAY_RESERVE(ranges->items, ranges->capacity, ranges->count + 2 * (size_t)layer->part_count))
+        !ARRAY_RESERVE(ranges->items, ranges->capacity, ranges->count + 2 * (size_t)layer->part_count) ||
+        !ranges->items)
         return FAIL_MEMORY(error);
     for (uint32_t p = 0; p < layer->part_count; p++) {
         uint32_t heads = MIN(layer->heads_per_part, shape.heads - p * layer->heads_per_part);

@@ -85,12 +85,12 @@ static bool send_piece(nn_uploader *uploader, gnl_device *device, const nn_uploa
     const uint8_t *blocks = convert(uploader, upload, bytes, rows);
     if (!blocks)
         return FAIL_MEMORY(error);
-    for (uint32_t row = upload->first_row + uploader->row, end = row + rows; row < end;) {
-        uint32_t count = MIN(end - row, matrix->part_rows - row % matrix->part_rows);
-        if (!write_rows(uploader, device, matrix, row, count, blocks, error))
+    for (uint32_t first_row = upload->first_row + uploader->row, end = first_row + rows; first_row < end;) {
+        uint32_t part_rows = MIN(end - first_row, matrix->part_rows - first_row % matrix->part_rows);
+        if (!write_rows(uploader, device, matrix, first_row, part_rows, blocks, error))
             return false;
-        blocks += quant_file_bytes(matrix->format, (uint64_t)count * matrix->columns);
-        row += count;
+        blocks += quant_file_bytes(matrix->format, (uint64_t)part_rows * matrix->columns);
+        first_row += part_rows;
     }
     return gpu_submit(device, &(gpu_work){0}, error);
 }

@@ -10,7 +10,7 @@ const gnl_tensor *group_result(const fused_group *group) {
 static void generate_link(kernel *k, const fused_group *group, uint32_t b, uint32_t index, text *calls) {
     const fused_branch *branch = &group->branches[b];
     const gnl_tensor *link = branch->links[index];
-    char function[16], operand[24];
+    char function[32], operand[48];
     snprintf(function, sizeof function, "link%u_%u", b, index);
     size_t scope = k->values.count;
     wgsl_set_string(&k->values, "F", function);
@@ -34,14 +34,14 @@ static void generate_link(kernel *k, const fused_group *group, uint32_t b, uint3
 static void generate_branch(kernel *k, const fused_group *group, uint32_t b, text *calls) {
     const fused_branch *branch = &group->branches[b];
     const gnl_tensor *result = branch_value(branch, branch->link_count);
-    uint32_t first = branch->input ? (uint32_t)branch->input->offset : 0;
-    if (branch->input != group->anchor)
-        text_printf(calls, "    if (whole_column - %u < %u)\n", first, result->shape[0]);
+    uint32_t first = group->anchor ? (uint32_t)branch->input->offset : 0;
+    if (group->anchor && branch->input != group->anchor)
+        text_printf(calls, "    if (whole_column - %u < %u)\n", first, branch->input->shape[0]);
     text_printf(calls, "    {\n        let column = whole_column - %u;\n        var v = value;\n", first);
     for (uint32_t i = 0; i < branch->link_count; i++)
         generate_link(k, group, b, i, calls);
     if (!result->op || result->op->kind != OP_STORE) {
-        char name[16];
+        char name[24];
         snprintf(name, sizeof name, "result%u", b);
         kernel_write(k, name, result);
         text_printf(calls, "        %s_store(row, column, v);\n", name);
