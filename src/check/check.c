@@ -87,6 +87,7 @@ static gnl_tensor *upload_blocks(check *c, const quant_format *format, const uin
         return NULL;
     for (unsigned p = 0; p < QUANT_MAX_PLANES; p++)
         planes[p] = packed + quant_plane_offset(format, values, p);
+    quant_write_codebook(format, packed);
     quant_repack(format, blocks, values, planes);
     return graph_weights(&c->graph, format, shape, check_memory(c, packed, bytes));
 }

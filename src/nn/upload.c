@@ -67,6 +67,12 @@ static bool write_rows(nn_uploader *uploader, gnl_device *device, const nn_matri
     uint32_t part = first_row / matrix->part_rows;
     uint64_t part_values = (uint64_t)nn_part_rows(matrix, part) * matrix->columns;
     uint64_t blocks_before = (uint64_t)(first_row % matrix->part_rows) * matrix->columns / format->block_values;
+    if (format->codebook && blocks_before == 0) {
+        gpu_range to = {matrix->parts[part].buffer, matrix->parts[part].offset, quant_plane_offset(format, 0, 0)};
+        quant_write_codebook(format, uploader->planes.bytes);
+        if (!gpu_write(device, to, uploader->planes.bytes, error))
+            return false;
+    }
     for (unsigned p = 0; p < QUANT_MAX_PLANES && format->plane_bytes[p]; p++) {
         size_t bytes = values / format->block_values * format->plane_bytes[p];
         gpu_range to = {.buffer = matrix->parts[part].buffer, .bytes = ROUND_UP(bytes, 4)};

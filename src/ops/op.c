@@ -32,7 +32,7 @@ void op_weights(kernel *k, const gnl_tensor *w0, const gnl_tensor *w1) {
     static const char *const planes[QUANT_MAX_PLANES] = {"PLANE0", "PLANE1", "PLANE2", "PLANE3"};
     const quant_format *format = w0->format;
     uint64_t values = (uint64_t)w0->shape[0] * w0->shape[1];
-    for (unsigned plane = 1; plane < QUANT_MAX_PLANES; plane++)
+    for (unsigned plane = 0; plane < QUANT_MAX_PLANES; plane++)
         kernel_set(k, planes[plane], (int64_t)(quant_plane_offset(format, values, plane) / 16));
     wgsl_set_string(&k->values, "FORMAT", format->shader);
     kernel_set(k, "INTEGER", format->integer);

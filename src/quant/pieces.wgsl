@@ -13,6 +13,10 @@ fn bytes_to_floats(word: u32) -> vec4f {
     return vec4f(bitcast<vec4i>(vec4u(word) << vec4u(24, 16, 8, 0)) >> vec4u(24));
 }
 
+fn unsigned_bytes(word: u32) -> vec4u {
+    return (vec4u(word) >> vec4u(0, 8, 16, 24)) & vec4u(255);
+}
+
 // One of the two f16 values in a word, by the parity of `index`.
 fn half_of(word: u32, index: u32) -> f32 {
     return unpack2x16float(word >> (index % 2 * 16)).x;

@@ -6,12 +6,14 @@
 #include <string.h>
 
 extern const quant_format quant_f16, quant_bf16, quant_q8_0, quant_q4_0, quant_q4_1, quant_q5_0, quant_q5_1, quant_q2_k,
-    quant_q3_k, quant_q4_k, quant_q5_k, quant_q6_k, quant_iq4_nl, quant_iq4_xs, quant_mxfp4, quant_tq2_0;
+    quant_q3_k, quant_q4_k, quant_q5_k, quant_q6_k, quant_iq4_nl, quant_iq4_xs, quant_mxfp4, quant_tq2_0, quant_iq1_s,
+    quant_iq1_m, quant_iq2_xxs, quant_iq2_xs, quant_iq2_s, quant_iq3_xxs, quant_iq3_s;
 
 const quant_format *const quant_formats[] = {
-    &quant_f32,  &quant_f16,    &quant_bf16,   &quant_q8_0,  &quant_q4_0,  &quant_q4_1,
-    &quant_q5_0, &quant_q5_1,   &quant_q2_k,   &quant_q3_k,  &quant_q4_k,  &quant_q5_k,
-    &quant_q6_k, &quant_iq4_nl, &quant_iq4_xs, &quant_mxfp4, &quant_tq2_0, NULL,
+    &quant_f32,    &quant_f16,     &quant_bf16,  &quant_q8_0,  &quant_q4_0,  &quant_q4_1,    &quant_q5_0,
+    &quant_q5_1,   &quant_q2_k,    &quant_q3_k,  &quant_q4_k,  &quant_q5_k,  &quant_q6_k,    &quant_iq4_nl,
+    &quant_iq4_xs, &quant_mxfp4,   &quant_tq2_0, &quant_iq1_s, &quant_iq1_m, &quant_iq2_xxs, &quant_iq2_xs,
+    &quant_iq2_s,  &quant_iq3_xxs, &quant_iq3_s, NULL,
 };
 
 const quant_format *quant_find(const char *name) {
@@ -27,10 +29,16 @@ const quant_format *quant_find(const char *name) {
 }
 
 uint64_t quant_plane_offset(const quant_format *format, uint64_t values, unsigned plane) {
-    uint64_t offset = 0;
+    uint64_t offset = format->codebook ? format->codebook->entries * format->codebook->entry_bytes : 0;
     for (unsigned p = 0; p < plane; p++)
         offset += ROUND_UP(values / format->block_values * format->plane_bytes[p], 16);
     return offset;
+}
+
+void quant_write_codebook(const quant_format *format, uint8_t *matrix) {
+    const quant_codebook *codebook = format->codebook;
+    for (unsigned i = 0; codebook && i < codebook->entries; i++, matrix += codebook->entry_bytes)
+        codebook_entry(codebook, i, matrix);
 }
 
 void quant_repack(const quant_format *format, const uint8_t *blocks, size_t values, uint8_t *const planes[]) {

@@ -2,6 +2,8 @@
 // of its own, a plane, so that neighbouring threads read neighbouring aligned words.
 #pragma once
 
+#include "quant/codebook.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -18,6 +20,9 @@ typedef struct quant_format {
     bool integer;
     bool half_scales; // each 16 values have their own scale
     uint8_t offsets;  // constants added after scaling: none, 1 for all 32 values, or 2 for 16 each
+
+    // NULL, or a table that every matrix holds before its planes: shaders index a constant array slowly.
+    const quant_codebook *codebook;
 
     void (*repack)(const uint8_t *blocks, size_t count, uint8_t *const planes[]); // NULL: one plane, as in the file
     void (*decode)(const uint8_t *block, float *values);
@@ -47,6 +52,8 @@ static inline uint64_t quant_file_bytes(const quant_format *format, uint64_t val
     return values / format->block_values * format->block_bytes;
 }
 
+// Fills the bytes before plane 0, if there are any.
+void quant_write_codebook(const quant_format *format, uint8_t *matrix);
 void quant_repack(const quant_format *format, const uint8_t *blocks, size_t values, uint8_t *const planes[]);
 void quant_decode(const quant_format *format, const uint8_t *blocks, size_t values, float *out);
 // `to` can encode, and `values` is a multiple of both block sizes.

@@ -4,7 +4,7 @@
 //     fn ${W}_fetch(index) -> ${W}_Packed         only loads, so that a kernel can issue them early
 //     fn ${W}_decode(packed, index) -> Piece
 //
-// $PLANE1 to $PLANE3 are where its planes start, in units of 16 bytes.
+// $PLANE0 to $PLANE3 are where its planes start, in units of 16 bytes. $PLANE0 is 0 unless there is a codebook.
 #include $FORMAT
 
 // An item of a plane of 8-byte items. Weights are bound as vectors of four words, so this is the only single load.

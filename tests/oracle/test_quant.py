@@ -4,7 +4,10 @@ import subprocess
 
 import numpy as np
 import pytest
-from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, quants
+from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, GGUFReader, quants
+from gguf_convert import convert, load_dequantized, requantize
+from measures import gunnel_logits, reference_logits, worst_error
+from test_tiny_models import QUANTIZED_TOLERANCE, TOKENS, WIDE, make_model
 
 
 @pytest.fixture(scope="module")
@@ -43,3 +46,15 @@ def test_encoders_write_the_same_bytes(quant_filter, name):
     expected = quants.quantize(values, GGMLQuantizationType[name])
     got = np.frombuffer(quant_filter("F32", name, data=values.tobytes()), np.uint8)
     np.testing.assert_array_equal(got, expected.ravel())
+
+
+def test_a_mixed_file_gives_the_logits_of_its_weights(gunnel, tmp_path):
+    """Q and K share a matrix and its codebook. Gate and up share a kernel, with a codebook each."""
+    types = {"attn_q": "IQ3_S", "attn_k": "IQ3_S", "attn_v": "MXFP4", "attn_output": "IQ4_XS", "ffn_down": "Q3_K"}
+    options = [word for name, kind in types.items() for word in ("--tensor-type", f"{name}={kind}")]
+    options += ["--token-embedding-type", "Q2_K", "--output-tensor-type", "Q5_K"]
+    folder = make_model(tmp_path, **WIDE, num_hidden_layers=1)
+    path = requantize(convert(folder, tmp_path / "f16.gguf")[0], tmp_path / "model.gguf", *options, "IQ3_S")
+    assert {tensor.tensor_type.name for tensor in GGUFReader(path).tensors} == {*types.values(), "Q2_K", "Q5_K", "F32"}
+    expected = reference_logits(load_dequantized(folder, [path]), TOKENS)
+    assert worst_error(gunnel_logits(gunnel, path, TOKENS, tmp_path), expected) < QUANTIZED_TOLERANCE
