@@ -179,7 +179,6 @@ void check_result(check *c, gnl_tensor *result, const float *expected, double to
 void check_all(check_suite *suite) {
     check_rows(suite);
     check_products(suite);
-    check_formats(suite);
     check_attention(suite);
     check_sampling(suite);
 }
@@ -187,6 +186,7 @@ void check_all(check_suite *suite) {
 bool gnl_device_check(gnl_device *device, gnl_check_callback *report, void *user, gnl_error *error) {
     check_suite suite = {.device = device, .caps = *gpu_capabilities(device), .report = report, .user = user};
     check_all(&suite);
+    check_formats(&suite);
     return suite.failures == 0 ||
            FAIL(error, GNL_ERROR_DEVICE, "%u kernel checks failed on %s; update its driver, or choose another device",
                 suite.failures, gnl_device_name(device));

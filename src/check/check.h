@@ -28,12 +28,13 @@ typedef struct check_suite {
 
 // The groups of cases.
 void check_products(check_suite *suite);
-// The weight formats that check_products leaves out. Their decoding is the same whatever the device's limits.
-void check_formats(check_suite *suite);
 void check_attention(check_suite *suite);
 void check_rows(check_suite *suite);
 void check_sampling(check_suite *suite);
 void check_all(check_suite *suite);
+// Not part of check_all: the weight formats that add nothing to it but their decoding, which no limit changes. Call it
+// too, once, to reach every shader template.
+void check_formats(check_suite *suite);
 
 check check_begin(const check_suite *suite);
 // Reports the case under a name, and frees it.
