@@ -30,6 +30,7 @@ typedef struct check_suite {
 void check_products(check_suite *suite);
 void check_attention(check_suite *suite);
 void check_rows(check_suite *suite);
+void check_layers(check_suite *suite);
 void check_sampling(check_suite *suite);
 void check_all(check_suite *suite);
 // Not part of check_all: the weight formats that add nothing to it but their decoding, which no limit changes. Call it

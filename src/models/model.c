@@ -40,8 +40,15 @@ static int compare_pointers(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
+static bool is_ignored(const architecture *kind, const char *tensor) {
+    for (size_t i = 0; i < COUNT_OF(kind->ignored) && kind->ignored[i]; i++)
+        if (strstr(tensor, kind->ignored[i]))
+            return true;
+    return strstr(tensor, "rotary_emb.inv_freq") != NULL; // old checkpoints saved this table
+}
+
 // A weight that nothing reads marks a variant of the architecture, which would give wrong answers.
-static bool check_all_used(const nn_loader *loader, gnl_error *error) {
+static bool check_all_used(const architecture *kind, const nn_loader *loader, gnl_error *error) {
     uintptr_t *used = calloc(loader->upload_count + 1, sizeof *used);
     if (!used)
         return FAIL_MEMORY(error);
@@ -52,8 +59,8 @@ static bool check_all_used(const nn_loader *loader, gnl_error *error) {
     for (size_t i = 0; !unused && i < checkpoint_tensor_count(loader->source); i++) {
         const checkpoint_tensor *tensor = checkpoint_tensor_at(loader->source, i);
         uintptr_t key = (uintptr_t)tensor;
-        bool derived = strstr(tensor->name, "rotary_emb.inv_freq") != NULL; // old checkpoints saved this table
-        if (!derived && !bsearch(&key, used, loader->upload_count, sizeof *used, compare_pointers))
+        if (!is_ignored(kind, tensor->name) &&
+            !bsearch(&key, used, loader->upload_count, sizeof *used, compare_pointers))
             unused = tensor->name;
     }
     free(used);
@@ -75,6 +82,7 @@ static bool declare(gnl_model *model, const checkpoint *source, const char *quan
         return FAIL(error, GNL_ERROR_FORMAT, "the file holds no weights, only settings; use the whole model");
     loader->source = source;
     loader->architecture = model->architecture->name;
+    loader->defaults = model->architecture->defaults;
     loader->caps = *gpu_capabilities(model->device);
     model_shape shape = {0};
     model->weights = model->architecture->load(loader, &shape);
@@ -89,13 +97,13 @@ static bool declare(gnl_model *model, const checkpoint *source, const char *quan
     for (size_t i = 0; i < loader->upload_count; i++) {
         const nn_upload *upload = &loader->uploads[i];
         model->info.parameters += upload->host ? 0 : (uint64_t)upload->columns * upload->rows;
-        model->file_bytes += upload->source->bytes;
+        model->file_bytes += nn_upload_bytes(upload);
         converts |= upload->target && upload->target->format == loader->quantize_to;
     }
     if (quant && !converts)
         log_write(gpu_logger(model->device), GNL_LOG_WARNING, "the model has no float matrices to quantize to %s",
                   quant);
-    return check_all_used(loader, error);
+    return check_all_used(model->architecture, loader, error);
 }
 
 static bool allocate(gnl_model *model, gnl_error *error) {

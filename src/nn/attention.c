@@ -6,12 +6,14 @@
 
 enum { QUERY, KEY, VALUE };
 
-nn_attention_weights nn_load_attention(nn_loader *loader, const nn_attention_desc *desc) {
-    nn_attention_weights weights = {.rope = desc->rope,
-                                    .heads = desc->heads,
-                                    .key_heads = desc->key_heads,
-                                    .window = desc->window,
-                                    .cache_layer = loader->cache_count};
+nn_pairing nn_pairing_of(const nn_attention_desc *desc) {
+    return desc->split_pairs && desc->rope ? (nn_pairing){desc->head_size, desc->rope->rotated} : (nn_pairing){0};
+}
+
+nn_attention_weights nn_load_heads(nn_loader *loader, const nn_attention_desc *desc) {
+    nn_attention_weights weights = {.desc = *desc, .cache_layer = loader->cache_count};
+    uint32_t size = desc->head_size;
+    nn_check_head_size(loader, size);
     if (desc->heads % desc->key_heads || desc->heads > 4096)
         LOADER_FAIL(loader, GNL_ERROR_FORMAT,
                     "the model's settings give %u attention heads for %u key heads; download "
@@ -19,18 +21,53 @@ nn_attention_weights nn_load_attention(nn_loader *loader, const nn_attention_des
                     desc->heads, desc->key_heads);
     if (nn_failed(loader))
         return weights;
-    uint32_t size = desc->rope->head_size;
-    nn_pairing pairing = desc->split_pairs ? (nn_pairing){size, desc->rope->rotated} : (nn_pairing){0};
-    const nn_output_desc outputs[] = {[QUERY] = {desc->query, desc->heads * size, pairing},
-                                      [KEY] = {desc->key, desc->key_heads * size, pairing},
-                                      [VALUE] = {.name = desc->value, .rows = desc->key_heads * size}};
-    weights.inputs = nn_load_joined(loader, desc->width, outputs, COUNT_OF(outputs));
-    weights.output = nn_load_linear(loader, desc->output, desc->heads * size, desc->width);
+    if (desc->scale == 0)
+        weights.desc.scale = 1 / sqrtf((float)size);
+    if (desc->query_norm.gguf) {
+        weights.query_norm = nn_load_head_norm(loader, desc->query_norm, size, desc->epsilon, nn_pairing_of(desc));
+        weights.key_norm = nn_load_head_norm(loader, desc->key_norm, size, desc->epsilon, nn_pairing_of(desc));
+    }
     if (ARRAY_RESERVE(loader->caches, loader->cache_capacity, loader->cache_count + 1))
         loader->caches[loader->cache_count++] = (nn_cache_shape){desc->key_heads, size};
     else
         (void)FAIL_MEMORY(&loader->error);
     return weights;
+}
+
+nn_attention_weights nn_load_attention(nn_loader *loader, const nn_attention_desc *desc) {
+    nn_attention_weights weights = nn_load_heads(loader, desc);
+    if (nn_failed(loader))
+        return weights;
+    uint32_t query_rows = desc->heads * desc->head_size, key_rows = desc->key_heads * desc->head_size;
+    nn_output_desc outputs[] = {[QUERY] = {.name = desc->query, .rows = query_rows, .pairing = nn_pairing_of(desc)},
+                                [KEY] = {.name = desc->key, .rows = key_rows, .pairing = nn_pairing_of(desc)},
+                                [VALUE] = {.name = desc->value, .rows = key_rows}};
+    for (uint32_t i = 0, row = 0; desc->fused && i < COUNT_OF(outputs); row += outputs[i++].rows) {
+        outputs[i].name = desc->query;
+        outputs[i].first_row = row;
+        outputs[i].fused_rows = query_rows + 2 * key_rows;
+    }
+    weights.inputs = nn_load_joined(loader, desc->width, outputs, COUNT_OF(outputs));
+    weights.output = nn_load_linear(loader, desc->output, query_rows, desc->width);
+    return weights;
+}
+
+// Queries and keys that lie side by side take one dispatch.
+static void norm_heads(nn_builder *b, const nn_attention_weights *weights, gnl_tensor **queries, gnl_tensor **keys) {
+    const nn_attention_desc *desc = &weights->desc;
+    gnl_tensor *q = *queries, *k = *keys;
+    if (q && k && q->root == k->root && q->offset + q->shape[0] == k->offset) {
+        uint32_t query_width = q->shape[0], key_width = k->shape[0];
+        gnl_tensor *both = gnl_slice(q->root, 0, (uint32_t)q->offset, query_width + key_width);
+        both = gnl_head_norm(both, desc->head_size, desc->epsilon);
+        q = gnl_slice(both, 0, 0, query_width);
+        k = gnl_slice(both, 0, query_width, key_width);
+    } else {
+        q = gnl_head_norm(q, desc->head_size, desc->epsilon);
+        k = gnl_head_norm(k, desc->head_size, desc->epsilon);
+    }
+    *queries = gnl_mul(q, nn_vector(b, weights->query_norm.weight));
+    *keys = gnl_mul(k, nn_vector(b, weights->key_norm.weight));
 }
 
 // Stores the new rows, and returns the rows that this plan can reach.
@@ -41,22 +78,18 @@ static gnl_tensor *remember(nn_builder *b, gpu_range memory, gnl_tensor *rows) {
     return gnl_set_rows(cache, rows, b->positions);
 }
 
-gnl_tensor *nn_attention(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *x) {
-    uint32_t size = weights->rope->head_size, sharing = weights->heads / weights->key_heads;
-    gnl_tensor *table = graph_external(b->graph, TENSOR_U32, SHAPE(size), weights->rope->table->parts[0]);
-    gnl_tensor *inputs[NN_MAX_OUTPUTS];
-    nn_apply_joined(b, &weights->inputs, x, inputs);
-    gnl_tensor *queries = gnl_rope(inputs[QUERY], b->positions, table);
-    gnl_tensor *keys = gnl_rope(inputs[KEY], b->positions, table);
-
+static gnl_tensor *attend_cached(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries,
+                                 gnl_tensor *keys, gnl_tensor *values) {
+    const nn_attention_desc *a = &weights->desc;
     const nn_cache_layer *cache = &b->cache->layers[weights->cache_layer];
-    attention_desc desc = {.head_size = size, .window = weights->window, .scale = 1 / sqrtf((float)size)};
-    gnl_tensor *mixed = cache->part_count > 1 ? nn_scratch_like(b, x, weights->heads * size) : NULL;
+    uint32_t size = a->head_size, sharing = a->heads / a->key_heads;
+    attention_desc desc = {.head_size = size, .window = a->window, .scale = a->scale};
+    gnl_tensor *mixed = cache->part_count > 1 ? nn_scratch_like(b, queries, a->heads * size) : NULL;
     for (uint32_t part = 0; part < cache->part_count; part++) {
         uint32_t first = part * cache->heads_per_part * size;
-        uint32_t width = MIN(cache->heads_per_part * size, weights->key_heads * size - first);
+        uint32_t width = MIN(cache->heads_per_part * size, a->key_heads * size - first);
         gnl_tensor *all_keys = remember(b, cache->keys[part], gnl_slice(keys, 0, first, width));
-        gnl_tensor *all_values = remember(b, cache->values[part], gnl_slice(inputs[VALUE], 0, first, width));
+        gnl_tensor *all_values = remember(b, cache->values[part], gnl_slice(values, 0, first, width));
         gnl_tensor *heads = gnl_attention(gnl_slice(queries, 0, first * sharing, width * sharing), all_keys, all_values,
                                           b->positions, desc);
         if (cache->part_count == 1)
@@ -64,5 +97,27 @@ gnl_tensor *nn_attention(nn_builder *b, const nn_attention_weights *weights, gnl
         else
             gnl_copy(gnl_slice(mixed, 0, first * sharing, width * sharing), heads);
     }
-    return nn_apply(b, &weights->output, mixed);
+    return mixed;
+}
+
+gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries, gnl_tensor *keys,
+                      gnl_tensor *values) {
+    const nn_attention_desc *desc = &weights->desc;
+    if (weights->query_norm.weight)
+        norm_heads(b, weights, &queries, &keys);
+    if (desc->rope) {
+        const nn_matrix *turns = nn_rope_table(desc->rope, b->cache->context);
+        gnl_tensor *table = graph_external(b->graph, TENSOR_U32, SHAPE(desc->head_size), turns->parts[0]);
+        queries = gnl_rope(queries, b->positions, table);
+        keys = gnl_rope(keys, b->positions, table);
+    }
+    if (desc->query_scale.strength != 0)
+        queries = gnl_scale_by_position(queries, b->positions, desc->query_scale);
+    return attend_cached(b, weights, queries, keys, values);
+}
+
+gnl_tensor *nn_attention(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *x) {
+    gnl_tensor *inputs[NN_MAX_OUTPUTS];
+    nn_apply_joined(b, &weights->inputs, x, inputs);
+    return nn_apply(b, &weights->output, nn_attend(b, weights, inputs[QUERY], inputs[KEY], inputs[VALUE]));
 }

@@ -38,15 +38,54 @@ gnl_tensor *nn_keep_wanted(nn_builder *b, gnl_tensor *x) {
     return b->wanted_rows ? gnl_get_rows(x, b->wanted_rows, 0) : x;
 }
 
+static const nn_matrix *load_norm_vector(nn_loader *loader, nn_upload upload) {
+    upload.target = nn_reserve(loader, &quant_f32, 1, upload.rows);
+    nn_queue(loader, upload);
+    return upload.target;
+}
+
+nn_norm nn_load_head_norm(nn_loader *loader, nn_name name, uint32_t size, float epsilon, nn_pairing pairing) {
+    nn_upload upload = nn_expect(loader, name, "weight", 1, size);
+    upload.pairing = pairing;
+    upload.offset = loader->norm_offset;
+    return (nn_norm){.weight = load_norm_vector(loader, upload), .epsilon = epsilon};
+}
+
 nn_norm nn_load_norm(nn_loader *loader, nn_name name, uint32_t width, float epsilon) {
-    return (nn_norm){nn_load_vector(loader, name, width), epsilon};
+    return nn_load_head_norm(loader, name, width, epsilon, (nn_pairing){0});
 }
 
 gnl_tensor *nn_rms_norm(nn_builder *b, const nn_norm *norm, gnl_tensor *x) {
     return gnl_mul(gnl_rms_norm(x, norm->epsilon), nn_vector(b, norm->weight));
 }
 
+// Checkpoints that came from TensorFlow say gamma and beta.
+nn_norm nn_load_layer_norm(nn_loader *loader, nn_name name, uint32_t width, float epsilon) {
+    bool greek = nn_find(loader, name, "gamma");
+    nn_norm norm = {.epsilon = epsilon};
+    norm.weight = load_norm_vector(loader, nn_expect(loader, name, greek ? "gamma" : "weight", 1, width));
+    norm.bias = load_norm_vector(loader, nn_expect(loader, name, greek ? "beta" : "bias", 1, width));
+    return norm;
+}
+
+gnl_tensor *nn_layer_norm(nn_builder *b, const nn_norm *norm, gnl_tensor *x) {
+    return gnl_add(gnl_mul(gnl_layer_norm(x, norm->epsilon), nn_vector(b, norm->weight)), nn_vector(b, norm->bias));
+}
+
+nn_feed_forward nn_load_feed_forward(nn_loader *loader, uint32_t width, uint32_t hidden) {
+    nn_feed_forward weights;
+    weights.gate = nn_load_linear(loader, IN_LAYER("ffn_gate", "mlp.gate_proj"), width, hidden);
+    weights.up = nn_load_linear(loader, IN_LAYER("ffn_up", "mlp.up_proj"), width, hidden);
+    weights.down = nn_load_linear(loader, IN_LAYER("ffn_down", "mlp.down_proj"), hidden, width);
+    return weights;
+}
+
 gnl_tensor *nn_swiglu(nn_builder *b, const nn_feed_forward *weights, gnl_tensor *x) {
     gnl_tensor *gate = gnl_silu(nn_apply(b, &weights->gate, x));
+    return nn_apply(b, &weights->down, gnl_mul(gate, nn_apply(b, &weights->up, x)));
+}
+
+gnl_tensor *nn_geglu(nn_builder *b, const nn_feed_forward *weights, gnl_tensor *x) {
+    gnl_tensor *gate = gnl_gelu_tanh(nn_apply(b, &weights->gate, x));
     return nn_apply(b, &weights->down, gnl_mul(gate, nn_apply(b, &weights->up, x)));
 }

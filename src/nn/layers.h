@@ -23,15 +23,20 @@ gnl_tensor *nn_keep_wanted(nn_builder *b, gnl_tensor *x);
 // Room for results that arrive in parts, with the rows of `like`.
 gnl_tensor *nn_scratch_like(nn_builder *b, const gnl_tensor *like, uint32_t columns);
 
-// ---- RMS norm ----
+// ---- Norms ----
 
 typedef struct nn_norm {
-    const nn_matrix *weight;
+    const nn_matrix *weight, *bias;
     float epsilon;
 } nn_norm;
 
 nn_norm nn_load_norm(nn_loader *loader, nn_name name, uint32_t width, float epsilon);
+// For one head, whose columns are reordered as its projection's rows are.
+nn_norm nn_load_head_norm(nn_loader *loader, nn_name name, uint32_t size, float epsilon, nn_pairing pairing);
 gnl_tensor *nn_rms_norm(nn_builder *b, const nn_norm *norm, gnl_tensor *x);
+
+nn_norm nn_load_layer_norm(nn_loader *loader, nn_name name, uint32_t width, float epsilon);
+gnl_tensor *nn_layer_norm(nn_builder *b, const nn_norm *norm, gnl_tensor *x);
 
 // ---- Linear layers, with biases where the checkpoint has them ----
 
@@ -41,6 +46,7 @@ typedef struct nn_output_desc {
     nn_name name;
     uint32_t rows;
     nn_pairing pairing;
+    uint32_t first_row, fused_rows; // when it is a part of a tensor with this many rows
 } nn_output_desc;
 
 // Outputs that share an input. Neighbours of one format share a matrix too, and so a dispatch.
@@ -65,24 +71,38 @@ typedef struct nn_feed_forward {
     nn_linear gate, up, down;
 } nn_feed_forward;
 
+// Under the names that most decoders use.
+nn_feed_forward nn_load_feed_forward(nn_loader *loader, uint32_t width, uint32_t hidden);
 gnl_tensor *nn_swiglu(nn_builder *b, const nn_feed_forward *weights, gnl_tensor *x);
+gnl_tensor *nn_geglu(nn_builder *b, const nn_feed_forward *weights, gnl_tensor *x);
 
-// ---- Self-attention with rotary positions and a KV cache ----
+// ---- Self-attention with a KV cache ----
 
 typedef struct nn_attention_desc {
     nn_name query, key, value, output;
-    uint32_t width, heads, key_heads;
-    uint32_t window; // 0 is the whole context
-    const nn_rope *rope;
-    bool split_pairs; // the checkpoint pairs a head's halves: see nn_pairing
+    bool fused;                   // `query` names one tensor with all three
+    nn_name query_norm, key_norm; // RMS norms of each head, if named
+    float epsilon;
+    uint32_t width, heads, key_heads, head_size;
+    uint32_t window;     // 0 is the whole context
+    float scale;         // of the scores; 0 is 1 / sqrt(head_size)
+    const nn_rope *rope; // NULL when positions come with the embedding
+    bool split_pairs;    // the checkpoint pairs a head's halves: see nn_pairing
+    position_scale query_scale;
 } nn_attention_desc;
 
 typedef struct nn_attention_weights {
+    nn_attention_desc desc;
     nn_linear inputs, output;
-    const nn_rope *rope;
-    uint32_t heads, key_heads, window;
+    nn_norm query_norm, key_norm;
     size_t cache_layer;
 } nn_attention_weights;
 
 nn_attention_weights nn_load_attention(nn_loader *loader, const nn_attention_desc *desc);
 gnl_tensor *nn_attention(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *x);
+
+// The same without the projections in and out: norms, RoPE, the cache and the mixing of heads.
+nn_attention_weights nn_load_heads(nn_loader *loader, const nn_attention_desc *desc);
+nn_pairing nn_pairing_of(const nn_attention_desc *desc);
+gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries, gnl_tensor *keys,
+                      gnl_tensor *values);

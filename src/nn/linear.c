@@ -12,6 +12,24 @@ static uint32_t end_of_run(const nn_loader *loader, const nn_upload *uploads, ui
     return end;
 }
 
+static nn_upload expect_output(nn_loader *loader, const nn_output_desc *output, const char *suffix, uint32_t columns) {
+    nn_upload upload =
+        nn_expect(loader, output->name, suffix, columns, output->fused_rows ? output->fused_rows : output->rows);
+    upload.source_row = output->first_row;
+    upload.rows = output->rows;
+    upload.pairing = output->pairing;
+    return upload;
+}
+
+// Neighbours in a transposed tensor go as one upload, as each would read all of it.
+static void queue(nn_loader *loader, nn_upload upload) {
+    nn_upload *last = upload.transposed && loader->upload_count ? &loader->uploads[loader->upload_count - 1] : NULL;
+    if (last && last->source == upload.source && last->target == upload.target)
+        last->rows += upload.rows;
+    else
+        nn_queue(loader, upload);
+}
+
 static void load_weights(nn_loader *loader, nn_linear *linear, nn_upload *uploads) {
     for (uint32_t first = 0, end; first < linear->output_count; first = end) {
         end = end_of_run(loader, uploads, first, linear->output_count);
@@ -22,7 +40,7 @@ static void load_weights(nn_loader *loader, nn_linear *linear, nn_upload *upload
             nn_reserve(loader, nn_gpu_format(loader, &uploads[first]), uploads[first].columns, rows);
         for (uint32_t i = first; i < end; i++) {
             uploads[i].target = matrix;
-            nn_queue(loader, uploads[i]);
+            queue(loader, uploads[i]);
             linear->outputs[i] = (struct nn_output){matrix, uploads[i].first_row, uploads[i].rows, false};
         }
     }
@@ -34,10 +52,9 @@ static void load_biases(nn_loader *loader, nn_linear *linear, const nn_output_de
             continue;
         if (!linear->biases)
             linear->biases = nn_reserve(loader, &quant_f32, 1, total_rows);
-        nn_upload upload = nn_expect(loader, outputs[i].name, "bias", 1, outputs[i].rows);
+        nn_upload upload = expect_output(loader, &outputs[i], "bias", 1);
         upload.target = linear->biases;
         upload.first_row = first_row;
-        upload.pairing = outputs[i].pairing;
         nn_queue(loader, upload);
         linear->outputs[i].biased = true;
     }
@@ -47,10 +64,8 @@ nn_linear nn_load_joined(nn_loader *loader, uint32_t columns, const nn_output_de
     nn_linear linear = {.output_count = count};
     nn_upload uploads[NN_MAX_OUTPUTS] = {0};
     uint32_t total_rows = 0;
-    for (uint32_t i = 0; i < count; total_rows += outputs[i++].rows) {
-        uploads[i] = nn_expect(loader, outputs[i].name, "weight", columns, outputs[i].rows);
-        uploads[i].pairing = outputs[i].pairing;
-    }
+    for (uint32_t i = 0; i < count; total_rows += outputs[i++].rows)
+        uploads[i] = expect_output(loader, &outputs[i], "weight", columns);
     if (nn_failed(loader))
         return linear;
     load_weights(loader, &linear, uploads);

@@ -35,14 +35,33 @@ typedef struct tensor_name {
 
 static tensor_name spell(const nn_loader *loader, nn_name name, const char *suffix) {
     tensor_name full = {{0}};
-    const char *pattern = nn_is_gguf(loader) ? name.gguf : name.hugging_face;
-    const char *mark = pattern ? strchr(pattern, '#') : NULL;
+    const char *pattern = nn_is_gguf(loader) ? name.gguf : name.hugging_face, *start = "";
+    if (!pattern)
+        return full;
+    if (loader->body && strncmp(pattern, "model.", 6) == 0) {
+        start = loader->body;
+        pattern += 6;
+    } else if (loader->body && strcmp(loader->body, "language_model.model.") == 0) {
+        start = "language_model.";
+    }
+    const char *mark = strchr(pattern, '#'), *dot = *suffix ? "." : "";
     if (mark)
-        snprintf(full.text, sizeof full.text, "%.*s%u%s.%s", (int)(mark - pattern), pattern, loader->layer, mark + 1,
-                 suffix);
-    else if (pattern)
-        snprintf(full.text, sizeof full.text, "%s.%s", pattern, suffix);
+        snprintf(full.text, sizeof full.text, "%s%.*s%u%s%s%s", start, (int)(mark - pattern), pattern, loader->layer,
+                 mark + 1, dot, suffix);
+    else
+        snprintf(full.text, sizeof full.text, "%s%s%s%s", start, pattern, dot, suffix);
     return full;
+}
+
+void nn_find_body(nn_loader *loader, nn_name name) {
+    static const char *const bodies[] = {
+        "model.", "model.language_model.", "language_model.model.", "transformer.", "bert.", ""};
+    for (size_t i = 0; !nn_is_gguf(loader) && i < COUNT_OF(bodies); i++) {
+        loader->body = bodies[i];
+        if (nn_find(loader, name, "weight"))
+            return;
+    }
+    loader->body = NULL;
 }
 
 const checkpoint_tensor *nn_find(const nn_loader *loader, nn_name name, const char *suffix) {
@@ -77,7 +96,9 @@ nn_upload nn_expect(nn_loader *loader, nn_name name, const char *suffix, uint32_
         return upload;
     }
     const quant_format *format = quant_find(tensor->type);
-    const uint64_t expected[4] = {columns == 1 ? rows : columns, columns == 1 ? 1 : rows, 1, 1};
+    upload.transposed = loader->transposed && columns > 1;
+    bool rows_first = columns == 1 || upload.transposed;
+    const uint64_t expected[4] = {rows_first ? rows : columns, rows_first ? columns : rows, 1, 1};
     if (memcmp(tensor->shape, expected, sizeof expected) != 0)
         LOADER_FAIL(loader, GNL_ERROR_FORMAT,
                     "tensor %s is %" PRIu64 " x %" PRIu64 " x %" PRIu64 ", but the model's settings call for %" PRIu64
@@ -85,7 +106,7 @@ nn_upload nn_expect(nn_loader *loader, nn_name name, const char *suffix, uint32_
                     tensor->name, tensor->shape[0], tensor->shape[1], tensor->shape[2], expected[0], expected[1]);
     else if (!format)
         reject_format(loader, tensor);
-    else if (columns == 1 ? format->integer : columns % quant_piece_values(format) != 0)
+    else if ((rows_first && format->integer) || (columns > 1 && columns % quant_piece_values(format) != 0))
         LOADER_FAIL(loader, GNL_ERROR_UNSUPPORTED,
                     "tensor %s is not supported: vectors must be floats, and a matrix's "
                     "width a multiple of 8",

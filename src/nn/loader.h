@@ -9,11 +9,19 @@
 
 // A setting's or a tensor's name in each kind of checkpoint; NULL where it has none. `#` stands for the layer.
 // GGUF settings go without their architecture prefix, and tensors without ".weight" or ".bias".
+// Hugging Face names are those of a text-only model; those of a multimodal or a headless one follow from them.
 typedef struct nn_name {
     const char *gguf, *hugging_face;
 } nn_name;
 
 #define NAME(gguf, hugging_face) ((nn_name){gguf, hugging_face})
+#define IN_LAYER(gguf, hugging_face) NAME("blk.#." gguf, "model.layers.#." hugging_face)
+
+// What transformers assumes for a number that config.json leaves out. A list ends with a NULL key.
+typedef struct nn_default {
+    const char *key;
+    double value;
+} nn_default;
 
 // Cut by rows into parts that each fit a binding.
 typedef struct nn_matrix {
@@ -37,6 +45,9 @@ typedef struct nn_upload {
     const checkpoint_tensor *source;
     const quant_format *format;
     uint32_t columns, rows;
+    uint32_t source_row; // the first of the tensor's rows to take
+    bool transposed;     // the tensor holds them as columns
+    float offset;        // added to each value of a vector
     const nn_matrix *target;
     uint32_t first_row;
     nn_pairing pairing;
@@ -53,7 +64,13 @@ typedef struct nn_loader {
     const char *architecture;
     gpu_caps caps;
     const quant_format *quantize_to; // for float matrices; NULL keeps them
+    const nn_default *defaults;
+    const char *body; // what this folder has for the "model." that starts a tensor's name
+
+    // An architecture sets these, for the declarations that follow.
     uint32_t layer;
+    float norm_offset; // added to the weights of norms
+    bool transposed;   // linear layers are stored input by input
 
     arena memory;
     nn_upload *uploads;
@@ -79,7 +96,7 @@ void nn_loader_free(nn_loader *loader);
 // Zeroed, and kept until the loader is freed.
 void *nn_allocate(nn_loader *loader, size_t count, size_t size);
 
-// ---- Settings ----
+// ---- Settings. One that is a list gives its item for the current layer. ----
 
 enum { NN_REQUIRED = -1, NN_MAX_SIZE = 1 << 24 };
 
@@ -90,9 +107,17 @@ uint32_t nn_size(nn_loader *loader, nn_name name, int64_t fallback);
 double nn_real(nn_loader *loader, nn_name name, double fallback);
 bool nn_flag(nn_loader *loader, nn_name name, bool fallback);
 span nn_string(nn_loader *loader, nn_name name, const char *fallback);
+// Refuses a string that is present and not among `choices`, which are written "one, other".
+void nn_require(nn_loader *loader, nn_name name, const char *choices);
+// Refuses a setting that is present and neither 0 nor false.
+void nn_forbid(nn_loader *loader, nn_name name);
+// A whole list of positive numbers.
+void nn_reals(nn_loader *loader, nn_name name, float *values, uint32_t count);
 
 // ---- Weights ----
 
+// Sets `body`, by where the folder keeps this matrix.
+void nn_find_body(nn_loader *loader, nn_name name);
 // NULL when absent.
 const checkpoint_tensor *nn_find(const nn_loader *loader, nn_name name, const char *suffix);
 // The rows of a matrix whose height no setting states. 1 when it is absent or absurd, which nn_expect then reports.

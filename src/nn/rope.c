@@ -1,6 +1,7 @@
 #include "nn/rope.h"
 
 #include "base/half.h"
+#include "base/numbers.h"
 #include "ops/ops.h"
 
 #include <stdio.h>
@@ -13,19 +14,22 @@ typedef struct scaling_key {
 } scaling_key;
 
 static nn_name scaling_name(const nn_loader *loader, scaling_key *key, const char *gguf, const char *field) {
-    snprintf(key->text, sizeof key->text, "rope_scaling.%s", field);
-    if (!nn_has_setting(loader, NAME(NULL, key->text)))
-        snprintf(key->text, sizeof key->text, "rope_parameters.%s", field);
+    static const char *const sections[] = {"rope_scaling", "rope_parameters.full_attention", "rope_parameters"};
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        snprintf(key->text, sizeof key->text, "%s.%s", sections[i], field);
+        if (nn_has_setting(loader, NAME(NULL, key->text)))
+            break;
+    }
     return NAME(gguf, key->text);
 }
 
-static double scaling(nn_loader *loader, const char *gguf, const char *field, double fallback) {
+double nn_rope_setting(nn_loader *loader, const char *gguf, const char *field, double fallback) {
     scaling_key key;
     return nn_real(loader, scaling_name(loader, &key, gguf, field), fallback);
 }
 
-static double original_context(nn_loader *loader, uint32_t context) {
-    return scaling(loader, "rope.scaling.original_context_length", "original_max_position_embeddings", context);
+double nn_original_context(nn_loader *loader, uint32_t context) {
+    return nn_rope_setting(loader, "rope.scaling.original_context_length", "original_max_position_embeddings", context);
 }
 
 // Slows pair i by `factor` where `share` is 1, and not at all where it is 0.
@@ -35,8 +39,9 @@ static void slow_down(nn_rope *rope, uint32_t i, double factor, double share) {
 }
 
 static void scale_llama3(nn_loader *loader, nn_rope *rope, double factor, uint32_t context) {
-    double low = scaling(loader, NULL, "low_freq_factor", 1), high = scaling(loader, NULL, "high_freq_factor", 4);
-    double original = original_context(loader, context);
+    double low = nn_rope_setting(loader, NULL, "low_freq_factor", 1),
+           high = nn_rope_setting(loader, NULL, "high_freq_factor", 4);
+    double original = nn_original_context(loader, context);
     for (uint32_t i = 0; i < rope->rotated / 2; i++) {
         double turns = original * rope->frequencies[i] / TURN;
         slow_down(rope, i, factor, (high - turns) / fmax(high - low, 1e-9));
@@ -49,9 +54,11 @@ static double yarn_magnitude(double factor, double strength) {
 
 static void scale_yarn(nn_loader *loader, nn_rope *rope, double factor, double base, uint32_t context) {
     // The pairs that make beta_fast and beta_slow turns over the original context.
-    double original = original_context(loader, context), per_log = rope->rotated / (2 * log(base));
-    double low = per_log * log(original / (TURN * scaling(loader, "rope.scaling.yarn_beta_fast", "beta_fast", 32)));
-    double high = per_log * log(original / (TURN * scaling(loader, "rope.scaling.yarn_beta_slow", "beta_slow", 1)));
+    double original = nn_original_context(loader, context), per_log = rope->rotated / (2 * log(base));
+    double low =
+        per_log * log(original / (TURN * nn_rope_setting(loader, "rope.scaling.yarn_beta_fast", "beta_fast", 32)));
+    double high =
+        per_log * log(original / (TURN * nn_rope_setting(loader, "rope.scaling.yarn_beta_slow", "beta_slow", 1)));
     scaling_key key;
     if (nn_flag(loader, scaling_name(loader, &key, NULL, "truncate"), true)) {
         low = floor(low);
@@ -62,14 +69,14 @@ static void scale_yarn(nn_loader *loader, nn_rope *rope, double factor, double b
     for (uint32_t i = 0; i < rope->rotated / 2; i++)
         slow_down(rope, i, factor, (i - low) / (high == low ? 0.001 : high - low));
 
-    double strength = scaling(loader, NULL, "mscale", 0);
-    double divisor = scaling(loader, "rope.scaling.yarn_log_multiplier", "mscale_all_dim", 0);
+    double strength = nn_rope_setting(loader, NULL, "mscale", 0);
+    double divisor = nn_rope_setting(loader, "rope.scaling.yarn_log_multiplier", "mscale_all_dim", 0);
     if (nn_is_gguf(loader) && divisor != 0)
         strength = 1;
     double magnitude = strength != 0 && divisor != 0
                            ? yarn_magnitude(factor, strength) / yarn_magnitude(factor, divisor)
                            : yarn_magnitude(factor, 1);
-    rope->magnitude *= scaling(loader, NULL, "attention_factor", magnitude);
+    rope->magnitude *= nn_rope_setting(loader, NULL, "attention_factor", magnitude);
 }
 
 static span scaling_kind(nn_loader *loader) {
@@ -80,15 +87,79 @@ static span scaling_kind(nn_loader *loader) {
     return nn_string(loader, name, nn_is_gguf(loader) ? "linear" : "default");
 }
 
-static void set_frequencies(nn_loader *loader, nn_rope *rope, uint32_t context) {
-    double base = scaling(loader, NULL, "rope_theta", nn_real(loader, NAME("rope.freq_base", "rope_theta"), 10000));
+void nn_check_head_size(nn_loader *loader, uint32_t head_size) {
+    if (head_size == 0 || head_size % 8 || head_size > ATTENTION_MAX_HEAD_SIZE)
+        LOADER_FAIL(loader, GNL_ERROR_UNSUPPORTED,
+                    "attention heads of size %u are not supported; the size must be a multiple of 8, up to %d",
+                    head_size, ATTENTION_MAX_HEAD_SIZE);
+}
+
+static nn_rope *new_rope(nn_loader *loader, uint32_t head_size, uint32_t rotated, double base) {
+    nn_check_head_size(loader, head_size);
+    if (rotated > head_size || rotated % 2)
+        LOADER_FAIL(loader, GNL_ERROR_FORMAT,
+                    "heads of size %u cannot rotate %u columns; download or convert the model again", head_size,
+                    rotated);
+    nn_rope *rope = nn_allocate(loader, 1, sizeof *rope);
+    double *frequencies = nn_allocate(loader, rotated / 2, sizeof *frequencies);
+    if (!rope || !frequencies)
+        return NULL;
+    for (uint32_t i = 0; i < rotated / 2; i++)
+        frequencies[i] = pow(base, -2.0 * i / rotated);
+    *rope = (nn_rope){.head_size = head_size,
+                      .rotated = rotated,
+                      .frequencies = frequencies,
+                      .magnitude = 1,
+                      .table = nn_reserve(loader, &quant_f32, 1, head_size),
+                      .next = loader->ropes};
+    loader->ropes = rope;
+    return rope;
+}
+
+const nn_rope *nn_plain_rope(nn_loader *loader, uint32_t head_size, double base) {
+    return new_rope(loader, head_size, head_size, base);
+}
+
+// GGUF holds them as a tensor, and config.json as a list.
+static void load_divisors(nn_loader *loader, nn_rope *rope, const char *tensor, const char *field) {
+    scaling_key key;
+    rope->divisors = nn_allocate(loader, rope->rotated / 2, sizeof *rope->divisors);
+    if (rope->divisors && nn_is_gguf(loader)) {
+        nn_upload upload = nn_expect(loader, NAME(tensor, NULL), "weight", 1, rope->rotated / 2);
+        upload.host = rope->divisors;
+        nn_queue(loader, upload);
+    } else if (rope->divisors) {
+        nn_reals(loader, scaling_name(loader, &key, NULL, field), rope->divisors, rope->rotated / 2);
+    }
+}
+
+static void scale_long(nn_loader *loader, nn_rope *rope, double base, uint32_t context) {
+    nn_rope *longer = new_rope(loader, rope->head_size, rope->rotated, base);
+    if (!longer)
+        return;
+    double original =
+        nn_real(loader, NAME(NULL, "original_max_position_embeddings"), nn_original_context(loader, context));
+    double factor = nn_rope_setting(loader, NULL, "factor", context / fmax(original, 1));
+    if (!nn_is_gguf(loader))
+        rope->magnitude =
+            nn_rope_setting(loader, NULL, "attention_factor", sqrt(1 + log(fmax(factor, 1)) / log(fmax(original, 2))));
+    longer->magnitude = rope->magnitude;
+    rope->longer = longer;
+    rope->reach = (uint32_t)fmin(original, NN_MAX_SIZE);
+    load_divisors(loader, rope, "rope_factors_short", "short_factor");
+    load_divisors(loader, longer, "rope_factors_long", "long_factor");
+}
+
+static void scale(nn_loader *loader, nn_rope *rope, double base, uint32_t context) {
     double factor =
-        scaling(loader, "rope.scaling.factor", "factor", nn_real(loader, NAME("rope.scale_linear", NULL), 1));
+        nn_rope_setting(loader, "rope.scaling.factor", "factor", nn_real(loader, NAME("rope.scale_linear", NULL), 1));
     factor = factor == 0 ? 1 : factor;
-    for (uint32_t i = 0; i < rope->rotated / 2; i++)
-        rope->frequencies[i] = pow(base, -2.0 * i / rope->rotated);
     span kind = scaling_kind(loader);
-    if (span_is(kind, "linear")) {
+    scaling_key key;
+    if (nn_find(loader, NAME("rope_factors_long", NULL), "weight") ||
+        nn_has_setting(loader, scaling_name(loader, &key, NULL, "long_factor"))) {
+        scale_long(loader, rope, base, context); // its kind has been called su, yarn and longrope
+    } else if (span_is(kind, "linear")) {
         for (uint32_t i = 0; i < rope->rotated / 2; i++)
             slow_down(rope, i, factor, 1);
     } else if (span_is(kind, "llama3")) {
@@ -98,37 +169,24 @@ static void set_frequencies(nn_loader *loader, nn_rope *rope, uint32_t context) 
     } else if (!span_is(kind, "default") && !span_is(kind, "none")) {
         LOADER_FAIL(loader, GNL_ERROR_UNSUPPORTED,
                     "RoPE scaling \"%.*s\" is not supported; use a model with plain, "
-                    "linear, llama3 or yarn scaling",
+                    "linear, llama3, yarn or longrope scaling",
                     (int)fmin((double)kind.length, 40), kind.data);
     }
 }
 
 const nn_rope *nn_load_rope(nn_loader *loader, uint32_t head_size, uint32_t context) {
     double share =
-        scaling(loader, NULL, "partial_rotary_factor", nn_real(loader, NAME(NULL, "partial_rotary_factor"), 1));
+        nn_rope_setting(loader, NULL, "partial_rotary_factor", nn_real(loader, NAME(NULL, "partial_rotary_factor"), 1));
     uint32_t rotated = nn_size(loader, NAME("rope.dimension_count", NULL), (uint32_t)(head_size * fmin(share, 1)));
-    if (head_size % 8 || head_size > ATTENTION_MAX_HEAD_SIZE || rotated > head_size || rotated % 2)
-        LOADER_FAIL(loader, GNL_ERROR_UNSUPPORTED,
-                    "attention heads of size %u that rotate %u columns are not supported; "
-                    "the size must be a multiple of 8, up to %d",
-                    head_size, rotated, ATTENTION_MAX_HEAD_SIZE);
-    nn_rope *rope = nn_allocate(loader, 1, sizeof *rope);
-    double *frequencies = nn_allocate(loader, rotated / 2, sizeof *frequencies);
-    if (!rope || !frequencies)
+    double base =
+        nn_rope_setting(loader, NULL, "rope_theta", nn_real(loader, NAME("rope.freq_base", "rope_theta"), 10000));
+    nn_rope *rope = new_rope(loader, head_size, rotated, base);
+    if (!rope)
         return NULL;
-    *rope = (nn_rope){.head_size = head_size,
-                      .rotated = rotated,
-                      .frequencies = frequencies,
-                      .magnitude = nn_real(loader, NAME("rope.scaling.attn_factor", NULL), 1),
-                      .table = nn_reserve(loader, &quant_f32, 1, head_size),
-                      .next = loader->ropes};
-    loader->ropes = rope;
-    set_frequencies(loader, rope, context);
-    if (nn_find(loader, NAME("rope_freqs", NULL), "weight")) {
-        nn_upload upload = nn_expect(loader, NAME("rope_freqs", NULL), "weight", 1, rotated / 2);
-        upload.host = rope->divisors = nn_allocate(loader, rotated / 2, sizeof *rope->divisors);
-        nn_queue(loader, upload);
-    }
+    rope->magnitude = nn_real(loader, NAME("rope.scaling.attn_factor", NULL), 1);
+    scale(loader, rope, base, context);
+    if (nn_find(loader, NAME("rope_freqs", NULL), "weight"))
+        load_divisors(loader, rope, "rope_freqs", NULL);
     return rope;
 }
 

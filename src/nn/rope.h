@@ -1,4 +1,4 @@
-// Rotary position settings: plain, linear, Llama 3 and YaRN. All of them come down to one table for gnl_rope.
+// Rotary position settings: plain, linear, Llama 3, YaRN and LongRoPE. Each comes down to a table for gnl_rope.
 #pragma once
 
 #include "nn/loader.h"
@@ -9,9 +9,24 @@ typedef struct nn_rope {
     float *divisors;             // from the checkpoint, once it has loaded; may be NULL
     double magnitude;
     const nn_matrix *table;
+    const struct nn_rope *longer; // LongRoPE: takes over in contexts of more than `reach` tokens
+    uint32_t reach;
     struct nn_rope *next;
 } nn_rope;
 
+void nn_check_head_size(nn_loader *loader, uint32_t head_size);
+// By the model's settings; where those differ by layer, the settings of full attention.
 const nn_rope *nn_load_rope(nn_loader *loader, uint32_t head_size, uint32_t context);
+// Turns all of a head, with no scaling.
+const nn_rope *nn_plain_rope(nn_loader *loader, uint32_t head_size, double base);
+// One of the settings that go with RoPE scaling.
+double nn_rope_setting(nn_loader *loader, const char *gguf, const char *field, double fallback);
+// The length that the model had before its RoPE was scaled.
+double nn_original_context(nn_loader *loader, uint32_t context);
+
+static inline const nn_matrix *nn_rope_table(const nn_rope *rope, uint32_t context) {
+    return rope->longer && context > rope->reach ? rope->longer->table : rope->table;
+}
+
 // Call it after the weights have loaded.
 bool nn_write_rope_tables(const nn_loader *loader, gnl_device *device, gnl_error *error);

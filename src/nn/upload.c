@@ -9,9 +9,16 @@ enum { PIECE_BYTES = 4 << 20 };
 
 // Whole heads, and a multiple of 4 rows so that every plane is written in whole words.
 static uint32_t piece_rows(const nn_upload *upload, uint32_t row) {
+    if (upload->transposed)
+        return upload->rows;
     uint64_t unit = upload->pairing.head_size ? upload->pairing.head_size : 4;
     uint64_t units = PIECE_BYTES / quant_file_bytes(upload->format, unit * upload->columns);
     return (uint32_t)MIN(MAX(units, 1) * unit, upload->rows - row);
+}
+
+uint64_t nn_upload_bytes(const nn_upload *upload) {
+    return upload->transposed ? upload->source->bytes
+                              : quant_file_bytes(upload->format, (uint64_t)upload->rows * upload->columns);
 }
 
 bool nn_upload_wants(const nn_uploader *uploader, const nn_loader *loader, checkpoint_read *read) {
@@ -20,8 +27,10 @@ bool nn_upload_wants(const nn_uploader *uploader, const nn_loader *loader, check
     const nn_upload *upload = &loader->uploads[uploader->upload];
     uint64_t row_bytes = quant_file_bytes(upload->format, upload->columns);
     *read = (checkpoint_read){.file = upload->source->file,
-                              .offset = upload->source->offset + uploader->row * row_bytes,
+                              .offset = upload->source->offset + (upload->source_row + uploader->row) * row_bytes,
                               .bytes = (size_t)(piece_rows(upload, uploader->row) * row_bytes)};
+    if (upload->transposed)
+        *read = (checkpoint_read){upload->source->file, upload->source->offset, (size_t)upload->source->bytes};
     return true;
 }
 
@@ -32,22 +41,40 @@ static uint32_t source_row(nn_pairing pairing, uint32_t row) {
     return row - in_head + in_head / 2 + in_head % 2 * (pairing.rotated / 2);
 }
 
+static const uint8_t *gather_column(const nn_upload *upload, const uint8_t *bytes, uint32_t column, uint8_t *row) {
+    size_t size = (size_t)quant_file_bytes(upload->format, 1), stride = (size_t)upload->source->shape[0] * size;
+    for (size_t i = 0; i < upload->columns; i++)
+        memcpy(row + i * size, bytes + i * stride + column * size, size);
+    return row;
+}
+
+static void add_offset(uint8_t *bytes, float offset) {
+    float value;
+    memcpy(&value, bytes, sizeof value);
+    value += offset;
+    memcpy(bytes, &value, sizeof value);
+}
+
 // The rows in the target's format and order, still as blocks. NULL when memory runs out.
 static const uint8_t *convert(nn_uploader *uploader, const nn_upload *upload, const uint8_t *bytes, uint32_t rows) {
     const quant_format *from = upload->format, *to = upload->target->format;
-    if (from == to && !upload->pairing.rotated)
+    if (from == to && !upload->pairing.rotated && !upload->transposed && upload->offset == 0)
         return bytes;
     size_t from_bytes = (size_t)quant_file_bytes(from, upload->columns);
     size_t to_bytes = (size_t)quant_file_bytes(to, upload->columns);
-    if (!ARRAY_RESERVE(uploader->converted.bytes, uploader->converted.capacity, rows * to_bytes))
+    if (!ARRAY_RESERVE(uploader->converted.bytes, uploader->converted.capacity, rows * to_bytes + from_bytes))
         return NULL;
     for (uint32_t row = 0; row < rows; row++) {
-        const uint8_t *in = bytes + source_row(upload->pairing, row) * from_bytes;
+        const uint8_t *in = upload->transposed ? gather_column(upload, bytes, upload->source_row + row,
+                                                               uploader->converted.bytes + rows * to_bytes)
+                                               : bytes + source_row(upload->pairing, row) * from_bytes;
         uint8_t *out = uploader->converted.bytes + row * to_bytes;
         if (from == to)
             memcpy(out, in, to_bytes);
         else
             quant_convert(from, in, upload->columns, to, out);
+        if (upload->offset != 0)
+            add_offset(out, upload->offset);
     }
     return uploader->converted.bytes;
 }

@@ -24,6 +24,8 @@ static const op add_op = {.name = "add", .kind = OP_POINTWISE, .generate = gener
 const op op_mul = {.name = "mul", .kind = OP_POINTWISE, .generate = generate, .operands = 2};
 static const op scale_op = {.name = "scale", .kind = OP_POINTWISE, .generate = generate, .operands = 1};
 static const op silu_op = {.name = "silu", .kind = OP_POINTWISE, .generate = generate, .operands = 1};
+static const op gelu_op = {.name = "gelu", .kind = OP_POINTWISE, .generate = generate, .operands = 1};
+static const op cap_op = {.name = "soft_cap", .kind = OP_POINTWISE, .generate = generate, .operands = 1};
 static const op copy_op = {.name = "copy", .kind = OP_STORE, .generate = generate_copy, .operands = 1};
 
 // The widest axis of a tensor that is too large to bind, or -1. Alignment may add to either end of a binding.
@@ -108,6 +110,28 @@ gnl_tensor *gnl_scale(gnl_tensor *a, float factor) {
 // WGSL leaves the result of an overflow open, so the exponent is capped.
 gnl_tensor *gnl_silu(gnl_tensor *a) {
     return apply(&silu_op, (elementwise){.expression = "a / (1 + exp(min(-a, vec4f(80))))"}, a, NULL);
+}
+
+// The normal distribution's tail, to 1.5e-7, by formula 26.2.19 of Abramowitz and Stegun.
+#define TAIL_BASE(x)                                                                                                   \
+    "1 + " x " * (0.049867347 + " x " * (0.0211410061 + " x " * (0.0032776263 + " x " * (0.0000380036 + " x            \
+    " * (0.0000488906 + " x " * 0.000005383)))))"
+
+gnl_tensor *gnl_gelu(gnl_tensor *a) {
+    const char *expression =
+        "max(a, vec4f()) - 0.5 * min(abs(a), vec4f(10)) * pow(" TAIL_BASE("min(abs(a), vec4f(10))") ", vec4f(-16))";
+    return apply(&gelu_op, (elementwise){.expression = expression}, a, NULL);
+}
+
+// (1 + tanh(y)) / 2 is the sigmoid of 2y. Some drivers' tanh gives NaN for large arguments.
+gnl_tensor *gnl_gelu_tanh(gnl_tensor *a) {
+    const char *expression =
+        "a / (1 + exp(min(-a * (1.5957691216 + 0.0713548163 * min(a * a, vec4f(1e4))), vec4f(80))))";
+    return apply(&gelu_op, (elementwise){.expression = expression}, a, NULL);
+}
+
+gnl_tensor *gnl_soft_cap(gnl_tensor *a, float cap) {
+    return apply(&cap_op, (elementwise){"constant * tanh(clamp(a / constant, vec4f(-10), vec4f(10)))", cap}, a, NULL);
 }
 
 gnl_tensor *gnl_copy(gnl_tensor *target, gnl_tensor *source) {

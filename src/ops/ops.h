@@ -8,6 +8,11 @@ gnl_tensor *gnl_add(gnl_tensor *a, gnl_tensor *b);
 gnl_tensor *gnl_mul(gnl_tensor *a, gnl_tensor *b);
 gnl_tensor *gnl_scale(gnl_tensor *a, float factor);
 gnl_tensor *gnl_silu(gnl_tensor *a);
+// GELU by the error function, and its usual approximation.
+gnl_tensor *gnl_gelu(gnl_tensor *a);
+gnl_tensor *gnl_gelu_tanh(gnl_tensor *a);
+// cap * tanh(a / cap)
+gnl_tensor *gnl_soft_cap(gnl_tensor *a, float cap);
 
 // Writes `source` over `target`, and returns `target`. F16 targets saturate at 65,504.
 gnl_tensor *gnl_copy(gnl_tensor *target, gnl_tensor *source);
@@ -25,10 +30,22 @@ gnl_tensor *gnl_quantize(gnl_tensor *x);
 
 // Divides each row by its root mean square.
 gnl_tensor *gnl_rms_norm(gnl_tensor *x, float epsilon);
+// The same for each head of a row. Its size is a multiple of 4.
+gnl_tensor *gnl_head_norm(gnl_tensor *x, uint32_t head_size, float epsilon);
+// Gives each row a mean of 0 and a variance of 1. Its width is a multiple of 4.
+gnl_tensor *gnl_layer_norm(gnl_tensor *x, float epsilon);
 
 // Rotates adjacent pairs of columns by their row's position. `table` is U32, with two words for each pair of a
 // head: its turns per position, times 2^32, and the f32 bits of a factor.
 gnl_tensor *gnl_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table);
+
+typedef struct position_scale {
+    float strength;
+    uint32_t period;
+} position_scale;
+
+// Multiplies each row by 1 + strength * ln(1 + floor(position / period)).
+gnl_tensor *gnl_scale_by_position(gnl_tensor *x, gnl_tensor *positions, position_scale scale);
 
 typedef struct attention_desc {
     uint32_t head_size; // a multiple of 8, at most ATTENTION_MAX_HEAD_SIZE

@@ -1,0 +1,67 @@
+#include "nn/decoder.h"
+
+enum { MAX_LAYERS = 1024 };
+
+uint32_t nn_layer_count(nn_loader *l, nn_name name) {
+    uint32_t layers = nn_size(l, name, NN_REQUIRED);
+    if (layers > MAX_LAYERS)
+        LOADER_FAIL(l, GNL_ERROR_LIMIT, "the model has %u layers, and the limit is %d", layers, MAX_LAYERS);
+    return nn_failed(l) ? 0 : layers;
+}
+
+const nn_matrix *nn_load_head(nn_loader *l, const nn_matrix *embedding, model_shape *shape) {
+    const nn_name head = NAME("output", "lm_head");
+    bool stored = nn_find(l, head, "weight");
+    if (!stored && nn_flag(l, NAME(NULL, "tie_word_embeddings"), true))
+        return embedding;
+    shape->headless = !stored && l->body && !*l->body;
+    return shape->headless ? NULL : nn_load_matrix(l, head, shape->width, shape->vocabulary);
+}
+
+nn_decoder nn_load_decoder(nn_loader *l, model_shape *shape) {
+    const nn_name embedding = NAME("token_embd", "model.embed_tokens");
+    nn_decoder d = {.layer_count = nn_layer_count(l, NAME("block_count", "num_hidden_layers"))};
+    d.width = nn_size(l, NAME("embedding_length", "hidden_size"), NN_REQUIRED);
+    d.context = nn_size(l, NAME("context_length", "max_position_embeddings"), 2048);
+    d.epsilon = (float)nn_real(l, NAME("attention.layer_norm_rms_epsilon", "rms_norm_eps"), 1e-6);
+    nn_find_body(l, embedding);
+    *shape = (model_shape){.vocabulary = nn_rows_of(l, embedding), .context = d.context, .width = d.width};
+    d.embedding = nn_load_matrix(l, embedding, d.width, shape->vocabulary);
+    d.final_norm = nn_load_norm(l, NAME("output_norm", "model.norm"), d.width, d.epsilon);
+    d.head = nn_load_head(l, d.embedding, shape);
+    return d;
+}
+
+gnl_tensor *nn_logits(nn_builder *b, const nn_decoder *decoder, gnl_tensor *x) {
+    return nn_matmul(b, decoder->head, nn_rms_norm(b, &decoder->final_norm, x));
+}
+
+uint32_t nn_hidden_size(nn_loader *l) {
+    return nn_size(l, NAME("feed_forward_length", "intermediate_size"), NN_REQUIRED);
+}
+
+nn_attention_desc nn_attention_settings(nn_loader *l, const nn_decoder *decoder) {
+    nn_attention_desc a = {.query = IN_LAYER("attn_q", "self_attn.q_proj"),
+                           .key = IN_LAYER("attn_k", "self_attn.k_proj"),
+                           .value = IN_LAYER("attn_v", "self_attn.v_proj"),
+                           .output = IN_LAYER("attn_output", "self_attn.o_proj"),
+                           .epsilon = decoder->epsilon,
+                           .width = decoder->width,
+                           .split_pairs = true};
+    a.heads = nn_size(l, NAME("attention.head_count", "num_attention_heads"), NN_REQUIRED);
+    a.key_heads = nn_size(l, NAME("attention.head_count_kv", "num_key_value_heads"), a.heads);
+    a.head_size = nn_size(l, NAME("attention.key_length", "head_dim"), a.width / a.heads);
+    a.rope = nn_load_rope(l, a.head_size, decoder->context);
+    return a;
+}
+
+void nn_add_head_norms(nn_attention_desc *attention) {
+    attention->query_norm = IN_LAYER("attn_q_norm", "self_attn.q_norm");
+    attention->key_norm = IN_LAYER("attn_k_norm", "self_attn.k_norm");
+}
+
+bool nn_layer_slides(nn_loader *l, bool fallback) {
+    const nn_name types = NAME(NULL, "layer_types");
+    nn_require(l, types, "full_attention, sliding_attention");
+    return span_is(nn_string(l, types, fallback ? "sliding_attention" : ""), "sliding_attention");
+}

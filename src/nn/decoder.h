@@ -1,0 +1,33 @@
+// What decoders share around their layers: the common settings, the embedding, the final norm and the head.
+#pragma once
+
+#include "nn/layers.h"
+
+typedef struct model_shape {
+    uint32_t vocabulary, context, width;
+    bool headless; // it gives embeddings, and no logits
+} model_shape;
+
+typedef struct nn_decoder {
+    uint32_t layer_count, width, context;
+    float epsilon;
+    const nn_matrix *embedding, *head;
+    nn_norm final_norm;
+} nn_decoder;
+
+// 0 after a failure.
+uint32_t nn_layer_count(nn_loader *loader, nn_name name);
+nn_decoder nn_load_decoder(nn_loader *loader, model_shape *shape);
+// The output matrix, which may be `embedding`. NULL for a folder that was saved without one.
+const nn_matrix *nn_load_head(nn_loader *loader, const nn_matrix *embedding, model_shape *shape);
+// The final norm and the head.
+gnl_tensor *nn_logits(nn_builder *b, const nn_decoder *decoder, gnl_tensor *x);
+
+// The width of the current layer's feed-forward block.
+uint32_t nn_hidden_size(nn_loader *loader);
+// Attention under the usual names, with the model's RoPE on halves of heads, and no norms or window.
+nn_attention_desc nn_attention_settings(nn_loader *loader, const nn_decoder *decoder);
+// Names the usual norms of query and key heads.
+void nn_add_head_norms(nn_attention_desc *attention);
+// Whether config.json's layer_types gives the current layer a window.
+bool nn_layer_slides(nn_loader *loader, bool fallback);
