@@ -87,7 +87,7 @@ static bool can_move_up(const fuser *f, const gnl_tensor *node, const gnl_tensor
             return false;
         if (node->target && passed->target && tensors_overlap(node->target, passed->target))
             return false;
-        if (node->target && reads_from(passed, node->target))
+        if (node->target && (passed == node->target->root || reads_from(passed, node->target)))
             return false;
     }
     return true;
