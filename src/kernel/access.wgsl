@@ -64,7 +64,8 @@ fn ${T}_load(row: u32, column: u32) -> vec4f {
 fn ${T}_store(row: u32, column: u32, value: vec4f) {
     let at = ${T}_row(row) + column * $STEP;
     #if HALF
-    let finite = clamp(value, vec4f(-65504), vec4f(65504));
+    // Unlike clamp, this lets a NaN through, for the sampler to report.
+    let finite = select(value, sign(value) * 65504, abs(value) > vec4f(65504));
     ${T}_set(at / 2, pack2x16float(finite.xy));
     ${T}_set(at / 2 + 1, pack2x16float(finite.zw));
     #else

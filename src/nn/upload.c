@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/numbers.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { PIECE_BYTES = 4 << 20 };
@@ -112,12 +113,27 @@ static bool write_rows(nn_uploader *uploader, gnl_device *device, const nn_matri
     return true;
 }
 
+// Kernels carry a matrix's NaN on to the logits, where it is reported, but may round a vector's away.
+static bool check_vector(const nn_upload *upload, const uint8_t *floats, uint32_t count, gnl_error *error) {
+    for (size_t i = 0; i < count; i++) {
+        float value;
+        memcpy(&value, floats + i * sizeof value, sizeof value);
+        if (!isfinite(value))
+            return FAIL(error, GNL_ERROR_FORMAT,
+                        "tensor %s is not finite, so the model is likely corrupt; download or convert it again",
+                        upload->source->name);
+    }
+    return true;
+}
+
 static bool send_piece(nn_uploader *uploader, gnl_device *device, const nn_upload *upload, const uint8_t *bytes,
                        uint32_t rows, gnl_error *error) {
     const nn_matrix *matrix = upload->target;
     const uint8_t *blocks = convert(uploader, upload, bytes, rows);
     if (!blocks)
         return FAIL_MEMORY(error);
+    if (matrix->columns == 1 && matrix->format == &quant_f32 && !check_vector(upload, blocks, rows, error))
+        return false;
     for (uint32_t first_row = upload->first_row + uploader->row, end = first_row + rows; first_row < end;) {
         uint32_t part_rows = MIN(end - first_row, matrix->part_rows - first_row % matrix->part_rows);
         if (!write_rows(uploader, device, matrix, first_row, part_rows, blocks, error))

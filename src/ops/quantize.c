@@ -3,7 +3,7 @@
 
 static void generate(kernel *k, const gnl_tensor *node) {
     op_write(k, "out", node);
-    kernel_reduction(k, (kernel_team){.function = "block_max", .value = "f32", .members = 8, .maximum = true});
+    kernel_reduction(k, (kernel_team){.function = "block_max", .value = "u32", .members = 8, .maximum = true});
     kernel_set(k, "BLOCKS", node->shape[0] / 32);
     kernel_set(k, "ROW_WORDS", (int64_t)tensor_q8_row_bytes(node->shape[0]) / 4);
     kernel_expand(k, "ops/quantize.wgsl");

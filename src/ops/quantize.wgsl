@@ -1,7 +1,8 @@
 // A TENSOR_Q8 row holds the first 16 bytes of every block, then the last 16 of every block, then their f32 scales.
 fn $F(row: u32, column: u32, live: bool, lanes: u32, a: vec4f) {
-    let size = abs(a);
-    let largest = block_max(max(max(size.x, size.y), max(size.z, size.w)), lanes);
+    // Compared as bits, so that a NaN is the largest and reaches the scale.
+    let size = bitcast<vec4u>(a) & vec4u(0x7fffffff);
+    let largest = bitcast<f32>(block_max(max(max(size.x, size.y), max(size.z, size.w)), lanes));
     if (!live) {
         return;
     }

@@ -32,7 +32,7 @@ static unsigned nibble(float scaled) {
 static void encode(const float *values, uint8_t *block) {
     float extreme = 0;
     for (int i = 0; i < 32; i++)
-        if (fabsf(values[i]) > fabsf(extreme))
+        if (fabsf(values[i]) > fabsf(extreme) || isnan(values[i]))
             extreme = values[i];
     float scale = extreme / -8, inverse = scale != 0 ? 1 / scale : 0;
     half_store(block, scale);

@@ -22,7 +22,7 @@ static void decode(const uint8_t *block, float *values) {
 static void encode(const float *values, uint8_t *block) {
     float largest = 0;
     for (int i = 0; i < 32; i++)
-        if (fabsf(values[i]) > largest)
+        if (fabsf(values[i]) > largest || isnan(values[i]))
             largest = fabsf(values[i]);
     float scale = largest / 127, inverse = scale != 0 ? 1 / scale : 0;
     half_store(block, scale);
