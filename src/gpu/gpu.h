@@ -20,7 +20,8 @@ typedef struct gpu_caps {
     bool packed_dot;            // dot4I8Packed and pack4xI8
     bool subgroups_need_enable; // shaders must say `enable subgroups;`
     uint64_t max_buffer_bytes, max_binding_bytes;
-    uint32_t max_bindings; // storage buffers per shader, at most GPU_MAX_BINDINGS
+    uint64_t max_total_bytes; // of all buffers; 0 when the device itself refuses what does not fit
+    uint32_t max_bindings;    // storage buffers per shader, at most GPU_MAX_BINDINGS
     uint32_t max_workgroup_bytes;
     uint32_t max_threads; // per one-dimensional workgroup
     uint32_t max_groups;  // per dimension of a dispatch

@@ -13,6 +13,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 path_kind platform_path_kind(const char *path, uint64_t *bytes) {
     struct stat status;
@@ -69,6 +70,16 @@ void platform_sleep(double seconds) {
 uint64_t platform_random(void) {
     uint64_t value = 0;
     return getentropy(&value, sizeof value) == 0 ? value : (uint64_t)(platform_seconds() * 1e9);
+}
+
+uint64_t platform_memory_bytes(void) {
+    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    char limit[32] = ""; // a number, or "max"
+    FILE *file = fopen("/sys/fs/cgroup/memory.max", "r");
+    uint64_t allowed = file && fgets(limit, sizeof limit, file) ? strtoull(limit, NULL, 10) : 0;
+    if (file)
+        fclose(file);
+    return allowed && allowed < bytes ? allowed : bytes;
 }
 
 bool platform_may_have_gpu(void) {

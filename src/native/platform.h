@@ -22,6 +22,8 @@ int64_t platform_local_time(void);
 // Zero only yields the processor.
 void platform_sleep(double seconds);
 uint64_t platform_random(void);
+// The machine's memory, or its container's limit if that is less.
+uint64_t platform_memory_bytes(void);
 
 // False only when the system certainly has no GPU, so that slow back ends need not be asked.
 bool platform_may_have_gpu(void);

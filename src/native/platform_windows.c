@@ -108,6 +108,11 @@ uint64_t platform_random(void) {
     return rand_s(&high) == 0 && rand_s(&low) == 0 ? (uint64_t)high << 32 | low : (uint64_t)(platform_seconds() * 1e9);
 }
 
+uint64_t platform_memory_bytes(void) {
+    MEMORYSTATUSEX status = {.dwLength = sizeof status};
+    return GlobalMemoryStatusEx(&status) ? status.ullTotalPhys : UINT64_MAX;
+}
+
 bool platform_may_have_gpu(void) {
     return true;
 }

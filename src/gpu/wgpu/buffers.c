@@ -21,9 +21,10 @@ WGPUBuffer buffers_allocate(gnl_device *device, uint64_t bytes, WGPUBufferUsage 
     }
     gnl_error caught;
     faults_try(device);
-    WGPUBuffer handle =
-        wgpuDeviceCreateBuffer(device->handle, &(WGPUBufferDescriptor){.size = ROUND_UP(bytes, 4), .usage = usage});
-    bool created = faults_catch(device, &caught); // a lack of room may be called a validation error
+    WGPUBufferDescriptor descriptor = {.size = ROUND_UP(bytes, 4), .usage = usage};
+    bool fits = !device->caps.max_total_bytes || device->allocated_bytes + bytes <= device->caps.max_total_bytes;
+    WGPUBuffer handle = fits ? wgpuDeviceCreateBuffer(device->handle, &descriptor) : NULL;
+    bool created = faults_catch(device, &caught) && fits; // a lack of room may be called a validation error
     faults_probe(device);
     if (faults_none(device, error)) {
         if (created)

@@ -123,6 +123,9 @@ gnl_device *gnl_device_open(const gnl_device_desc *desc, gnl_error *error) {
     }
     device->queue = wgpuDeviceGetQueue(device->handle);
     device->caps = limits_to_caps(device->adapter.id.type, &device->adapter.features);
+    // A CPU adapter grants any amount, and the system ends the process once too much of it is used.
+    if (device->caps.kind == GPU_CPU)
+        device->caps.max_total_bytes = platform_memory_bytes() / 8 * 7;
     device->log = desc->log;
     device->on_shader = desc->on_shader;
     device->on_shader_user = desc->on_shader_user;
