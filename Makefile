@@ -12,6 +12,7 @@ env := $(abspath $(GUNNEL_ENV))
 test_env := $(abspath $(GUNNEL_TEST_ENV))
 env_ready := $(if $(filter .env,$(GUNNEL_ENV)),.env/ready)
 test_env_ready := $(if $(filter .env-test,$(GUNNEL_TEST_ENV)),.env-test/ready)
+dawn_ready := tests/dawn/node_modules/.package-lock.json
 conda := $(firstword $(shell command -v micromamba || command -v mamba || command -v conda) \
                      $(MAMBA_EXE) $(CONDA_EXE))
 jobs := $(shell getconf _NPROCESSORS_ONLN)
@@ -29,12 +30,12 @@ build: $(env_ready) ## build build/gunnel
 run: build ## answer PROMPT with MODEL
 	@build/gunnel run "$(MODEL)" -p "$$PROMPT"
 
-test: build $(test_env_ready) ## run the C tests, and the tests against other implementations
+test: build $(test_env_ready) $(dawn_ready) ## run the C tests, and the tests against other implementations
 	@$(ctest) build
 	@$(python) -m pytest -m "not slow"
 
-test-full: build $(test_env_ready) ## the same, with the tests that take minutes without a GPU
-	@$(ctest) build
+test-full: build $(test_env_ready) $(dawn_ready) ## the same, with the tests that take minutes without a GPU
+	@GUNNEL_FULL_TESTS=1 $(ctest) build
 	@$(python) -m pytest
 
 test-sanitize: $(env_ready) $(test_env_ready) ## run the C and command-line tests under ASan and UBSan
@@ -68,6 +69,9 @@ help: ## list the targets
 
 .env-test/ready: tests/environment.yml
 	@$(create_environment)
+
+$(dawn_ready): tests/dawn/package-lock.json | $(test_env_ready)
+	@$(tools) npm ci --silent --ignore-scripts --prefix tests/dawn
 
 define create_environment
 	test -n "$(conda)" || { \

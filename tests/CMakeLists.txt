@@ -15,5 +15,23 @@ foreach(source IN LISTS programs)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
-  add_test(NAME ${name} COMMAND ${name})
+  if(NOT name STREQUAL test_portability)
+    add_test(NAME ${name} COMMAND ${name})
+  endif()
 endforeach()
+
+# That one compiles shaders for minutes, so its parts run side by side, and first.
+foreach(part IN ITEMS profiles kernels opengl)
+  add_test(NAME test_portability_${part} COMMAND test_portability ${part}*)
+  set_tests_properties(test_portability_${part} PROPERTIES COST 60)
+endforeach()
+# lavapipe has a lane for each 32 bits. Each width gets a shader cache of its own.
+foreach(bits IN ITEMS 128 512)
+  add_test(NAME test_portability_${bits}_bits COMMAND test_portability subgroups*)
+  set_tests_properties(test_portability_${bits}_bits PROPERTIES COST 30 ENVIRONMENT
+    "LP_NATIVE_VECTOR_WIDTH=${bits};MESA_SHADER_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/shader-cache-${bits}")
+endforeach()
+
+# For oracle/test_shaders.py. paper_gpu.c takes the place of src/gpu/wgpu, whose objects the linker then leaves out.
+add_executable(list_shaders dawn/list_shaders.c dawn/paper_gpu.c)
+target_link_libraries(list_shaders PRIVATE test_support)

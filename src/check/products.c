@@ -26,9 +26,11 @@ static float *reference_product(check *c, const float *weights, const float *x, 
     float *product = check_array(c, (size_t)shape.rows * shape.tokens, sizeof *product);
     for (size_t token = 0; product && token < shape.tokens; token++) {
         for (size_t row = 0; row < shape.rows; row++) {
+            const float *a = weights + row * shape.columns, *b = x + token * shape.columns;
             double sum = 0;
-            for (size_t i = 0; i < shape.columns; i++)
-                sum += (double)weights[row * shape.columns + i] * x[token * shape.columns + i];
+            for (size_t i = 0; i < shape.columns; i += 4)
+                sum += ((double)a[i] * b[i] + (double)a[i + 1] * b[i + 1]) +
+                       ((double)a[i + 2] * b[i + 2] + (double)a[i + 3] * b[i + 3]);
             product[token * shape.rows + row] = (float)sum;
         }
     }
@@ -122,7 +124,7 @@ void check_products(check_suite *suite) {
     }
     const quant_format *q4_0 = quant_find("Q4_0"), *f16 = quant_find("F16");
     // Long rows, short rows, a few tokens, and enough work for each larger tile.
-    static const product_shape shapes[] = {{20000, 5, 1},   {32, 301, 1},     {416, 30, 7},
+    static const product_shape shapes[] = {{20000, 5, 1},   {32, 301, 1},     {416, 30, 7},    {160, 3901, 40},
                                            {160, 3901, 70}, {160, 3901, 250}, {160, 3901, 500}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
         plain(suite, q4_0, shapes[i]);

@@ -99,6 +99,17 @@ static void set_rows(check_suite *suite) {
     check_end(suite, &c, "set_rows to f16");
 }
 
+static void get_rows(check_suite *suite) {
+    static const uint32_t ids[TOKENS] = {2, 3, 0, 2};
+    check c = check_begin(suite);
+    float *table = check_random(&c, WIDTH * 3, 1), *expected = check_array(&c, WIDTH * TOKENS, sizeof *expected);
+    for (size_t i = 0; table && expected && i < WIDTH * TOKENS; i++)
+        expected[i] = ids[i / WIDTH] < 3 ? table[(size_t)ids[i / WIDTH] * WIDTH + i % WIDTH] : 0;
+    gnl_tensor *rows = gnl_get_rows(check_floats(&c, table, SHAPE(WIDTH, 3)), check_indices(&c, ids, TOKENS), 0);
+    check_result(&c, rows, expected, 0);
+    check_end(suite, &c, "get_rows of activations");
+}
+
 void check_rows(check_suite *suite) {
     elementwise(suite);
     in_place(suite);
@@ -108,4 +119,5 @@ void check_rows(check_suite *suite) {
     rms_norm(suite, 9001, 1, 1);
     rope(suite);
     set_rows(suite);
+    get_rows(suite);
 }

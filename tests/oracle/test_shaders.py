@@ -1,0 +1,110 @@
+"""The shaders that gunnel writes, under every profile: Dawn accepts them, and the kernel checks reach them."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+DAWN = ROOT / "tests/dawn"
+
+
+@pytest.fixture(scope="module")
+def shaders(gunnel):
+    listing = subprocess.run([gunnel.path.parent / "tests/list_shaders"], capture_output=True, check=False)
+    assert listing.returncode == 0, listing.stderr.decode() + listing.stdout[-1000:].decode()
+    return [json.loads(line) for line in listing.stdout.splitlines()]
+
+
+@pytest.fixture(scope="module")
+def dawn():
+    """Compiles shaders, and returns the result of compile.mjs."""
+    if not (DAWN / "node_modules/webgpu").is_dir():
+        pytest.skip("Dawn is not installed; `make test` installs it")
+    environment = dict(os.environ)
+    prefix = Path(shutil.which("cmake") or "/").parent.parent
+    for manifest in prefix.glob("share/vulkan/icd.d/lvp_icd*.json"):
+        environment |= {"VK_DRIVER_FILES": str(manifest), "LD_LIBRARY_PATH": str(prefix / "lib")}
+
+    def compile_all(shaders):
+        lines = "".join(json.dumps(shader) + "\n" for shader in shaders)
+        command = ["node", DAWN / "compile.mjs"]
+        return subprocess.run(
+            command, input=lines, capture_output=True, text=True, env=environment, timeout=1800, check=False
+        )
+
+    return compile_all
+
+
+def under_tightest_limits(shaders):
+    """Each source once, with the lowest limits of any profile that gets it."""
+    distinct = {}
+    for shader in shaders:
+        kept = distinct.setdefault(shader["source"], dict(shader))
+        kept["limits"] = {name: min(value, shader["limits"][name]) for name, value in kept["limits"].items()}
+        kept["subgroups"] &= shader["subgroups"]
+    return list(distinct.values())
+
+
+def test_dawn_compiles_every_shader(shaders, dawn):
+    distinct = under_tightest_limits(shaders)
+    assert any(shader["source"].startswith("enable subgroups;") for shader in distinct)
+    result = dawn(distinct)
+    assert result.stdout == f"{len(distinct)} compiled, 0 refused\n", result.stdout[:5000] + result.stderr[-1000:]
+
+
+def test_dawn_refuses_what_browsers_do(shaders, dawn):
+    base = next(shader for shader in shaders if shader["profile"] == "default")
+    main = "@compute @workgroup_size(%d) fn main(@builtin(local_invocation_index) i: u32) { %s }"
+    faults = {
+        "workgroup storage": "var<workgroup> a: array<u32, 4100>;" + main % (1, "a[i] = 1;"),
+        "uniform control flow": main % (8, "if (i == 0) { workgroupBarrier(); }"),
+        "exceeds the maximum": main % (512, ""),
+    }
+    result = dawn([{**base, "source": source} for source in faults.values()])
+    assert result.stdout.endswith("0 compiled, 3 refused\n"), result.stdout + result.stderr
+    assert all(complaint in result.stdout for complaint in faults)
+
+
+def test_no_write_to_a_lane_chosen_at_run_time(shaders):
+    """Direct3D's older compiler rejects it. Shaders index only buffers and workgroup arrays when they write."""
+    for source in {shader["source"] for shader in shaders}:
+        arrays = set(re.findall(r"(\w+): array<", source))
+        for name, indices in re.findall(r"^\s*([\w.]+)(\[.*?\]) [-+*|&]?= ", source, re.MULTILINE):
+            if name in arrays:
+                assert not re.search(r"\]\[(?!\d+\]$)", indices), name + indices
+            else:
+                assert re.fullmatch(r"\[\d+\]", indices), name + indices
+
+
+def test_checks_reach_every_line_of_every_template(shaders):
+    sources = {shader["source"] for shader in shaders if shader["origin"] == "checks"}
+    written = "\n".join({line.strip() for source in sources for line in source.splitlines()})
+    missed = []
+    for path in sorted(ROOT.glob("src/**/*.wgsl")):
+        for number, line in enumerate(map(str.strip, path.read_text().splitlines()), 1):
+            pattern = ".*".join(map(re.escape, re.split(r"\$\{.*?\}|\$\w+", line)))
+            if line and not line.startswith(("#", "//")) and not re.search(f"^{pattern}$", written, re.MULTILINE):
+                missed.append(f"{path.relative_to(ROOT)}:{number}: {line}")
+    assert not missed, "\n".join(missed)
+
+
+def variant(shader):
+    """What sets a product or attention kernel apart: its tile, and whether it takes or makes 8-bit blocks."""
+    source, kernel = shader["source"], re.match(r"attention_[a-z]+|[a-z]*", shader["name"])[0]
+    if kernel == "matmul":
+        threads = re.search(r"workgroup_size\((\d+)", source)[1]
+        return kernel, threads, source.count("var<private> sum"), "dot4I8Packed" in source
+    if kernel == "matvec" or kernel.startswith("attention"):
+        return kernel, "dot4I8Packed" in source, "+quantize" in shader["name"], "subgroupShuffle" in source
+    return None
+
+
+def test_checks_reach_every_variant_that_models_use(shaders):
+    checked = {variant(shader) for shader in shaders if shader["origin"] == "checks"}
+    missed = {variant(shader): shader["name"] for shader in shaders if variant(shader) not in checked}
+    assert not missed
