@@ -59,10 +59,12 @@ install: build ## install under PREFIX (default: ~/.local)
 	@$(tools) cmake --install build --prefix "$(PREFIX)"
 
 clean: ## remove what was built; the environments stay
-	rm -rf build build-sanitize
+	rm -rf build build-sanitize build-web web/dist
 
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-15s%s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F'|' '{ printf "make %-15s%s\n", $$1, $$2 }'
+
+include web/web.mk
 
 .env/ready: environment.yml
 	@$(create_environment)

@@ -16,7 +16,7 @@ static bool put(json_t *object, const char *key, json_t *item, gnl_error *error)
     return json_object_set(object, key, item) == 0 || FAIL_MEMORY(error);
 }
 
-static bool parse_body(json_t **body, const char *source, gnl_error *error) {
+bool chat_request_parse(json_t **body, const char *source, gnl_error *error) {
     size_t length = strlen(source);
     if (length > CHAT_MAX_REQUEST_BYTES)
         return FAIL(error, GNL_ERROR_LIMIT, "the chat request is over %d MiB; shorten the conversation",
@@ -158,8 +158,9 @@ bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, co
     if (chat->request_json && chat->message_count)
         return BAD_REQUEST(error, "a chat has both messages and request_json; give only one");
     json_t *body = NULL;
-    bool read = (chat->request_json ? parse_body(&body, chat->request_json, error) : build_body(&body, chat, error)) &&
-                check_body(body, error) && read_body(request, tokenizer, body, error);
+    bool read =
+        (chat->request_json ? chat_request_parse(&body, chat->request_json, error) : build_body(&body, chat, error)) &&
+        check_body(body, error) && read_body(request, tokenizer, body, error);
     json_decref(body);
     return read;
 }

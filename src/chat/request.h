@@ -13,6 +13,9 @@ typedef struct chat_request {
     json_t *silent;  // the messages that have no content
 } chat_request;
 
+// The JSON of a request, within the limit of size.
+bool chat_request_parse(json_t **body, const char *source, gnl_error *error);
+
 // Free the request even if this fails.
 bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat,
                        gnl_error *error);

@@ -25,6 +25,7 @@ typedef struct gpu_caps {
     uint32_t max_workgroup_bytes;
     uint32_t max_threads; // per one-dimensional workgroup
     uint32_t max_groups;  // per dimension of a dispatch
+    uint32_t queue_depth; // submits to keep in flight; a browser's device adjusts it as it runs
 } gpu_caps;
 
 typedef struct gpu_buffer gpu_buffer;

@@ -112,5 +112,7 @@ gpu_caps limits_to_caps(gnl_device_type type, const gnl_features *features) {
         .max_workgroup_bytes = (uint32_t)features->max_workgroup_bytes,
         .max_threads = (uint32_t)features->max_threads,
         .max_groups = (uint32_t)features->max_groups,
+        // A CPU adapter gains nothing from a long queue, and would be slow to cancel.
+        .queue_depth = type == GNL_DEVICE_CPU ? 2 : 3,
     };
 }

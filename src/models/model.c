@@ -47,6 +47,12 @@ static bool is_ignored(const architecture *kind, const char *tensor) {
     return strstr(tensor, "rotary_emb.inv_freq") != NULL; // old checkpoints saved this table
 }
 
+// A checkpoint keeps its tensors in the order of their bytes.
+static int compare_uploads(const void *a, const void *b) {
+    const checkpoint_tensor *left = ((const nn_upload *)a)->source, *right = ((const nn_upload *)b)->source;
+    return (left > right) - (left < right);
+}
+
 // A weight that nothing reads marks a variant of the architecture, which would give wrong answers.
 static bool check_all_used(const architecture *kind, const nn_loader *loader, gnl_error *error) {
     uintptr_t *used = calloc(loader->upload_count + 1, sizeof *used);
@@ -89,6 +95,8 @@ static bool declare(gnl_model *model, const checkpoint *source, const char *quan
     if (nn_failed(loader))
         return FAIL(error, loader->error.status, "%s", loader->error.message);
 
+    // Each file is then read from start to end, as a download delivers it.
+    qsort(loader->uploads, loader->upload_count, sizeof *loader->uploads, compare_uploads);
     model->info = (gnl_model_info){.architecture = model->architecture->name,
                                    .vocabulary = shape.vocabulary,
                                    .context = shape.context,

@@ -46,8 +46,7 @@ bool replay_add(replay *r, const plan *p, uint32_t rows, gnl_error *error) {
 }
 
 bool replay_has_room(const gnl_device *device) {
-    // A CPU adapter gains nothing from a long queue, and would be slow to cancel.
-    return gpu_in_flight(device) < (gpu_capabilities(device)->kind == GPU_CPU ? 2 : 3);
+    return gpu_in_flight(device) < gpu_capabilities(device)->queue_depth;
 }
 
 bool replay_advance(replay *r, gnl_device *device, gnl_error *error) {

@@ -150,14 +150,29 @@ static void build_graph(const runner *r, step_plan kind, gnl_graph *graph) {
     gnl_copy(logits, model->architecture->forward(&b, model->weights));
 }
 
-static bool add_plan(runner *r, step_plan kind, uint32_t rows, gnl_error *error) {
+static bool build_plan(runner *r, step_plan kind, gnl_error *error) {
     if (!r->plans[kind]) {
         gnl_graph graph = {.caps = r->model->declared.caps};
         build_graph(r, kind, &graph);
         r->plans[kind] = plan_create(r->model->device, &graph, error);
         graph_free(&graph);
     }
-    return r->plans[kind] && replay_add(&r->queue, r->plans[kind], rows, error);
+    return r->plans[kind] != NULL;
+}
+
+static bool add_plan(runner *r, step_plan kind, uint32_t rows, gnl_error *error) {
+    return build_plan(r, kind, error) && replay_add(&r->queue, r->plans[kind], rows, error);
+}
+
+bool runner_build_plans(runner *r, gnl_error *error) {
+    for (step_plan kind = 0; kind < PLAN_COUNT; kind++) {
+        bool unused = kind == PLAN_ALL_LOGITS || (kind == PLAN_SMALL_BATCH && r->batch == 1) ||
+                      (kind == PLAN_LARGE_BATCH && r->batch <= SMALL_BATCH) ||
+                      (kind == PLAN_DECODE_LONG && r->cache.context <= ATTENTION_SHORT_CACHE);
+        if (!unused && !build_plan(r, kind, error))
+            return false;
+    }
+    return true;
 }
 
 bool runner_queue_sampled(runner *r, uint32_t position, gnl_error *error) {

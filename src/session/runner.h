@@ -29,6 +29,8 @@ typedef struct runner {
 bool runner_create(runner *r, gnl_model *model, const gnl_session_desc *desc, gnl_error *error);
 void runner_free(runner *r);
 uint64_t runner_work_bytes(const runner *r);
+// Builds every plan that a reply can need, so that its shaders compile while the weights are still arriving.
+bool runner_build_plans(runner *r, gnl_error *error);
 
 // Each of these replaces the queue, so the last step must have been submitted or be unwanted.
 

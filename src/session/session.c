@@ -134,7 +134,8 @@ static bool queue_step(gnl_session *session, gnl_error *error) {
 
 static bool wants_a_step(const gnl_session *session) {
     // A CPU adapter is never idle for long, so steps past the end of the reply would only be wasted.
-    uint64_t ahead = session->runner.model->declared.caps.kind == GPU_CPU ? 1 : SESSION_MAX_AHEAD;
+    const gpu_caps *caps = gpu_capabilities(session->runner.model->device);
+    uint64_t ahead = caps->kind == GPU_CPU ? 1 : MIN(caps->queue_depth, SESSION_MAX_AHEAD);
     return session->queued + 1 < session->end && session->results_sent - session->results_taken < ahead;
 }
 

@@ -4,7 +4,7 @@
 #include "session/runner.h"
 #include "tokenizer/reply_text.h"
 
-enum { SESSION_MAX_AHEAD = 3 }; // tokens queued that the host has not seen
+enum { SESSION_MAX_AHEAD = 16 }; // tokens queued that the host has not seen, if the device's queue is as deep
 
 struct gnl_session {
     runner runner;

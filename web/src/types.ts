@@ -1,4 +1,5 @@
 // The public types of the package. Everything that crosses to a Web Worker is plain data.
+/// <reference types="@webgpu/types" preserve="true" />
 
 // ---- Errors ----
 
@@ -26,7 +27,7 @@ export class GunnelError extends Error {
 // ---- Loading ----
 
 /**
- * A URL of a GGUF file (any shard) or of a Hugging Face folder; `hf:owner/name`, with `:Q4_K_M` or `/file.gguf` to
+ * A URL of a GGUF file (any shard) or of a Hugging Face folder; `hf:owner/name`, with `:Q4_K_M` or `:file.gguf` to
  * choose among GGUF files; a GGUF `File`; or the `File`s of a sharded model or a folder. In Node, a path too.
  */
 export type ModelSource = string | URL | File | readonly File[];
@@ -63,7 +64,7 @@ export interface LoadOptions extends DeviceOptions {
   batch?: number;
   /** Quantizes float matrices while loading. */
   quant?: "q8_0" | "q4_0";
-  /** Keeps downloads in the origin's private file system. Default: true. */
+  /** Keeps downloads in the origin's private file system, or in Node under ~/.cache/gunnel. Default: true. */
   cache?: boolean;
   /** Where `hf:` names are looked up, and the token for gated models, which is sent to that host alone. */
   hub?: { endpoint?: string; token?: string };
@@ -123,6 +124,8 @@ export interface GenerationRequest extends Partial<Sampling> {
   seed?: number | null;
   stop?: string | readonly string[] | null;
   ignore_eos?: boolean;
+  /** False computes the whole prompt, even a start that the last request shared. */
+  cache_prompt?: boolean;
   stream?: boolean | null;
   stream_options?: { include_usage?: boolean } | null;
 }
@@ -226,7 +229,7 @@ export interface Engine {
 // ---- The cache ----
 
 export interface CachedModel {
-  /** What `load` was given; pass it to `load` or `deleteCachedModel`. */
+  /** What `load` was given, with a URL made absolute; pass it to `load` or `deleteCachedModel`. */
   source: string;
   /** Stored so far, and in all. They differ after a cut download. */
   bytes: number;

@@ -1,0 +1,88 @@
+// The exports that use a loaded model.
+#include "base/numbers.h"
+#include "engine.h"
+
+#include <stdlib.h>
+
+const char *EXPORT(engine_request)(engine *e, bool chat, const char *request, const char *model_name, double random,
+                                   double created, double seconds) {
+    const completion_desc desc = {chat, request, model_name, (uint64_t)random, (int64_t)created, seconds};
+    e->completion = completion_create(e->model, &desc, &e->error);
+    return engine_status(e->completion);
+}
+
+const char *EXPORT(engine_start_reply)(engine *e) {
+    return engine_status(completion_start(e->completion, e->session, &e->error));
+}
+
+const char *EXPORT(engine_poll_reply)(engine *e, double seconds) {
+    json_t *out = json_array();
+    bool done = false;
+    if (completion_poll(e->completion, e->session, seconds, out, &done, &e->error))
+        return engine_answer(e, json_pack("{so sb}", "out", out, "done", done));
+    json_decref(out);
+    return NULL;
+}
+
+// Ends a reply or an evaluation, finished or not.
+void EXPORT(engine_stop)(engine *e) {
+    if (e->session)
+        gnl_session_truncate(e->session, UINT32_MAX);
+    completion_free(e->completion);
+    gpu_readback_free(e->device, e->logits);
+    e->completion = NULL;
+    e->logits = NULL;
+}
+
+const char *EXPORT(engine_tokenize)(engine *e, const char *bytes, size_t length, bool special) {
+    gnl_tokens tokens;
+    if (!gnl_tokenize(e->model->tokenizer, bytes, length, special ? 0 : GNL_TOKENIZE_NO_BOS, &tokens, &e->error))
+        return NULL;
+    json_t *list = json_array();
+    bool listed = true;
+    for (size_t i = 0; listed && i < tokens.count; i++)
+        listed = json_array_append_new(list, json_integer(tokens.ids[i])) == 0;
+    free(tokens.ids);
+    if (!listed)
+        json_decref(list);
+    return engine_answer(e, listed ? list : NULL);
+}
+
+const char *EXPORT(engine_detokenize)(engine *e, const int32_t *tokens, size_t count) {
+    reply_text *reply = reply_text_create(e->model->tokenizer, -1, NULL, 0, &e->error);
+    text whole = {0};
+    bool fine = reply != NULL, stopped = false;
+    for (size_t i = 0; fine && i < count; i++) {
+        span part = span_of("");
+        fine = session_check_tokens(e->session, &tokens[i], 1, 0, &e->error) &&
+               reply_text_add(reply, tokens[i], i + 1 == count, &part, &stopped, &e->error);
+        text_append(&whole, part.data, part.length);
+    }
+    const char *answer =
+        fine ? engine_answer(e, whole.failed ? NULL : json_stringn(text_string(&whole), whole.length)) : NULL;
+    reply_text_free(reply);
+    text_free(&whole);
+    return answer;
+}
+
+// Queues the next step of an evaluation, whose first `done` tokens have run. Answers with its number of rows.
+const char *EXPORT(engine_queue_logits)(engine *e, const int32_t *tokens, uint32_t count, uint32_t done) {
+    runner *r = &e->session->runner;
+    if (!session_check_tokens(e->session, tokens, count, 0, &e->error))
+        return NULL;
+    gnl_session_truncate(e->session, 0);
+    uint32_t rows = MIN(r->logits_batch, count - done);
+    gpu_readback_free(e->device, e->logits);
+    e->logits = gpu_readback_create(e->device, (uint64_t)rows * e->model->info.vocabulary * sizeof(float), &e->error);
+    if (!e->logits || !runner_queue_all_logits(r, tokens + done, done, rows, &r->queue.result, &e->error))
+        return NULL;
+    r->queue.readback = e->logits;
+    return engine_answer(e, json_integer(rows));
+}
+
+// Answers with the address of the step's logits, or 0 until they have arrived.
+const char *EXPORT(engine_poll_logits)(engine *e) {
+    if (!replay_advance(&e->session->runner.queue, e->device, &e->error))
+        return NULL;
+    return engine_answer(e, json_integer((json_int_t)(uintptr_t)gpu_readback_data(e->device, e->logits)));
+}

@@ -1,0 +1,96 @@
+// The WebAssembly module: web/core/engine.h tells how its exports answer.
+import type { Bytes } from "./platform.js";
+import { type ErrorCode, GunnelError } from "./types.js";
+
+type Argument = number | boolean | string | null | undefined;
+type Imports = Record<string, (...numbers: number[]) => number | void>;
+
+// By gnl_status.
+const CODES: ErrorCode[] = ["device", "argument", "io", "format", "unsupported", "limit", "memory", "device"];
+
+// The core's remedies name the command line's options.
+const REMEDIES: [RegExp, string][] = [
+  [/ \(-c\)/, ""],
+  [/--quant q4_0/, 'quant: "q4_0"'],
+  [/--quant/, "the option quant"],
+  [/use --raw.*/, "use completions.create, which sends the text as it is"],
+  [/, and test the GPU with .*/, ""],
+];
+
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+export const encoder = new TextEncoder();
+
+export function randomBits(): number {
+  return Math.floor(Math.random() * 2 ** 53);
+}
+
+export class Core {
+  #exports!: Record<string, (...numbers: number[]) => number>;
+  #memory!: WebAssembly.Memory;
+  #engine = 0;
+
+  async instantiate(wasm: BufferSource, host: Imports): Promise<void> {
+    const module = await WebAssembly.compile(wasm);
+    // The C library links in calls for files, clocks and the environment. There are none.
+    const wasi: Imports = {};
+    const UNSUPPORTED = 52;
+    for (const { name } of WebAssembly.Module.imports(module)) wasi[name] = () => UNSUPPORTED;
+    wasi.environ_sizes_get = (count = 0, bytes = 0) => {
+      this.words(count, 1)[0] = this.words(bytes, 1)[0] = 0;
+      return 0;
+    };
+    const { exports } = await WebAssembly.instantiate(module, { host, wasi_snapshot_preview1: wasi });
+    this.#exports = exports as Record<string, () => number>;
+    this.#memory = exports.memory as WebAssembly.Memory;
+    this.#exports._initialize!();
+    this.#engine = this.#exports.engine_create!(randomBits());
+  }
+
+  /** Views of it last until the next call into the module, which may grow it. */
+  get memory(): ArrayBuffer {
+    return this.#memory.buffer;
+  }
+
+  words(address: number, count: number): Uint32Array {
+    return new Uint32Array(this.memory, address >>> 0, count);
+  }
+
+  string(address: number): string {
+    const rest = new Uint8Array(this.memory, address >>> 0);
+    return decoder.decode(rest.subarray(0, rest.indexOf(0)));
+  }
+
+  /** Lends the module a copy of the parts, joined and ended with a NUL. */
+  lend<T>(parts: readonly Bytes[], use: (address: number, length: number) => T): T {
+    const length = parts.reduce((sum, part) => sum + part.length, 0);
+    const address = length < 2 ** 31 ? this.#exports.malloc!(length + 1) >>> 0 : 0;
+    if (!address) throw new GunnelError("memory", "out of host memory; close other tabs and try again");
+    const target = new Uint8Array(this.memory, address, length + 1);
+    let filled = 0;
+    for (const part of parts) {
+      target.set(part, filled);
+      filled += part.length;
+    }
+    target[length] = 0;
+    try {
+      return use(address, length);
+    } finally {
+      this.#exports.free!(address);
+    }
+  }
+
+  /** Calls `engine_<name>`, which cannot fail. */
+  run(name: string, ...values: Argument[]): number {
+    const at = values.findIndex((value) => typeof value === "string");
+    if (at < 0) return this.#exports[`engine_${name}`]!(this.#engine, ...values.map((value) => Number(value ?? 0)));
+    return this.lend([encoder.encode(values[at] as string)], (address) => this.run(name, ...values.with(at, address)));
+  }
+
+  /** Calls `engine_<name>`, and returns its answer or throws its error. */
+  ask<T>(name: string, ...values: Argument[]): T {
+    const answer = this.run(name, ...values);
+    if (answer) return JSON.parse(this.string(answer)) as T;
+    const message = REMEDIES.reduce((text, [from, to]) => text.replace(from, to), this.string(this.#engine + 4));
+    throw new GunnelError(CODES[this.words(this.#engine, 1)[0]!] ?? "device", message);
+  }
+}

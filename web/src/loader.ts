@@ -1,0 +1,82 @@
+// Streams a model from its files to the GPU, while its pipelines compile.
+import type { Core } from "./core.js";
+import type { Gpu } from "./gpu.js";
+import type { ModelFiles } from "./platform.js";
+import { GunnelError, type LoadOptions, type ModelInfo, type Notice, type Progress } from "./types.js";
+
+const [DEFAULT_CONTEXT, LEAST_CONTEXT] = [8192, 256];
+
+interface Wanted {
+  file: string;
+  offset: number;
+  bytes: number;
+}
+
+export interface LoadJob {
+  core: Core;
+  gpu: Gpu;
+  files: ModelFiles;
+  options: LoadOptions;
+  signal: AbortSignal;
+  progress: (progress: Progress) => void;
+  notify: (notice: Notice) => void;
+}
+
+async function readHeaders({ core, files, signal }: LoadJob): Promise<void> {
+  core.ask("open_files", files.entry);
+  for (let wanted; (wanted = core.ask<Wanted | null>("wants")); signal.throwIfAborted()) {
+    const slice = await files.read(wanted.file, wanted.offset, wanted.bytes);
+    core.lend(slice?.parts ?? [], (data, length) => core.ask("supply_header", slice?.fileBytes ?? -1, data, length));
+  }
+  await files.headersRead?.();
+}
+
+// The core cannot halve a context that does not fit, as it does natively, since a browser says so only later.
+async function openSession({ core, gpu, options, notify }: LoadJob, trainedContext: number): Promise<number> {
+  const wanted = options.context ?? Math.min(trainedContext, DEFAULT_CONTEXT);
+  for (let context = wanted; ; context >>= 1) {
+    try {
+      await gpu.allocating(`a context of ${context} tokens`, () => core.ask("open_session", context, options.batch));
+      if (context < wanted)
+        notify({ kind: "engine", message: `the context is ${context} tokens, as ${wanted} did not fit on the GPU` });
+      return context;
+    } catch (error) {
+      const tooLarge = error instanceof GunnelError && error.code === "memory";
+      if (!tooLarge || options.context || context <= LEAST_CONTEXT) throw error;
+      core.run("close_session");
+    }
+  }
+}
+
+async function sendWeights({ core, gpu, files, signal, progress }: LoadJob, total: number): Promise<void> {
+  let loaded = 0;
+  for (let wanted; (wanted = core.ask<Wanted | null>("wants"));) {
+    const { file, offset, bytes } = wanted;
+    const slice = await files.read(file, offset, bytes);
+    await gpu.until(() => core.run("has_room") !== 0, signal);
+    core.lend(slice?.parts ?? [], (data, length) => {
+      if (length !== bytes) throw new GunnelError("io", `${file} has changed while it was being read; load it again`);
+      core.ask("supply_weights", data);
+    });
+    loaded += bytes;
+    progress({ phase: slice?.downloaded ? "download" : "read", loaded, total });
+  }
+}
+
+export async function loadModel(job: LoadJob): Promise<ModelInfo> {
+  const { core, gpu, files, options, signal, progress } = job;
+  await readHeaders(job);
+  const { fileBytes, ...info } = await gpu.allocating("the model's weights", () =>
+    core.ask<Omit<ModelInfo, "name" | "context"> & { fileBytes: number }>("open_model", options.quant),
+  );
+  const context = await openSession(job, info.trainedContext);
+  await sendWeights(job, fileBytes);
+  progress({ phase: "compile", loaded: fileBytes, total: fileBytes });
+  await gpu.idle(signal);
+  await gpu.measureLatency();
+  progress({ phase: "ready", loaded: fileBytes, total: fileBytes });
+  // They were 32-bit floats, and 0.7 reads better than 0.699999988.
+  for (const key of ["temperature", "top_p", "min_p", "repeat_penalty"] as const)
+    info.sampling[key] = Number(info.sampling[key].toPrecision(6));
+  return { ...info, name: files.name, context };
+}

@@ -1,0 +1,45 @@
+// The package in Node, on the npm package `webgpu`. index.ts has the same exports.
+import { readFile } from "node:fs/promises";
+import { reportAdapter } from "./adapter.js";
+import { deleteModel, listModels } from "./cache.js";
+import { type CreateBackend, loadEngine } from "./engine.js";
+import { diskStore, openPath } from "./node_files.js";
+import { messageOf, type Platform } from "./platform.js";
+import { Runtime } from "./runtime.js";
+import {
+  type DeleteCachedModel,
+  type DescribeAdapter,
+  GunnelError,
+  type ListCachedModels,
+  type Load,
+} from "./types.js";
+
+export * from "./types.js";
+
+// Dawn crashes if its instance is collected before all that came from it, so there is one, for good.
+let instance: GPU | undefined;
+
+const node: Platform = {
+  store: diskStore,
+  openPath,
+  remedy: () => "install or update the GPU's driver (on Linux, its Vulkan driver)",
+  wasm: () => readFile(new URL("./gunnel.wasm", import.meta.url)),
+
+  async webgpu() {
+    const { create } = await import("webgpu").catch((cause: unknown) => {
+      const message = `Node has no WebGPU of its own; run \`npm install webgpu\` (${messageOf(cause)})`;
+      throw new GunnelError("no-webgpu", message, { cause });
+    });
+    return (instance ??= create([]));
+  },
+};
+
+const createBackend: CreateBackend = (source, options, events) => {
+  if (options.worker) throw new GunnelError("unsupported", "Node has no Web Workers; leave out the worker option");
+  return new Runtime(node, source, options, events);
+};
+
+export const load: Load = (source, options = {}) => loadEngine(createBackend, source, options);
+export const describeAdapter: DescribeAdapter = (options = {}) => reportAdapter(node, options);
+export const listCachedModels: ListCachedModels = () => listModels(node.store);
+export const deleteCachedModel: DeleteCachedModel = (source) => deleteModel(node.store, source);

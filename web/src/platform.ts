@@ -1,0 +1,49 @@
+// What differs between a browser and Node.
+
+export type Bytes = Uint8Array<ArrayBuffer>;
+
+/** Part of a file. */
+export interface Slice {
+  fileBytes: number;
+  parts: Bytes[];
+  downloaded?: boolean;
+}
+
+/** The files of one model. */
+export interface ModelFiles {
+  readonly name: string;
+  /** A GGUF file, or null for a Hugging Face folder. */
+  readonly entry: string | null;
+  /** Cut at the end of the file. Undefined when there is no such file. */
+  read(file: string, offset: number, bytes: number): Promise<Slice | undefined>;
+  /** Every file that the model needs has been asked for. */
+  headersRead?(): Promise<void>;
+  /** `useless` when the files turned out to be no model that can run. */
+  close?(useless: boolean): Promise<void>;
+}
+
+/** Folders of files, each of which is written whole or not at all. */
+export interface Store {
+  folders(): Promise<string[]>;
+  sizes(folder: string): Promise<Map<string, number>>;
+  /** Undefined when the file is missing or unreadable. */
+  read(folder: string, name: string): Promise<Bytes | undefined>;
+  write(folder: string, name: string, bytes: Bytes): Promise<void>;
+  remove(folder: string): Promise<void>;
+  /** Keeps other tabs out of the folder, until the result is called. */
+  lock(folder: string, signal?: AbortSignal, onWait?: () => void): Promise<() => void>;
+}
+
+export interface Platform {
+  readonly store: Store;
+  /** What to do when there is no WebGPU, or no adapter. */
+  remedy(): string;
+  webgpu(): Promise<GPU | undefined>;
+  wasm(): Promise<BufferSource>;
+  /** Undefined for a URL that is to be fetched. */
+  openPath?(source: string): Promise<ModelFiles | undefined>;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

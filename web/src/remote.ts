@@ -1,0 +1,144 @@
+// A model's files on a server, read through the cache.
+import { CacheEntry, CHUNK_BYTES, chunkLength, digest, type Manifest, type StoredFile } from "./cache.js";
+import type { Core } from "./core.js";
+import { Download, FileChanged, type Identity } from "./download.js";
+import { headersFor, hubEndpoint, locate, urlOf } from "./locate.js";
+import type { Bytes, ModelFiles, Slice, Store } from "./platform.js";
+import type { LoadOptions, Notice } from "./types.js";
+
+const KEPT_CHUNKS = 4;
+
+interface Chunk {
+  bytes: Bytes;
+  downloaded: boolean;
+}
+
+export interface RemoteContext {
+  core: Core;
+  store: Store;
+  options: LoadOptions;
+  signal: AbortSignal;
+  notify: (notice: Notice) => void;
+}
+
+function download({ place }: Manifest, name: string, options: LoadOptions, signal: AbortSignal, known?: Identity) {
+  const url = urlOf(place, name);
+  return new Download(url, headersFor(url, options), place.hub !== undefined, signal, known);
+}
+
+// An `hf:` name stays at the commit it was first loaded from.
+async function isStale(manifest: Manifest, { options, signal }: RemoteContext): Promise<boolean> {
+  if (manifest.place.hub) return manifest.place.hub.endpoint !== hubEndpoint(options);
+  const checks = manifest.files.map((file) => download(manifest, file.name, options, signal, file).hasChanged());
+  return (await Promise.all(checks)).includes(true);
+}
+
+export async function openRemote(source: string, context: RemoteContext): Promise<ModelFiles> {
+  const { core, store, options, signal, notify } = context;
+  const cached = options.cache !== false && /^(hf|https?):/i.test(source);
+  const cache = cached ? await CacheEntry.open(store, source, notify, signal) : undefined;
+  try {
+    let manifest = await cache?.manifest();
+    if (!manifest || (await isStale(manifest, context))) {
+      manifest = { format: 1, source, place: await locate(source, core, options, signal), files: [], listed: false };
+      await cache?.clear();
+    }
+    return new RemoteFiles(manifest, cache, context);
+  } catch (error) {
+    await cache?.close(false);
+    throw error;
+  }
+}
+
+class RemoteFiles implements ModelFiles {
+  readonly name: string;
+  readonly entry: string | null;
+  readonly #manifest: Manifest;
+  readonly #cache?: CacheEntry;
+  readonly #options: LoadOptions;
+  readonly #closed = new AbortController();
+  readonly #signal: AbortSignal;
+  readonly #recent = new Map<string, Promise<Chunk>>();
+  // One response is open at a time, since a browser allows a server only a few.
+  #active?: { name: string; download: Download };
+  #queue: Promise<unknown> = Promise.resolve();
+  #changed = false;
+
+  constructor(manifest: Manifest, cache: CacheEntry | undefined, { options, signal }: RemoteContext) {
+    this.name = manifest.place.name;
+    this.entry = manifest.place.entry;
+    this.#manifest = manifest;
+    this.#cache = cache;
+    this.#options = options;
+    this.#signal = AbortSignal.any([signal, this.#closed.signal]);
+  }
+
+  async read(name: string, offset: number, bytes: number): Promise<Slice | undefined> {
+    const file =
+      this.#manifest.files.find((known) => known.name === name) ?? (await this.#inTurn(() => this.#find(name)));
+    if (!file) return undefined;
+    const slice: Slice = { fileBytes: file.size, parts: [] };
+    const end = Math.min(offset + bytes, file.size);
+    for (let index = Math.floor(offset / CHUNK_BYTES); index * CHUNK_BYTES < end; index++) {
+      const start = index * CHUNK_BYTES;
+      const chunk = await this.#chunk(file, index);
+      // The next one arrives while this one goes to the GPU.
+      if (start + CHUNK_BYTES < file.size) void this.#chunk(file, index + 1);
+      slice.parts.push(chunk.bytes.subarray(Math.max(offset - start, 0), end - start));
+      slice.downloaded ||= chunk.downloaded;
+    }
+    return slice;
+  }
+
+  async headersRead(): Promise<void> {
+    if (this.#manifest.listed) return;
+    this.#manifest.listed = true;
+    await this.#cache?.saveManifest(this.#manifest);
+  }
+
+  async close(useless: boolean): Promise<void> {
+    this.#closed.abort();
+    await this.#queue;
+    await this.#cache?.close(useless || this.#changed);
+  }
+
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#queue.then(work);
+    this.#queue = result.catch((error) => (this.#changed ||= error instanceof FileChanged));
+    return result;
+  }
+
+  #download(name: string, known?: Identity): Download {
+    if (this.#active?.name !== name) {
+      this.#active?.download.close();
+      this.#active = { name, download: download(this.#manifest, name, this.#options, this.#signal, known) };
+    }
+    return this.#active.download;
+  }
+
+  async #find(name: string): Promise<StoredFile | undefined> {
+    if (this.#manifest.listed || this.#manifest.place.hub?.files.includes(name) === false) return undefined;
+    const identity = await this.#download(name).open();
+    if (!identity) return undefined;
+    const file = { ...identity, name, id: await digest(JSON.stringify([name, identity])) };
+    this.#manifest.files.push(file);
+    await this.#cache?.saveManifest(this.#manifest);
+    return file;
+  }
+
+  #chunk(file: StoredFile, index: number): Promise<Chunk> {
+    const key = `${file.id}.${index}`;
+    const chunk = this.#recent.get(key) ?? this.#inTurn(() => this.#obtain(file, index));
+    this.#recent.set(key, chunk);
+    if (this.#recent.size > KEPT_CHUNKS) this.#recent.delete(this.#recent.keys().next().value!);
+    return chunk;
+  }
+
+  async #obtain(file: StoredFile, index: number): Promise<Chunk> {
+    const stored = await this.#cache?.chunk(file, index);
+    if (stored) return { bytes: stored, downloaded: false };
+    const bytes = await this.#download(file.name, file).read(index * CHUNK_BYTES, chunkLength(file, index));
+    await this.#cache?.saveChunk(file, index, bytes);
+    return { bytes, downloaded: true };
+  }
+}

@@ -1,0 +1,206 @@
+// Runs the module on this thread, and brings the model back when its device is lost.
+import { deviceArguments, openDevice } from "./adapter.js";
+import type { Backend, BackendOptions, Calls, Emit, Events, Source } from "./backend.js";
+import { Core, encoder, randomBits } from "./core.js";
+import { Gpu, GPU_CALLS } from "./gpu.js";
+import { loadModel } from "./loader.js";
+import { pickedFiles } from "./local.js";
+import { canonical } from "./locate.js";
+import type { ModelFiles, Platform } from "./platform.js";
+import { openRemote } from "./remote.js";
+import { type AdapterReport, GunnelError, type ModelInfo } from "./types.js";
+
+const MAX_LOSSES_PER_CALL = 2;
+
+type Handlers = {
+  [K in keyof Calls]: (argument: Calls[K][0], signal: AbortSignal, emit: Emit) => Promise<Calls[K][1]>;
+};
+
+const seconds = () => performance.now() / 1000;
+
+export class Runtime implements Backend {
+  readonly #platform: Platform;
+  readonly #source: Source;
+  readonly #options: BackendOptions;
+  readonly #events: Events;
+  readonly #core = new Core();
+  #gpu?: Gpu;
+  #model?: ModelInfo;
+  #ready = false;
+
+  constructor(platform: Platform, source: Source, options: BackendOptions, events: Events) {
+    this.#platform = platform;
+    this.#source = source;
+    this.#options = { ...options };
+    this.#events = events;
+  }
+
+  call<K extends keyof Calls>(name: K, argument: Calls[K][0], signal: AbortSignal, emit: Emit): Promise<Calls[K][1]> {
+    return this.#handlers[name](argument, signal, emit);
+  }
+
+  close(): Promise<void> {
+    this.#gpu?.close();
+    this.#gpu = undefined;
+    return Promise.resolve();
+  }
+
+  readonly #handlers: Handlers = {
+    load: async (_, signal) => {
+      await this.#instantiate();
+      return this.#withModel(signal, () => null);
+    },
+    complete: ({ chat, request }, signal, emit) => this.#complete(chat, request, signal, emit),
+    tokenize: ({ text, special }, signal) =>
+      this.#withModel(signal, () =>
+        this.#core.lend([encoder.encode(text)], (data, length) =>
+          this.#core.ask<number[]>("tokenize", data, length, special),
+        ),
+      ),
+    detokenize: (tokens, signal) => this.#withModel(signal, () => this.#askOfTokens<string>("detokenize", tokens)),
+    logits: (tokens, signal) => this.#withModel(signal, (gpu) => this.#logits(gpu, tokens, signal)),
+    memory: () => Promise.resolve({ wasmBytes: this.#core.memory.byteLength, gpuBytes: this.#core.run("gpu_bytes") }),
+  };
+
+  // ---- Loading ----
+
+  async #instantiate(): Promise<void> {
+    type Call = (...numbers: number[]) => void;
+    // Addresses past 2 GiB arrive negative.
+    const unsigned = (number: number) => (number < 0 ? number >>> 0 : number);
+    const gpu = (): Record<(typeof GPU_CALLS)[number], Call> => this.#gpu!;
+    const gpuCalls = GPU_CALLS.map((name): [string, Call] => [
+      name,
+      (...numbers) => gpu()[name](...numbers.map(unsigned)),
+    ]);
+    await this.#core.instantiate(await this.#platform.wasm(), {
+      ...Object.fromEntries(gpuCalls),
+      notice: (message) => this.#events.notice({ kind: "engine", message: this.#core.string(message) }),
+      local_time: () => Date.now() / 1000 - new Date().getTimezoneOffset() * 60,
+    });
+  }
+
+  async #openGpu(): Promise<[Gpu, AdapterReport]> {
+    this.#core.run("close_device");
+    await this.close();
+    // The page's device serves once; after its loss gunnel opens its own.
+    const opened = await openDevice(this.#platform, this.#options, this.#options.device);
+    this.#gpu = new Gpu(this.#core, opened);
+    const lowered = this.#core.ask<object>("open_device", ...deviceArguments(opened), this.#options.limits);
+    if (opened.report.software && !this.#model) {
+      const message = `${opened.report.name} runs on the CPU, so replies will be very slow; ${this.#platform.remedy()}`;
+      this.#events.notice({ kind: "software-adapter", message });
+    }
+    return [this.#gpu, { ...opened.report, ...lowered }];
+  }
+
+  async #openFiles(signal: AbortSignal): Promise<ModelFiles> {
+    if (typeof this.#source !== "string") return pickedFiles(this.#source);
+    const context = { core: this.#core, store: this.#platform.store, options: this.#options, signal };
+    return (
+      (await this.#platform.openPath?.(this.#source)) ??
+      openRemote(canonical(this.#source), { ...context, notify: this.#events.notice })
+    );
+  }
+
+  async #load(signal: AbortSignal): Promise<void> {
+    const { progress, notice: notify } = this.#events;
+    this.#ready = false;
+    progress({ phase: "open", loaded: 0, total: 0 });
+    const [gpu, adapter] = await this.#openGpu();
+    const files = await this.#openFiles(signal);
+    // The conversation must fit as it did before.
+    const options = { ...this.#options, context: this.#model?.context ?? this.#options.context };
+    let useless = false;
+    try {
+      this.#model = await loadModel({ core: this.#core, gpu, files, options, signal, progress, notify });
+    } catch (error) {
+      useless = error instanceof GunnelError && (error.code === "format" || error.code === "unsupported");
+      throw error;
+    } finally {
+      await files.close?.(useless);
+    }
+    this.#ready = true;
+    this.#events.described({ adapter, model: this.#model });
+  }
+
+  /** Runs `work` with the model loaded, and again if the device is lost under it. */
+  async #withModel<T>(signal: AbortSignal, work: (gpu: Gpu) => T | Promise<T>): Promise<T> {
+    for (let losses = 0; ; losses++) {
+      try {
+        if (!this.#ready || this.#gpu?.fault) await this.#reload(signal);
+        return await work(this.#gpu!);
+      } catch (error) {
+        signal.throwIfAborted();
+        if (!this.#gpu?.lost || error !== this.#gpu.fault || losses === MAX_LOSSES_PER_CALL) throw error;
+      }
+    }
+  }
+
+  async #reload(signal: AbortSignal): Promise<void> {
+    const recovering = this.#gpu?.fault !== undefined || this.#model !== undefined;
+    if (this.#gpu?.lost) this.#options.device = undefined;
+    if (recovering) this.#events.notice({ kind: "device-lost", message: "the GPU was lost; loading the model again" });
+    await this.#load(signal);
+    if (recovering) this.#events.notice({ kind: "recovered", message: "the model is back on the GPU" });
+  }
+
+  // ---- Running ----
+
+  async #complete(chat: boolean, request: string, signal: AbortSignal, emit: Emit): Promise<null> {
+    const core = this.#core;
+    const poll = () => {
+      const { out, done } = core.ask<{ out: unknown[]; done: boolean }>("poll_reply", seconds());
+      for (const item of out) emit(item);
+      return done;
+    };
+    let accepted = false;
+    try {
+      await this.#withModel(signal, (gpu) => {
+        accepted ||= core.ask<true>(
+          "request",
+          chat,
+          request,
+          this.#model!.name,
+          randomBits(),
+          Date.now() / 1000,
+          seconds(),
+        );
+        core.ask("start_reply");
+        return gpu.until(poll, signal);
+      });
+      return null;
+    } finally {
+      core.run("stop");
+    }
+  }
+
+  #askOfTokens<T>(name: string, tokens: Int32Array<ArrayBuffer>, ...rest: number[]): T {
+    return this.#core.lend([new Uint8Array(tokens.buffer)], (data) =>
+      this.#core.ask<T>(name, data, tokens.length, ...rest),
+    );
+  }
+
+  async #logits(gpu: Gpu, tokens: Int32Array<ArrayBuffer>, signal: AbortSignal): Promise<Float32Array> {
+    const { vocabulary } = this.#model!;
+    let all: Float32Array | undefined;
+    try {
+      for (let done = 0; !all || done < tokens.length;) {
+        const rows = await gpu.allocating("the logits", () => this.#askOfTokens<number>("queue_logits", tokens, done));
+        let address = 0;
+        await gpu.idle(signal);
+        await gpu.until(() => (address = this.#core.ask<number>("poll_logits")) !== 0, signal);
+        all ??= new Float32Array(tokens.length * vocabulary);
+        all.set(new Float32Array(this.#core.memory, address, rows * vocabulary), done * vocabulary);
+        done += rows;
+      }
+      return all;
+    } catch (error) {
+      // A plan that was built on a failed allocation stays in the session.
+      if (error instanceof GunnelError && error.code === "memory") this.#ready = false;
+      throw error;
+    } finally {
+      this.#core.run("stop");
+    }
+  }
+}

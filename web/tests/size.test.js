@@ -1,0 +1,14 @@
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { gzipSync } from "node:zlib";
+import { DIST } from "./harness.js";
+
+test("the runtime is at most 400 KB gzipped, even served file by file and not minified", (t) => {
+  const files = readdirSync(DIST).filter((name) => /\.(js|wasm)$/.test(name));
+  const bytes = files.reduce((sum, name) => sum + gzipSync(readFileSync(join(DIST, name))).length, 0);
+  t.diagnostic(`${bytes} bytes`);
+  assert.ok(files.includes("gunnel.wasm"));
+  assert.ok(bytes <= 400_000, `${bytes} bytes`);
+});

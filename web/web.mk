@@ -1,0 +1,97 @@
+# The npm package in web/: the C core as WebAssembly, and the TypeScript around it. Included by the Makefile.
+
+WASM_CC ?= clang-19
+WASI_SYSROOT ?= /usr
+# A folder with the unpacked releases of the three, as jansson/, pcre2/ and utf8proc/.
+WASM_SOURCES ?= build-web/sources
+
+wasm_tools := clang-19 lld-19 libclang-rt-19-dev-wasm32 wasi-libc dpkg-dev
+wasm_ready := build-web/include/ready
+npm_ready := web/node_modules/.ready
+npm_bin := web/node_modules/.bin
+
+wasm_target := --target=wasm32-wasi --sysroot=$(WASI_SYSROOT) -mbulk-memory -msimd128 -mnontrapping-fptoint
+wasm_includes := -isystem build-web/include -isystem $(WASM_SOURCES)/jansson/src -isystem $(WASM_SOURCES)/utf8proc \
+                 -DUTF8PROC_STATIC -DPCRE2_STATIC
+wasm_flags := $(wasm_target) $(wasm_includes) -std=c11 -Iinclude -Isrc -Iapps -DGNL_VERSION='""' \
+              -Wall -Wextra -Wshadow -Wvla
+wasm_library_flags := $(wasm_target) $(wasm_includes) -Os -w -DNDEBUG -DHAVE_STDINT_H -DHAVE_UNISTD_H
+
+wasm_core = $(shell find src -name '*.c' ! -path 'src/native/*' ! -path 'src/gpu/*' ! -path 'src/check/*') \
+            $(addprefix src/gpu/,bindings.c limits.c words.c) apps/hub/choice.c apps/hub/job.c $(wildcard web/core/*.c)
+wasm_jansson := dump error hashtable hashtable_seed load memory pack_unpack strbuffer strconv utf value
+wasm_pcre2 := auto_possess chartables compile context error extuni find_bracket match match_data newline ord2utf \
+              pattern_info script_run string_utils study tables ucd valid_utf xclass
+wasm_objects := $(wasm_core:%.c=build-web/%.o) build-web/shaders.o build-web/utf8proc.o \
+                $(wasm_jansson:%=build-web/jansson_%.o) $(wasm_pcre2:%=build-web/pcre2_%.o)
+web_scripts = web/src web/tests web/eslint.config.js $(wildcard bench/web/*.js)
+
+.PHONY: web test-web lint-web format-web
+
+web: $(wasm_ready) $(npm_ready) ## build the npm package in web/
+	@$(MAKE) --no-print-directory -s -j$(jobs) -f web/web.mk cmake='$(env)/bin/cmake' web/dist/gunnel.wasm web/dist/index.js
+
+test-web: web build $(test_env_ready) ## test the npm package in Chromium, Firefox and Node
+	@web/apt-install chromium firefox-esr libvulkan1
+	@$(tools) GUNNEL_ENV="$(env)" node --test --test-concurrency=1 --test-reporter=spec web/tests/*.test.js
+
+lint-web: web ## run prettier, ESLint, tsc and the C linters on web/
+	@$(npm_bin)/prettier --config web/package.json --log-level warn --check $(web_scripts)
+	@$(npm_bin)/eslint --config web/eslint.config.js --max-warnings 0 $(web_scripts)
+	@$(npm_bin)/tsc -p web --noEmit
+	@$(tools) clang-format --dry-run --Werror web/core/*.[ch]
+	@$(tools) clang-tidy --quiet web/core/*.c -- $(wasm_flags) -resource-dir "$$($(WASM_CC) -print-resource-dir)"
+
+format-web: $(npm_ready) ## rewrite web/ in the project's layout
+	@$(npm_bin)/prettier --config web/package.json --log-level warn --write $(web_scripts)
+	@$(tools) clang-format -i web/core/*.[ch]
+
+$(npm_ready): web/package.json
+	@cd web && npm install --no-audit --no-fund --loglevel=error
+	@touch $@
+
+$(wasm_ready): | $(env_ready)
+	@test "$(WASM_CC) $(WASM_SOURCES)" != "clang-19 build-web/sources" || web/apt-install $(wasm_tools)
+	@test -d $(WASM_SOURCES)/utf8proc || web/fetch-sources $(WASM_SOURCES)
+	@mkdir -p $(@D)
+	@cp $(WASM_SOURCES)/jansson/android/jansson_config.h $(@D)/
+	@touch $(@D)/jansson_private_config.h
+	@cp $(WASM_SOURCES)/pcre2/src/pcre2.h.generic $(@D)/pcre2.h
+	@cp $(WASM_SOURCES)/pcre2/src/config.h.generic $(@D)/config.h
+	@cp $(WASM_SOURCES)/pcre2/src/pcre2_chartables.c.dist $(WASM_SOURCES)/pcre2/src/pcre2_chartables.c
+	@touch $@
+
+# The rest runs in a make of its own, since the Makefile allows no parallel jobs.
+
+web/dist/index.js: $(wildcard web/src/*.ts) web/tsconfig.json $(npm_ready)
+	$(npm_bin)/tsc -p web
+
+# The package carries the notices of what is compiled into it.
+web/dist/gunnel.wasm: $(wasm_objects)
+	mkdir -p $(@D)
+	tail -n +1 LICENSE > $(@D)/LICENSES.txt
+	cd $(WASM_SOURCES) && tail -n +1 jansson/LICENSE pcre2/LICENCE* utf8proc/LICENSE.md >> "$(CURDIR)/$(@D)/LICENSES.txt"
+	$(WASM_CC) $(wasm_target) -mexec-model=reactor -o $@ $^ \
+	    -Wl,--strip-all,--compress-relocations,--stack-first,-z,stack-size=2097152,--export=malloc,--export=free
+
+# Weights and text pass through these, so they are built for speed.
+wasm_optimize = $(if $(filter src/quant/% src/tokenizer/%,$<),-O2,-Os)
+
+build-web/%.o: %.c
+	mkdir -p $(@D)
+	$(WASM_CC) $(wasm_flags) $(wasm_optimize) -MMD -MP -c $< -o $@
+
+build-web/shaders.o: $(shell find src -name '*.wgsl')
+	$(cmake) -DROOT="$(CURDIR)/src" -DOUTPUT=build-web/shaders.c -P cmake/embed_shaders.cmake
+	$(WASM_CC) $(wasm_flags) -c build-web/shaders.c -o $@
+
+build-web/utf8proc.o: $(WASM_SOURCES)/utf8proc/utf8proc.c
+	$(WASM_CC) $(wasm_library_flags) -c $< -o $@
+
+build-web/jansson_%.o: $(WASM_SOURCES)/jansson/src/%.c
+	$(WASM_CC) $(wasm_library_flags) -Dgetpid\(\)=0 -UHAVE_UNISTD_H -c $< -o $@
+
+build-web/pcre2_%.o: $(WASM_SOURCES)/pcre2/src/pcre2_%.c
+	$(WASM_CC) $(wasm_library_flags) -DHAVE_CONFIG_H -DHAVE_MEMMOVE -DSUPPORT_UNICODE -DPCRE2_CODE_UNIT_WIDTH=8 -c $< -o $@
+
+-include $(wildcard $(wasm_objects:.o=.d))
