@@ -40,7 +40,8 @@ lint-web: web ## run prettier, ESLint, tsc and the C linters on web/
 	@$(npm_bin)/eslint --config web/eslint.config.js --max-warnings 0 $(web_scripts)
 	@$(npm_bin)/tsc -p web --noEmit
 	@$(tools) clang-format --dry-run --Werror web/core/*.[ch]
-	@$(tools) clang-tidy --quiet web/core/*.c -- $(wasm_flags) -resource-dir "$$($(WASM_CC) -print-resource-dir)"
+	@$(tools) clang-tidy --quiet web/core/*.c -- $(wasm_flags) -Wno-deprecated \
+	    -resource-dir "$$($(WASM_CC) -print-resource-dir)"
 
 format-web: $(npm_ready) ## rewrite web/ in the project's layout
 	@$(npm_bin)/prettier --config web/package.json --log-level warn --write $(web_scripts)

@@ -22,11 +22,17 @@ export interface Manifest {
   files: StoredFile[];
   /** `files` has all that the model needs, and any other is known to be missing. */
   listed: boolean;
+  /** The chunks that a whole load read. Those of tensors that it skips, such as a vision tower's, are left out. */
+  needed?: string[];
 }
 
 export async function digest(text: string): Promise<string> {
   const hash = await crypto.subtle.digest("SHA-256", encoder.encode(text));
   return new DataView(hash).getBigUint64(0).toString(36);
+}
+
+export function chunkName(file: StoredFile, index: number): string {
+  return `${file.id}.${index}`;
 }
 
 export function chunkLength(file: Identity, index: number): number {
@@ -73,12 +79,12 @@ export class CacheEntry {
   }
 
   async chunk(file: StoredFile, index: number): Promise<Bytes | undefined> {
-    const bytes = await this.#store.read(this.#folder, `${file.id}.${index}`);
+    const bytes = await this.#store.read(this.#folder, chunkName(file, index));
     return bytes?.length === chunkLength(file, index) ? bytes : undefined;
   }
 
   saveChunk(file: StoredFile, index: number, bytes: Bytes): Promise<void> {
-    return this.#write(`${file.id}.${index}`, bytes);
+    return this.#write(chunkName(file, index), bytes);
   }
 
   async clear(): Promise<void> {
@@ -118,11 +124,15 @@ export async function listModels(store: Store): Promise<CachedModel[]> {
     const manifest = await readManifest(store, folder);
     if (!manifest) continue;
     const sizes = await store.sizes(folder);
+    const needed = manifest.needed && new Set(manifest.needed);
     let [bytes, totalBytes] = [0, 0];
     for (const file of manifest.files) {
-      totalBytes += file.size;
-      for (let index = 0; index * CHUNK_BYTES < file.size; index++)
-        if (sizes.get(`${file.id}.${index}`) === chunkLength(file, index)) bytes += chunkLength(file, index);
+      for (let index = 0; index * CHUNK_BYTES < file.size; index++) {
+        const [name, length] = [chunkName(file, index), chunkLength(file, index)];
+        if (needed?.has(name) === false) continue;
+        totalBytes += length;
+        if (sizes.get(name) === length) bytes += length;
+      }
     }
     models.push({ source: manifest.source, bytes, totalBytes, complete: manifest.listed && bytes === totalBytes });
   }

@@ -18,9 +18,11 @@ export interface ModelFiles {
   read(file: string, offset: number, bytes: number): Promise<Slice | undefined>;
   /** Every file that the model needs has been asked for. */
   headersRead?(): Promise<void>;
-  /** `useless` when the files turned out to be no model that can run. */
-  close?(useless: boolean): Promise<void>;
+  close?(outcome: Outcome): Promise<void>;
 }
+
+/** `useless` files turned out to be no model that can run. */
+export type Outcome = "loaded" | "interrupted" | "useless";
 
 /** Folders of files, each of which is written whole or not at all. */
 export interface Store {

@@ -1,9 +1,9 @@
 // A model's files on a server, read through the cache.
-import { CacheEntry, CHUNK_BYTES, chunkLength, digest, type Manifest, type StoredFile } from "./cache.js";
+import { CacheEntry, CHUNK_BYTES, chunkLength, chunkName, digest, type Manifest, type StoredFile } from "./cache.js";
 import type { Core } from "./core.js";
 import { Download, FileChanged, type Identity } from "./download.js";
 import { headersFor, hubEndpoint, locate, urlOf } from "./locate.js";
-import type { Bytes, ModelFiles, Slice, Store } from "./platform.js";
+import type { Bytes, ModelFiles, Outcome, Slice, Store } from "./platform.js";
 import type { LoadOptions, Notice } from "./types.js";
 
 const KEPT_CHUNKS = 4;
@@ -59,6 +59,7 @@ class RemoteFiles implements ModelFiles {
   readonly #closed = new AbortController();
   readonly #signal: AbortSignal;
   readonly #recent = new Map<string, Promise<Chunk>>();
+  readonly #needed = new Set<string>();
   // One response is open at a time, since a browser allows a server only a few.
   #active?: { name: string; download: Download };
   #queue: Promise<unknown> = Promise.resolve();
@@ -82,6 +83,7 @@ class RemoteFiles implements ModelFiles {
     for (let index = Math.floor(offset / CHUNK_BYTES); index * CHUNK_BYTES < end; index++) {
       const start = index * CHUNK_BYTES;
       const chunk = await this.#chunk(file, index);
+      this.#needed.add(chunkName(file, index));
       // The next one arrives while this one goes to the GPU.
       if (start + CHUNK_BYTES < file.size) void this.#chunk(file, index + 1);
       slice.parts.push(chunk.bytes.subarray(Math.max(offset - start, 0), end - start));
@@ -96,10 +98,14 @@ class RemoteFiles implements ModelFiles {
     await this.#cache?.saveManifest(this.#manifest);
   }
 
-  async close(useless: boolean): Promise<void> {
+  async close(outcome: Outcome): Promise<void> {
     this.#closed.abort();
     await this.#queue;
-    await this.#cache?.close(useless || this.#changed);
+    if (outcome === "loaded" && !this.#manifest.needed) {
+      this.#manifest.needed = [...this.#needed];
+      await this.#cache?.saveManifest(this.#manifest);
+    }
+    await this.#cache?.close(outcome === "useless" || this.#changed);
   }
 
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
@@ -127,7 +133,7 @@ class RemoteFiles implements ModelFiles {
   }
 
   #chunk(file: StoredFile, index: number): Promise<Chunk> {
-    const key = `${file.id}.${index}`;
+    const key = chunkName(file, index);
     const chunk = this.#recent.get(key) ?? this.#inTurn(() => this.#obtain(file, index));
     this.#recent.set(key, chunk);
     if (this.#recent.size > KEPT_CHUNKS) this.#recent.delete(this.#recent.keys().next().value!);

@@ -6,7 +6,7 @@ import { Gpu, GPU_CALLS } from "./gpu.js";
 import { loadModel } from "./loader.js";
 import { pickedFiles } from "./local.js";
 import { canonical } from "./locate.js";
-import type { ModelFiles, Platform } from "./platform.js";
+import type { ModelFiles, Outcome, Platform } from "./platform.js";
 import { openRemote } from "./remote.js";
 import { type AdapterReport, GunnelError, type ModelInfo } from "./types.js";
 
@@ -111,14 +111,15 @@ export class Runtime implements Backend {
     const files = await this.#openFiles(signal);
     // The conversation must fit as it did before.
     const options = { ...this.#options, context: this.#model?.context ?? this.#options.context };
-    let useless = false;
+    let outcome: Outcome = "loaded";
     try {
       this.#model = await loadModel({ core: this.#core, gpu, files, options, signal, progress, notify });
     } catch (error) {
-      useless = error instanceof GunnelError && (error.code === "format" || error.code === "unsupported");
+      const useless = error instanceof GunnelError && (error.code === "format" || error.code === "unsupported");
+      outcome = useless ? "useless" : "interrupted";
       throw error;
     } finally {
-      await files.close?.(useless);
+      await files.close?.(outcome);
     }
     this.#ready = true;
     this.#events.described({ adapter, model: this.#model });
