@@ -102,7 +102,8 @@ GNL_API bool gnl_session_start(gnl_session *session, const gnl_request *request,
 // Waits for the next token. Call it until `piece->finish` is set.
 GNL_API bool gnl_session_next(gnl_session *session, gnl_piece *piece, gnl_error *error);
 
-// Forgets all but the first `length` tokens in the cache.
+// Forgets all but the first `length` tokens in the cache. A model with recurrent layers may have to compute some of
+// those again, but the next prompt then keeps its state at `length`.
 GNL_API void gnl_session_truncate(gnl_session *session, uint32_t length);
 
 // Receives `rows` rows of logits, for the tokens from index `first` on. Return false to cancel.

@@ -9,7 +9,7 @@
 #include "gpu/gpu.h"
 #include "quant/quant.h"
 
-enum { TENSOR_MAX_SOURCES = 4 };
+enum { TENSOR_MAX_SOURCES = 7 };
 
 typedef enum tensor_type {
     TENSOR_F32,

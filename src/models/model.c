@@ -7,8 +7,9 @@
 #include <stdlib.h>
 
 extern const architecture llama_architecture;
+extern const architecture qwen35_architecture;
 
-static const architecture *const architectures[] = {&llama_architecture};
+static const architecture *const architectures[] = {&llama_architecture, &qwen35_architecture};
 
 static const architecture *find_architecture(const checkpoint *source, gnl_error *error) {
     bool gguf = checkpoint_kind_of(source) == CHECKPOINT_GGUF;
@@ -53,6 +54,11 @@ static int compare_uploads(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
+static bool is_spare(const nn_loader *loader, const char *tensor) {
+    return loader->first_spare_layer && strncmp(tensor, "blk.", 4) == 0 &&
+           strtoul(tensor + 4, NULL, 10) >= loader->first_spare_layer;
+}
+
 // A weight that nothing reads marks a variant of the architecture, which would give wrong answers.
 static bool check_all_used(const architecture *kind, const nn_loader *loader, gnl_error *error) {
     uintptr_t *used = calloc(loader->upload_count + 1, sizeof *used);
@@ -65,7 +71,7 @@ static bool check_all_used(const architecture *kind, const nn_loader *loader, gn
     for (size_t i = 0; !unused && i < checkpoint_tensor_count(loader->source); i++) {
         const checkpoint_tensor *tensor = checkpoint_tensor_at(loader->source, i);
         uintptr_t key = (uintptr_t)tensor;
-        if (!is_ignored(kind, tensor->name) &&
+        if (!is_ignored(kind, tensor->name) && !is_spare(loader, tensor->name) &&
             !bsearch(&key, used, loader->upload_count, sizeof *used, compare_pointers))
             unused = tensor->name;
     }

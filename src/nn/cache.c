@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/numbers.h"
+#include "ops/recurrent.h"
 
 #include <stdlib.h>
 
@@ -9,10 +10,16 @@ static uint64_t head_bytes(nn_cache_shape shape, uint32_t context) {
     return (uint64_t)context * shape.head_size * sizeof(uint16_t);
 }
 
+static uint64_t state_bytes(const nn_loader *model, size_t index) {
+    return (uint64_t)model->states[index] * STATE_SLOTS * sizeof(float);
+}
+
 uint64_t nn_cache_bytes(const nn_loader *model, uint32_t context) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < model->cache_count; i++)
         bytes += 2 * head_bytes(model->caches[i], context) * model->caches[i].heads;
+    for (size_t i = 0; i < model->state_count; i++)
+        bytes += state_bytes(model, i);
     return bytes;
 }
 
@@ -46,6 +53,17 @@ static bool lay_out(nn_cache *cache, const nn_loader *model, size_t index, range
     return true;
 }
 
+static bool lay_out_states(nn_cache *cache, const nn_loader *model, range_list *ranges, gnl_error *error) {
+    cache->states = arena_alloc(&cache->memory, model->state_count, sizeof *cache->states);
+    for (size_t i = 0; i < model->state_count; i++) {
+        if (!cache->states || !ARRAY_RESERVE(ranges->items, ranges->capacity, ranges->count + 1) || !ranges->items)
+            return FAIL_MEMORY(error);
+        cache->states[i].bytes = state_bytes(model, i);
+        ranges->items[ranges->count++] = &cache->states[i];
+    }
+    return true;
+}
+
 bool nn_cache_create(nn_cache *cache, gnl_device *device, const nn_loader *model, uint32_t context, gnl_error *error) {
     *cache = (nn_cache){.context = context};
     cache->layers = arena_alloc(&cache->memory, model->cache_count, sizeof *cache->layers);
@@ -53,7 +71,8 @@ bool nn_cache_create(nn_cache *cache, gnl_device *device, const nn_loader *model
     bool made = cache->layers || FAIL_MEMORY(error);
     for (size_t i = 0; made && i < model->cache_count; i++)
         made = lay_out(cache, model, i, &ranges, error);
-    made = made && slabs_allocate(&cache->buffers, device, ranges.items, ranges.count, error);
+    made = made && lay_out_states(cache, model, &ranges, error) &&
+           slabs_allocate(&cache->buffers, device, ranges.items, ranges.count, error);
     free((void *)ranges.items);
     if (!made)
         nn_cache_free(cache, device);

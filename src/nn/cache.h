@@ -12,6 +12,7 @@ typedef struct nn_cache_layer {
 typedef struct nn_cache {
     uint32_t context;
     nn_cache_layer *layers;
+    gpu_range *states; // of the recurrent layers, with their snapshots
     arena memory;
     slabs buffers;
 } nn_cache;

@@ -11,7 +11,8 @@ typedef struct nn_builder {
     gnl_tensor *tokens, *positions;
     gnl_tensor *wanted_rows; // the rows that need logits; NULL is all
     const nn_cache *cache;
-    uint32_t depth; // no position reaches this
+    gpu_range route; // a state_route, for recurrent layers
+    uint32_t depth;  // no position reaches this
 } nn_builder;
 
 // A vector's values as one row.
@@ -40,13 +41,14 @@ gnl_tensor *nn_layer_norm(nn_builder *b, const nn_norm *norm, gnl_tensor *x);
 
 // ---- Linear layers, with biases where the checkpoint has them ----
 
-enum { NN_MAX_OUTPUTS = 3 };
+enum { NN_MAX_OUTPUTS = 4 };
 
 typedef struct nn_output_desc {
     nn_name name;
     uint32_t rows;
     nn_pairing pairing;
     uint32_t first_row, fused_rows; // when it is a part of a tensor with this many rows
+    uint32_t run;                   // see nn_upload
 } nn_output_desc;
 
 // Outputs that share an input. Neighbours of one format share a matrix too, and so a dispatch.

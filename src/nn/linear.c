@@ -16,6 +16,7 @@ static nn_upload expect_output(nn_loader *loader, const nn_output_desc *output, 
     nn_upload upload =
         nn_expect(loader, output->name, suffix, columns, output->fused_rows ? output->fused_rows : output->rows);
     upload.source_row = output->first_row;
+    upload.run = output->run;
     upload.rows = output->rows;
     upload.pairing = output->pairing;
     return upload;

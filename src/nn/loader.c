@@ -15,6 +15,7 @@ void nn_loader_free(nn_loader *loader) {
     free(loader->uploads);
     free((void *)loader->ranges);
     free(loader->caches);
+    free(loader->states);
     *loader = (nn_loader){0};
 }
 
@@ -85,6 +86,13 @@ static void reject_format(nn_loader *loader, const checkpoint_tensor *tensor) {
 }
 
 nn_upload nn_expect(nn_loader *loader, nn_name name, const char *suffix, uint32_t columns, uint32_t rows) {
+    bool rows_first = columns == 1 || loader->transposed;
+    const uint64_t expected[4] = {rows_first ? rows : columns, rows_first ? columns : rows, 1, 1};
+    return nn_expect_shaped(loader, name, suffix, columns, rows, expected);
+}
+
+nn_upload nn_expect_shaped(nn_loader *loader, nn_name name, const char *suffix, uint32_t columns, uint32_t rows,
+                           const uint64_t expected[4]) {
     nn_upload upload = {
         .source = nn_find(loader, name, suffix), .format = &quant_f32, .columns = columns, .rows = rows};
     const checkpoint_tensor *tensor = upload.source;
@@ -98,12 +106,12 @@ nn_upload nn_expect(nn_loader *loader, nn_name name, const char *suffix, uint32_
     const quant_format *format = quant_find(tensor->type);
     upload.transposed = loader->transposed && columns > 1;
     bool rows_first = columns == 1 || upload.transposed;
-    const uint64_t expected[4] = {rows_first ? rows : columns, rows_first ? columns : rows, 1, 1};
-    if (memcmp(tensor->shape, expected, sizeof expected) != 0)
+    if (memcmp(tensor->shape, expected, sizeof tensor->shape) != 0)
         LOADER_FAIL(loader, GNL_ERROR_FORMAT,
                     "tensor %s is %" PRIu64 " x %" PRIu64 " x %" PRIu64 ", but the model's settings call for %" PRIu64
-                    " x %" PRIu64 "; download or convert the model again",
-                    tensor->name, tensor->shape[0], tensor->shape[1], tensor->shape[2], expected[0], expected[1]);
+                    " x %" PRIu64 " x %" PRIu64 "; download or convert the model again",
+                    tensor->name, tensor->shape[0], tensor->shape[1], tensor->shape[2], expected[0], expected[1],
+                    expected[2]);
     else if (!format)
         reject_format(loader, tensor);
     else if ((rows_first && format->integer) || (columns > 1 && columns % quant_piece_values(format) != 0))

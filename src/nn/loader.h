@@ -46,6 +46,7 @@ typedef struct nn_upload {
     const quant_format *format;
     uint32_t columns, rows;
     uint32_t source_row; // the first of the tensor's rows to take
+    uint32_t run;        // if set, it takes this many rows, skips as many, and so on; 1 or a multiple of 4
     bool transposed;     // the tensor holds them as columns
     float offset;        // added to each value of a vector
     const nn_matrix *target;
@@ -69,14 +70,17 @@ typedef struct nn_loader {
 
     // An architecture sets these, for the declarations that follow.
     uint32_t layer;
-    float norm_offset; // added to the weights of norms
-    bool transposed;   // linear layers are stored input by input
+    uint32_t first_spare_layer; // if set, a GGUF file's layers from here on go unused
+    float norm_offset;          // added to the weights of norms
+    bool transposed;            // linear layers are stored input by input
 
     arena memory;
     nn_upload *uploads;
     gpu_range **ranges; // all GPU memory, with only `bytes` set
     nn_cache_shape *caches;
     size_t upload_count, upload_capacity, range_count, range_capacity, cache_count, cache_capacity;
+    uint32_t *states; // the floats in each recurrent layer's state
+    size_t state_count, state_capacity;
     struct nn_rope *ropes; // a list
     uint32_t widest;       // the most columns of an activation, logits aside
     gnl_error error;
@@ -124,6 +128,9 @@ const checkpoint_tensor *nn_find(const nn_loader *loader, nn_name name, const ch
 uint32_t nn_rows_of(const nn_loader *loader, nn_name name);
 // Checks that the tensor exists, with this shape and a known format, and describes it. Pass 1 column for a vector.
 nn_upload nn_expect(nn_loader *loader, nn_name name, const char *suffix, uint32_t columns, uint32_t rows);
+// The same, for a tensor that holds those values in another shape.
+nn_upload nn_expect_shaped(nn_loader *loader, nn_name name, const char *suffix, uint32_t columns, uint32_t rows,
+                           const uint64_t expected[4]);
 // The format that a matrix from `upload` has on the GPU.
 const quant_format *nn_gpu_format(const nn_loader *loader, const nn_upload *upload);
 // True when such a matrix needs only one part.

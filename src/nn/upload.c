@@ -12,6 +12,8 @@ enum { PIECE_BYTES = 4 << 20 };
 static uint32_t piece_rows(const nn_upload *upload, uint32_t row) {
     if (upload->transposed)
         return upload->rows;
+    if (upload->run > 1)
+        return upload->run;
     uint64_t unit = upload->pairing.head_size ? upload->pairing.head_size : 4;
     uint64_t units = PIECE_BYTES / quant_file_bytes(upload->format, unit * upload->columns);
     return (uint32_t)MIN(MAX(units, 1) * unit, upload->rows - row);
@@ -22,14 +24,19 @@ uint64_t nn_upload_bytes(const nn_upload *upload) {
                               : quant_file_bytes(upload->format, (uint64_t)upload->rows * upload->columns);
 }
 
+static uint64_t with_gaps(const nn_upload *upload, uint64_t row) {
+    return upload->run ? row + row / upload->run * upload->run : row;
+}
+
 bool nn_upload_wants(const nn_uploader *uploader, const nn_loader *loader, checkpoint_read *read) {
     if (uploader->upload == loader->upload_count)
         return false;
     const nn_upload *upload = &loader->uploads[uploader->upload];
     uint64_t row_bytes = quant_file_bytes(upload->format, upload->columns);
-    *read = (checkpoint_read){.file = upload->source->file,
-                              .offset = upload->source->offset + (upload->source_row + uploader->row) * row_bytes,
-                              .bytes = (size_t)(piece_rows(upload, uploader->row) * row_bytes)};
+    *read = (checkpoint_read){
+        .file = upload->source->file,
+        .offset = upload->source->offset + (upload->source_row + with_gaps(upload, uploader->row)) * row_bytes,
+        .bytes = (size_t)((with_gaps(upload, piece_rows(upload, uploader->row) - 1) + 1) * row_bytes)};
     if (upload->transposed)
         *read = (checkpoint_read){upload->source->file, upload->source->offset, (size_t)upload->source->bytes};
     return true;
@@ -59,16 +66,17 @@ static void add_offset(uint8_t *bytes, float offset) {
 // The rows in the target's format and order, still as blocks. NULL when memory runs out.
 static const uint8_t *convert(nn_uploader *uploader, const nn_upload *upload, const uint8_t *bytes, uint32_t rows) {
     const quant_format *from = upload->format, *to = upload->target->format;
-    if (from == to && !upload->pairing.rotated && !upload->transposed && upload->offset == 0)
+    if (from == to && upload->run != 1 && !upload->pairing.rotated && !upload->transposed && upload->offset == 0)
         return bytes;
     size_t from_bytes = (size_t)quant_file_bytes(from, upload->columns);
     size_t to_bytes = (size_t)quant_file_bytes(to, upload->columns);
     if (!ARRAY_RESERVE(uploader->converted.bytes, uploader->converted.capacity, rows * to_bytes + from_bytes))
         return NULL;
     for (uint32_t row = 0; row < rows; row++) {
-        const uint8_t *in = upload->transposed ? gather_column(upload, bytes, upload->source_row + row,
-                                                               uploader->converted.bytes + rows * to_bytes)
-                                               : bytes + source_row(upload->pairing, row) * from_bytes;
+        const uint8_t *in =
+            upload->transposed
+                ? gather_column(upload, bytes, upload->source_row + row, uploader->converted.bytes + rows * to_bytes)
+                : bytes + with_gaps(upload, source_row(upload->pairing, row)) * from_bytes;
         uint8_t *out = uploader->converted.bytes + row * to_bytes;
         if (from == to)
             memcpy(out, in, to_bytes);

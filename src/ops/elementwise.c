@@ -26,6 +26,7 @@ static const op scale_op = {.name = "scale", .kind = OP_POINTWISE, .generate = g
 static const op silu_op = {.name = "silu", .kind = OP_POINTWISE, .generate = generate, .operands = 1};
 static const op gelu_op = {.name = "gelu", .kind = OP_POINTWISE, .generate = generate, .operands = 1};
 static const op cap_op = {.name = "soft_cap", .kind = OP_POINTWISE, .generate = generate, .operands = 1};
+static const op gate_op = {.name = "gate", .kind = OP_POINTWISE, .generate = generate, .operands = 2};
 static const op copy_op = {.name = "copy", .kind = OP_STORE, .generate = generate_copy, .operands = 1};
 
 // The widest axis of a tensor that is too large to bind, or -1. Alignment may add to either end of a binding.
@@ -132,6 +133,10 @@ gnl_tensor *gnl_gelu_tanh(gnl_tensor *a) {
 
 gnl_tensor *gnl_soft_cap(gnl_tensor *a, float cap) {
     return apply(&cap_op, (elementwise){"constant * tanh(clamp(a / constant, vec4f(-10), vec4f(10)))", cap}, a, NULL);
+}
+
+gnl_tensor *gnl_gate(gnl_tensor *a, gnl_tensor *b) {
+    return apply(&gate_op, (elementwise){.expression = "a / (1 + exp(min(-b, vec4f(80))))"}, a, b);
 }
 
 gnl_tensor *gnl_copy(gnl_tensor *target, gnl_tensor *source) {

@@ -8,6 +8,8 @@ gnl_tensor *gnl_add(gnl_tensor *a, gnl_tensor *b);
 gnl_tensor *gnl_mul(gnl_tensor *a, gnl_tensor *b);
 gnl_tensor *gnl_scale(gnl_tensor *a, float factor);
 gnl_tensor *gnl_silu(gnl_tensor *a);
+// a * sigmoid(b)
+gnl_tensor *gnl_gate(gnl_tensor *a, gnl_tensor *b);
 // GELU by the error function, and its usual approximation.
 gnl_tensor *gnl_gelu(gnl_tensor *a);
 gnl_tensor *gnl_gelu_tanh(gnl_tensor *a);

@@ -81,6 +81,7 @@ bool runner_create(runner *r, gnl_model *model, const gnl_session_desc *desc, gn
     r->staging = calloc(input_words, sizeof *r->staging);
     return (r->staging || FAIL_MEMORY(error)) && create_range(r, &r->inputs, input_words * sizeof *r->staging, error) &&
            create_range(r, &r->state, sizeof(sampler_state), error) &&
+           create_range(r, &r->route, sizeof(state_route), error) &&
            create_range(r, &r->settings, sizeof(sampler_settings), error) &&
            create_range(r, &r->logits, model->info.vocabulary * sizeof(float), error);
 }
@@ -89,7 +90,7 @@ void runner_free(runner *r) {
     gnl_device *device = r->model->device;
     for (int i = 0; i < PLAN_COUNT; i++)
         plan_free(r->plans[i]);
-    const gpu_range ranges[] = {r->state, r->settings, r->inputs, r->logits, r->all_logits};
+    const gpu_range ranges[] = {r->state, r->route, r->settings, r->inputs, r->logits, r->all_logits};
     for (size_t i = 0; i < COUNT_OF(ranges); i++)
         gpu_buffer_free(device, ranges[i].buffer);
     nn_cache_free(&r->cache, device);
@@ -98,7 +99,8 @@ void runner_free(runner *r) {
 }
 
 uint64_t runner_work_bytes(const runner *r) {
-    uint64_t bytes = r->state.bytes + r->settings.bytes + r->inputs.bytes + r->logits.bytes + r->all_logits.bytes;
+    uint64_t bytes =
+        r->state.bytes + r->route.bytes + r->settings.bytes + r->inputs.bytes + r->logits.bytes + r->all_logits.bytes;
     for (int i = 0; i < PLAN_COUNT; i++)
         for (size_t b = 0; r->plans[i] && b < r->plans[i]->pool.count; b++)
             bytes += r->plans[i]->pool.items[b].bytes;
@@ -129,7 +131,7 @@ static void build_graph(const runner *r, step_plan kind, gnl_graph *graph) {
     bool all = kind == PLAN_ALL_LOGITS;
     gnl_tensor *logits = graph_external(graph, TENSOR_F32, SHAPE(model->info.vocabulary, all ? r->logits_batch : 1),
                                         all ? r->all_logits : r->logits);
-    nn_builder b = {.graph = graph, .cache = &r->cache, .depth = r->cache.context};
+    nn_builder b = {.graph = graph, .cache = &r->cache, .route = r->route, .depth = r->cache.context};
     switch (kind) {
     case PLAN_SAMPLE:
         sampler_build(logits, r->settings, r->state);
@@ -175,9 +177,18 @@ bool runner_build_plans(runner *r, gnl_error *error) {
     return true;
 }
 
-bool runner_queue_sampled(runner *r, uint32_t position, gnl_error *error) {
+static bool begin_step(runner *r, gnl_error *error) {
     replay_reset(&r->queue);
-    return add_plan(r, position < ATTENTION_SHORT_CACHE ? PLAN_DECODE_SHORT : PLAN_DECODE_LONG, 1, error);
+    r->snapshots.positions[0] = 0; // until the whole step has been submitted
+    if (memcmp(&r->route_sent, &r->snapshots.route, sizeof r->route_sent) == 0)
+        return true;
+    r->route_sent = r->snapshots.route;
+    return gpu_write(r->model->device, r->route, &r->route_sent, error);
+}
+
+bool runner_queue_sampled(runner *r, uint32_t position, gnl_error *error) {
+    return begin_step(r, error) &&
+           add_plan(r, position < ATTENTION_SHORT_CACHE ? PLAN_DECODE_SHORT : PLAN_DECODE_LONG, 1, error);
 }
 
 // Rows past `count` get a position that writes no cache row and sees none.
@@ -188,8 +199,8 @@ static bool queue_batch(runner *r, step_plan kind, const int32_t *tokens, uint32
         r->staging[INPUT_TOKENS + row] = row < count ? (uint32_t)tokens[row] : 0;
         r->staging[input_positions(r) + row] = row < count ? position + row : UINT32_MAX;
     }
-    replay_reset(&r->queue);
-    return add_plan(r, kind, count, error) && gpu_write(r->model->device, r->inputs, r->staging, error);
+    return begin_step(r, error) && add_plan(r, kind, count, error) &&
+           gpu_write(r->model->device, r->inputs, r->staging, error);
 }
 
 bool runner_queue_tokens(runner *r, const int32_t *tokens, uint32_t position, uint32_t count, gnl_error *error) {

@@ -3,6 +3,7 @@
 
 #include "models/model.h"
 #include "plan/replay.h"
+#include "session/snapshots.h"
 
 typedef enum step_plan {
     PLAN_DECODE_SHORT,
@@ -20,6 +21,9 @@ typedef struct runner {
     uint32_t batch;        // the most tokens in a step
     uint32_t logits_batch; // the same, when every token needs logits
     gpu_range state, settings, inputs, logits, all_logits;
+    snapshots snapshots;
+    gpu_range route;
+    state_route route_sent;  // what `route` holds
     uint32_t *staging;       // the host's copy of `inputs`
     plan *plans[PLAN_COUNT]; // each is built when first needed
     replay queue;            // the step being submitted

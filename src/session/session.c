@@ -53,11 +53,18 @@ gnl_session_info gnl_session_describe(const gnl_session *session) {
 }
 
 // Steps that ran ahead wrote only rows that are not counted, and that will be written again before they are read.
-void gnl_session_truncate(gnl_session *session, uint32_t length) {
+static void cut_to(gnl_session *session, uint32_t length) {
     replay_reset(&session->runner.queue);
     session->replying = false;
     session->first_wanted_result = session->results_sent;
-    session->known = session->queued = session->computed = MIN(MIN(session->computed, session->known), length);
+    length = MIN(MIN(session->computed, session->known), length);
+    snapshots_truncate(&session->runner.snapshots, length, session->computed);
+    session->known = session->queued = session->computed = length;
+}
+
+void gnl_session_truncate(gnl_session *session, uint32_t length) {
+    cut_to(session, length);
+    session->runner.snapshots.cut = length;
 }
 
 bool session_check_tokens(const gnl_session *session, const int32_t *tokens, size_t count, uint32_t spare,
@@ -96,7 +103,9 @@ bool session_start(gnl_session *session, const gnl_request *request, gnl_error *
     uint32_t same = 0;
     while (same < MIN(length - 1, session->known) && session->tokens[same] == request->prompt[same])
         same++;
-    gnl_session_truncate(session, same);
+    cut_to(session, same);
+    if (model->declared.state_count)
+        session->queued = session->computed = snapshots_resume(&session->runner.snapshots, session->computed, length);
     session->reused = session->computed;
     memcpy(session->tokens, request->prompt, length * sizeof *session->tokens);
     session->known = session->prompt_length = length;
@@ -146,7 +155,7 @@ static bool feed(gnl_session *session, gnl_error *error) {
         if ((replay_is_submitted(queue) && !queue_step(session, error)) || !replay_advance(queue, device, error))
             return false;
         if (replay_is_submitted(queue)) {
-            session->computed = session->queued;
+            session->runner.snapshots.positions[0] = session->computed = session->queued;
             session->results_sent += queue->readback != NULL;
         }
     }
@@ -206,6 +215,6 @@ bool session_poll(gnl_session *session, gnl_piece *piece, bool *ready, gnl_error
         return FAIL(error, GNL_ERROR_ARGUMENT, "no reply is under way; call gnl_session_start first");
     bool fine = advance(session, piece, ready, error);
     if (!fine || (*ready && piece->finish != GNL_FINISH_NONE))
-        gnl_session_truncate(session, UINT32_MAX);
+        cut_to(session, UINT32_MAX);
     return fine;
 }

@@ -1,0 +1,22 @@
+// Follows the state_route of ops/recurrent.h.
+fn slot_to_read(position: u32) -> u32 {
+    let route = route_vec4(0);
+    return select(0, route.y, position == route.x);
+}
+
+// The snapshot that wants the state before this position, or 0.
+fn slot_to_keep(position: u32) -> u32 {
+    let slots = select(vec4u(), vec4u(0, 1, 2, 3), route_vec4(1) == vec4u(position));
+    return select(max(slots.y, max(slots.z, slots.w)), 0, position == 0);
+}
+
+// The number of rows before the padding.
+fn live_rows() -> u32 {
+    var count = 0u;
+    for (var step = ${1 << log2(ROWS)}u; step > 0; step /= 2) {
+        if (count + step <= $ROWS && positions_word(count + step - 1) != 0xffffffffu) {
+            count += step;
+        }
+    }
+    return count;
+}

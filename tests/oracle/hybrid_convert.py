@@ -1,0 +1,83 @@
+"""GGUF twins of hybrid models and mixtures of experts, by llama.cpp's conventions."""
+
+import gguf
+import numpy as np
+from gguf_convert import add_vocabulary
+
+ARCHITECTURES = {"qwen3_5_text": gguf.MODEL_ARCH.QWEN35}
+
+
+def tile_value_heads(values, config, axis=0):
+    """transformers groups value heads by their key head, and GGUF takes one of each group in turn."""
+    groups = config.linear_num_key_heads
+    order = np.arange(values.shape[axis]).reshape(groups, config.linear_num_value_heads // groups, -1)
+    return values.take(order.swapaxes(0, 1).ravel(), axis)
+
+
+def qwen35_tensor(name, values, config):
+    if name.endswith("norm.weight") and "linear_attn" not in name:
+        return name, values + 1
+    if "linear_attn" not in name or "linear_attn.norm" in name:
+        return name, values
+    if "in_proj_qkv" in name or "conv1d" in name:
+        keys, rest = np.split(values.squeeze(), [2 * config.linear_num_key_heads * config.linear_key_head_dim])
+        return name, np.concatenate([keys, tile_value_heads(rest, config)])
+    values = tile_value_heads(values, config, axis=int("out_proj" in name))
+    return name.replace("dt_bias", "dt_proj.bias"), -np.exp(values) if "A_log" in name else values
+
+
+def add_delta_net(writer, config):
+    writer.add_rope_dimension_sections([3, 3, 2, 0])
+    writer.add_ssm_conv_kernel(config.linear_conv_kernel_dim)
+    writer.add_ssm_state_size(config.linear_key_head_dim)
+    writer.add_ssm_group_count(config.linear_num_key_heads)
+    writer.add_ssm_time_step_rank(config.linear_num_value_heads)
+    writer.add_ssm_inner_size(config.linear_num_value_heads * config.linear_value_head_dim)
+    writer.add_uint32(f"{writer.arch}.full_attention_interval", config.layer_types.index("full_attention") + 1)
+
+
+def add_settings(writer, config, draft_layers):
+    writer.add_block_count(config.num_hidden_layers + draft_layers)
+    writer.add_context_length(config.max_position_embeddings)
+    writer.add_embedding_length(config.hidden_size)
+    writer.add_feed_forward_length(config.intermediate_size)
+    writer.add_head_count(config.num_attention_heads)
+    writer.add_head_count_kv(config.num_key_value_heads)
+    writer.add_key_length(config.head_dim)
+    writer.add_value_length(config.head_dim)
+    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+    writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
+    writer.add_rope_dimension_count(int(config.head_dim * config.rope_parameters.get("partial_rotary_factor", 1)))
+    if draft_layers:
+        writer.add_nextn_predict_layers(draft_layers)
+        writer.add_tensor(f"blk.{config.num_hidden_layers}.nextn.enorm.weight", np.ones(8, np.float32))
+    if config.model_type.startswith("qwen3_5"):
+        add_delta_net(writer, config)
+
+
+def tensors_of(model):
+    """Pairs of a name that the gguf package knows, and the values that llama.cpp expects under it."""
+    config = model.config
+    for name, parameter in model.named_parameters():
+        tensor = name, parameter.detach().numpy()
+        yield qwen35_tensor(*tensor, config) if config.model_type.startswith("qwen3_5") else tensor
+
+
+def convert(model, folder, kind_of=lambda name: "F32", draft_layers=0):
+    """Writes the model that was saved in `folder` beside it. `kind_of` gives each matrix's type."""
+    config, path = model.config, folder / "twin.gguf"
+    architecture = ARCHITECTURES[config.model_type]
+    writer = gguf.GGUFWriter(path, gguf.MODEL_ARCH_NAMES[architecture])
+    add_settings(writer, config, draft_layers)
+    add_vocabulary(writer, folder, config, "gpt-2", add_bos=False)
+    names = gguf.get_tensor_name_map(architecture, config.num_hidden_layers)
+    for own_name, values in tensors_of(model):
+        name = names.get_name(own_name, (".weight", ".bias"))
+        matrix = values.ndim > 1 and name.endswith("weight") and "conv" not in name and "gate_inp" not in name
+        kind = gguf.GGMLQuantizationType[kind_of(name) if matrix else "F32"]
+        writer.add_tensor(name, gguf.quantize(np.ascontiguousarray(values), kind), raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return path

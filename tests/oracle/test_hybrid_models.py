@@ -1,0 +1,119 @@
+"""Small random models with recurrent layers or experts, against transformers and llama.cpp."""
+
+import json
+
+import gguf
+import numpy as np
+import pytest
+import torch
+from hybrid_convert import convert
+from measures import PROSE, gunnel_logits, gunnel_perplexity, llama_cpp_perplexity, reference_logits, worst_error
+from safetensors.torch import load_file, save_file
+from scripted_model import VOCABULARY, write_tokenizer
+from transformers import AutoConfig, AutoModelForCausalLM
+
+FLOAT_TOLERANCE = 5e-3
+QUANTIZED_TOLERANCE = 5e-2
+TOKENS = np.random.default_rng(0).integers(0, VOCABULARY, 75).tolist()  # past a chunk of 64
+PLAIN = ["--limit", "shader-f16=0,subgroups=0"]
+
+COMMON = {
+    "vocab_size": VOCABULARY,
+    "hidden_size": 64,
+    "intermediate_size": 96,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 64,
+    "max_position_embeddings": 256,
+    "bos_token_id": 0,
+    "eos_token_id": 1,
+    "pad_token_id": None,
+}
+DELTA_NET = {
+    "num_hidden_layers": 3,
+    "layer_types": ["linear_attention", "full_attention", "linear_attention"],
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+    "linear_key_head_dim": 32,
+    "linear_value_head_dim": 32,
+    "rope_parameters": {"rope_type": "default", "rope_theta": 500.0, "mrope_section": [3, 3, 2]},
+}
+MODELS = {"qwen3_5_text": DELTA_NET}
+
+
+def make_model(folder, model_type, **changes):
+    """Matrices hold values that Q8_0 stores exactly, so that one reference serves every file."""
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(model_type, **COMMON | MODELS[model_type] | changes)
+    model = AutoModelForCausalLM.from_config(config, attn_implementation="eager", dtype=torch.float32).eval()
+    for name, value in model.named_parameters():
+        if "norm" in name:
+            value.data += torch.rand_like(value) - 0.5
+        elif "A_log" in name:
+            value.data.uniform_(-4, 0)
+        elif value.ndim == 1 or "conv1d" in name:
+            value.data.normal_(0, 0.5)
+        else:
+            values = value.data.normal_(0, value.shape[-1] ** -0.5).numpy()
+            kind = gguf.GGMLQuantizationType.Q8_0
+            value.data = torch.from_numpy(gguf.dequantize(gguf.quantize(values, kind), kind))
+    model.save_pretrained(folder)
+    write_tokenizer(folder)
+    return model
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def saved(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    return make_model(folder, request.param), folder
+
+
+@pytest.fixture
+def check(gunnel, tmp_path):
+    def compare(path, model, *runs, tolerance=FLOAT_TOLERANCE):
+        expected = reference_logits(model, TOKENS)
+        for options in runs or ([], ["--batch", 1]):
+            assert worst_error(gunnel_logits(gunnel, path, TOKENS, tmp_path, *options), expected) < tolerance, options
+
+    return compare
+
+
+def test_folder(check, saved):
+    model, folder = saved
+    check(folder, model, [], ["--batch", 1], [*PLAIN, "--batch", 2], [*PLAIN, "--batch", 1])
+
+
+def test_gguf(gunnel, check, saved, tmp_path):
+    """llama.cpp shows that the twin follows its conventions."""
+    model, folder = saved
+    path, text = convert(model, folder), tmp_path / "text.txt"
+    check(path, model)
+    text.write_text(PROSE[:200] + "\n")
+    expected = llama_cpp_perplexity(path, text, "-c", 32)
+    assert gunnel_perplexity(gunnel, path, text, "-c", 32) == pytest.approx(expected, rel=2e-3)
+
+
+def test_qwen35_in_mixed_formats_with_a_drafting_layer(check, tmp_path):
+    model = make_model(tmp_path, "qwen3_5_text", tie_word_embeddings=True)
+    floats = ("attn_gate", "ssm_beta", "attn_v")
+    path = convert(model, tmp_path, lambda name: "F16" if name.split(".")[-2] in floats else "Q8_0", draft_layers=1)
+    check(path, model, tolerance=QUANTIZED_TOLERANCE)
+
+
+def test_qwen35_as_published_with_a_vision_tower(check, tmp_path):
+    model = make_model(tmp_path, "qwen3_5_text", linear_num_value_heads=6, linear_value_head_dim=64)
+    path = tmp_path / "model.safetensors"
+    tensors = {
+        name.replace("language_model.", "").replace("model.", "model.language_model."): value
+        for name, value in load_file(path).items()
+    }
+    save_file(tensors | {"model.visual.pos_embed.weight": torch.ones(8), "mtp.fc.weight": torch.ones(8)}, path)
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps({"model_type": "qwen3_5", "text_config": json.loads(config.read_text())}))
+    check(tmp_path, model, [])
+
+
+def test_an_unsupported_delta_net_is_refused(gunnel, tmp_path):
+    make_model(tmp_path, "qwen3_5_text", linear_value_head_dim=40)
+    assert "value heads of size 40" in gunnel.error("run", tmp_path, "-p", "Hello")
