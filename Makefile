@@ -59,12 +59,13 @@ install: build ## install under PREFIX (default: ~/.local)
 	@$(tools) cmake --install build --prefix "$(PREFIX)"
 
 clean: ## remove what was built; the environments stay
-	rm -rf build build-sanitize build-web web/dist
+	rm -rf build build-sanitize build-web web/dist web/page/dist
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F'|' '{ printf "make %-15s%s\n", $$1, $$2 }'
 
 include web/web.mk
+include web/page/page.mk
 
 .env/ready: environment.yml
 	@$(create_environment)

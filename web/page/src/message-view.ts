@@ -1,0 +1,124 @@
+import type { ChatMessage, Ending } from "./chat.ts";
+import { button, copyButton, element, fitHeight, iconButton, keepingFocus, onSubmit, submitOnEnter } from "./dom.ts";
+import { MarkdownView } from "./markdown.ts";
+import { countText, speedText } from "./words.ts";
+
+const ENDINGS: Partial<Record<Ending, string>> = {
+  limit: "Cut off at the reply length set in Settings.",
+  context: "Cut off where the context filled up. The chat can go on.",
+  stopped: "Stopped.",
+};
+
+/** The first two return false where no reply can start now. */
+export interface MessageActions {
+  retry(index: number): boolean;
+  edit(index: number, content: string): boolean;
+  showVersion(index: number): void;
+}
+
+export interface MessageState {
+  message: ChatMessage;
+  /** The indices of this message and its alternatives. */
+  versions: readonly number[];
+  isGrowing: boolean;
+}
+
+export function endingText({ ending, error }: ChatMessage): string {
+  return error ?? (ending ? (ENDINGS[ending] ?? "") : "Not finished.");
+}
+
+export class MessageView {
+  readonly node: HTMLElement;
+  readonly #index: number;
+  readonly #actions: MessageActions;
+  readonly #markdown: MarkdownView | undefined;
+  readonly #body: HTMLElement;
+  readonly #footer = element("div", { class: "message-footer" });
+  #footerKey = "";
+  #content = "";
+
+  constructor(index: number, { role, content }: ChatMessage, actions: MessageActions) {
+    this.#index = index;
+    this.#actions = actions;
+    this.#markdown = role === "assistant" ? new MarkdownView() : undefined;
+    this.#body = this.#markdown?.node ?? element("div", { class: "bubble" }, content);
+    this.#body.dir = "auto";
+    const heading = element("h2", { class: "for-readers" }, role === "user" ? "You" : "Model");
+    this.node = element("article", { class: role }, heading, this.#body, this.#footer);
+  }
+
+  show(state: MessageState): void {
+    const { message, versions, isGrowing } = state;
+    this.#content = message.content;
+    this.#markdown?.show(message.content);
+    this.node.ariaBusy = String(isGrowing);
+    const key = JSON.stringify([versions.length, isGrowing || message.ending]);
+    if (key === this.#footerKey) return;
+    this.#footerKey = key;
+    keepingFocus(this.#footer, () => {
+      this.#footer.replaceChildren(...(isGrowing ? [] : this.#footerParts(state)));
+    });
+  }
+
+  #footerParts({ message, versions }: MessageState): HTMLElement[] {
+    const copy = copyButton("Copy", () => this.#content);
+    if (message.role === "user") {
+      return [...this.#versionSwitch(versions), copy, iconButton("edit", "Edit", this.#edit.bind(this))];
+    }
+    const ending = endingText(message);
+    const details = [
+      message.model,
+      message.tokensPerSecond && speedText(message.tokensPerSecond),
+      message.forgotten && `${countText(message.forgotten, "older message")} left out to fit the context`,
+    ];
+    return [
+      ...(ending ? [element("p", { class: message.error ? "ending failure" : "ending" }, ending)] : []),
+      ...this.#versionSwitch(versions),
+      copy,
+      iconButton("retry", "Retry", () => this.#actions.retry(this.#index)),
+      element("span", { class: "details" }, details.filter(Boolean).join(" · ")),
+    ];
+  }
+
+  #versionSwitch(versions: readonly number[]): HTMLElement[] {
+    if (versions.length < 2) return [];
+    const position = versions.indexOf(this.#index);
+    const step = (name: string, label: string, offset: number) =>
+      iconButton(name, label, () => {
+        this.#actions.showVersion(versions.at((position + offset) % versions.length) ?? this.#index);
+      });
+    const count = element("span", {}, `${String(position + 1)} / ${String(versions.length)}`);
+    return [step("left", "Previous version", -1), count, step("right", "Next version", 1)];
+  }
+
+  #edit(): void {
+    const field = element("textarea", { "aria-label": "Edited message", rows: "1", dir: "auto" }, this.#content);
+    const close = () => {
+      form.remove();
+      this.#body.hidden = this.#footer.hidden = false;
+      this.#footer.querySelector<HTMLElement>('[aria-label="Edit"]')?.focus();
+    };
+    const buttons = element(
+      "div",
+      { class: "row" },
+      button({}, close, "Cancel"),
+      element("button", { class: "primary" }, "Send"),
+    );
+    const form = element("form", { class: "editor" }, field, buttons);
+    onSubmit(form, () => {
+      if (field.value.trim() && this.#actions.edit(this.#index, field.value)) close();
+    });
+    form.addEventListener("keydown", ({ key, isComposing }) => {
+      if (key === "Escape" && !isComposing) close();
+    });
+    field.addEventListener("input", () => {
+      fitHeight(field);
+    });
+    submitOnEnter(field);
+    this.#body.hidden = this.#footer.hidden = true;
+    this.node.append(form);
+    fitHeight(field);
+    field.focus();
+    field.selectionStart = field.value.length;
+  }
+}

@@ -1,0 +1,14 @@
+// The header and the welcome screen, which follow the loader.
+import { byId } from "./dom.ts";
+import type { Loader } from "./loader.ts";
+
+export function showStatus({ loaded, gpu, problem, isLoading }: Loader, isChatEmpty: boolean): void {
+  byId("model-name", HTMLElement).textContent = loaded?.title ?? (isLoading ? "Loading…" : "Choose a model");
+  byId("gpu", HTMLElement).textContent = gpu?.name ?? (problem ? "No WebGPU" : "");
+  byId("software", HTMLElement).hidden = !gpu?.software;
+  byId("problem-text", HTMLElement).textContent = problem ?? "";
+  const hasModel = loaded !== undefined || isLoading;
+  byId("problem", HTMLElement).hidden = !problem || hasModel;
+  byId("welcome", HTMLElement).hidden = !isChatEmpty || hasModel || problem !== undefined;
+  byId("greeting", HTMLElement).hidden = !isChatEmpty || !hasModel;
+}
