@@ -59,9 +59,10 @@ static void run_case(check_suite *suite, const attention_case *a) {
         gnl_tensor *value_cache = check_halves(&c, values, SHAPE(cache_width, a->cache_rows));
         for (size_t i = 0; i < (size_t)live * a->heads; i++)
             reference_head(a, &data, i / a->heads, i % a->heads, expected + i * a->head_size);
-        gnl_tensor *mixed = gnl_attention(check_floats(&c, data.queries, SHAPE(width, a->queries)), key_cache,
-                                          value_cache, check_indices(&c, positions, a->queries),
-                                          (attention_desc){a->head_size, a->window, data.scale});
+        gnl_tensor *mixed =
+            gnl_attention(check_floats(&c, data.queries, SHAPE(width, a->queries)), key_cache, value_cache,
+                          check_indices(&c, positions, a->queries),
+                          (attention_desc){.head_size = a->head_size, .window = a->window, .scale = data.scale});
         check_result(&c, a->to_bytes ? check_through_bytes(&c, mixed) : mixed, expected,
                      a->to_bytes ? CHECK_BYTE_TOLERANCE : CHECK_FLOAT_TOLERANCE);
     }

@@ -1,4 +1,4 @@
-// Activations and norms beyond Llama's.
+// Activations, norms and kinds of attention beyond Llama's.
 #include "base/numbers.h"
 #include "check/check.h"
 
@@ -81,6 +81,58 @@ static void scale_by_position(check_suite *suite) {
     check_end(suite, &c, "scale by position");
 }
 
+enum { KEY_ROWS = 600, QUERIES = 5 };
+
+typedef struct key_span {
+    uint32_t first, last;
+} key_span;
+
+// One head, whose keys are also its values. Position p is in row p % KEY_ROWS.
+static void attend(const float *query, const float *keys, uint32_t size, key_span seen, float *out) {
+    double total = 0;
+    for (uint32_t p = seen.first; p <= seen.last; p++) {
+        const float *key = keys + (size_t)(p % KEY_ROWS) * size;
+        double score = 0;
+        for (size_t i = 0; i < size; i++)
+            score += 0.25 * query[i] * key[i];
+        total += exp(score);
+        for (size_t i = 0; i < size; i++)
+            out[i] += (float)(exp(score) * key[i]);
+    }
+    for (size_t i = 0; i < size; i++)
+        out[i] /= (float)total;
+}
+
+// With a window, the keys are a ring that the queries are first written to. Without, each query has its own range.
+static void attention(check_suite *suite, uint32_t size, uint32_t rows, uint32_t window) {
+    static const key_span ranges[QUERIES] = {{3, 40}, {3, 40}, {41, 41}, {42, 599}, {0, 2}};
+    check c = check_begin(suite);
+    float *queries = check_random(&c, (size_t)size * rows, 1), *keys = check_random(&c, (size_t)size * KEY_ROWS, 1);
+    float *written = check_random(&c, (size_t)size * rows, 1);
+    float *expected = check_array(&c, (size_t)size * rows, sizeof *expected);
+    if (queries && keys && written && expected) {
+        gnl_tensor *cache = check_halves(&c, keys, SHAPE(size, KEY_ROWS));
+        gnl_tensor *fresh = check_halves(&c, written, SHAPE(size, rows));
+        uint32_t words[QUERIES] = {0};
+        for (size_t row = 0; row < rows; row++) {
+            words[row] =
+                window ? 3 * KEY_ROWS - 2 + (uint32_t)row : attention_range(ranges[row].first, ranges[row].last);
+            if (window)
+                memcpy(keys + (size_t)(words[row] % KEY_ROWS) * size, written + row * size, size * sizeof *keys);
+            key_span seen = window ? (key_span){words[row] + 1 - window, words[row]} : ranges[row];
+            attend(queries + row * size, keys, size, seen, expected + row * size);
+        }
+        gnl_tensor *positions = check_indices(&c, words, rows);
+        if (window)
+            gnl_set_ring_rows(cache, fresh, positions);
+        attention_desc desc = {
+            .head_size = size, .window = window, .scale = 0.25F, .ring = window > 0, .ranges = !window};
+        check_result(&c, gnl_attention(check_floats(&c, queries, SHAPE(size, rows)), cache, cache, positions, desc),
+                     expected, CHECK_FLOAT_TOLERANCE);
+    }
+    check_end(suite, &c, "attention %s, head of %u, %u queries", window ? "in a ring" : "by ranges", size, rows);
+}
+
 void check_layers(check_suite *suite) {
     activation(suite, "gelu", gnl_gelu, gelu);
     activation(suite, "gelu, by tanh", gnl_gelu_tanh, gelu_tanh);
@@ -91,4 +143,7 @@ void check_layers(check_suite *suite) {
     norm(suite, 384, 0, 3, true);
     norm(suite, 1604, 0, 11, false);
     scale_by_position(suite);
+    attention(suite, 512, 1, 590);
+    attention(suite, 512, QUERIES, 70);
+    attention(suite, 32, QUERIES, 0);
 }

@@ -7,9 +7,19 @@
 #include <stdlib.h>
 
 extern const architecture llama_architecture;
+extern const architecture mistral3_architecture;
+extern const architecture qwen2_architecture;
+extern const architecture qwen3_architecture;
 extern const architecture qwen35_architecture;
+extern const architecture phi3_architecture;
+extern const architecture gemma3_architecture;
+extern const architecture gemma4_architecture;
+extern const architecture gpt2_architecture;
 
-static const architecture *const architectures[] = {&llama_architecture, &qwen35_architecture};
+static const architecture *const architectures[] = {
+    &llama_architecture, &mistral3_architecture, &qwen2_architecture,  &qwen3_architecture, &qwen35_architecture,
+    &phi3_architecture,  &gemma3_architecture,   &gemma4_architecture, &gpt2_architecture,
+};
 
 static const architecture *find_architecture(const checkpoint *source, gnl_error *error) {
     bool gguf = checkpoint_kind_of(source) == CHECKPOINT_GGUF;
@@ -96,16 +106,15 @@ static bool declare(gnl_model *model, const checkpoint *source, const char *quan
     loader->architecture = model->architecture->name;
     loader->defaults = model->architecture->defaults;
     loader->caps = *gpu_capabilities(model->device);
-    model_shape shape = {0};
-    model->weights = model->architecture->load(loader, &shape);
+    model->weights = model->architecture->load(loader, &model->shape);
     if (nn_failed(loader))
         return FAIL(error, loader->error.status, "%s", loader->error.message);
 
     // Each file is then read from start to end, as a download delivers it.
     qsort(loader->uploads, loader->upload_count, sizeof *loader->uploads, compare_uploads);
     model->info = (gnl_model_info){.architecture = model->architecture->name,
-                                   .vocabulary = shape.vocabulary,
-                                   .context = shape.context,
+                                   .vocabulary = model->shape.vocabulary,
+                                   .context = model->shape.context,
                                    .sampling = sampling_defaults(source)};
     bool converts = false;
     for (size_t i = 0; i < loader->upload_count; i++) {

@@ -9,6 +9,7 @@ struct gnl_model {
     gnl_device *device;
     const architecture *architecture;
     const void *weights;
+    model_shape shape;
     nn_loader declared;
     slabs buffers;
     nn_uploader uploader;

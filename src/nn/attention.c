@@ -23,12 +23,14 @@ nn_attention_weights nn_load_heads(nn_loader *loader, const nn_attention_desc *d
         return weights;
     if (desc->scale == 0)
         weights.desc.scale = 1 / sqrtf((float)size);
-    if (desc->query_norm.gguf) {
+    if (desc->query_norm.gguf)
         weights.query_norm = nn_load_head_norm(loader, desc->query_norm, size, desc->epsilon, nn_pairing_of(desc));
+    if (desc->key_norm.gguf && !desc->shared)
         weights.key_norm = nn_load_head_norm(loader, desc->key_norm, size, desc->epsilon, nn_pairing_of(desc));
-    }
-    if (ARRAY_RESERVE(loader->caches, loader->cache_capacity, loader->cache_count + 1))
-        loader->caches[loader->cache_count++] = (nn_cache_shape){desc->key_heads, size};
+    if (desc->shared)
+        weights.cache_layer = desc->shared->cache_layer;
+    else if (ARRAY_RESERVE(loader->caches, loader->cache_capacity, loader->cache_count + 1))
+        loader->caches[loader->cache_count++] = (nn_cache_shape){desc->key_heads, size, desc->window};
     else
         (void)FAIL_MEMORY(&loader->error);
     return weights;
@@ -47,7 +49,7 @@ nn_attention_weights nn_load_attention(nn_loader *loader, const nn_attention_des
         outputs[i].first_row = row;
         outputs[i].fused_rows = query_rows + 2 * key_rows;
     }
-    weights.inputs = nn_load_joined(loader, desc->width, outputs, COUNT_OF(outputs));
+    weights.inputs = nn_load_joined(loader, desc->width, outputs, desc->shared ? 1 : COUNT_OF(outputs));
     weights.output = nn_load_linear(loader, desc->output, query_rows, desc->width);
     return weights;
 }
@@ -67,15 +69,13 @@ static void norm_heads(nn_builder *b, const nn_attention_weights *weights, gnl_t
         k = gnl_head_norm(k, desc->head_size, desc->epsilon);
     }
     *queries = gnl_mul(q, nn_vector(b, weights->query_norm.weight));
-    *keys = gnl_mul(k, nn_vector(b, weights->key_norm.weight));
+    *keys = k ? gnl_mul(k, nn_vector(b, weights->key_norm.weight)) : NULL;
 }
 
-// Stores the new rows, and returns the rows that this plan can reach.
-static gnl_tensor *remember(nn_builder *b, gpu_range memory, gnl_tensor *rows) {
-    if (!rows)
-        return NULL;
-    gnl_tensor *cache = graph_external(b->graph, TENSOR_F16, SHAPE(rows->shape[0], b->depth), memory);
-    return gnl_set_rows(cache, rows, b->positions);
+// Stores the new rows, if there are any, and returns the rows that this plan can reach.
+static gnl_tensor *remember(nn_builder *b, gpu_range memory, tensor_shape shape, gnl_tensor *rows) {
+    gnl_tensor *cache = graph_external(b->graph, TENSOR_F16, shape, memory);
+    return rows ? (shape.sizes[1] < b->depth ? gnl_set_ring_rows : gnl_set_rows)(cache, rows, b->positions) : cache;
 }
 
 static gnl_tensor *attend_cached(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries,
@@ -83,13 +83,14 @@ static gnl_tensor *attend_cached(nn_builder *b, const nn_attention_weights *weig
     const nn_attention_desc *a = &weights->desc;
     const nn_cache_layer *cache = &b->cache->layers[weights->cache_layer];
     uint32_t size = a->head_size, sharing = a->heads / a->key_heads;
-    attention_desc desc = {.head_size = size, .window = a->window, .scale = a->scale};
+    attention_desc desc = {.head_size = size, .window = a->window, .scale = a->scale, .ring = cache->rows < b->depth};
     gnl_tensor *mixed = cache->part_count > 1 ? nn_scratch_like(b, queries, a->heads * size) : NULL;
     for (uint32_t part = 0; part < cache->part_count; part++) {
         uint32_t first = part * cache->heads_per_part * size;
         uint32_t width = MIN(cache->heads_per_part * size, a->key_heads * size - first);
-        gnl_tensor *all_keys = remember(b, cache->keys[part], gnl_slice(keys, 0, first, width));
-        gnl_tensor *all_values = remember(b, cache->values[part], gnl_slice(values, 0, first, width));
+        tensor_shape shape = SHAPE(width, MIN(cache->rows, b->depth));
+        gnl_tensor *all_keys = remember(b, cache->keys[part], shape, gnl_slice(keys, 0, first, width));
+        gnl_tensor *all_values = remember(b, cache->values[part], shape, gnl_slice(values, 0, first, width));
         gnl_tensor *heads = gnl_attention(gnl_slice(queries, 0, first * sharing, width * sharing), all_keys, all_values,
                                           b->positions, desc);
         if (cache->part_count == 1)
@@ -105,6 +106,8 @@ gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_te
     const nn_attention_desc *desc = &weights->desc;
     if (weights->query_norm.weight)
         norm_heads(b, weights, &queries, &keys);
+    if (desc->value_norm)
+        values = gnl_head_norm(values, desc->head_size, desc->epsilon);
     if (desc->rope) {
         const nn_matrix *turns = nn_rope_table(desc->rope, b->cache->context);
         gnl_tensor *table = graph_external(b->graph, TENSOR_U32, SHAPE(desc->head_size), turns->parts[0]);
@@ -117,7 +120,7 @@ gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_te
 }
 
 gnl_tensor *nn_attention(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *x) {
-    gnl_tensor *inputs[NN_MAX_OUTPUTS];
+    gnl_tensor *inputs[NN_MAX_OUTPUTS] = {0};
     nn_apply_joined(b, &weights->inputs, x, inputs);
     return nn_apply(b, &weights->output, nn_attend(b, weights, inputs[QUERY], inputs[KEY], inputs[VALUE]));
 }

@@ -6,8 +6,13 @@
 
 #include <stdlib.h>
 
+// Spare rows take a batch of new keys, and let a retry or an edit go back that far without starting over.
+static uint32_t rows_of(nn_cache_shape shape, uint32_t context) {
+    return shape.window ? MIN(shape.window + MIN(8 * shape.window, 512), context) : context;
+}
+
 static uint64_t head_bytes(nn_cache_shape shape, uint32_t context) {
-    return (uint64_t)context * shape.head_size * sizeof(uint16_t);
+    return (uint64_t)rows_of(shape, context) * shape.head_size * sizeof(uint16_t);
 }
 
 static uint64_t state_bytes(const nn_loader *model, size_t index) {
@@ -36,6 +41,11 @@ static bool lay_out(nn_cache *cache, const nn_loader *model, size_t index, range
     if (per_head > limit)
         return FAIL(error, GNL_ERROR_MEMORY, "this device's bindings hold a context of at most %u tokens",
                     (uint32_t)(limit / head_bytes(shape, 1)));
+    layer->rows = rows_of(shape, cache->context);
+    if (layer->rows < cache->context) {
+        cache->spare = MIN(cache->spare, layer->rows - shape.window);
+        cache->first_wrap = MIN(cache->first_wrap, layer->rows);
+    }
     layer->part_count = (uint32_t)CEIL_DIV(shape.heads, limit / per_head);
     layer->heads_per_part = CEIL_DIV(shape.heads, layer->part_count);
     layer->keys = arena_alloc(&cache->memory, layer->part_count, sizeof *layer->keys);
@@ -65,7 +75,7 @@ static bool lay_out_states(nn_cache *cache, const nn_loader *model, range_list *
 }
 
 bool nn_cache_create(nn_cache *cache, gnl_device *device, const nn_loader *model, uint32_t context, gnl_error *error) {
-    *cache = (nn_cache){.context = context};
+    *cache = (nn_cache){.context = context, .spare = context, .first_wrap = context};
     cache->layers = arena_alloc(&cache->memory, model->cache_count, sizeof *cache->layers);
     range_list ranges = {0};
     bool made = cache->layers || FAIL_MEMORY(error);
@@ -83,4 +93,12 @@ void nn_cache_free(nn_cache *cache, gnl_device *device) {
     slabs_free(&cache->buffers, device);
     arena_free(&cache->memory);
     *cache = (nn_cache){0};
+}
+
+void nn_cache_will_write(nn_cache *cache, uint32_t position, uint32_t count) {
+    cache->reach = MAX(position ? cache->reach : 0, position + count);
+}
+
+bool nn_cache_can_resume(const nn_cache *cache, uint32_t position) {
+    return cache->reach <= cache->first_wrap || position + cache->spare >= cache->reach;
 }

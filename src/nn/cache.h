@@ -1,16 +1,21 @@
 // The f16 keys and values of one sequence: a row per position. A layer too large for a binding is cut by heads.
+// A layer with a sliding window is a ring, of that window and some spare rows.
 #pragma once
 
 #include "nn/loader.h"
 #include "nn/slabs.h"
 
 typedef struct nn_cache_layer {
+    uint32_t rows; // fewer than the context for a ring
     uint32_t heads_per_part, part_count;
     gpu_range *keys, *values;
 } nn_cache_layer;
 
 typedef struct nn_cache {
     uint32_t context;
+    uint32_t spare;      // the fewest spare rows of a ring, and so the most that a step may write; else the context
+    uint32_t first_wrap; // the rows of the smallest ring
+    uint32_t reach;      // the end of all positions that steps have written since the one at position 0
     nn_cache_layer *layers;
     gpu_range *states; // of the recurrent layers, with their snapshots
     arena memory;
@@ -21,3 +26,8 @@ uint64_t nn_cache_bytes(const nn_loader *model, uint32_t context);
 // After a failure there is nothing to free.
 bool nn_cache_create(nn_cache *cache, gnl_device *device, const nn_loader *model, uint32_t context, gnl_error *error);
 void nn_cache_free(nn_cache *cache, gnl_device *device);
+
+// Call it for each step that is queued.
+void nn_cache_will_write(nn_cache *cache, uint32_t position, uint32_t count);
+// False when the rings have lost keys that a step at `position` would see. The sequence must then start over.
+bool nn_cache_can_resume(const nn_cache *cache, uint32_t position);

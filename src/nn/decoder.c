@@ -12,7 +12,8 @@ uint32_t nn_layer_count(nn_loader *l, nn_name name) {
 const nn_matrix *nn_load_head(nn_loader *l, const nn_matrix *embedding, model_shape *shape) {
     const nn_name head = NAME("output", "lm_head");
     bool stored = nn_find(l, head, "weight");
-    if (!stored && nn_flag(l, NAME(NULL, "tie_word_embeddings"), true))
+    const meta_value *outer = checkpoint_meta(l->source, "tie_word_embeddings"); // it overrules text_config's
+    if (!stored && ((outer && outer->integer) || nn_flag(l, NAME(NULL, "tie_word_embeddings"), true)))
         return embedding;
     shape->headless = !stored && l->body && !*l->body;
     return shape->headless ? NULL : nn_load_matrix(l, head, shape->width, shape->vocabulary);
@@ -24,6 +25,9 @@ nn_decoder nn_load_decoder(nn_loader *l, model_shape *shape) {
     d.width = nn_size(l, NAME("embedding_length", "hidden_size"), NN_REQUIRED);
     d.context = nn_size(l, NAME("context_length", "max_position_embeddings"), 2048);
     d.epsilon = (float)nn_real(l, NAME("attention.layer_norm_rms_epsilon", "rms_norm_eps"), 1e-6);
+    if (!nn_flag(l, NAME("attention.causal", "is_causal"), true))
+        LOADER_FAIL(l, GNL_ERROR_UNSUPPORTED,
+                    "%s with attention that is not causal is not supported; use a causal model", l->architecture);
     nn_find_body(l, embedding);
     *shape = (model_shape){.vocabulary = nn_rows_of(l, embedding), .context = d.context, .width = d.width};
     d.embedding = nn_load_matrix(l, embedding, d.width, shape->vocabulary);
@@ -33,14 +37,15 @@ nn_decoder nn_load_decoder(nn_loader *l, model_shape *shape) {
 }
 
 gnl_tensor *nn_logits(nn_builder *b, const nn_decoder *decoder, gnl_tensor *x) {
-    return nn_matmul(b, decoder->head, nn_rms_norm(b, &decoder->final_norm, x));
+    gnl_tensor *logits = nn_matmul(b, decoder->head, nn_rms_norm(b, &decoder->final_norm, x));
+    return decoder->soft_cap != 0 ? gnl_soft_cap(logits, decoder->soft_cap) : logits;
 }
 
 uint32_t nn_hidden_size(nn_loader *l) {
     return nn_size(l, NAME("feed_forward_length", "intermediate_size"), NN_REQUIRED);
 }
 
-nn_attention_desc nn_attention_settings(nn_loader *l, const nn_decoder *decoder) {
+nn_attention_desc nn_attention_names(nn_loader *l, const nn_decoder *decoder) {
     nn_attention_desc a = {.query = IN_LAYER("attn_q", "self_attn.q_proj"),
                            .key = IN_LAYER("attn_k", "self_attn.k_proj"),
                            .value = IN_LAYER("attn_v", "self_attn.v_proj"),
@@ -49,6 +54,11 @@ nn_attention_desc nn_attention_settings(nn_loader *l, const nn_decoder *decoder)
                            .width = decoder->width,
                            .split_pairs = true};
     a.heads = nn_size(l, NAME("attention.head_count", "num_attention_heads"), NN_REQUIRED);
+    return a;
+}
+
+nn_attention_desc nn_attention_settings(nn_loader *l, const nn_decoder *decoder) {
+    nn_attention_desc a = nn_attention_names(l, decoder);
     a.key_heads = nn_size(l, NAME("attention.head_count_kv", "num_key_value_heads"), a.heads);
     a.head_size = nn_size(l, NAME("attention.key_length", "head_dim"), a.width / a.heads);
     a.rope = nn_load_rope(l, a.head_size, decoder->context);

@@ -5,12 +5,14 @@
 
 typedef struct model_shape {
     uint32_t vocabulary, context, width;
-    bool headless; // it gives embeddings, and no logits
+    bool learned_positions; // so the context is a hard limit
+    bool headless;          // it gives embeddings, and no logits
 } model_shape;
 
 typedef struct nn_decoder {
     uint32_t layer_count, width, context;
     float epsilon;
+    float soft_cap; // of the logits; 0 is none
     const nn_matrix *embedding, *head;
     nn_norm final_norm;
 } nn_decoder;
@@ -27,6 +29,8 @@ gnl_tensor *nn_logits(nn_builder *b, const nn_decoder *decoder, gnl_tensor *x);
 uint32_t nn_hidden_size(nn_loader *loader);
 // Attention under the usual names, with the model's RoPE on halves of heads, and no norms or window.
 nn_attention_desc nn_attention_settings(nn_loader *loader, const nn_decoder *decoder);
+// The same, but the caller sets `key_heads`, `head_size` and `rope`.
+nn_attention_desc nn_attention_names(nn_loader *loader, const nn_decoder *decoder);
 // Names the usual norms of query and key heads.
 void nn_add_head_norms(nn_attention_desc *attention);
 // Whether config.json's layer_types gives the current layer a window.

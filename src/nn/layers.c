@@ -10,11 +10,15 @@ static gnl_tensor *part_of(nn_builder *b, const nn_matrix *matrix, uint32_t part
 }
 
 // A part gives zeros for the tokens that it does not hold.
-gnl_tensor *nn_embed(nn_builder *b, const nn_matrix *table) {
-    gnl_tensor *x = gnl_get_rows(part_of(b, table, 0), b->tokens, 0);
+gnl_tensor *nn_look_up(nn_builder *b, const nn_matrix *table, gnl_tensor *ids) {
+    gnl_tensor *x = gnl_get_rows(part_of(b, table, 0), ids, 0);
     for (uint32_t part = 1; part < table->part_count; part++)
-        x = gnl_add(gnl_get_rows(part_of(b, table, part), b->tokens, part * table->part_rows), x);
+        x = gnl_add(gnl_get_rows(part_of(b, table, part), ids, part * table->part_rows), x);
     return x;
+}
+
+gnl_tensor *nn_embed(nn_builder *b, const nn_matrix *table) {
+    return nn_look_up(b, table, b->tokens);
 }
 
 gnl_tensor *nn_scratch_like(nn_builder *b, const gnl_tensor *like, uint32_t columns) {
@@ -38,17 +42,11 @@ gnl_tensor *nn_keep_wanted(nn_builder *b, gnl_tensor *x) {
     return b->wanted_rows ? gnl_get_rows(x, b->wanted_rows, 0) : x;
 }
 
-static const nn_matrix *load_norm_vector(nn_loader *loader, nn_upload upload) {
-    upload.target = nn_reserve(loader, &quant_f32, 1, upload.rows);
-    nn_queue(loader, upload);
-    return upload.target;
-}
-
 nn_norm nn_load_head_norm(nn_loader *loader, nn_name name, uint32_t size, float epsilon, nn_pairing pairing) {
     nn_upload upload = nn_expect(loader, name, "weight", 1, size);
     upload.pairing = pairing;
     upload.offset = loader->norm_offset;
-    return (nn_norm){.weight = load_norm_vector(loader, upload), .epsilon = epsilon};
+    return (nn_norm){.weight = nn_load_floats(loader, upload), .epsilon = epsilon};
 }
 
 nn_norm nn_load_norm(nn_loader *loader, nn_name name, uint32_t width, float epsilon) {
@@ -63,8 +61,8 @@ gnl_tensor *nn_rms_norm(nn_builder *b, const nn_norm *norm, gnl_tensor *x) {
 nn_norm nn_load_layer_norm(nn_loader *loader, nn_name name, uint32_t width, float epsilon) {
     bool greek = nn_find(loader, name, "gamma");
     nn_norm norm = {.epsilon = epsilon};
-    norm.weight = load_norm_vector(loader, nn_expect(loader, name, greek ? "gamma" : "weight", 1, width));
-    norm.bias = load_norm_vector(loader, nn_expect(loader, name, greek ? "beta" : "bias", 1, width));
+    norm.weight = nn_load_floats(loader, nn_expect(loader, name, greek ? "gamma" : "weight", 1, width));
+    norm.bias = nn_load_floats(loader, nn_expect(loader, name, greek ? "beta" : "bias", 1, width));
     return norm;
 }
 

@@ -17,6 +17,8 @@ typedef struct nn_builder {
 
 // A vector's values as one row.
 gnl_tensor *nn_vector(nn_builder *b, const nn_matrix *vector);
+gnl_tensor *nn_look_up(nn_builder *b, const nn_matrix *table, gnl_tensor *ids);
+// Looks up the tokens.
 gnl_tensor *nn_embed(nn_builder *b, const nn_matrix *table);
 gnl_tensor *nn_matmul(nn_builder *b, const nn_matrix *matrix, gnl_tensor *x);
 // Drops the rows that need no logits. Nothing after the last attention depends on them.
@@ -84,6 +86,7 @@ typedef struct nn_attention_desc {
     nn_name query, key, value, output;
     bool fused;                   // `query` names one tensor with all three
     nn_name query_norm, key_norm; // RMS norms of each head, if named
+    bool value_norm;              // the same, with no weight
     float epsilon;
     uint32_t width, heads, key_heads, head_size;
     uint32_t window;     // 0 is the whole context
@@ -91,6 +94,7 @@ typedef struct nn_attention_desc {
     const nn_rope *rope; // NULL when positions come with the embedding
     bool split_pairs;    // the checkpoint pairs a head's halves: see nn_pairing
     position_scale query_scale;
+    const struct nn_attention_weights *shared; // an earlier layer, whose keys and values this one uses as its own
 } nn_attention_desc;
 
 typedef struct nn_attention_weights {

@@ -57,7 +57,7 @@ typedef struct nn_upload {
 
 // One layer's share of the KV cache.
 typedef struct nn_cache_shape {
-    uint32_t heads, head_size;
+    uint32_t heads, head_size, window;
 } nn_cache_shape;
 
 typedef struct nn_loader {
@@ -105,6 +105,7 @@ void *nn_allocate(nn_loader *loader, size_t count, size_t size);
 enum { NN_REQUIRED = -1, NN_MAX_SIZE = 1 << 24 };
 
 bool nn_has_setting(const nn_loader *loader, nn_name name);
+bool nn_is_list(const nn_loader *loader, nn_name name);
 // From 1 to NN_MAX_SIZE, or the fallback. 1 after a failure, so that it is safe to divide by.
 uint32_t nn_size(nn_loader *loader, nn_name name, int64_t fallback);
 // Finite and not negative.
@@ -142,3 +143,5 @@ void nn_queue(nn_loader *loader, nn_upload upload);
 const nn_matrix *nn_load_matrix(nn_loader *loader, nn_name name, uint32_t columns, uint32_t rows);
 // As F32, one value to a row.
 const nn_matrix *nn_load_vector(nn_loader *loader, nn_name name, uint32_t size);
+// The same, for a vector that nn_expect described.
+const nn_matrix *nn_load_floats(nn_loader *loader, nn_upload upload);

@@ -150,6 +150,11 @@ static void scale_long(nn_loader *loader, nn_rope *rope, double base, uint32_t c
     load_divisors(loader, longer, "rope_factors_long", "long_factor");
 }
 
+static double rotary_share(nn_loader *loader) {
+    double outer = nn_real(loader, NAME(NULL, "partial_rotary_factor"), 1);
+    return fmin(nn_rope_setting(loader, NULL, "partial_rotary_factor", outer), 1);
+}
+
 static void scale(nn_loader *loader, nn_rope *rope, double base, uint32_t context) {
     double factor =
         nn_rope_setting(loader, "rope.scaling.factor", "factor", nn_real(loader, NAME("rope.scale_linear", NULL), 1));
@@ -162,6 +167,10 @@ static void scale(nn_loader *loader, nn_rope *rope, double base, uint32_t contex
     } else if (span_is(kind, "linear")) {
         for (uint32_t i = 0; i < rope->rotated / 2; i++)
             slow_down(rope, i, factor, 1);
+    } else if (span_is(kind, "proportional")) {
+        uint32_t turning = (uint32_t)(rotary_share(loader) * rope->head_size / 2);
+        for (uint32_t i = 0; i < rope->rotated / 2; i++)
+            rope->frequencies[i] *= i < turning ? 1 / factor : 0;
     } else if (span_is(kind, "llama3")) {
         scale_llama3(loader, rope, factor, context);
     } else if (span_is(kind, "yarn")) {
@@ -169,15 +178,14 @@ static void scale(nn_loader *loader, nn_rope *rope, double base, uint32_t contex
     } else if (!span_is(kind, "default") && !span_is(kind, "none")) {
         LOADER_FAIL(loader, GNL_ERROR_UNSUPPORTED,
                     "RoPE scaling \"%.*s\" is not supported; use a model with plain, "
-                    "linear, llama3, yarn or longrope scaling",
+                    "linear, llama3, yarn, longrope or proportional scaling",
                     (int)fmin((double)kind.length, 40), kind.data);
     }
 }
 
 const nn_rope *nn_load_rope(nn_loader *loader, uint32_t head_size, uint32_t context) {
-    double share =
-        nn_rope_setting(loader, NULL, "partial_rotary_factor", nn_real(loader, NAME(NULL, "partial_rotary_factor"), 1));
-    uint32_t rotated = nn_size(loader, NAME("rope.dimension_count", NULL), (uint32_t)(head_size * fmin(share, 1)));
+    double share = span_is(scaling_kind(loader), "proportional") ? 1 : rotary_share(loader);
+    uint32_t rotated = nn_size(loader, NAME("rope.dimension_count", NULL), (uint32_t)(head_size * share));
     double base =
         nn_rope_setting(loader, NULL, "rope_theta", nn_real(loader, NAME("rope.freq_base", "rope_theta"), 10000));
     nn_rope *rope = new_rope(loader, head_size, rotated, base);

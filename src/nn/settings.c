@@ -52,6 +52,11 @@ bool nn_has_setting(const nn_loader *loader, nn_name name) {
     return look_up(loader, name).present;
 }
 
+bool nn_is_list(const nn_loader *loader, nn_name name) {
+    setting found = look_up_whole(loader, name);
+    return found.present && found.value.kind == META_ARRAY;
+}
+
 uint32_t nn_size(nn_loader *loader, nn_name name, int64_t fallback) {
     setting found = look_up(loader, name);
     const meta_value *value = found.present ? &found.value : NULL;

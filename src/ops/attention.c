@@ -27,6 +27,8 @@ static void define_step(kernel *k, const gnl_tensor *node, uint32_t team, uint32
     kernel_set(k, "HEADS", a->heads);
     kernel_set(k, "HEADS_PER_KEY", a->heads_per_key);
     kernel_set(k, "WINDOW", a->desc.window);
+    kernel_set(k, "RING", a->desc.ring);
+    kernel_set(k, "RANGES", a->desc.ranges);
     kernel_set(k, "CACHE_ROWS", node->sources[KEYS]->shape[1]);
     kernel_set_float(k, "SCALE", a->desc.scale * 1.44269504F); // for exp2
     kernel_expand(k, "ops/attention_step.wgsl");
@@ -37,7 +39,7 @@ static void generate_prefill(kernel *k, const gnl_tensor *node) {
     const attention *a = node->parameters;
     bool cpu = k->caps->kind == GPU_CPU;
     uint32_t team = power_of_two_above(CEIL_DIV(a->desc.head_size, cpu ? 16 : TUNE("FA_DIMS", 16)));
-    uint32_t threads = kernel_threads(k->caps, cpu ? 16 : TUNE("FA_T", 128)), queries = TUNE("FA_Q", 2);
+    uint32_t threads = kernel_threads(k->caps, cpu ? MAX(team, 16) : TUNE("FA_T", 128)), queries = TUNE("FA_Q", 2);
     kernel_launch(k, (kernel_grid){threads, a->heads, threads / team * queries, node->shape[1]});
     kernel_set(k, "QUERY_ROWS", node->shape[1]);
     define_step(k, node, team, queries);
@@ -99,7 +101,7 @@ gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *val
     gnl_graph *graph = queries->graph;
     uint32_t size = desc.head_size;
     if (!op_require(graph, size && size % 8 == 0 && size <= ATTENTION_MAX_HEAD_SIZE,
-                    "attention needs a head size that is a multiple of 8, up to 256") ||
+                    "attention needs a head size that is a multiple of 8, up to 512") ||
         !op_require(graph,
                     op_is_float(queries) && tensor_rows(queries) == queries->shape[1] && is_cache(keys) &&
                         is_cache(values) && tensor_same_shape(keys, values) && keys->shape[0] % size == 0 &&

@@ -22,7 +22,7 @@ fn run(group: u32, lanes: u32) {
     let split = group / $HEAD_GROUPS;
     let team = thread / $TEAM;
     let all_end = end_of(positions_word(0));
-    let all_first = first_of(all_end);
+    let all_first = first_of(positions_word(0));
     let share = (all_end - all_first + ${SPLITS * TEAMS * 4 - 1}) / ${SPLITS * TEAMS * 4} * ${TEAMS * 4};
     let first = all_first + split * share;
     let end = min(first + share, all_end);

@@ -4,11 +4,11 @@
 fn run(group: u32, lanes: u32) {
     let head = group % $HEADS;
     let tile_row = group / $HEADS * $TILE;
-    var tile_first = ${CACHE_ROWS}u;
+    var tile_first = 0xffffffffu;
     var tile_end = 0u;
     for (var row = tile_row; row < min(tile_row + $TILE, $QUERY_ROWS); row++) {
         let end = end_of(positions_word(row));
-        tile_first = select(min(tile_first, first_of(end)), tile_first, end == 0);
+        tile_first = select(min(tile_first, first_of(positions_word(row))), tile_first, end == 0);
         tile_end = max(tile_end, end);
     }
 
@@ -17,7 +17,7 @@ fn run(group: u32, lanes: u32) {
     {
         let row = min(first_row + $q, ${QUERY_ROWS - 1});
         let end = end_of(positions_word(row));
-        begin_query$q(row, head, first_of(end), end);
+        begin_query$q(row, head, first_of(positions_word(row)), end);
     }
     #end
 

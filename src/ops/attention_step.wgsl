@@ -22,15 +22,24 @@ fn chunk_column(c: u32) -> u32 {
 }
 
 fn end_of(position: u32) -> u32 {
+    #if RING
+    return position + 1;
+    #elif RANGES
+    return min((position + 1) & 0xffff, $CACHE_ROWS);
+    #else
     return min(position + 1, $CACHE_ROWS);
+    #end
 }
 
-fn first_of(end: u32) -> u32 {
-    #if WINDOW
-    return end - min(end, $WINDOW);
-    #else
-    return 0;
+fn first_of(position: u32) -> u32 {
+    var first = 0u;
+    #if RANGES
+    first = position >> 16;
     #end
+    #if WINDOW
+    first = max(first, end_of(position) - min(end_of(position), $WINDOW));
+    #end
+    return first;
 }
 
 #for q in TEAM_QUERIES
@@ -49,7 +58,11 @@ fn begin_query$q(row: u32, head: u32, first: u32, end: u32) {
 // Rows past `last` hold stale data, and are not read.
 fn attend(head: u32, first_key: u32, last: u32, lanes: u32) {
     let rows = first_key + vec4u(0, 1, 2, 3);
+    #if RING
+    let safe = min(rows, vec4u(last)) % $CACHE_ROWS;
+    #else
     let safe = min(rows, vec4u(last));
+    #end
     #for c in CHUNKS
     let column$c = head / $HEADS_PER_KEY * $HEAD_SIZE + min(chunk_column($c), ${HEAD_SIZE - 8});
     #for r in 4

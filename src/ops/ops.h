@@ -24,6 +24,8 @@ gnl_tensor *gnl_copy(gnl_tensor *target, gnl_tensor *source);
 gnl_tensor *gnl_get_rows(gnl_tensor *table, gnl_tensor *ids, uint32_t first_id);
 // Writes row i of `source` over row `ids[i]` of `target`, unless there is no such row. Returns `target`.
 gnl_tensor *gnl_set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids);
+// The same, but ids wrap around the target's rows. Only UINT32_MAX writes nothing.
+gnl_tensor *gnl_set_ring_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids);
 
 // Each row of `x` times each row of `weights`: [k, n] and [k, m] give [m, n].
 gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x);
@@ -53,12 +55,19 @@ typedef struct attention_desc {
     uint32_t head_size; // a multiple of 8, at most ATTENTION_MAX_HEAD_SIZE
     uint32_t window;    // a query sees at most this many keys; 0 is all
     float scale;
+    bool ring;   // position p is in row p % rows of the keys and values, which hold at least a window
+    bool ranges; // a query's "position" is an attention_range; the window still counts from its last row
 } attention_desc;
 
 enum {
-    ATTENTION_MAX_HEAD_SIZE = 256,
+    ATTENTION_MAX_HEAD_SIZE = 512,
     ATTENTION_SHORT_CACHE = 512, // one query over at most this many rows of cache takes a single dispatch
 };
+
+// The rows of keys from `first` to `last`, which is below 65,535.
+static inline uint32_t attention_range(uint32_t first, uint32_t last) {
+    return first << 16 | last;
+}
 
 // Causal attention. Row i of `queries` sees rows 0 to `positions[i]` of the F16 `keys` and `values`, and nothing
 // when its position is UINT32_MAX. Rows hold whole heads, and adjacent query heads share a key head.

@@ -20,6 +20,7 @@ static void generate_set(kernel *k, const gnl_tensor *node) {
     op_read(k, "ids", node->sources[1]);
     op_write(k, "target", node->target);
     kernel_set(k, "TABLE_ROWS", tensor_rows(node->target));
+    kernel_set(k, "RING", *(const bool *)node->parameters);
     kernel_expand(k, "ops/set_rows.wgsl");
 }
 
@@ -40,7 +41,7 @@ gnl_tensor *gnl_get_rows(gnl_tensor *table, gnl_tensor *ids, uint32_t first_id) 
                                                  .parameter_bytes = sizeof first_id});
 }
 
-gnl_tensor *gnl_set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids) {
+static gnl_tensor *set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids, bool ring) {
     if (!target || !source || !ids ||
         !op_require(target->graph,
                     op_is_float(target) && op_is_float(source) && target->shape[0] == source->shape[0] &&
@@ -51,6 +52,16 @@ gnl_tensor *gnl_set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids
                                            .shape = tensor_shape_of(source),
                                            .batched = source->batched,
                                            .sources = {source, ids},
-                                           .target = target});
+                                           .target = target,
+                                           .parameters = &ring,
+                                           .parameter_bytes = sizeof ring});
     return target;
+}
+
+gnl_tensor *gnl_set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids) {
+    return set_rows(target, source, ids, false);
+}
+
+gnl_tensor *gnl_set_ring_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids) {
+    return set_rows(target, source, ids, true);
 }

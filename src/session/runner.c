@@ -41,6 +41,10 @@ static bool create_cache(runner *r, uint32_t asked, gnl_error *error) {
     if (asked > MAX_CONTEXT)
         return FAIL(error, GNL_ERROR_LIMIT, "a context of %u tokens is past the limit of %d; ask for less", asked,
                     MAX_CONTEXT);
+    if (model->shape.learned_positions && asked > model->info.context)
+        return FAIL(error, GNL_ERROR_LIMIT,
+                    "the model has positions for only %u tokens; ask for no more context than that",
+                    model->info.context);
     uint32_t wanted = asked ? asked : MIN(model->info.context, DEFAULT_CONTEXT), context = wanted;
     gnl_error cause = {0};
     while (!try_cache(r, context, !asked, &cause)) {
@@ -72,10 +76,14 @@ static uint32_t input_positions(const runner *r) {
 bool runner_create(runner *r, gnl_model *model, const gnl_session_desc *desc, gnl_error *error) {
     const gpu_caps *caps = &model->declared.caps;
     *r = (runner){.model = model, .batch = desc->batch ? desc->batch : default_batch[caps->kind]};
+    if (model->shape.headless)
+        return FAIL(error, GNL_ERROR_UNSUPPORTED,
+                    "this %s model has no output layer, so it cannot write text; use it for embeddings",
+                    model->info.architecture);
     r->batch = MIN(r->batch, rows_that_fit(caps, model->declared.widest, 1024 * MIB));
     if (!create_cache(r, desc->context, error))
         return false;
-    r->batch = MIN(r->batch, r->cache.context);
+    r->batch = MIN(r->batch, r->cache.spare);
     r->logits_batch = MIN(r->batch, rows_that_fit(caps, model->info.vocabulary, 64 * MIB));
     size_t input_words = input_positions(r) + ROUND_UP((size_t)r->batch, 4);
     r->staging = calloc(input_words, sizeof *r->staging);
@@ -177,8 +185,9 @@ bool runner_build_plans(runner *r, gnl_error *error) {
     return true;
 }
 
-static bool begin_step(runner *r, gnl_error *error) {
+static bool begin_step(runner *r, uint32_t position, uint32_t count, gnl_error *error) {
     replay_reset(&r->queue);
+    nn_cache_will_write(&r->cache, position, count);
     r->snapshots.positions[0] = 0; // until the whole step has been submitted
     if (memcmp(&r->route_sent, &r->snapshots.route, sizeof r->route_sent) == 0)
         return true;
@@ -187,7 +196,7 @@ static bool begin_step(runner *r, gnl_error *error) {
 }
 
 bool runner_queue_sampled(runner *r, uint32_t position, gnl_error *error) {
-    return begin_step(r, error) &&
+    return begin_step(r, position, 1, error) &&
            add_plan(r, position < ATTENTION_SHORT_CACHE ? PLAN_DECODE_SHORT : PLAN_DECODE_LONG, 1, error);
 }
 
@@ -199,7 +208,7 @@ static bool queue_batch(runner *r, step_plan kind, const int32_t *tokens, uint32
         r->staging[INPUT_TOKENS + row] = row < count ? (uint32_t)tokens[row] : 0;
         r->staging[input_positions(r) + row] = row < count ? position + row : UINT32_MAX;
     }
-    return begin_step(r, error) && add_plan(r, kind, count, error) &&
+    return begin_step(r, position, count, error) && add_plan(r, kind, count, error) &&
            gpu_write(r->model->device, r->inputs, r->staging, error);
 }
 

@@ -58,6 +58,8 @@ static void cut_to(gnl_session *session, uint32_t length) {
     session->replying = false;
     session->first_wanted_result = session->results_sent;
     length = MIN(MIN(session->computed, session->known), length);
+    if (!nn_cache_can_resume(&session->runner.cache, length))
+        length = 0;
     snapshots_truncate(&session->runner.snapshots, length, session->computed);
     session->known = session->queued = session->computed = length;
 }

@@ -22,6 +22,7 @@ static const struct {
     {"3B Q6_K", {3072, 24, 8, 128, 8192, .vocabulary = 128256, .format = "Q6_K"}},
     {"7B Q4_0", {4096, 32, 32, 128, 11008, .vocabulary = 32000, .format = "Q4_0"}},
     {"70B Q4_K", {8192, 64, 8, 128, 28672, .vocabulary = 128256, .format = "Q4_K"}},
+    {"Gemma 4B Q4_K", {2560, 8, 4, 256, 10240, .vocabulary = 262208, .format = "Q4_K", .gemma_window = 1024}},
     {"odd F16", {200, 5, 1, 40, 328, .vocabulary = 1001, .format = "F16"}},
 };
 

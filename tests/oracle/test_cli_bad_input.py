@@ -77,9 +77,9 @@ def test_folder_with_a_file_cut_short_or_missing(gunnel, scripted_copy, name):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"]}, "gpt2"),
+        ({"model_type": "gptj", "architectures": ["GPTJForCausalLM"]}, "gptj"),
         ({"hidden_act": "relu"}, "hidden_act"),
-        ({"rope_scaling": {"rope_type": "longrope"}}, "longrope"),
+        ({"rope_scaling": {"rope_type": "dynamic"}}, "dynamic"),
         ({"num_attention_heads": 0}, "num_attention_heads"),
         ({"num_attention_heads": "one"}, "num_attention_heads"),
         ({"num_hidden_layers": 2**31 - 1}, "num_hidden_layers"),

@@ -86,20 +86,41 @@ static struct tiny_layer add_layer(saver *s, uint32_t index) {
     w.gate = add(s, "ffn_gate", d->format, d->width, d->hidden);
     w.up = add(s, "ffn_up", d->format, d->width, d->hidden);
     w.down = add(s, "ffn_down", d->format, d->hidden, d->width);
+    if (d->gemma_window) {
+        add(s, "attn_q_norm", "F32", d->head_size, 1);
+        add(s, "attn_k_norm", "F32", d->head_size, 1);
+        add(s, "post_attention_norm", "F32", d->width, 1);
+        add(s, "post_ffw_norm", "F32", d->width, 1);
+    }
     return w;
 }
 
 static void add_settings(gguf_writer *file, const llama_desc *d) {
-    gguf_add_string(file, "general.architecture", "llama");
-    gguf_add_u32(file, "llama.block_count", d->layers);
-    gguf_add_u32(file, "llama.context_length", d->context);
-    gguf_add_u32(file, "llama.embedding_length", d->width);
-    gguf_add_u32(file, "llama.feed_forward_length", d->hidden);
-    gguf_add_u32(file, "llama.attention.head_count", d->heads);
-    gguf_add_u32(file, "llama.attention.head_count_kv", d->key_heads);
-    if (d->head_size)
-        gguf_add_u32(file, "llama.attention.key_length", d->head_size);
-    gguf_add_f32(file, "llama.attention.layer_norm_rms_epsilon", 1e-5F);
+    const struct {
+        const char *key;
+        uint32_t value;
+        bool optional;
+    } sizes[] = {
+        {"block_count", d->layers, false},
+        {"context_length", d->context, false},
+        {"embedding_length", d->width, false},
+        {"feed_forward_length", d->hidden, false},
+        {"attention.head_count", d->heads, false},
+        {"attention.head_count_kv", d->key_heads, false},
+        {"attention.key_length", d->head_size, true},
+        {"attention.sliding_window", d->gemma_window, true},
+        {"attention.sliding_window_pattern", d->gemma_window ? 2 : 0, true},
+    };
+    const char *architecture = d->gemma_window ? "gemma3" : "llama";
+    char key[80];
+    gguf_add_string(file, "general.architecture", architecture);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        snprintf(key, sizeof key, "%s.%s", architecture, sizes[i].key);
+        if (sizes[i].value || !sizes[i].optional)
+            gguf_add_u32(file, key, sizes[i].value);
+    }
+    snprintf(key, sizeof key, "%s.attention.layer_norm_rms_epsilon", architecture);
+    gguf_add_f32(file, key, 1e-5F);
 }
 
 static void lengthen(const char *path, uint64_t more) {

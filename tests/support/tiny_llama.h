@@ -11,8 +11,9 @@ typedef struct llama_desc {
     uint32_t vocabulary; // 0 takes the tokenizer of small_gguf, and its size
     const char *format;  // of the layers' matrices; the embedding and the head are Q8_0 when this is Q4_0
     uint64_t seed;
-    const char *poisoned; // the name of a tensor that holds a NaN
-    bool hollow;          // all weights are zeros, in a sparse file, and there is no reference
+    const char *poisoned;  // the name of a tensor that holds a NaN
+    bool hollow;           // all weights are zeros, in a sparse file, and there is no reference
+    uint32_t gemma_window; // makes it a Gemma 3 whose even layers have this window, and there is no reference
 } llama_desc;
 
 extern const llama_desc tiny_llama_desc;

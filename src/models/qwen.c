@@ -1,0 +1,43 @@
+// Qwen2 and 2.5: Llama with biases on queries, keys and values. Qwen3 has an RMS norm on each of their heads instead.
+#include "models/llama.h"
+
+// No released model turns windows on, and GGUF has no settings for them.
+static uint32_t window_of_layer(nn_loader *l) {
+    if (!nn_flag(l, NAME(NULL, "use_sliding_window"), false))
+        return 0;
+    bool slides = nn_layer_slides(l, l->layer >= nn_real(l, NAME(NULL, "max_window_layers"), 28));
+    return slides ? nn_size(l, NAME(NULL, "sliding_window"), 4096) : 0;
+}
+
+static const void *load(nn_loader *l, model_shape *shape, bool head_norms) {
+    llama *model = llama_begin(l, shape);
+    if (!model)
+        return NULL;
+    nn_attention_desc attention = nn_attention_settings(l, &model->decoder);
+    if (head_norms)
+        nn_add_head_norms(&attention);
+    for (l->layer = 0; l->layer < model->decoder.layer_count; l->layer++) {
+        attention.window = window_of_layer(l);
+        llama_load_layer(l, model, &attention, nn_load_feed_forward);
+    }
+    return model;
+}
+
+static const void *load_qwen2(nn_loader *l, model_shape *shape) {
+    return load(l, shape, false);
+}
+
+static const void *load_qwen3(nn_loader *l, model_shape *shape) {
+    return load(l, shape, true);
+}
+
+static const nn_default qwen3_defaults[] = {{"head_dim", 128}, {0}};
+
+const architecture qwen2_architecture = {
+    .name = "qwen2", .hugging_face_types = {"qwen2"}, .load = load_qwen2, .forward = llama_forward};
+
+const architecture qwen3_architecture = {.name = "qwen3",
+                                         .hugging_face_types = {"qwen3"},
+                                         .defaults = qwen3_defaults,
+                                         .load = load_qwen3,
+                                         .forward = llama_forward};
