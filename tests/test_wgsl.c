@@ -96,7 +96,7 @@ static void expressions_agree_with_c(void **state) {
         SAME_AS_C(b << 3 * a + 1);
         SAME_AS_C(c < b << a);
         SAME_AS_C(a || b > 2 && c >= 20);
-        SAME_AS_C(a <= b == c > 9);
+        SAME_AS_C(a <= b == c > 9); // NOLINT(bugprone-chained-comparison): its precedence is the point
         SAME_AS_C(!a + !(c % b) != 1);
         SAME_AS_C((a - c) / b * (b + 1));
     }

@@ -138,7 +138,7 @@ tiny_llama tiny_llama_save(llama_desc desc, const char *path) {
     if (!desc.vocabulary) {
         s.file = small_gguf("gpt-2");
         gnl_tokenizer *tokenizer = small_tokenizer("gpt-2");
-        model.desc.vocabulary = (uint32_t)tokenizer_size(tokenizer);
+        model.desc.vocabulary = tokenizer_size(tokenizer);
         gnl_tokenizer_free(tokenizer);
     }
     add_settings(&s.file, &desc);
