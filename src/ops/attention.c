@@ -3,9 +3,20 @@
 #include "base/numbers.h"
 #include "ops/op.h"
 #include "ops/ops.h"
-#include "ops/tune.h"
 
 enum { QUERIES, KEYS, VALUES, POSITIONS };
+
+// Shapes for a GPU of about 130 multiprocessors.
+enum {
+    PREFILL_COLUMNS = 16, // of a head, per thread
+    PREFILL_THREADS = 128,
+    PREFILL_QUERIES = 2, // per team
+    SPLIT_HEADS = 2,
+    SPLIT_THREADS = 128,
+    DECODE_THREADS = 512,
+    MERGE_THREADS = 32,
+    SPLITS = 32,
+};
 
 typedef struct attention {
     attention_desc desc;
@@ -38,8 +49,8 @@ static void define_step(kernel *k, const gnl_tensor *node, uint32_t team, uint32
 static void generate_prefill(kernel *k, const gnl_tensor *node) {
     const attention *a = node->parameters;
     bool cpu = k->caps->kind == GPU_CPU;
-    uint32_t team = power_of_two_above(CEIL_DIV(a->desc.head_size, cpu ? 16 : TUNE("FA_DIMS", 16)));
-    uint32_t threads = kernel_threads(k->caps, cpu ? MAX(team, 16) : TUNE("FA_T", 128)), queries = TUNE("FA_Q", 2);
+    uint32_t team = power_of_two_above(CEIL_DIV(a->desc.head_size, PREFILL_COLUMNS));
+    uint32_t threads = kernel_threads(k->caps, cpu ? MAX(team, 16) : PREFILL_THREADS), queries = PREFILL_QUERIES;
     kernel_launch(k, (kernel_grid){threads, a->heads, threads / team * queries, node->shape[1]});
     kernel_set(k, "QUERY_ROWS", node->shape[1]);
     define_step(k, node, team, queries);
@@ -48,7 +59,7 @@ static void generate_prefill(kernel *k, const gnl_tensor *node) {
 
 // With the cache split there are workgroups to spare, so heads that share keys load them once.
 static uint32_t heads_per_group(const attention *a) {
-    uint32_t heads = a->splits > 1 ? TUNE("FD_H", 2) : 1;
+    uint32_t heads = a->splits > 1 ? SPLIT_HEADS : 1;
     while (a->heads_per_key % heads)
         heads--;
     return heads;
@@ -57,7 +68,7 @@ static uint32_t heads_per_group(const attention *a) {
 static void generate_decode(kernel *k, const gnl_tensor *node) {
     const attention *a = node->parameters;
     uint32_t team = power_of_two_above(a->desc.head_size / 8), heads = heads_per_group(a);
-    uint32_t wanted = a->splits > 1 ? TUNE("FD_LT", 128) : TUNE("FD_ST", 512);
+    uint32_t wanted = a->splits > 1 ? SPLIT_THREADS : DECODE_THREADS;
     // A thread's share of memory: its outputs, its reduction slots, and its team's maximum and sum.
     uint32_t fitting = k->caps->max_workgroup_bytes / (heads * 40 + 20);
     uint32_t threads = kernel_threads(k->caps, MIN(k->caps->kind == GPU_CPU ? MAX(team * 2, 8) : wanted, fitting));
@@ -71,7 +82,7 @@ static void generate_decode(kernel *k, const gnl_tensor *node) {
 
 static void generate_merge(kernel *k, const gnl_tensor *node) {
     const attention *a = node->parameters;
-    kernel_launch_quads(k, tensor_shape_of(node), TUNE("FM_T", 32));
+    kernel_launch_quads(k, tensor_shape_of(node), MERGE_THREADS);
     kernel_read(k, "partial", node->sources[0]);
     kernel_set(k, "HEAD_SIZE", a->desc.head_size);
     kernel_set(k, "SPLITS", a->splits);
@@ -119,7 +130,7 @@ gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *val
     if (queries->shape[1] > 1 || keys->shape[1] <= ATTENTION_SHORT_CACHE || graph->caps.kind == GPU_CPU)
         return graph_node(graph, &node);
 
-    a.splits = TUNE("FD_S", 32);
+    a.splits = SPLITS;
     node_desc split = node;
     split.op = &split_op;
     split.shape = SHAPE(a.heads * a.splits * (size + 4));

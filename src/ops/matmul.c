@@ -2,9 +2,18 @@
 #include "base/numbers.h"
 #include "ops/op.h"
 #include "ops/ops.h"
-#include "ops/tune.h"
 
 enum { MATVEC_MAX_TOKENS = 4 };
+
+// Shapes for a GPU of about 130 multiprocessors.
+enum {
+    MATVEC_THREADS = 128,
+    WIDE_THREADS = 256,
+    ENOUGH_THREADS = 65536,
+    IN_FLIGHT = 4,
+    NORM_MAX_ROWS = 24576,
+    ENOUGH_TILES = 120,
+};
 
 enum { WEIGHTS, INPUT, NORM_WEIGHT };
 
@@ -21,31 +30,37 @@ static uint32_t pieces_of(const gnl_tensor *node) {
     return node->sources[WEIGHTS]->shape[0] / quant_piece_values(node->sources[WEIGHTS]->format);
 }
 
-// A team of threads shares the pieces of four rows. Teams are as small as still gives the GPU enough threads.
-static uint32_t matvec_team(const kernel *k, const gnl_tensor *node) {
+// A team of threads shares the pieces of four rows.
+typedef struct matvec_shape {
+    uint32_t threads, team;
+} matvec_shape;
+
+static matvec_shape choose_matvec(const kernel *k, const gnl_tensor *node) {
     if (k->caps->kind == GPU_CPU)
-        return 1; // barriers are slow there
-    uint32_t team = 32, pieces = pieces_of(node), most = kernel_threads(k->caps, TUNE("MV_MAXTEAM", 128));
-    while (team < most && (uint64_t)team * node->shape[0] / 4 < TUNE("MV_THREADS", 65536) && team * 2 <= pieces)
+        return (matvec_shape){kernel_threads(k->caps, 32), 1}; // barriers are slow there
+    uint32_t pieces = pieces_of(node), useful = power_of_two_above(pieces);
+    // Eight teams make a block of 32 results, or share the cost of a norm.
+    if (k->whole_blocks || is_normed(node)) {
+        uint32_t threads = kernel_threads(k->caps, WIDE_THREADS);
+        return (matvec_shape){threads, MAX(MIN(threads / 8, useful), 1)};
+    }
+    // Small teams reduce faster, so they grow only until the GPU has enough threads.
+    uint32_t threads = kernel_threads(k->caps, MATVEC_THREADS), team = MIN(MIN(32, threads), useful);
+    while (team < threads && team * 2 <= pieces && (uint64_t)team * node->shape[0] / 4 < ENOUGH_THREADS)
         team *= 2;
-    return MIN(MIN(team, most), MAX(power_of_two_above(pieces) / TUNE("MV_MINSTEPS", 1), 1));
+    return (matvec_shape){threads, team};
+}
+
+// The pieces of each row that a thread loads before it uses any. Float activations leave no registers for more.
+static uint32_t pieces_in_flight(const kernel *k, const gnl_tensor *node) {
+    bool wide_input = tensor_rows(node) > 1 || (node->sources[WEIGHTS]->format->integer && !is_packed(node));
+    return k->caps->kind == GPU_CPU || wide_input ? 1 : MAX(IN_FLIGHT / (k->twin ? 2 : 1), 1);
 }
 
 static void generate_matvec(kernel *k, const gnl_tensor *node) {
-    uint32_t tokens = MIN(tensor_rows(node), MATVEC_MAX_TOKENS), team = matvec_team(k, node);
-    uint32_t threads = kernel_threads(k->caps, k->caps->kind == GPU_CPU ? 32 : MAX(team, TUNE("MV_WG", 128)));
-    if (k->whole_blocks) {
-        threads = kernel_threads(k->caps, TUNE("MV_BWG", 256));
-        team = MIN(threads / 8, power_of_two_above(pieces_of(node)));
-    }
-    if (is_normed(node) && !k->whole_blocks) {
-        threads = kernel_threads(k->caps, TUNE("MV_NWG", 256));
-        team = MIN(team, TUNE("MV_NTEAM", 32));
-    }
-    uint32_t in_flight = k->caps->kind == GPU_CPU || tokens > 1 ? 1 : TUNE("MV_UNROLL", 4) / (k->twin ? 2 : 1);
-    if (node->sources[WEIGHTS]->format->integer && !is_packed(node))
-        in_flight = 1;
-    in_flight = MAX(in_flight, 1);
+    matvec_shape shape = choose_matvec(k, node);
+    uint32_t tokens = MIN(tensor_rows(node), MATVEC_MAX_TOKENS), threads = shape.threads, team = shape.team;
+    uint32_t in_flight = pieces_in_flight(k, node);
     uint32_t steps = CEIL_DIV(pieces_of(node), team);
     kernel_launch(k, (kernel_grid){threads, CEIL_DIV(node->shape[0], threads / team * 4), tokens, tensor_rows(node)});
     kernel_reduction(k, (kernel_team){.function = "team_sum", .value = "vec4f", .members = team});
@@ -82,20 +97,17 @@ static uint32_t tile_shared_bytes(const gnl_tensor *node, tile t) {
 // The largest tile that the device allows and that leaves enough workgroups to fill it.
 static tile choose_tile(const kernel *k, const gnl_tensor *node) {
     static const tile tiles[] = {
-        {16, 16, 2, 8, 0}, {16, 8, 2, 8, 0}, {8, 16, 2, 4, 0}, {8, 16, 2, 2, 0}, {8, 8, 2, 2, 0}};
+        {16, 16, 2, 8, 4}, {16, 8, 2, 8, 4}, {8, 16, 2, 4, 4}, {8, 16, 2, 2, 4}, {8, 8, 2, 2, 4}};
     uint32_t rows = node->shape[0] * (k->twin ? 2 : 1), tokens = tensor_rows(node);
-    tile chosen = {0};
-    for (size_t i = TUNE("MM_FIRST", 0); i < COUNT_OF(tiles); i++) {
+    tile chosen = tiles[0];
+    for (size_t i = 0; i < COUNT_OF(tiles); i++) {
         chosen = tiles[i];
-        if (TUNE("MM_X", 0))
-            chosen = (tile){TUNE("MM_X", 0), TUNE("MM_Y", 0), TUNE("MM_Q", 2), TUNE("MM_T", 0), 0};
-        chosen.depth = TUNE("MM_D", 4);
         while (chosen.depth > 1 && tile_shared_bytes(node, chosen) > k->caps->max_workgroup_bytes)
             chosen.depth /= 2;
         uint32_t tile_tokens = chosen.down * chosen.tokens;
         uint32_t groups = CEIL_DIV(rows, chosen.across * chosen.quads * 4) * CEIL_DIV(tokens, tile_tokens);
         if (chosen.across * chosen.down <= k->caps->max_threads && tile_tokens <= MAX(tokens, 32) &&
-            tile_shared_bytes(node, chosen) <= k->caps->max_workgroup_bytes && groups >= TUNE("MM_GROUPS", 120))
+            tile_shared_bytes(node, chosen) <= k->caps->max_workgroup_bytes && groups >= ENOUGH_TILES)
             break;
     }
     return chosen;
@@ -111,7 +123,6 @@ static void generate_tiled(kernel *k, const gnl_tensor *node) {
     kernel_set(k, "QUADS", quads);
     kernel_set(k, "TOKENS", t.tokens);
     kernel_set(k, "DEPTH", t.depth);
-    kernel_set(k, "UNROLL", TUNE("MM_U", 1));
     kernel_expand(k, "ops/matmul.wgsl");
 }
 
@@ -136,7 +147,7 @@ static void generate(kernel *k, const gnl_tensor *node) {
 }
 
 static bool emits_blocks(const gnl_tensor *node) {
-    return node->graph->caps.kind != GPU_CPU && (is_tiled(node) || TUNE("MV_BLOCKS", 1));
+    return node->graph->caps.kind != GPU_CPU;
 }
 
 static bool can_pair(const gnl_tensor *node, const gnl_tensor *twin) {
@@ -150,7 +161,7 @@ static const op matmul_op = {
 
 // Every workgroup repeats the norm, which pays only while they are few.
 static bool can_hold_norm(const gnl_tensor *weights, const gnl_tensor *x) {
-    return tensor_rows(x) == 1 && weights->shape[1] <= TUNE("MV_NORM", 24576) && x->shape[0] <= 8192;
+    return tensor_rows(x) == 1 && weights->shape[1] <= NORM_MAX_ROWS && x->shape[0] <= 8192;
 }
 
 gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x) {

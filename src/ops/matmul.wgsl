@@ -79,10 +79,8 @@ fn run(group: u32, lanes: u32) {
         #end
 
         let layers = min($PIECES - step, $DEPTH);
-        for (var at = 0u; at < layers; at += $UNROLL) {
-            #for u in UNROLL
-            accumulate((at + $u) * $WEIGHT_STRIDE + across, (at + $u) * $TOKEN_STRIDE + down);
-            #end
+        for (var at = 0u; at < layers; at++) {
+            accumulate(at * $WEIGHT_STRIDE + across, at * $TOKEN_STRIDE + down);
         }
         workgroupBarrier();
     }

@@ -1,12 +1,11 @@
 #include "base/numbers.h"
 #include "ops/op.h"
 #include "ops/ops.h"
-#include "ops/tune.h"
 
 static void generate(kernel *k, const gnl_tensor *node) {
     uint32_t quads = CEIL_DIV(node->shape[0], 4), rows = tensor_rows(node);
     // A lone row is a matter of latency, so it gets every thread it can use.
-    uint32_t most = rows == 1 ? TUNE("NORM_T", 512) : 256;
+    uint32_t most = rows == 1 ? 512 : 256;
     most = k->caps->kind == GPU_CPU ? 8 : most;
     uint32_t threads = kernel_threads(k->caps, MIN(MAX(power_of_two_above(quads), 8), most));
     kernel_launch(k, (kernel_grid){threads, 1, 1, rows});

@@ -2,7 +2,6 @@
 
 #include "base/array.h"
 #include "base/numbers.h"
-#include "ops/tune.h"
 
 #include <stdlib.h>
 
