@@ -181,6 +181,7 @@ void check_all(check_suite *suite) {
     check_layers(suite);
     check_products(suite);
     check_attention(suite);
+    check_experts(suite);
     check_recurrent(suite);
     check_sampling(suite);
 }

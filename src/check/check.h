@@ -29,6 +29,7 @@ typedef struct check_suite {
 // The groups of cases.
 void check_products(check_suite *suite);
 void check_attention(check_suite *suite);
+void check_experts(check_suite *suite);
 void check_recurrent(check_suite *suite);
 void check_rows(check_suite *suite);
 void check_layers(check_suite *suite);

@@ -10,15 +10,18 @@ extern const architecture llama_architecture;
 extern const architecture mistral3_architecture;
 extern const architecture qwen2_architecture;
 extern const architecture qwen3_architecture;
+extern const architecture qwen3moe_architecture;
 extern const architecture qwen35_architecture;
+extern const architecture qwen35moe_architecture;
 extern const architecture phi3_architecture;
 extern const architecture gemma3_architecture;
 extern const architecture gemma4_architecture;
 extern const architecture gpt2_architecture;
 
 static const architecture *const architectures[] = {
-    &llama_architecture, &mistral3_architecture, &qwen2_architecture,  &qwen3_architecture, &qwen35_architecture,
-    &phi3_architecture,  &gemma3_architecture,   &gemma4_architecture, &gpt2_architecture,
+    &llama_architecture,    &mistral3_architecture, &qwen2_architecture,     &qwen3_architecture,
+    &qwen3moe_architecture, &qwen35_architecture,   &qwen35moe_architecture, &phi3_architecture,
+    &gemma3_architecture,   &gemma4_architecture,   &gpt2_architecture,
 };
 
 static const architecture *find_architecture(const checkpoint *source, gnl_error *error) {

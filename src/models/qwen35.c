@@ -1,6 +1,7 @@
-// Qwen3.5: gated delta nets, with gated attention in every fourth layer.
+// Qwen3.5: gated delta nets, with gated attention in every fourth layer. The larger models have experts.
 #include "base/numbers.h"
 #include "models/architecture.h"
+#include "nn/experts.h"
 #include "nn/recurrent.h"
 
 typedef struct layer {
@@ -9,10 +10,12 @@ typedef struct layer {
     nn_delta_net_weights delta_net;
     nn_attention_weights attention;
     nn_feed_forward feed_forward;
+    nn_experts_weights experts;
 } layer;
 
 typedef struct qwen35 {
     nn_decoder decoder;
+    bool sparse;
     layer layers[];
 } qwen35;
 
@@ -33,7 +36,8 @@ static gnl_tensor *forward(nn_builder *b, const void *weights) {
         x = gnl_add(x, w->recurrent ? nn_delta_net(b, &w->delta_net, h) : gated_attention(b, &w->attention, h));
         if (i + 1 == model->decoder.layer_count)
             x = nn_keep_wanted(b, x);
-        x = gnl_add(x, nn_swiglu(b, &w->feed_forward, nn_rms_norm(b, &w->feed_forward_norm, x)));
+        h = nn_rms_norm(b, &w->feed_forward_norm, x);
+        x = gnl_add(x, model->sparse ? nn_experts(b, &w->experts, h) : nn_swiglu(b, &w->feed_forward, h));
     }
     return nn_logits(b, &model->decoder, x);
 }
@@ -54,6 +58,13 @@ static nn_attention_weights load_gated_attention(nn_loader *l, const nn_attentio
     return w;
 }
 
+static nn_experts_weights load_experts(nn_loader *l, uint32_t width) {
+    nn_experts_desc experts = nn_experts_settings(l, width);
+    experts.shared_hidden =
+        nn_size(l, NAME("expert_shared_feed_forward_length", "shared_expert_intermediate_size"), NN_REQUIRED);
+    return nn_load_experts(l, &experts);
+}
+
 static const void *load(nn_loader *l, model_shape *shape) {
     nn_require(l, NAME(NULL, "hidden_act"), "silu, swish");
     l->norm_offset = nn_is_gguf(l) ? 0 : 1; // the converter to GGUF has already added it
@@ -66,6 +77,7 @@ static const void *load(nn_loader *l, model_shape *shape) {
     if (!model)
         return NULL;
     model->decoder = d;
+    model->sparse = strcmp(l->architecture, "qwen35moe") == 0;
     delta_net_desc delta_net = nn_delta_net_settings(l, d.epsilon);
     nn_attention_desc attention = nn_attention_settings(l, &d);
     nn_add_head_norms(&attention);
@@ -79,7 +91,10 @@ static const void *load(nn_loader *l, model_shape *shape) {
             w->attention = load_gated_attention(l, &attention);
         w->feed_forward_norm =
             nn_load_norm(l, IN_LAYER("post_attention_norm", "post_attention_layernorm"), d.width, d.epsilon);
-        w->feed_forward = nn_load_feed_forward(l, d.width, nn_hidden_size(l));
+        if (model->sparse)
+            w->experts = load_experts(l, d.width);
+        else
+            w->feed_forward = nn_load_feed_forward(l, d.width, nn_hidden_size(l));
     }
     return model;
 }
@@ -92,3 +107,10 @@ const architecture qwen35_architecture = {.name = "qwen35",
                                           .ignored = {"visual.", "mtp."},
                                           .load = load,
                                           .forward = forward};
+
+const architecture qwen35moe_architecture = {.name = "qwen35moe",
+                                             .hugging_face_types = {"qwen3_5_moe", "qwen3_5_moe_text"},
+                                             .defaults = defaults,
+                                             .ignored = {"visual.", "mtp."},
+                                             .load = load,
+                                             .forward = forward};

@@ -1,7 +1,7 @@
 // Chooses the kernel and its shape for a product with a weight matrix.
 #include "base/numbers.h"
-#include "ops/op.h"
 #include "ops/ops.h"
+#include "ops/product.h"
 
 enum { MATVEC_MAX_TOKENS = 4 };
 
@@ -19,7 +19,12 @@ enum { WEIGHTS, INPUT, NORM_WEIGHT };
 
 // The input is then the norm's own: see ops/matvec_norm.wgsl.
 static bool is_normed(const gnl_tensor *node) {
-    return node->sources[NORM_WEIGHT] != NULL;
+    return node->sources[NORM_WEIGHT] && op_is_float(node->sources[NORM_WEIGHT]);
+}
+
+// What leads a product to its experts comes last. NULL for a plain matrix.
+static const gnl_tensor *table_of(const gnl_tensor *node) {
+    return node->sources[NORM_WEIGHT + is_normed(node)];
 }
 
 static bool is_packed(const gnl_tensor *node) {
@@ -27,7 +32,7 @@ static bool is_packed(const gnl_tensor *node) {
 }
 
 static uint32_t pieces_of(const gnl_tensor *node) {
-    return node->sources[WEIGHTS]->shape[0] / quant_piece_values(node->sources[WEIGHTS]->format);
+    return node->sources[INPUT]->shape[0] / quant_piece_values(node->sources[WEIGHTS]->format);
 }
 
 // A team of threads shares the pieces of four rows.
@@ -59,7 +64,8 @@ static uint32_t pieces_in_flight(const kernel *k, const gnl_tensor *node) {
 
 static void generate_matvec(kernel *k, const gnl_tensor *node) {
     matvec_shape shape = choose_matvec(k, node);
-    uint32_t tokens = MIN(tensor_rows(node), MATVEC_MAX_TOKENS), threads = shape.threads, team = shape.team;
+    uint32_t tokens = MIN(tensor_rows(node), table_of(node) ? 1 : MATVEC_MAX_TOKENS);
+    uint32_t threads = shape.threads, team = shape.team;
     uint32_t in_flight = pieces_in_flight(k, node);
     uint32_t steps = CEIL_DIV(pieces_of(node), team);
     kernel_launch(k, (kernel_grid){threads, CEIL_DIV(node->shape[0], threads / team * 4), tokens, tensor_rows(node)});
@@ -68,7 +74,7 @@ static void generate_matvec(kernel *k, const gnl_tensor *node) {
         kernel_reduction(k, (kernel_team){.function = "input_max", .value = "f32", .members = 8, .maximum = true});
         kernel_reduction(k, (kernel_team){.function = "input_sum", .value = "f32", .members = threads});
         kernel_read(k, "norm_weight", node->sources[NORM_WEIGHT]);
-        kernel_set_float(k, "EPSILON", *(const float *)node->parameters);
+        kernel_set_float(k, "EPSILON", ((const product *)node->parameters)->epsilon);
     }
     kernel_set(k, "TEAM", team);
     kernel_set(k, "TOKENS", tokens);
@@ -99,9 +105,10 @@ static tile choose_tile(const kernel *k, const gnl_tensor *node) {
     static const tile tiles[] = {
         {16, 16, 2, 8, 4}, {16, 8, 2, 8, 4}, {8, 16, 2, 4, 4}, {8, 16, 2, 2, 4}, {8, 8, 2, 2, 4}};
     uint32_t rows = node->shape[0] * (k->twin ? 2 : 1), tokens = tensor_rows(node);
+    uint32_t routed_tokens = ((const product *)node->parameters)->tile_tokens;
     tile chosen = tiles[0];
     for (size_t i = 0; i < COUNT_OF(tiles); i++) {
-        chosen = tiles[i];
+        chosen = routed_tokens ? (tile){tiles[i].across, 8, 2, routed_tokens / 8, 4} : tiles[i];
         while (chosen.depth > 1 && tile_shared_bytes(node, chosen) > k->caps->max_workgroup_bytes)
             chosen.depth /= 2;
         uint32_t tile_tokens = chosen.down * chosen.tokens;
@@ -118,6 +125,8 @@ static void generate_tiled(kernel *k, const gnl_tensor *node) {
     uint32_t quads = t.quads / (k->twin ? 2 : 1);
     kernel_launch(k, (kernel_grid){t.across * t.down, CEIL_DIV(node->shape[0], t.across * quads * 4), t.down * t.tokens,
                                    tensor_rows(node)});
+    if (table_of(node)) // any tile may be needed, however few the tokens
+        product_launch_tiles(k, node, t.across * quads * 4);
     kernel_set(k, "ACROSS", t.across);
     kernel_set(k, "DOWN", t.down);
     kernel_set(k, "QUADS", quads);
@@ -126,8 +135,8 @@ static void generate_tiled(kernel *k, const gnl_tensor *node) {
     kernel_expand(k, "ops/matmul.wgsl");
 }
 
-static bool is_tiled(const gnl_tensor *node) {
-    return tensor_rows(node) > 2 * MATVEC_MAX_TOKENS && node->graph->caps.kind != GPU_CPU;
+bool product_is_tiled(const gnl_tensor *x) {
+    return tensor_rows(x) > 2 * MATVEC_MAX_TOKENS && x->graph->caps.kind != GPU_CPU;
 }
 
 static void generate(kernel *k, const gnl_tensor *node) {
@@ -138,9 +147,11 @@ static void generate(kernel *k, const gnl_tensor *node) {
     kernel_set(k, "NORMED", is_normed(node));
     kernel_set(k, "X_ROWS", tensor_rows(x));
     kernel_set(k, "X_ROW_VECTORS", (int64_t)tensor_q8_row_bytes(x->shape[0]) / 16);
+    kernel_set(k, "PIECES", pieces_of(node));
     kernel_expand(k, "ops/activations.wgsl");
     k->cost = (double)x->shape[0] * node->shape[0] * tensor_rows(node) * (k->twin ? 2 : 1);
-    if (is_tiled(node))
+    product_route(k, node, table_of(node));
+    if (product_is_tiled(node))
         generate_tiled(k, node);
     else
         generate_matvec(k, node);
@@ -152,7 +163,8 @@ static bool emits_blocks(const gnl_tensor *node) {
 
 static bool can_pair(const gnl_tensor *node, const gnl_tensor *twin) {
     return node->sources[INPUT] == twin->sources[INPUT] && node->sources[NORM_WEIGHT] == twin->sources[NORM_WEIGHT] &&
-           *(const float *)node->parameters == *(const float *)twin->parameters &&
+           table_of(node) == table_of(twin) &&
+           ((const product *)node->parameters)->epsilon == ((const product *)twin->parameters)->epsilon &&
            node->sources[WEIGHTS]->format == twin->sources[WEIGHTS]->format && tensor_same_shape(node, twin);
 }
 
@@ -160,8 +172,8 @@ static const op matmul_op = {
     .name = "matmul", .kind = OP_HEAVY, .generate = generate, .emits_blocks = emits_blocks, .can_pair = can_pair};
 
 // Every workgroup repeats the norm, which pays only while they are few.
-static bool can_hold_norm(const gnl_tensor *weights, const gnl_tensor *x) {
-    return tensor_rows(x) == 1 && weights->shape[1] <= NORM_MAX_ROWS && x->shape[0] <= 8192;
+static bool can_hold_norm(uint32_t columns, const gnl_tensor *x) {
+    return tensor_rows(x) == 1 && columns <= NORM_MAX_ROWS && x->shape[0] <= 8192;
 }
 
 gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x) {
@@ -171,20 +183,26 @@ gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x) {
                         weights->shape[0] == x->shape[0],
                     "matmul takes a weight matrix and a float tensor of the same width"))
         return NULL;
+    return product_node(weights, x, NULL, weights->shape[1], (product){0});
+}
+
+gnl_tensor *product_node(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *table, uint32_t columns, product desc) {
     const gpu_caps *caps = &x->graph->caps;
     tensor_shape shape = tensor_shape_of(x);
-    shape.sizes[0] = weights->shape[1];
+    shape.sizes[0] = columns;
     bool packed = weights->format->integer && caps->packed_dot && caps->kind != GPU_CPU;
     op_norm norm = {0};
     node_desc node = {.op = &matmul_op,
                       .shape = shape,
                       .batched = x->batched,
-                      .sources = {weights, x},
-                      .parameters = &norm.epsilon,
-                      .parameter_bytes = sizeof norm.epsilon};
-    if (packed && can_hold_norm(weights, x) && op_match_norm(x, &norm)) {
+                      .sources = {weights, x, table},
+                      .parameters = &desc,
+                      .parameter_bytes = sizeof desc};
+    if (packed && can_hold_norm(columns, x) && op_match_norm(x, &norm)) {
         node.sources[INPUT] = norm.input;
         node.sources[NORM_WEIGHT] = norm.weight;
+        node.sources[NORM_WEIGHT + 1] = table;
+        desc.epsilon = norm.epsilon;
     } else if (packed) {
         node.sources[INPUT] = gnl_quantize(x);
     }

@@ -30,6 +30,14 @@ fn row_of_slot(slot: u32) -> u32 {
 fn run(group: u32, lanes: u32) {
     let first_row = group % $GROUPS_PER_TILE * $TILE_ROWS;
     let first_token = group / $GROUPS_PER_TILE * $TILE_TOKENS;
+    #if ROUTED
+    if (tile_is_empty(first_token)) {
+        return;
+    }
+    let matrix_start = expert_start(first_token);
+    #else
+    let matrix_start = 0u;
+    #end
     let across = thread % $ACROSS;
     let down = thread / $ACROSS;
     let layer = thread % $DEPTH;
@@ -37,14 +45,14 @@ fn run(group: u32, lanes: u32) {
     var piece = min(layer, ${PIECES - 1});
     #for i in WEIGHT_LOADS
     let slot$i = (${i * THREADS} + thread) / $DEPTH;
-    let start$i = min(first_row + row_of_slot(slot$i), ${WEIGHT_ROWS - 1}) * $PIECES;
+    let start$i = matrix_start + min(first_row + row_of_slot(slot$i), ${WEIGHT_ROWS - 1}) * $PIECES;
     #for m in MATRICES
     var packed${m}_$i = w${m}_fetch(start$i + piece);
     #end
     #end
     #for i in TOKEN_LOADS
     let token$i = (${i * THREADS} + thread) / $DEPTH;
-    var x$i = x_fetch(first_token + token$i, piece);
+    var x$i = ${VIA}x_fetch(first_token + token$i, piece);
     #end
 
     for (var step = 0u; step < $PIECES; step += $DEPTH) {
@@ -75,7 +83,7 @@ fn run(group: u32, lanes: u32) {
         #end
         #end
         #for i in TOKEN_LOADS
-        x$i = x_fetch(first_token + token$i, piece);
+        x$i = ${VIA}x_fetch(first_token + token$i, piece);
         #end
 
         let layers = min($PIECES - step, $DEPTH);
@@ -87,7 +95,7 @@ fn run(group: u32, lanes: u32) {
 
     #for t in TOKENS
     #for q in QUADS
-    emit(first_token + ${t * DOWN} + down, first_row + ${q * ACROSS * 4} + across * 4, true, lanes,
+    ${VIA}emit(first_token + ${t * DOWN} + down, first_row + ${q * ACROSS * 4} + across * 4, true, lanes,
         #for m in MATRICES
         sum${t}_${m * QUADS + q},
         #end

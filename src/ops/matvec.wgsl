@@ -19,9 +19,15 @@ var<private> packed${u}_${m}_$r: w${m}_Packed;
 #end
 #end
 
+#if !ROUTED
+fn along(piece: u32) -> u32 {
+    return piece;
+}
+#end
+
 fn fetch_step(starts: vec4u, step: u32) {
     #for u in UNROLL
-    let index$u = starts + min(step + ${u * TEAM}, ${PIECES - 1});
+    let index$u = starts + along(min(step + ${u * TEAM}, ${PIECES - 1}));
     #for m in MATRICES
     #for r in 4
     packed${u}_${m}_$r = w${m}_fetch(index$u[$r]);
@@ -35,7 +41,11 @@ fn run(group: u32, lanes: u32) {
     let group_row = group % $GROUPS_PER_TILE * ${TEAMS * 4};
     let first_row = group_row + thread / $TEAM * 4;
     let first_token = group / $GROUPS_PER_TILE * $TOKENS;
+    #if ROUTED
+    let starts = routed_starts(first_token, first_row);
+    #else
     let starts = min(first_row + vec4u(0, 1, 2, 3), vec4u(${WEIGHT_ROWS - 1})) * $PIECES;
+    #end
     #for i in TOKENS * MATRICES
     var sum$i = vec4f();
     #end
@@ -61,7 +71,7 @@ fn run(group: u32, lanes: u32) {
         #for m in MATRICES
         {
             #for r in 4
-            let row$r = w${m}_decode(packed${u}_${m}_$r, starts[$r] + piece$u);
+            let row$r = w${m}_decode(packed${u}_${m}_$r, starts[$r] + along(piece$u));
             #end
             #for t in TOKENS
             let dots$t = vec4f(

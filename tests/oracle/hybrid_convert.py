@@ -4,7 +4,11 @@ import gguf
 import numpy as np
 from gguf_convert import add_vocabulary
 
-ARCHITECTURES = {"qwen3_5_text": gguf.MODEL_ARCH.QWEN35}
+ARCHITECTURES = {
+    "qwen3_5_text": gguf.MODEL_ARCH.QWEN35,
+    "qwen3_5_moe_text": gguf.MODEL_ARCH.QWEN35MOE,
+    "qwen3_moe": gguf.MODEL_ARCH.QWEN3MOE,
+}
 
 
 def tile_value_heads(values, config, axis=0):
@@ -36,6 +40,14 @@ def add_delta_net(writer, config):
     writer.add_uint32(f"{writer.arch}.full_attention_interval", config.layer_types.index("full_attention") + 1)
 
 
+def add_experts(writer, config):
+    writer.add_expert_count(config.num_experts)
+    writer.add_expert_used_count(config.num_experts_per_tok)
+    writer.add_expert_feed_forward_length(config.moe_intermediate_size)
+    if hasattr(config, "shared_expert_intermediate_size"):
+        writer.add_expert_shared_feed_forward_length(config.shared_expert_intermediate_size)
+
+
 def add_settings(writer, config, draft_layers):
     writer.add_block_count(config.num_hidden_layers + draft_layers)
     writer.add_context_length(config.max_position_embeddings)
@@ -53,14 +65,26 @@ def add_settings(writer, config, draft_layers):
         writer.add_tensor(f"blk.{config.num_hidden_layers}.nextn.enorm.weight", np.ones(8, np.float32))
     if config.model_type.startswith("qwen3_5"):
         add_delta_net(writer, config)
+    if "moe" in config.model_type:
+        add_experts(writer, config)
 
 
 def tensors_of(model):
     """Pairs of a name that the gguf package knows, and the values that llama.cpp expects under it."""
     config = model.config
     for name, parameter in model.named_parameters():
-        tensor = name, parameter.detach().numpy()
-        yield qwen35_tensor(*tensor, config) if config.model_type.startswith("qwen3_5") else tensor
+        values = parameter.detach().numpy()
+        if name.endswith("experts.gate_up_proj"):
+            for role, half in zip(("gate", "up"), np.split(values, 2, axis=1), strict=True):
+                yield name.replace("gate_up", role) + ".weight", half
+        elif name.endswith("experts.down_proj"):
+            yield name + ".weight", values
+        elif "shared_expert_gate" in name:
+            yield name, values[0]
+        elif config.model_type.startswith("qwen3_5"):
+            yield qwen35_tensor(name, values, config)
+        else:
+            yield name, values
 
 
 def convert(model, folder, kind_of=lambda name: "F32", draft_layers=0):

@@ -39,7 +39,12 @@ DELTA_NET = {
     "linear_value_head_dim": 32,
     "rope_parameters": {"rope_type": "default", "rope_theta": 500.0, "mrope_section": [3, 3, 2]},
 }
-MODELS = {"qwen3_5_text": DELTA_NET}
+EXPERTS = {"num_experts": 12, "num_experts_per_tok": 3, "moe_intermediate_size": 96}
+MODELS = {
+    "qwen3_5_text": DELTA_NET,
+    "qwen3_5_moe_text": DELTA_NET | EXPERTS | {"shared_expert_intermediate_size": 32},
+    "qwen3_moe": EXPERTS | {"norm_topk_prob": True},
+}
 
 
 def make_model(folder, model_type, **changes):
@@ -112,6 +117,13 @@ def test_qwen35_as_published_with_a_vision_tower(check, tmp_path):
     config = tmp_path / "config.json"
     config.write_text(json.dumps({"model_type": "qwen3_5", "text_config": json.loads(config.read_text())}))
     check(tmp_path, model, [])
+
+
+def test_fused_experts_in_parts_with_weights_not_normalized(check, tmp_path):
+    model = make_model(tmp_path, "qwen3_moe", norm_topk_prob=False, num_experts=35, num_hidden_layers=1)
+    save_file(model.state_dict(), tmp_path / "model.safetensors")
+    small = ["--limit", "maxStorageBufferBindingSize=300KiB"]
+    check(tmp_path, model, small, [*small, "--batch", 1])
 
 
 def test_an_unsupported_delta_net_is_refused(gunnel, tmp_path):

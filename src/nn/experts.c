@@ -1,0 +1,143 @@
+#include "nn/experts.h"
+
+#include "base/numbers.h"
+
+#include <stdio.h>
+
+nn_experts_desc nn_experts_settings(nn_loader *l, uint32_t width) {
+    nn_experts_desc d = {.router = IN_LAYER("ffn_gate_inp", "mlp.gate"), .width = width, .normalized = true};
+    const nn_name count = NAME("expert_count", "num_experts");
+    const nn_name hidden = NAME("expert_feed_forward_length", "moe_intermediate_size");
+    d.count = nn_size(l, nn_has_setting(l, count) ? count : NAME("expert_count", "num_local_experts"), NN_REQUIRED);
+    d.chosen = nn_size(l, NAME("expert_used_count", "num_experts_per_tok"), NN_REQUIRED);
+    d.hidden =
+        nn_size(l, nn_has_setting(l, hidden) ? hidden : NAME("feed_forward_length", "intermediate_size"), NN_REQUIRED);
+    if (d.count > EXPERTS_MAX || d.chosen > MIN(d.count, EXPERTS_MAX_CHOSEN) || MAX(d.hidden, width) > 1 << 16)
+        LOADER_FAIL(l, GNL_ERROR_LIMIT,
+                    "the model chooses %u of %u experts of %u x %u, and the limits are %d of %d, of 65,536 a side",
+                    d.chosen, d.count, d.hidden, width, EXPERTS_MAX_CHOSEN, EXPERTS_MAX);
+    return d;
+}
+
+typedef enum role { GATE, UP, DOWN, ROLES } role;
+
+// One role's matrices of `count` experts, if one tensor holds them all, or else of the first alone.
+static nn_upload expect_experts(nn_loader *l, const nn_experts_desc *d, role r, uint32_t first, uint32_t count) {
+    static const char *const words[] = {"gate", "up", "down"};
+    uint32_t columns = r == DOWN ? d->hidden : d->width, rows = r == DOWN ? d->width : d->hidden;
+    char gguf[64], hugging_face[64];
+    const nn_name name = {gguf, hugging_face};
+    snprintf(hugging_face, sizeof hugging_face, "model.layers.#.mlp.experts.%u.%s_proj", first, words[r]);
+    if (nn_find(l, NAME(NULL, hugging_face), "weight"))
+        return nn_expect(l, NAME(NULL, hugging_face), "weight", columns, rows);
+
+    // In a fused tensor, each expert's gate is followed by its other input.
+    bool fused = r != DOWN && !nn_find(l, NAME("blk.#.ffn_gate_exps", NULL), "weight");
+    snprintf(gguf, sizeof gguf, "blk.#.ffn_%s_exps.weight", fused ? "gate_up" : words[r]);
+    snprintf(hugging_face, sizeof hugging_face, "model.layers.#.mlp.experts.%s_proj", fused ? "gate_up" : words[r]);
+    uint32_t stored_rows = fused ? 2 * rows : rows;
+    nn_upload upload =
+        nn_expect_shaped(l, name, "", columns, count * rows, (const uint64_t[4]){columns, stored_rows, d->count, 1});
+    upload.run = fused ? rows : 0;
+    upload.source_row = first * stored_rows + (fused && r == UP ? rows : 0);
+    return upload;
+}
+
+static const nn_matrix *load_role(nn_loader *l, const nn_experts_desc *d, role r, const nn_experts_part *part) {
+    uint32_t rows = r == DOWN ? d->width : d->hidden;
+    const nn_matrix *matrix = NULL;
+    for (uint32_t done = 0; done < part->count && !nn_failed(l);) {
+        nn_upload upload = expect_experts(l, d, r, part->first + done, part->count - done);
+        const quant_format *format = nn_gpu_format(l, &upload);
+        upload.target = matrix = matrix ? matrix : nn_reserve(l, format, upload.columns, part->count * rows);
+        if (matrix && format != matrix->format)
+            LOADER_FAIL(l, GNL_ERROR_UNSUPPORTED, "tensor %s has another type than the other experts of its layer",
+                        upload.source->name);
+        upload.first_row = done * rows;
+        nn_queue(l, upload);
+        done += upload.rows / rows;
+    }
+    return matrix;
+}
+
+static uint32_t experts_per_part(nn_loader *l, const nn_experts_desc *d) {
+    uint32_t most = d->count;
+    for (role r = 0; r < ROLES; r++) {
+        nn_upload one = expect_experts(l, d, r, 0, 1);
+        while (most && !nn_fits_binding(l, nn_gpu_format(l, &one), one.columns, (uint64_t)most * one.rows))
+            most--;
+    }
+    if (most == 0)
+        LOADER_FAIL(l, GNL_ERROR_LIMIT,
+                    "the device's bindings are too small for a %u x %u expert; raise maxStorageBufferBindingSize",
+                    d->hidden, d->width);
+    return most ? CEIL_DIV(d->count, CEIL_DIV(d->count, most)) : 1;
+}
+
+enum { ROUTER, SHARED_GATE };
+
+static nn_linear load_router(nn_loader *l, const nn_experts_desc *d) {
+    const nn_output_desc outputs[] = {
+        [ROUTER] = {.name = d->router, .rows = d->count},
+        [SHARED_GATE] = {.name = IN_LAYER("ffn_gate_inp_shexp", "mlp.shared_expert_gate"), .rows = 1}};
+    // Rounding it would change which experts are chosen.
+    const quant_format *quantize_to = l->quantize_to;
+    l->quantize_to = NULL;
+    nn_linear router = nn_load_joined(l, d->width, outputs, d->shared_hidden ? 2 : 1);
+    l->quantize_to = quantize_to;
+    return router;
+}
+
+static nn_feed_forward load_shared(nn_loader *l, uint32_t width, uint32_t hidden) {
+    nn_feed_forward w;
+    w.gate = nn_load_linear(l, IN_LAYER("ffn_gate_shexp", "mlp.shared_expert.gate_proj"), width, hidden);
+    w.up = nn_load_linear(l, IN_LAYER("ffn_up_shexp", "mlp.shared_expert.up_proj"), width, hidden);
+    w.down = nn_load_linear(l, IN_LAYER("ffn_down_shexp", "mlp.shared_expert.down_proj"), hidden, width);
+    return w;
+}
+
+nn_experts_weights nn_load_experts(nn_loader *l, const nn_experts_desc *d) {
+    nn_experts_weights w = {.desc = *d};
+    if (nn_failed(l))
+        return w;
+    w.router = load_router(l, d);
+    if (d->shared_hidden)
+        w.shared = load_shared(l, d->width, d->shared_hidden);
+    uint32_t each = experts_per_part(l, d);
+    w.part_count = CEIL_DIV(d->count, each);
+    w.parts = nn_allocate(l, w.part_count, sizeof *w.parts);
+    for (uint32_t i = 0; w.parts && i < w.part_count; i++) {
+        nn_experts_part *part = &w.parts[i];
+        *part = (nn_experts_part){.first = i * each, .count = MIN(each, d->count - i * each)};
+        part->gate = load_role(l, d, GATE, part);
+        part->up = load_role(l, d, UP, part);
+        part->down = load_role(l, d, DOWN, part);
+    }
+    l->widest = MAX(l->widest, d->chosen * MAX(d->width, d->hidden));
+    return w;
+}
+
+static gnl_tensor *whole(nn_builder *b, const nn_matrix *matrix) {
+    return graph_weights(b->graph, matrix->format, SHAPE(matrix->columns, matrix->rows), matrix->parts[0]);
+}
+
+static gnl_tensor *if_any(nn_builder *b, const nn_matrix *vector) {
+    return vector ? nn_vector(b, vector) : NULL;
+}
+
+gnl_tensor *nn_experts(nn_builder *b, const nn_experts_weights *w, gnl_tensor *x) {
+    const nn_experts_desc *d = &w->desc;
+    gnl_tensor *scores[NN_MAX_OUTPUTS];
+    nn_apply_joined(b, &w->router, x, scores);
+    gnl_tensor *sum = d->shared_hidden ? gnl_gate(nn_swiglu(b, &w->shared, x), scores[SHARED_GATE]) : NULL;
+    for (const nn_experts_part *part = w->parts; part < w->parts + w->part_count; part++) {
+        routing route =
+            gnl_route(scores[ROUTER], b->positions, (routing_desc){d->chosen, d->normalized, part->first, part->count});
+        gnl_tensor *gate = gnl_experts_in(whole(b, part->gate), x, &route);
+        gnl_tensor *up = gnl_experts_in(whole(b, part->up), x, &route);
+        gnl_tensor *hidden = gnl_experts_glu(gate, up, if_any(b, part->in_biases), &route, d->glu);
+        gnl_tensor *y = gnl_experts_out(whole(b, part->down), hidden, if_any(b, part->out_biases), &route);
+        sum = sum ? gnl_add(y, sum) : y;
+    }
+    return sum;
+}

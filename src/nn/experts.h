@@ -1,0 +1,33 @@
+// A feed-forward block that sends each token to a few of many experts, and maybe to one that all tokens share.
+#pragma once
+
+#include "nn/layers.h"
+#include "ops/experts.h"
+
+typedef struct nn_experts_desc {
+    nn_name router;
+    uint32_t count, chosen, width, hidden;
+    uint32_t shared_hidden; // 0 without a shared expert
+    bool normalized;        // see routing_desc
+    expert_glu glu;
+} nn_experts_desc;
+
+// Experts that are too many for a binding come in parts, each a mixture of its own. Their results add up.
+typedef struct nn_experts_part {
+    uint32_t first, count;
+    const nn_matrix *gate, *up, *down;
+    const nn_matrix *in_biases, *out_biases; // may be NULL
+} nn_experts_part;
+
+typedef struct nn_experts_weights {
+    nn_experts_desc desc;
+    nn_linear router; // and the shared expert's gate
+    nn_feed_forward shared;
+    nn_experts_part *parts;
+    uint32_t part_count;
+} nn_experts_weights;
+
+// Under Qwen's names, with normalized weights and no shared expert.
+nn_experts_desc nn_experts_settings(nn_loader *loader, uint32_t width);
+nn_experts_weights nn_load_experts(nn_loader *loader, const nn_experts_desc *desc);
+gnl_tensor *nn_experts(nn_builder *b, const nn_experts_weights *weights, gnl_tensor *x);

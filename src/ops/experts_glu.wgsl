@@ -1,0 +1,19 @@
+fn $F(row: u32, column: u32, live: bool, lanes: u32, a: vec4f, b: vec4f) -> vec4f {
+    let choice = row * ${2 * CHOSEN} + column / $HIDDEN;
+    var gate = a;
+    var up = b;
+    #if UP_BIASES
+    let at = ${F}_choices_word(choice) * $HIDDEN + column % $HIDDEN;
+    gate += ${F}_biases_load(0, at);
+    up += ${F}_biases_load(0, $UP_BIASES + at);
+    #end
+    #if LIMIT
+    let limit = vec4f(bitcast<f32>(${LIMIT}u));
+    gate = min(gate, limit);
+    up = clamp(up, -limit, limit) + 1;
+    let sharp = gate * bitcast<f32>(${SHARPNESS}u);
+    #else
+    let sharp = gate;
+    #end
+    return gate / (1 + exp(min(-sharp, vec4f(80)))) * up * bitcast<f32>(${F}_choices_word(choice + $CHOSEN));
+}
