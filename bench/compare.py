@@ -27,7 +27,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from reference import Floats, Llama
+from reference import Floats, Llama, open_reference
+from write_models import MODELS
 
 ROOT = Path(__file__).resolve().parents[1]
 MB = 1e6
@@ -162,7 +163,7 @@ class Comparison:
 
     @cached_property
     def reference(self) -> Llama:
-        return Llama(self.path)
+        return open_reference(self.path)
 
     def gunnel(self, command: str, *arguments: object, watch: Callable[[int], None] | None = None) -> str:
         extra = shlex.split(self.options.gunnel_args)
@@ -236,7 +237,12 @@ class Comparison:
             # Random weights give flat distributions, which KL forgives, so the logits themselves are held too.
             errors = np.linalg.norm(logits - expected, axis=1) / np.linalg.norm(expected, axis=1)
             divergence = (np.exp(theirs) * (theirs - log_softmax(logits))).sum(axis=1).mean()
-            yield Row(self.name, f"Logits by {path}: worst relative error of a row", float(errors.max()), most=0.05)
+            # Where two experts nearly tie, rounding may choose the other, so a few rows of a mixture stray further.
+            mixture = self.reference.setting("expert_count", 0) > 0
+            measure = f"Logits by {path}: {{}} relative error of a row"
+            yield Row(self.name, measure.format("worst"), float(errors.max()), most=0.2 if mixture else 0.05)
+            if mixture:
+                yield Row(self.name, measure.format("median"), float(np.median(errors)), most=0.05)
             yield Row(self.name, f"Logits by {path}: mean KL", float(divergence), most=1e-3)
 
 
@@ -245,7 +251,7 @@ def generate_model(options: argparse.Namespace, name: str) -> None:
     path = options.work / f"{name}.gguf"
     if not path.exists():
         with tempfile.TemporaryDirectory(dir=options.work) as folder:
-            run([sys.executable, options.generator, folder, name])
+            run([sys.executable, ROOT / "bench/write_models.py" if name in MODELS else options.generator, folder, name])
             (Path(folder) / path.name).rename(path)
 
 
@@ -258,7 +264,12 @@ def parse_options() -> argparse.Namespace:
     add("--gunnel", default=ROOT / "build/gunnel", help="the program to measure")
     add("--gunnel-args", default="", help="added to each gunnel command, as in --gunnel-args='--limit subgroups=0'")
     add("--llama-bench", default="llama-bench", help="the peer, built with Vulkan")
-    add("--generator", type=Path, default=ROOT.parent / "shared/bench/models.py", help="run as: GENERATOR DIR NAME")
+    add(
+        "--generator",
+        type=Path,
+        default=ROOT.parent / "shared/bench/models.py",
+        help="for other models; run as: GENERATOR DIR NAME",
+    )
     add("--work", type=Path, default=ROOT / "build-bench", help="keeps the models between runs")
     add("--json", type=Path, help="where to write the results, if not results.json in --work")
     add("--prompt", type=int, default=512, help="tokens to prefill")
@@ -272,7 +283,8 @@ def parse_options() -> argparse.Namespace:
     for program in [options.gunnel] + ([options.llama_bench] if "speed" in options.parts else []):
         if not shutil.which(program):
             parser.error(f"cannot run {program}; give its path with --gunnel or --llama-bench")
-    if not options.generator.exists() and not all((options.work / f"{n}.gguf").exists() for n in options.models):
+    at_hand = all(name in MODELS or (options.work / f"{name}.gguf").exists() for name in options.models)
+    if not at_hand and not options.generator.exists():
         parser.error(f"{options.generator} is absent; pass --generator, or put the models in {options.work}")
     return options
 

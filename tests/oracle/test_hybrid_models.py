@@ -8,9 +8,12 @@ import pytest
 import torch
 from hybrid_convert import convert
 from measures import PROSE, gunnel_logits, gunnel_perplexity, llama_cpp_perplexity, reference_logits, worst_error
+from reference import open_reference
 from safetensors.torch import load_file, save_file
 from scripted_model import VOCABULARY, write_tokenizer
 from transformers import AutoConfig, AutoModelForCausalLM
+from write_models import MODELS as BENCHMARK_MODELS
+from write_models import write_model
 
 FLOAT_TOLERANCE = 5e-3
 QUANTIZED_TOLERANCE = 5e-2
@@ -124,6 +127,19 @@ def test_fused_experts_in_parts_with_weights_not_normalized(check, tmp_path):
     save_file(model.state_dict(), tmp_path / "model.safetensors")
     small = ["--limit", "maxStorageBufferBindingSize=300KiB"]
     check(tmp_path, model, small, [*small, "--batch", 1])
+
+
+@pytest.mark.parametrize("model_type", ["qwen3_5_text", "qwen3_moe"])
+def test_the_benchmark_reference_agrees_with_transformers(tmp_path, model_type):
+    model = make_model(tmp_path, model_type)
+    logits = open_reference(convert(model, tmp_path)).logits(TOKENS)
+    assert worst_error(logits, reference_logits(model, TOKENS)) < 1e-4
+
+
+def test_the_benchmark_mixture(gunnel, tmp_path):
+    path = write_model(tmp_path / "model.gguf", BENCHMARK_MODELS["qwen3moe-small"])
+    logits = gunnel_logits(gunnel, path, TOKENS, tmp_path)
+    assert worst_error(logits, open_reference(path).logits(TOKENS)) < QUANTIZED_TOLERANCE
 
 
 def test_an_unsupported_delta_net_is_refused(gunnel, tmp_path):

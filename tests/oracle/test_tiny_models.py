@@ -9,7 +9,7 @@ import pytest
 import torch
 from gguf_convert import convert, load_dequantized, load_reference, requantize
 from measures import PROSE, gunnel_logits, gunnel_perplexity, llama_cpp_perplexity, reference_logits, worst_error
-from reference import Llama
+from reference import open_reference
 from scripted_model import VOCABULARY, write_tokenizer
 from tokenizers import Tokenizer
 from transformers import AutoConfig, AutoModelForCausalLM
@@ -223,4 +223,4 @@ def test_the_benchmark_reference_agrees_with_transformers(tmp_path):
     folder = make_model(tmp_path, rope_parameters={"rope_type": "default", "rope_theta": 500.0})
     files = convert(folder, tmp_path / "model.gguf", "Q4_0")
     expected = reference_logits(load_dequantized(folder, files), TOKENS)
-    assert worst_error(Llama(files[0]).logits(TOKENS), expected) < 1e-4
+    assert worst_error(open_reference(files[0]).logits(TOKENS), expected) < 1e-4
