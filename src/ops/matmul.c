@@ -50,7 +50,7 @@ static matvec_shape choose_matvec(const kernel *k, const gnl_tensor *node) {
         return (matvec_shape){threads, MAX(MIN(threads / 8, useful), 1)};
     }
     // Small teams reduce faster, so they grow only until the GPU has enough threads.
-    uint32_t threads = kernel_threads(k->caps, MATVEC_THREADS), team = MIN(MIN(32, threads), useful);
+    uint32_t threads = kernel_threads(k->caps, MATVEC_THREADS), team = MAX(MIN(MIN(32, threads), useful), 1);
     while (team < threads && team * 2 <= pieces && (uint64_t)team * node->shape[0] / 4 < ENOUGH_THREADS)
         team *= 2;
     return (matvec_shape){threads, team};
@@ -68,7 +68,8 @@ static void generate_matvec(kernel *k, const gnl_tensor *node) {
     uint32_t threads = shape.threads, team = shape.team;
     uint32_t in_flight = pieces_in_flight(k, node);
     uint32_t steps = CEIL_DIV(pieces_of(node), team);
-    kernel_launch(k, (kernel_grid){threads, CEIL_DIV(node->shape[0], threads / team * 4), tokens, tensor_rows(node)});
+    uint32_t rows = MAX(threads / team, 1) * 4;
+    kernel_launch(k, (kernel_grid){threads, CEIL_DIV(node->shape[0], rows), tokens, tensor_rows(node)});
     kernel_reduction(k, (kernel_team){.function = "team_sum", .value = "vec4f", .members = team});
     if (is_normed(node)) {
         kernel_reduction(k, (kernel_team){.function = "input_max", .value = "f32", .members = 8, .maximum = true});

@@ -48,12 +48,6 @@ void op_weights(kernel *k, const gnl_tensor *w0, const gnl_tensor *w1) {
         define_matrix(k, "w1", w1);
 }
 
-bool op_require(gnl_graph *graph, bool holds, const char *requirement) {
-    if (!holds)
-        (void)GRAPH_FAIL(graph, GNL_ERROR_ARGUMENT, "%s", requirement);
-    return holds;
-}
-
 bool op_unchanged_since(const gnl_tensor *tensor, uint32_t order) {
     const gnl_graph *graph = tensor->graph;
     for (size_t i = order; i < graph->node_count; i++)

@@ -57,7 +57,11 @@ bool op_match_norm(const gnl_tensor *x, op_norm *norm);
 extern const op op_mul;
 
 // Fails the graph unless `holds`.
-bool op_require(gnl_graph *graph, bool holds, const char *requirement);
+static inline bool op_require(gnl_graph *graph, bool holds, const char *requirement) {
+    if (!holds)
+        (void)GRAPH_FAIL(graph, GNL_ERROR_ARGUMENT, "%s", requirement);
+    return holds;
+}
 
 static inline bool op_is_float(const gnl_tensor *tensor) {
     return tensor->type == TENSOR_F32 || tensor->type == TENSOR_F16;
