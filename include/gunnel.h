@@ -34,6 +34,9 @@ typedef struct gnl_sampling {
     uint64_t seed;        // the same seed, prompt and device give the same reply
 } gnl_sampling;
 
+// How the states of a text's tokens become one vector.
+typedef enum gnl_pooling { GNL_POOLING_UNSTATED, GNL_POOLING_MEAN, GNL_POOLING_FIRST, GNL_POOLING_LAST } gnl_pooling;
+
 typedef struct gnl_model_info {
     const char *architecture;
     uint32_t vocabulary; // logits per token
@@ -41,6 +44,8 @@ typedef struct gnl_model_info {
     uint64_t parameters;
     uint64_t weight_bytes; // on the GPU
     gnl_sampling sampling; // the model's own defaults, where it states them
+    uint32_t width;        // values in an embedding
+    gnl_pooling pooling;   // stated only by models that were made for embeddings
 } gnl_model_info;
 
 GNL_API gnl_model *gnl_model_load(gnl_device *device, const gnl_model_desc *desc, gnl_error *error);
@@ -119,5 +124,23 @@ typedef void gnl_profile_callback(void *user, const char *kernel, uint32_t dispa
 // Times each kernel of one step of `tokens` tokens (1 is decoding) that follows `depth` tokens. Empties the cache.
 GNL_API bool gnl_session_profile(gnl_session *session, uint32_t tokens, uint32_t depth, gnl_profile_callback *callback,
                                  void *user, gnl_error *error);
+
+// ---- Embeddings ----
+
+// Turns texts into vectors, many in each step. Free it before its model.
+typedef struct gnl_embedder gnl_embedder;
+
+typedef struct gnl_embedder_desc {
+    gnl_pooling pooling; // needed when the model states none
+    uint32_t context;    // the most tokens in a text; 0 is the model's length, at most 8192
+    bool truncate;       // cut a longer text short, in place of refusing it
+    bool unnormalized;   // do not scale vectors to length 1
+} gnl_embedder_desc;
+
+GNL_API gnl_embedder *gnl_embedder_create(gnl_model *model, const gnl_embedder_desc *desc, gnl_error *error);
+GNL_API void gnl_embedder_free(gnl_embedder *embedder);
+
+// Takes texts as gnl_tokenize gives them, and writes the model's `width` values for each to `vectors`.
+GNL_API bool gnl_embed(gnl_embedder *embedder, const gnl_tokens *texts, size_t count, float *vectors, gnl_error *error);
 
 #endif

@@ -48,21 +48,13 @@ static void gives_the_expected_ids(void **state) {
     gnl_tokenizer_free(tokenizer);
 }
 
-static void refuses_wordpiece(void **state) {
-    (void)state;
-    gnl_error error;
-    assert_null(gnl_tokenizer_load(fixture("bert-bge", ""), &error));
-    assert_int_equal(error.status, GNL_ERROR_UNSUPPORTED);
-    assert_non_null(strstr(error.message, "'bert' is unsupported"));
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(gives_the_expected_ids, "gpt-2"),
         cmocka_unit_test_prestate(gives_the_expected_ids, "llama-spm"),
         cmocka_unit_test_prestate(gives_the_expected_ids, "phi-3"),
         cmocka_unit_test_prestate(gives_the_expected_ids, "starcoder"),
-        cmocka_unit_test(refuses_wordpiece),
+        cmocka_unit_test_prestate(gives_the_expected_ids, "bert-bge"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,7 @@
 #include "locate.h"
 #include "native/files.h"
 #include "output.h"
+#include "session/runner.h"
 #include "tokenizer/tokenizer.h"
 
 #include <stdlib.h>
@@ -48,12 +49,15 @@ static void add_shape(json_t *facts, const checkpoint *source) {
     json_object_set_new(facts, "name", meta_json(checkpoint_meta(source, "general.name")));
     json_object_set_new(facts, "architecture",
                         meta_json(checkpoint_meta(source, gguf ? "general.architecture" : "model_type")));
-    const char *architecture = json_string_value(json_object_get(facts, "architecture"));
-    for (size_t i = 0; architecture && i < COUNT_OF(dimensions); i++) {
+    const char *kind = json_string_value(json_object_get(facts, "architecture"));
+    for (size_t i = 0; kind && i < COUNT_OF(dimensions); i++) {
         char key[256];
-        snprintf(key, sizeof key, "%s.%s", architecture, dimensions[i].gguf_key);
-        json_object_set_new(facts, dimensions[i].name,
-                            meta_json(checkpoint_meta(source, gguf ? key : dimensions[i].config_key)));
+        snprintf(key, sizeof key, "%s.%s", gguf ? kind : "text_config",
+                 gguf ? dimensions[i].gguf_key : dimensions[i].config_key);
+        const meta_value *value = checkpoint_meta(source, key);
+        if (!value && !gguf)
+            value = checkpoint_meta(source, dimensions[i].config_key);
+        json_object_set_new(facts, dimensions[i].name, meta_json(value));
     }
 }
 
@@ -72,16 +76,41 @@ static void add_tensors(json_t *facts, const checkpoint *source) {
     json_object_set_new(facts, "tensors", types);
 }
 
-static void add_tokenizer(json_t *facts, const checkpoint *source) {
-    gnl_error error = {0};
-    gnl_tokenizer *tokenizer = tokenizer_create(source, &error);
-    if (!tokenizer) {
-        notice("warning: %s", error.message);
-        return;
-    }
+static bool add_tokenizer(json_t *facts, const checkpoint *source, gnl_error *fault) {
+    gnl_tokenizer *tokenizer = tokenizer_create(source, fault);
+    if (!tokenizer)
+        return false;
     json_object_set_new(facts, "vocabulary", json_integer(tokenizer_size(tokenizer)));
     json_object_set_new(facts, "chat_template", json_boolean(tokenizer_chat_template(tokenizer, false).data));
     gnl_tokenizer_free(tokenizer);
+    return true;
+}
+
+static void add_memory(json_t *facts, const gnl_model *model, uint32_t context) {
+    gnl_session_info session = runner_estimate(model, context);
+    uint64_t total = model->info.weight_bytes + session.cache_bytes + session.work_bytes;
+    bool embeds = model->shape.headless || model->info.pooling;
+    json_object_set_new(facts, "use", json_string(embeds ? "embeddings" : "text"));
+    json_object_set_new(facts, "gpu_context", json_integer(session.context));
+    json_object_set_new(facts, "gpu_weight_bytes", json_integer((json_int_t)model->info.weight_bytes));
+    json_object_set_new(facts, "gpu_cache_bytes", json_integer((json_int_t)session.cache_bytes));
+    json_object_set_new(facts, "gpu_total_bytes", json_integer((json_int_t)total));
+}
+
+// `fault` already holds the tokenizer's, if it has one. The model's own goes first, as it does in loading.
+static void add_verdict(json_t *facts, const checkpoint *source, const invocation *call, gnl_error *fault) {
+    gnl_model *model = model_inspect(source, call->quant, fault);
+    if (model && model->shape.headless && model->embedding_fault.status != GNL_OK)
+        *fault = model->embedding_fault;
+    if (model && model->shape.learned_positions && call->context > model->info.context)
+        error_set(fault, GNL_ERROR_LIMIT,
+                  "the model has positions for only %u tokens; ask for no more context than that", model->info.context);
+    json_object_set_new(facts, "runs", json_boolean(fault->status == GNL_OK));
+    if (fault->status != GNL_OK)
+        json_object_set_new(facts, "reason", json_string(fault->message));
+    else if (model)
+        add_memory(facts, model, call->context);
+    gnl_model_free(model);
 }
 
 static void add_metadata(json_t *facts, const checkpoint *source) {
@@ -115,22 +144,26 @@ static void print_facts(json_t *facts) {
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(facts, key, value) {
-        printf("%-15s", key);
+        printf("%-18s", key);
         print_value(value);
-        if (strcmp(key, "weight_bytes") == 0)
+        if (strstr(key, "_bytes"))
             printf(" (%.1f MiB)", json_number_value(value) / MIB);
         putchar('\n');
     }
 }
 
-static bool describe(const char *path, const checkpoint *source, bool as_json, gnl_error *error) {
+static bool describe(const invocation *call, const char *path, const checkpoint *source, bool as_json,
+                     gnl_error *error) {
     json_t *facts = json_object();
     if (!facts)
         return FAIL_MEMORY(error);
     json_object_set_new(facts, "path", json_string(path));
     add_shape(facts, source);
-    add_tokenizer(facts, source);
+    gnl_error fault = {0};
+    if (!add_tokenizer(facts, source, &fault))
+        notice("warning: %s", fault.message);
     add_tensors(facts, source);
+    add_verdict(facts, source, call, &fault);
     if (as_json) {
         add_metadata(facts, source);
         return output_json(facts, error);
@@ -147,7 +180,7 @@ bool command_info(invocation *call, gnl_error *error) {
         return false;
     char *path = locate_model(call->model, NEED_WEIGHTS, error);
     model_files *files = path ? model_files_open(path, true, error) : NULL;
-    bool done = files && describe(path, model_files_checkpoint(files), as_json, error);
+    bool done = files && describe(call, path, model_files_checkpoint(files), as_json, error);
     if (files)
         model_files_close(files);
     free(path);

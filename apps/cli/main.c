@@ -8,8 +8,9 @@ enum { EXIT_DONE, EXIT_FAILED, EXIT_MISUSED };
 static const command commands[] = {
     {"run", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Answer one prompt", command_run},
     {"chat", "MODEL [OPTIONS]", "Hold a conversation", command_chat},
+    {"embed", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Print a vector for each text", command_embed},
     {"pull", "MODEL", "Download or update a model, and print its path", command_pull},
-    {"info", "MODEL [--json]", "Describe a model", command_info},
+    {"info", "MODEL [OPTIONS]", "Describe a model: whether it runs, and the memory it needs", command_info},
     {"devices", "[OPTIONS]", "List the GPUs, and say which is chosen", command_devices},
     {"tokenize", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Print a text's token ids", command_tokenize},
     {"template", "MODEL [-f REQUEST.json] [OPTIONS]", "Print the prompt for an OpenAI chat request", command_template},

@@ -78,6 +78,11 @@ static bool obtain_folder(hub_job *job, const revision *version, json_t *names, 
         ok = obtain_optional_file(job, version, optional_files[i], from);
     if (!ok || job->options->tokenizer_only)
         return ok;
+    // Only embedding models have these, so their absence from a cache is no reason to ask the Hub.
+    if (json_object_get(version->files, "modules.json") &&
+        !(obtain_optional_file(job, version, "modules.json", from) &&
+          obtain_optional_file(job, version, "1_Pooling/config.json", from)))
+        return false;
     if (json_object_get(version->files, "model.safetensors"))
         return want(job, names, "model.safetensors") && obtain_files(job, version, names, from);
     return want(job, names, index_file) && obtain_files(job, version, names, from) &&

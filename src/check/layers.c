@@ -81,6 +81,21 @@ static void scale_by_position(check_suite *suite) {
     check_end(suite, &c, "scale by position");
 }
 
+static void mean_rows(check_suite *suite) {
+    enum { WIDTH = 300, ROWS = 90, TEXTS = 3 };
+    static const size_t firsts[] = {0, 1, ROWS};
+    const uint32_t ranges[TEXTS] = {attention_range(0, 0), attention_range(1, ROWS - 1), UINT32_MAX};
+    check c = check_begin(suite);
+    float *x = check_random(&c, WIDTH * ROWS, 1), *expected = check_array(&c, WIDTH * TEXTS, sizeof *expected);
+    for (size_t i = 0; x && expected && i < WIDTH * ROWS; i++) {
+        size_t text_index = i >= WIDTH;
+        expected[text_index * WIDTH + i % WIDTH] += x[i] / (float)(firsts[text_index + 1] - firsts[text_index]);
+    }
+    check_result(&c, gnl_mean_rows(check_floats(&c, x, SHAPE(WIDTH, ROWS)), check_indices(&c, ranges, TEXTS)), expected,
+                 CHECK_FLOAT_TOLERANCE);
+    check_end(suite, &c, "mean of rows");
+}
+
 enum { KEY_ROWS = 600, QUERIES = 5 };
 
 typedef struct key_span {
@@ -143,6 +158,7 @@ void check_layers(check_suite *suite) {
     norm(suite, 384, 0, 3, true);
     norm(suite, 1604, 0, 11, false);
     scale_by_position(suite);
+    mean_rows(suite);
     attention(suite, 512, 1, 590);
     attention(suite, 512, QUERIES, 70);
     attention(suite, 32, QUERIES, 0);

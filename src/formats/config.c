@@ -142,3 +142,18 @@ bool config_add(checkpoint *source, span json, const char *prefix, gnl_error *er
     json_decref(root);
     return ok;
 }
+
+bool config_add_modules(checkpoint *source, span json, gnl_error *error) {
+    json_t *list = json_loadb(json.data, json.length, 0, NULL);
+    bool ok = true;
+    for (size_t i = 0; ok && i < MAX(json_array_size(list), 1); i++) {
+        const json_t *type = json_object_get(json_array_get(list, i), "type");
+        char key[32];
+        snprintf(key, sizeof key, "modules.%zu", i);
+        meta_value value;
+        ok = (json_is_string(type) || FAIL(error, GNL_ERROR_FORMAT, "is not a JSON list of modules" DOWNLOAD_AGAIN)) &&
+             convert(&source->memory, type, 1, &value, error) && reader_add_meta(source, span_of(key), &value, error);
+    }
+    json_decref(list);
+    return ok;
+}

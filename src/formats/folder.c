@@ -10,6 +10,8 @@ enum {
     STEP_TOKENIZER,
     STEP_GENERATION_CONFIG = STEP_TOKENIZER + DOCUMENT_COUNT,
     STEP_CONFIG,
+    STEP_MODULES,
+    STEP_POOLING, // only beside modules.json
     STEP_WEIGHTS,
     STEP_INDEX,
     STEP_PICKLE,
@@ -27,6 +29,8 @@ static const char *const step_files[STEP_SHARDS] = {
     "chat_template.json",
     [STEP_GENERATION_CONFIG] = "generation_config.json",
     [STEP_CONFIG] = "config.json",
+    [STEP_MODULES] = "modules.json",
+    [STEP_POOLING] = "1_Pooling/config.json",
     [STEP_WEIGHTS] = "model.safetensors",
     [STEP_INDEX] = "model.safetensors.index.json",
     [STEP_PICKLE] = "pytorch_model.bin",
@@ -50,7 +54,7 @@ void folder_free(checkpoint *source) {
 }
 
 static bool next_step(checkpoint *source, gnl_error *error) {
-    if (++source->folder.step == STEP_WEIGHTS && !source->weights)
+    if (++source->folder.step == STEP_MODULES && !source->weights)
         return reader_finish(source, error);
     reader_open(source, step_files[source->folder.step]);
     return true;
@@ -120,7 +124,7 @@ static bool take_index(checkpoint *source, span json, gnl_error *error) {
 static unsigned text_limit_mib(size_t step) {
     if (step == STEP_INDEX)
         return MAX_TABLE_MIB;
-    return step == STEP_CONFIG || step == STEP_GENERATION_CONFIG ? MAX_CONFIG_MIB : MAX_HEADER_MIB;
+    return step >= STEP_GENERATION_CONFIG ? MAX_CONFIG_MIB : MAX_HEADER_MIB;
 }
 
 static bool take_text(checkpoint *source, gnl_error *error) {
@@ -143,6 +147,10 @@ static bool take_text(checkpoint *source, gnl_error *error) {
     if (step == STEP_CONFIG || step == STEP_GENERATION_CONFIG)
         return config_add(source, contents, step == STEP_CONFIG ? "" : "generation.", error) &&
                next_step(source, error);
+    if (step == STEP_MODULES)
+        return config_add_modules(source, contents, error) && next_step(source, error);
+    if (step == STEP_POOLING)
+        return config_add(source, contents, "pooling.", error) && next_step(source, error);
     contents.data = arena_string(&source->memory, contents.data, contents.length);
     source->documents[step - STEP_TOKENIZER] = contents;
     return contents.data ? next_step(source, error) : FAIL_MEMORY(error);
@@ -153,6 +161,9 @@ static bool skip_missing(checkpoint *source, gnl_error *error) {
     case STEP_CONFIG:
         if (source->weights || !source->documents[STEP_TOKENIZER].data)
             return FAIL(error, GNL_ERROR_IO, "no such file; name a Hugging Face model folder or a GGUF file");
+        return next_step(source, error);
+    case STEP_MODULES:
+        source->folder.step = STEP_POOLING;
         return next_step(source, error);
     case STEP_PICKLE_INDEX:
         source->wanted.file = step_files[STEP_WEIGHTS];

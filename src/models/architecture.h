@@ -8,6 +8,7 @@ typedef struct architecture {
     const char *hugging_face_types[4]; // config.json's model_type
     const nn_default *defaults;        // may be NULL
     const char *ignored[12];           // parts of the names of tensors that play no part in text
+    bool embeds;                       // its blocks can all take texts that lie end to end: see nn_builder
     // Declares the weights, and returns them in the loader's memory.
     const void *(*load)(nn_loader *loader, model_shape *shape);
     // Returns the logits.

@@ -102,5 +102,6 @@ const architecture gemma3_architecture = {.name = "gemma3",
                                           .hugging_face_types = {"gemma3", "gemma3_text"},
                                           .defaults = defaults,
                                           .ignored = {"vision_tower.", "multi_modal_projector."},
+                                          .embeds = true,
                                           .load = load,
                                           .forward = forward};

@@ -26,7 +26,7 @@ static gnl_tensor *forward(nn_builder *b, const void *weights) {
         gnl_tensor *hidden = gnl_gelu_tanh(nn_apply(b, &w->up, nn_layer_norm(b, &w->feed_forward_norm, x)));
         x = gnl_add(x, nn_apply(b, &w->down, hidden));
     }
-    return nn_matmul(b, model->head, nn_layer_norm(b, &model->final_norm, x));
+    return nn_output(b, model->head, nn_layer_norm(b, &model->final_norm, x));
 }
 
 #define IN_BLOCK(gguf, hugging_face) NAME("blk.#." gguf, "model.h.#." hugging_face)
@@ -80,5 +80,6 @@ static const void *load(nn_loader *l, model_shape *shape) {
 const architecture gpt2_architecture = {.name = "gpt2",
                                         .hugging_face_types = {"gpt2"},
                                         .ignored = {".attn.bias", ".attn.masked_bias"},
+                                        .embeds = true,
                                         .load = load,
                                         .forward = forward};

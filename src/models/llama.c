@@ -47,5 +47,8 @@ static const void *load(nn_loader *l, model_shape *shape) {
     return model;
 }
 
-const architecture llama_architecture = {
-    .name = "llama", .hugging_face_types = {"llama", "mistral"}, .load = load, .forward = llama_forward};
+const architecture llama_architecture = {.name = "llama",
+                                         .hugging_face_types = {"llama", "mistral"},
+                                         .embeds = true,
+                                         .load = load,
+                                         .forward = llama_forward};

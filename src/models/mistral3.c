@@ -22,5 +22,6 @@ static const void *load(nn_loader *l, model_shape *shape) {
 const architecture mistral3_architecture = {.name = "mistral3",
                                             .hugging_face_types = {"mistral3", "ministral3"},
                                             .ignored = {"vision_tower.", "multi_modal_projector."},
+                                            .embeds = true,
                                             .load = load,
                                             .forward = llama_forward};

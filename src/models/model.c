@@ -1,6 +1,7 @@
 #include "models/model.h"
 
 #include "base/numbers.h"
+#include "models/pooling.h"
 #include "models/sampling_defaults.h"
 #include "tokenizer/tokenizer.h"
 
@@ -17,11 +18,12 @@ extern const architecture phi3_architecture;
 extern const architecture gemma3_architecture;
 extern const architecture gemma4_architecture;
 extern const architecture gpt2_architecture;
+extern const architecture bert_architecture;
 
 static const architecture *const architectures[] = {
     &llama_architecture,    &mistral3_architecture, &qwen2_architecture,     &qwen3_architecture,
     &qwen3moe_architecture, &qwen35_architecture,   &qwen35moe_architecture, &phi3_architecture,
-    &gemma3_architecture,   &gemma4_architecture,   &gpt2_architecture,
+    &gemma3_architecture,   &gemma4_architecture,   &gpt2_architecture,      &bert_architecture,
 };
 
 static const architecture *find_architecture(const checkpoint *source, gnl_error *error) {
@@ -108,7 +110,6 @@ static bool declare(gnl_model *model, const checkpoint *source, const char *quan
     loader->source = source;
     loader->architecture = model->architecture->name;
     loader->defaults = model->architecture->defaults;
-    loader->caps = *gpu_capabilities(model->device);
     model->weights = model->architecture->load(loader, &model->shape);
     if (nn_failed(loader))
         return FAIL(error, loader->error.status, "%s", loader->error.message);
@@ -118,7 +119,15 @@ static bool declare(gnl_model *model, const checkpoint *source, const char *quan
     model->info = (gnl_model_info){.architecture = model->architecture->name,
                                    .vocabulary = model->shape.vocabulary,
                                    .context = model->shape.context,
-                                   .sampling = sampling_defaults(source)};
+                                   .sampling = sampling_defaults(source),
+                                   .width = model->shape.width,
+                                   .pooling = pooling_stated(loader, &model->embedding_fault)};
+    if (!model->architecture->embeds)
+        error_set(&model->embedding_fault, GNL_ERROR_UNSUPPORTED,
+                  "embeddings from %s models are not supported; use a model that was made for them",
+                  loader->architecture);
+    for (size_t i = 0; i < loader->range_count; i++)
+        model->info.weight_bytes += loader->ranges[i]->bytes;
     bool converts = false;
     for (size_t i = 0; i < loader->upload_count; i++) {
         const nn_upload *upload = &loader->uploads[i];
@@ -126,7 +135,7 @@ static bool declare(gnl_model *model, const checkpoint *source, const char *quan
         model->file_bytes += nn_upload_bytes(upload);
         converts |= upload->target && upload->target->format == loader->quantize_to;
     }
-    if (quant && !converts)
+    if (quant && !converts && model->device)
         log_write(gpu_logger(model->device), GNL_LOG_WARNING, "the model has no float matrices to quantize to %s",
                   quant);
     return check_all_used(model->architecture, loader, error);
@@ -134,8 +143,6 @@ static bool declare(gnl_model *model, const checkpoint *source, const char *quan
 
 static bool allocate(gnl_model *model, gnl_error *error) {
     const nn_loader *loader = &model->declared;
-    for (size_t i = 0; i < loader->range_count; i++)
-        model->info.weight_bytes += loader->ranges[i]->bytes;
     gnl_error cause = {0};
     if (slabs_allocate(&model->buffers, model->device, loader->ranges, loader->range_count, &cause))
         return true;
@@ -155,8 +162,20 @@ gnl_model *model_begin(gnl_device *device, const checkpoint *source, const gnl_m
         return NULL;
     }
     model->device = device;
+    model->declared.caps = *gpu_capabilities(device);
     if (declare(model, source, desc->quant, error) &&
         (desc->no_tokenizer || (model->tokenizer = tokenizer_create(source, error))) && allocate(model, error))
+        return model;
+    gnl_model_free(model);
+    return NULL;
+}
+
+gnl_model *model_inspect(const checkpoint *source, const char *quant, gnl_error *error) {
+    gnl_model *model = calloc(1, sizeof *model);
+    if (model)
+        model->declared.caps =
+            (gpu_caps){.kind = GPU_DISCRETE, .max_binding_bytes = 1024 * MIB, .max_buffer_bytes = 1024 * MIB};
+    if (model ? declare(model, source, quant, error) : FAIL_MEMORY(error))
         return model;
     gnl_model_free(model);
     return NULL;

@@ -26,5 +26,9 @@ static const void *load(nn_loader *l, model_shape *shape) {
 
 static const nn_default defaults[] = {{"rms_norm_eps", 1e-5}, {"max_position_embeddings", 4096}, {0}};
 
-const architecture phi3_architecture = {
-    .name = "phi3", .hugging_face_types = {"phi3"}, .defaults = defaults, .load = load, .forward = llama_forward};
+const architecture phi3_architecture = {.name = "phi3",
+                                        .hugging_face_types = {"phi3"},
+                                        .defaults = defaults,
+                                        .embeds = true,
+                                        .load = load,
+                                        .forward = llama_forward};

@@ -34,10 +34,11 @@ static const void *load_qwen3(nn_loader *l, model_shape *shape) {
 static const nn_default qwen3_defaults[] = {{"head_dim", 128}, {0}};
 
 const architecture qwen2_architecture = {
-    .name = "qwen2", .hugging_face_types = {"qwen2"}, .load = load_qwen2, .forward = llama_forward};
+    .name = "qwen2", .hugging_face_types = {"qwen2"}, .embeds = true, .load = load_qwen2, .forward = llama_forward};
 
 const architecture qwen3_architecture = {.name = "qwen3",
                                          .hugging_face_types = {"qwen3"},
                                          .defaults = qwen3_defaults,
+                                         .embeds = true,
                                          .load = load_qwen3,
                                          .forward = llama_forward};

@@ -101,6 +101,20 @@ static gnl_tensor *attend_cached(nn_builder *b, const nn_attention_weights *weig
     return mixed;
 }
 
+static gnl_tensor *as_halves(nn_builder *b, gnl_tensor *x) {
+    return x ? gnl_copy(graph_scratch(b->graph, TENSOR_F16, tensor_shape_of(x)), x) : NULL;
+}
+
+static gnl_tensor *attend_packed(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries,
+                                 gnl_tensor *keys, gnl_tensor *values) {
+    const nn_attention_desc *a = &weights->desc;
+    keys = as_halves(b, keys);
+    values = as_halves(b, values);
+    return gnl_attention(
+        queries, keys, values, b->ranges,
+        (attention_desc){.head_size = a->head_size, .window = a->window, .scale = a->scale, .ranges = true});
+}
+
 gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries, gnl_tensor *keys,
                       gnl_tensor *values) {
     const nn_attention_desc *desc = &weights->desc;
@@ -109,14 +123,14 @@ gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_te
     if (desc->value_norm)
         values = gnl_head_norm(values, desc->head_size, desc->epsilon);
     if (desc->rope) {
-        const nn_matrix *turns = nn_rope_table(desc->rope, b->cache->context);
+        const nn_matrix *turns = nn_rope_table(desc->rope, b->ranges ? b->depth : b->cache->context);
         gnl_tensor *table = graph_external(b->graph, TENSOR_U32, SHAPE(desc->head_size), turns->parts[0]);
         queries = gnl_rope(queries, b->positions, table);
         keys = gnl_rope(keys, b->positions, table);
     }
     if (desc->query_scale.strength != 0)
         queries = gnl_scale_by_position(queries, b->positions, desc->query_scale);
-    return attend_cached(b, weights, queries, keys, values);
+    return (b->ranges ? attend_packed : attend_cached)(b, weights, queries, keys, values);
 }
 
 gnl_tensor *nn_attention(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *x) {

@@ -37,8 +37,8 @@ nn_decoder nn_load_decoder(nn_loader *l, model_shape *shape) {
 }
 
 gnl_tensor *nn_logits(nn_builder *b, const nn_decoder *decoder, gnl_tensor *x) {
-    gnl_tensor *logits = nn_matmul(b, decoder->head, nn_rms_norm(b, &decoder->final_norm, x));
-    return decoder->soft_cap != 0 ? gnl_soft_cap(logits, decoder->soft_cap) : logits;
+    gnl_tensor *logits = nn_output(b, decoder->head, nn_rms_norm(b, &decoder->final_norm, x));
+    return decoder->soft_cap != 0 && !b->ranges ? gnl_soft_cap(logits, decoder->soft_cap) : logits;
 }
 
 uint32_t nn_hidden_size(nn_loader *l) {

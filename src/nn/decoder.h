@@ -6,6 +6,7 @@
 typedef struct model_shape {
     uint32_t vocabulary, context, width;
     bool learned_positions; // so the context is a hard limit
+    bool bidirectional;     // each token sees its whole text
     bool headless;          // it gives embeddings, and no logits
 } model_shape;
 

@@ -38,6 +38,10 @@ gnl_tensor *nn_matmul(nn_builder *b, const nn_matrix *matrix, gnl_tensor *x) {
     return whole;
 }
 
+gnl_tensor *nn_output(nn_builder *b, const nn_matrix *head, gnl_tensor *x) {
+    return b->ranges ? x : nn_matmul(b, head, x);
+}
+
 gnl_tensor *nn_keep_wanted(nn_builder *b, gnl_tensor *x) {
     return b->wanted_rows ? gnl_get_rows(x, b->wanted_rows, 0) : x;
 }

@@ -10,6 +10,8 @@ typedef struct nn_builder {
     gnl_graph *graph;
     gnl_tensor *tokens, *positions;
     gnl_tensor *wanted_rows; // the rows that need logits; NULL is all
+    // For embeddings, whole texts lie end to end, with no cache. This is then the attention_range of each row.
+    gnl_tensor *ranges;
     const nn_cache *cache;
     gpu_range route; // a state_route, for recurrent layers
     uint32_t depth;  // no position reaches this
@@ -21,6 +23,8 @@ gnl_tensor *nn_look_up(nn_builder *b, const nn_matrix *table, gnl_tensor *ids);
 // Looks up the tokens.
 gnl_tensor *nn_embed(nn_builder *b, const nn_matrix *table);
 gnl_tensor *nn_matmul(nn_builder *b, const nn_matrix *matrix, gnl_tensor *x);
+// The logits of the final states `x`; for embeddings, those states themselves.
+gnl_tensor *nn_output(nn_builder *b, const nn_matrix *head, gnl_tensor *x);
 // Drops the rows that need no logits. Nothing after the last attention depends on them.
 gnl_tensor *nn_keep_wanted(nn_builder *b, gnl_tensor *x);
 // Room for results that arrive in parts, with the rows of `like`.

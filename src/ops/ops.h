@@ -27,6 +27,9 @@ gnl_tensor *gnl_set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids
 // The same, but ids wrap around the target's rows. Only UINT32_MAX writes nothing.
 gnl_tensor *gnl_set_ring_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids);
 
+// Row i of the result is the mean of the rows of `x` in `ranges[i]`, an attention_range; zeros for UINT32_MAX.
+gnl_tensor *gnl_mean_rows(gnl_tensor *x, gnl_tensor *ranges);
+
 // Each row of `x` times each row of `weights`: [k, n] and [k, m] give [m, n].
 gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x);
 // Rounds each 32 columns to signed bytes with one scale. gnl_matmul does this where it pays.

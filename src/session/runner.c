@@ -22,13 +22,26 @@ static uint32_t rows_that_fit(const gpu_caps *caps, uint32_t columns, uint64_t m
     return (uint32_t)MAX(bytes / sizeof(float) / columns, 1);
 }
 
+static uint64_t likely_work_bytes(const nn_loader *model, uint32_t batch) {
+    return 4 * sizeof(float) * (uint64_t)batch * model->widest;
+}
+
+gnl_session_info runner_estimate(const gnl_model *model, uint32_t context) {
+    context = context ? context : MIN(model->info.context, DEFAULT_CONTEXT);
+    // An embedder has no cache, and takes a whole text at once.
+    bool embeds = model->shape.headless || model->info.pooling;
+    uint32_t batch = embeds ? context : MIN(default_batch[GPU_DISCRETE], context);
+    return (gnl_session_info){.context = context,
+                              .cache_bytes = embeds ? 0 : nn_cache_bytes(&model->declared, context),
+                              .work_bytes = likely_work_bytes(&model->declared, batch)};
+}
+
 // A context of gunnel's choosing must leave room for the plans, which are built later.
 static bool try_cache(runner *r, uint32_t context, bool leave_room, gnl_error *error) {
     gnl_device *device = r->model->device;
     const nn_loader *model = &r->model->declared;
     gpu_range room = {0};
-    uint64_t work_bytes =
-        MIN(4 * sizeof(float) * (uint64_t)r->batch * model->widest, model->caps.max_buffer_bytes / 16 * 16);
+    uint64_t work_bytes = MIN(likely_work_bytes(model, r->batch), model->caps.max_buffer_bytes / 16 * 16);
     bool made = (!leave_room || create_range(r, &room, work_bytes, error)) &&
                 nn_cache_create(&r->cache, device, model, context, error);
     gpu_buffer_free(device, room.buffer);
@@ -78,7 +91,7 @@ bool runner_create(runner *r, gnl_model *model, const gnl_session_desc *desc, gn
     *r = (runner){.model = model, .batch = desc->batch ? desc->batch : default_batch[caps->kind]};
     if (model->shape.headless)
         return FAIL(error, GNL_ERROR_UNSUPPORTED,
-                    "this %s model has no output layer, so it cannot write text; use it for embeddings",
+                    "this %s model has no output layer, so it cannot write text; use it with `gunnel embed`",
                     model->info.architecture);
     r->batch = MIN(r->batch, rows_that_fit(caps, model->declared.widest, 1024 * MIB));
     if (!create_cache(r, desc->context, error))

@@ -36,6 +36,9 @@ uint64_t runner_work_bytes(const runner *r);
 // Builds every plan that a reply can need, so that its shaders compile while the weights are still arriving.
 bool runner_build_plans(runner *r, gnl_error *error);
 
+// What a session of this model would take on a discrete GPU. Its `work_bytes` is an estimate.
+gnl_session_info runner_estimate(const gnl_model *model, uint32_t context);
+
 // Each of these replaces the queue, so the last step must have been submitted or be unwanted.
 
 // Queues `count` tokens from `position` on. The last one's logits go to `r->logits`.

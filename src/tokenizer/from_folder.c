@@ -64,7 +64,7 @@ static bool check_model(const json_t *model, gnl_error *error) {
     // Old files leave the type out.
     if (type ? strcmp(type, "BPE") != 0 : !json_object_get(model, "merges"))
         return FAIL(error, GNL_ERROR_UNSUPPORTED,
-                    "tokenizer.json's model '%.64s' is unsupported; use a model with a BPE tokenizer",
+                    "tokenizer.json's model '%.64s' is unsupported; use a model with a BPE or WordPiece tokenizer",
                     type ? type : "without merges");
     static const char *const affixes[] = {"continuing_subword_prefix", "end_of_word_suffix"};
     for (size_t i = 0; i < COUNT_OF(affixes); i++)
@@ -199,6 +199,24 @@ static int32_t token_named(const vocabulary *words, const json_t *value) {
     return spelling.length ? vocabulary_find(words, spelling) : -1;
 }
 
+// Old files leave the type out.
+static bool is_word_piece(const json_t *model) {
+    span type = json_span(json_object_get(model, "type"));
+    return type.data ? span_is(type, "WordPiece") : json_object_get(model, "max_input_chars_per_word") != NULL;
+}
+
+static bool read_word_piece(folder *files, const json_t *model) {
+    vocabulary *words = &files->tokenizer->words;
+    span mark = json_span(json_object_get(model, "continuing_subword_prefix"));
+    json_int_t characters = id_of(json_object_get(model, "max_input_chars_per_word"));
+    // Time grows with the cube of a word's length.
+    if (!mark.data || mark.length > MAX_STEP_STRING || characters < 1 || characters > 512)
+        return FAIL_MALFORMED(files->error, "WordPiece prefix, or word length (at most 512)");
+    words->word_piece_characters = (uint32_t)characters;
+    words->word_start = span_of("");
+    return tokenizer_keep(files->tokenizer, mark, &words->word_rest, files->error);
+}
+
 static bool read_model(folder *files) {
     const json_t *model = json_object_get(files->root, "model");
     json_t *vocab = json_object_get(model, "vocab");
@@ -206,9 +224,10 @@ static bool read_model(folder *files) {
     words->byte_fallback = json_flag(model, "byte_fallback", false);
     words->fuse_unknown = json_flag(model, "fuse_unk", false);
     words->whole_words = json_flag(model, "ignore_merges", false);
-    if (!check_model(model, files->error) || !tokenizer_json_steps(files->tokenizer, files->root, files->error) ||
-        !begin_vocabulary(files, vocab) || !read_vocab(files, vocab) ||
-        !read_merges(files, json_object_get(model, "merges")))
+    bool word_piece = is_word_piece(model);
+    if (!(word_piece ? read_word_piece(files, model) : check_model(model, files->error)) ||
+        !tokenizer_json_steps(files->tokenizer, files->root, files->error) || !begin_vocabulary(files, vocab) ||
+        !read_vocab(files, vocab) || (!word_piece && !read_merges(files, json_object_get(model, "merges"))))
         return false;
     words->unknown = token_named(words, json_object_get(model, "unk_token"));
     return read_added_tokens(files);

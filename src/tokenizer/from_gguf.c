@@ -135,6 +135,52 @@ static bool read_sentencepiece(gnl_tokenizer *tokenizer, const checkpoint *sourc
            steps_add(&tokenizer->steps, replace, error);
 }
 
+// SentencePiece's spellings, but merged by rank.
+static bool read_gemma4(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error *error) {
+    vocabulary *words = &tokenizer->words;
+    words->space_mark = words->byte_fallback = words->fuse_unknown = true;
+    if (!read_tokens(words, source, error) || !read_merges(words, source, error) ||
+        !read_roles(tokenizer, source, true, error))
+        return false;
+    words->unknown = tokenizer->roles[ROLE_UNKNOWN];
+    // The model needs it, and the first files of it said otherwise.
+    if (tokenizer->roles[ROLE_BOS] >= 0)
+        tokenizer->before = (token_frame){{tokenizer->roles[ROLE_BOS]}, 1};
+    return steps_add(&tokenizer->steps, (step){.kind = STEP_REPLACE, .from = span_of(" "), .to = span_of(SPACE_MARK)},
+                     error);
+}
+
+// The id under the key, else that of the usual spelling.
+static bool read_frame(const vocabulary *words, const checkpoint *source, const char *key, const char *spelling,
+                       token_frame *frame, gnl_error *error) {
+    const meta_value *value = checkpoint_meta(source, key);
+    int64_t id = value && value->kind == META_INTEGER ? value->integer : vocabulary_find(words, span_of(spelling));
+    if (id < 0 || id >= words->count)
+        return malformed(key, error);
+    *frame = (token_frame){{(int32_t)id}, 1};
+    return true;
+}
+
+// The converter puts a space mark before each token that starts a word, and takes the ## off the others.
+static bool read_word_piece(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error *error) {
+    vocabulary *words = &tokenizer->words;
+    words->space_mark = true;
+    words->word_piece_characters = 100;
+    words->word_start = span_of(SPACE_MARK);
+    words->word_rest = span_of("");
+    bool lowercase = flag_of(source, "tokenizer.ggml.normalizer.lowercase", true);
+    character_rules rules = {true, true, flag_of(source, "tokenizer.ggml.normalizer.strip_accents", lowercase),
+                             lowercase};
+    if (!read_tokens(words, source, error) || !read_roles(tokenizer, source, false, error) ||
+        !steps_add_bert_normalizer(&tokenizer->steps, rules, error))
+        return false;
+    words->unknown =
+        tokenizer->roles[ROLE_UNKNOWN] >= 0 ? tokenizer->roles[ROLE_UNKNOWN] : vocabulary_find(words, span_of("[UNK]"));
+    return steps_add_bert_splits(&tokenizer->steps, error) &&
+           read_frame(words, source, "tokenizer.ggml.bos_token_id", "[CLS]", &tokenizer->before, error) &&
+           read_frame(words, source, "tokenizer.ggml.seperator_token_id", "[SEP]", &tokenizer->after, error);
+}
+
 static bool read_byte_level(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error *error) {
     span name = string_of(source, "tokenizer.ggml.pre");
     if (!name.length)
@@ -163,15 +209,22 @@ bool tokenizer_read_gguf(gnl_tokenizer *tokenizer, const checkpoint *source, gnl
     if (!model.data)
         return FAIL(error, GNL_ERROR_FORMAT,
                     "the file has no tokenizer (tokenizer.ggml.model); use a GGUF of a language model");
-    bool sentencepiece = span_is(model, "llama");
-    if (!sentencepiece && !span_is(model, "gpt2"))
-        return FAIL(
-            error, GNL_ERROR_UNSUPPORTED,
-            "the tokenizer '%.*s' is unsupported; use a model with SentencePiece ('llama') or byte-level BPE ('gpt2')",
-            (int)MIN(model.length, 64), model.data);
+    static const struct {
+        const char *name;
+        bool (*read)(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error *error);
+    } kinds[] = {
+        {"llama", read_sentencepiece}, {"gpt2", read_byte_level}, {"gemma4", read_gemma4}, {"bert", read_word_piece}};
+    size_t kind = 0;
+    while (kind < COUNT_OF(kinds) && !span_is(model, kinds[kind].name))
+        kind++;
+    if (kind == COUNT_OF(kinds))
+        return FAIL(error, GNL_ERROR_UNSUPPORTED,
+                    "the tokenizer '%.*s' is unsupported; use a model with SentencePiece ('llama'), BPE ('gpt2', "
+                    "'gemma4') or WordPiece ('bert')",
+                    (int)MIN(model.length, 64), model.data);
     span plain = string_of(source, "tokenizer.chat_template");
     span tools = string_of(source, "tokenizer.chat_template.tool_use");
-    return (sentencepiece ? read_sentencepiece : read_byte_level)(tokenizer, source, error) &&
+    return kinds[kind].read(tokenizer, source, error) &&
            (!plain.length || tokenizer_keep(tokenizer, plain, &tokenizer->chat_template, error)) &&
            (!tools.length || tokenizer_keep(tokenizer, tools, &tokenizer->tool_template, error));
 }

@@ -1,7 +1,9 @@
 #include "tokenizer/merge.h"
 
 #include "base/array.h"
+#include "base/numbers.h"
 #include "tokenizer/characters.h"
+#include "tokenizer/steps.h"
 
 #include <stdlib.h>
 
@@ -148,7 +150,42 @@ static bool add_symbols(merger *state, span word) {
     return ok;
 }
 
+// The longest token that `rest` begins with, and its length there.
+static int32_t longest_piece(const merger *state, span mark, span rest, size_t *length) {
+    char spelling[MAX_TOKEN_BYTES + MAX_STEP_STRING];
+    *length = MIN(rest.length, state->words->longest);
+    memcpy(spelling, mark.data, mark.length);
+    memcpy(spelling + mark.length, rest.data, *length);
+    for (; *length; --*length) {
+        bool whole = *length == rest.length || (rest.data[*length] & 0xC0) != 0x80;
+        int32_t token = whole ? find_allowed(state, (span){spelling, mark.length + *length}) : -1;
+        if (token >= 0)
+            return token;
+    }
+    return -1;
+}
+
+static bool add_word_pieces(merger *state, span word) {
+    const vocabulary *words = state->words;
+    size_t characters = 0, before = state->count;
+    for (size_t i = 0; i < word.length; i++)
+        characters += (word.data[i] & 0xC0) != 0x80;
+    for (size_t at = 0, length = 0; at < word.length; at += length) {
+        span mark = at ? words->word_rest : words->word_start, rest = {word.data + at, word.length - at};
+        int32_t token = characters > words->word_piece_characters ? -1 : longest_piece(state, mark, rest, &length);
+        if (token < 0) {
+            state->count = before;
+            return words->unknown < 0 || merger_add_token(state, words->unknown);
+        }
+        if (!merger_add_token(state, token))
+            return false;
+    }
+    return true;
+}
+
 bool merger_add_word(merger *state, span word) {
+    if (state->words->word_piece_characters)
+        return add_word_pieces(state, word);
     int32_t whole = state->words->whole_words ? find_allowed(state, word) : -1;
     if (whole >= 0)
         return merger_add_token(state, whole);

@@ -3,6 +3,8 @@
 
 #include "tokenizer/pattern.h"
 
+#define PUNCTUATION_PATTERN "[\\p{P}$+<=>^`|~]"
+
 enum { MAX_STEPS = 32, MAX_STEP_STRING = 16 };
 
 typedef enum step_kind {
@@ -11,6 +13,7 @@ typedef enum step_kind {
     STEP_REPLACE,       // `from` becomes `to`
     STEP_PREFIX,        // puts `to` in front
     STEP_BYTE_ALPHABET, // respells each byte
+    STEP_CHARACTERS,    // drops, spaces or lowers single characters, as BERT does
 } step_kind;
 
 // What becomes of a match.
@@ -22,6 +25,12 @@ typedef enum split_rule {
     SPLIT_CONTIGUOUS
 } split_rule;
 
+typedef struct character_rules {
+    bool clean;         // drops control characters, and makes all white space plain
+    bool space_chinese; // makes each ideograph a word
+    bool strip_accents, lowercase;
+} character_rules;
+
 typedef struct step {
     step_kind kind;
     pcre2_code *pattern;
@@ -31,6 +40,7 @@ typedef struct step {
     span from, to;            // these outlive the step
     bool unless_present;      // no prefix for a piece that begins with it
     bool first_only;          // no prefix except at the start of the text
+    character_rules characters;
 } step;
 
 // Zero is empty.
@@ -43,6 +53,9 @@ typedef struct step_list {
 bool steps_add(step_list *steps, step added, gnl_error *error);
 // Compiles `source` into the step's pattern.
 bool steps_add_split(step_list *steps, step added, span source, bool literal, gnl_error *error);
+// BERT's normalizer, and its pre-tokenizer.
+bool steps_add_bert_normalizer(step_list *steps, character_rules rules, gnl_error *error);
+bool steps_add_bert_splits(step_list *steps, gnl_error *error);
 void steps_free(step_list *steps);
 
 // Replaces `out` with `piece`, which is valid UTF-8, as a step other than a split rewrites it.

@@ -166,6 +166,10 @@ uint32_t tokenizer_size(const gnl_tokenizer *tokenizer) {
     return tokenizer->words.count;
 }
 
+size_t tokenizer_closing_count(const gnl_tokenizer *tokenizer) {
+    return tokenizer->after.count;
+}
+
 int32_t tokenizer_bos(const gnl_tokenizer *tokenizer) {
     return tokenizer->roles[ROLE_BOS];
 }

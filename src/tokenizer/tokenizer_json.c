@@ -57,6 +57,12 @@ static bool read_normalizer(json_reader *reader, const char *type, const json_t 
     for (size_t i = 0; i < COUNT_OF(forms); i++)
         if (strcmp(type, forms[i]) == 0)
             return add(reader, (step){.kind = STEP_UNICODE_FORM, .compose = i % 2 == 1, .compatible = i >= 2});
+    if (strcmp(type, "BertNormalizer") == 0) {
+        bool lowercase = json_flag(part, "lowercase", true);
+        character_rules rules = {json_flag(part, "clean_text", true), json_flag(part, "handle_chinese_chars", true),
+                                 json_flag(part, "strip_accents", lowercase), lowercase};
+        return steps_add_bert_normalizer(&reader->tokenizer->steps, rules, reader->error);
+    }
     if (strcmp(type, "Prepend") == 0) {
         step prefix = {.kind = STEP_PREFIX};
         return keep_string(reader, json_object_get(part, "prepend"), &prefix.to) && add(reader, prefix);
@@ -121,10 +127,12 @@ static bool read_pre_tokenizer(json_reader *reader, const char *type, const json
         return read_byte_level(reader, part);
     if (strcmp(type, "Metaspace") == 0)
         return read_metaspace(reader, part);
+    if (strcmp(type, "BertPreTokenizer") == 0)
+        return steps_add_bert_splits(&reader->tokenizer->steps, reader->error);
     if (strcmp(type, "Digits") == 0)
         return add_split(reader, json_flag(part, "individual_digits", false) ? "\\p{N}" : "\\p{N}+", SPLIT_ISOLATED);
     if (strcmp(type, "Punctuation") == 0)
-        return read_rule(reader, part, &rule) && add_split(reader, "[\\p{P}$+<=>^`|~]", rule);
+        return read_rule(reader, part, &rule) && add_split(reader, PUNCTUATION_PATTERN, rule);
     return FAIL_UNSUPPORTED(reader->error, "pre-tokenizer", type);
 }
 
@@ -171,7 +179,7 @@ static bool read_post_processor(json_reader *reader, const char *type, const jso
     reader->frame_stated = true;
     if (strcmp(type, "TemplateProcessing") == 0)
         return read_frame_template(reader, part);
-    if (strcmp(type, "RobertaProcessing") == 0)
+    if (strcmp(type, "RobertaProcessing") == 0 || strcmp(type, "BertProcessing") == 0)
         return add_to_frame(reader, &reader->tokenizer->before, json_array_get(json_object_get(part, "cls"), 1)) &&
                add_to_frame(reader, &reader->tokenizer->after, json_array_get(json_object_get(part, "sep"), 1));
     return FAIL_UNSUPPORTED(reader->error, "post-processor", type);

@@ -41,6 +41,9 @@ typedef struct vocabulary {
     bool byte_alphabet, space_mark;    // how tokens are spelled
     bool byte_fallback, fuse_unknown;
     bool whole_words; // a word that is a token needs no merging
+    // WordPiece takes the longest token again and again, and has no merges. A longer word is unknown.
+    uint32_t word_piece_characters;
+    span word_start, word_rest; // what the spellings of a word's first token and of its others begin with
 } vocabulary;
 
 // Makes `count` unused tokens.

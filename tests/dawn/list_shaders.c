@@ -5,6 +5,7 @@
 #include "dawn/paper_gpu.h"
 #include "gpu/limits.h"
 #include "native/files.h"
+#include "session/embedder.h"
 #include "session/session.h"
 #include "support/profiles.h"
 #include "support/temp_folder.h"
@@ -73,6 +74,10 @@ static void list_model(listing *l, const char *name) {
                   runner_queue_tokens(r, session->tokens, 0, r->batch, &error) &&
                   runner_queue_all_logits(r, session->tokens, 0, 2, &logits, &error) && runner_add_sampler(r, &error),
               error);
+    gnl_embedder *embedder = gnl_embedder_create(model, &(gnl_embedder_desc){.pooling = GNL_POOLING_MEAN}, &error);
+    if (strstr(name, "Gemma"))
+        assert_ok(embedder && embedder_prepare(embedder, &(gnl_tokens){session->tokens, 300}, 1, &error), error);
+    gnl_embedder_free(embedder);
     gnl_session_free(session);
     gnl_model_free(model);
     model_files_close(files);

@@ -1,5 +1,6 @@
 """The dense architectures beyond Llama against transformers, from folders and from GGUF."""
 
+import json
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -129,6 +130,9 @@ def test_text_of_a_multimodal_folder(error, tmp_path, name):
 def test_unknown_variant_is_refused_by_name(gunnel, tiny, tmp_path, name, changes, named):
     edit_config(save_folder(tiny(name).model, tmp_path), **changes)
     assert named in gunnel.error("run", tmp_path, "-p", "Hello")
+    facts = json.loads(gunnel("info", tmp_path, "--json").stdout)
+    assert not facts["runs"]
+    assert named in facts["reason"]
 
 
 def test_gpt2_has_no_positions_past_its_context(gunnel, tiny):
@@ -157,3 +161,14 @@ def test_real_gpt2_gives_transformers_greedy_text(gunnel):
     output = AutoModelForCausalLM.from_pretrained(folder).generate(prompt, do_sample=False, max_new_tokens=24)
     expected = tokenizer.decode(output[0, prompt.shape[1] :])
     assert gunnel("run", folder, "--raw", "-p", text, "--temp", 0, "-n", 24).stdout.rstrip() == expected.rstrip()
+
+
+@pytest.mark.parametrize("name", ["qwen3", "gemma4", "phi3"])
+def test_info_tells_the_memory_that_a_run_takes(gunnel, tiny, name):
+    options = [tiny(name).folder, "--quant", "q8_0", "--json"]
+    facts = json.loads(gunnel("info", *options, "-c", 200, "--device", "no such card").stdout)
+    assert (facts["runs"], facts["use"], facts["gpu_context"]) == (True, "text", 200)
+    measured = json.loads(gunnel("bench", *options, "-c", 200, "-p", 0, "-n", 1, "-r", 1).stdout)[0]
+    assert facts["gpu_weight_bytes"] == measured["weight_bytes"]
+    assert facts["gpu_cache_bytes"] == pytest.approx(measured["cache_bytes"], rel=0.02)
+    assert facts["gpu_total_bytes"] > facts["gpu_weight_bytes"] + facts["gpu_cache_bytes"]

@@ -227,6 +227,13 @@ def test_we_find_their_single_files(gunnel, hub, pull, oracle):
     assert hub.requests == []
 
 
+def test_an_embedding_model_comes_with_its_pooling(hub, pull):
+    files = {**FOLDER, "modules.json": b"[]", "1_Pooling/config.json": b"{}"}
+    hub.publish(files)
+    folder = pull()
+    assert {name: (folder / name).read_bytes() for name in files} == files
+
+
 def test_partial_snapshot_is_completed(gunnel, hub, pull, oracle):
     hub.publish(FOLDER)
     for name in ["config.json", "tokenizer.json"]:

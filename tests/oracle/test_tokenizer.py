@@ -213,7 +213,7 @@ def test_old_file_with_bom_and_crlf(tokenize, bases, tmp_path):
         ({"normalizer": {"type": "Replace", "pattern": {"Regex": " +"}, "content": " "}}, "Replace"),
         ({"pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "UnicodeScripts"}]}}, "UnicodeScripts"),
         ({"pre_tokenizer": {"type": "Split", "pattern": {"Regex": "[\\p{L}&&[^a]]"}}}, "&&"),
-        ({"post_processor": {"type": "BertProcessing"}}, "BertProcessing"),
+        ({"post_processor": {"type": "PairProcessing"}}, "PairProcessing"),
         ({"model": {"type": "Unigram"}}, "Unigram"),
         ({"model": {"type": "BPE", "end_of_word_suffix": "</w>"}}, "end_of_word_suffix"),
     ],
@@ -296,6 +296,28 @@ def test_gguf_follows_the_models_own_pattern(tokenize, bases, tmp_path, name, st
     text = random_text(4, 8000, WORDS + AWKWARD + SUBTLE)
     expected = Tokenizer.from_str(json.dumps(saved)).encode(text, add_special_tokens=False).ids
     assert_same(tokenize(tmp_path / "vocabulary.gguf", text, "--no-bos"), expected, tokens.__getitem__)
+
+
+def test_gemma4(tokenize, llama_tokenize, bases, tmp_path):
+    saved = json.loads(json.dumps(bases["fallback"]).replace("\\u0000", "\\ue000"))  # llama.cpp cannot hold a NUL
+    model, path = saved["model"], tmp_path / "vocabulary.gguf"
+    # As in Gemma's own vocabulary, newlines merge only with each other.
+    merges = [pair for pair in model["merges"] if "\n" not in "".join(pair) or set("".join(pair)) == {"\n"}]
+    tokens = sorted(model["vocab"], key=model["vocab"].get)
+    writer = gguf.GGUFWriter(path, "gemma4")
+    writer.add_tokenizer_model("gemma4")
+    writer.add_token_list(tokens)
+    writer.add_token_types([3] * 3 + [6] * 256 + [1] * (len(tokens) - 259))
+    writer.add_token_merges([" ".join(pair) for pair in merges])
+    writer.add_bos_token_id(1)
+    writer.add_eos_token_id(2)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    oracle = Tokenizer.from_str(json.dumps({**saved, "model": {**model, "merges": merges}}))
+    text = random_text(5, 4000, WORDS + AWKWARD + SUBTLE)
+    assert_same(tokenize(path, text), [1, *oracle.encode(text).ids], tokens.__getitem__)
+    assert_same(tokenize(path, text), llama_tokenize(path, text, "--no-parse-special"), tokens.__getitem__)
 
 
 @pytest.mark.parametrize("name", ["llama-spm", "phi-3", "gpt-2", "starcoder"])

@@ -1,0 +1,62 @@
+#include "models/pooling.h"
+
+#include "base/numbers.h"
+
+#include <stdio.h>
+
+static gnl_pooling refuse(span name, gnl_error *fault) {
+    error_set(fault, GNL_ERROR_UNSUPPORTED,
+              "the model's embeddings use %.*s, which is not supported; use a model that only takes the mean, the "
+              "first or the last token",
+              (int)MIN(name.length, 80), name.data);
+    return GNL_POOLING_UNSTATED;
+}
+
+static gnl_pooling of_gguf(const nn_loader *loader, gnl_error *fault) {
+    char key[80];
+    snprintf(key, sizeof key, "%s.pooling_type", loader->architecture);
+    const meta_value *type = checkpoint_meta(loader->source, key);
+    // gnl_pooling follows GGUF's numbers. Rerankers have the next one.
+    if (type && (type->kind != META_INTEGER || type->integer < 0 || type->integer > GNL_POOLING_LAST))
+        return refuse(span_of("a pooling_type past 3"), fault);
+    return type ? (gnl_pooling)type->integer : GNL_POOLING_UNSTATED;
+}
+
+// Older folders have a flag for each mode, and newer ones name it.
+static gnl_pooling mode_named(span name) {
+    static const char *const names[][2] = {[GNL_POOLING_MEAN] = {"pooling_mode_mean_tokens", "mean"},
+                                           [GNL_POOLING_FIRST] = {"pooling_mode_cls_token", "cls"},
+                                           [GNL_POOLING_LAST] = {"pooling_mode_lasttoken", "lasttoken"}};
+    for (gnl_pooling mode = GNL_POOLING_MEAN; mode <= GNL_POOLING_LAST; mode++)
+        if (span_is(name, names[mode][0]) || span_is(name, names[mode][1]))
+            return mode;
+    return GNL_POOLING_UNSTATED;
+}
+
+static bool is_known_module(const char *type) {
+    const char *dot = strrchr(type, '.');
+    span name = span_of(dot ? dot + 1 : type);
+    return span_is(name, "Transformer") || span_is(name, "Pooling") || span_is(name, "Normalize");
+}
+
+gnl_pooling pooling_stated(const nn_loader *loader, gnl_error *fault) {
+    if (nn_is_gguf(loader))
+        return of_gguf(loader, fault);
+    gnl_pooling pooling = GNL_POOLING_UNSTATED;
+    for (size_t i = 0; i < checkpoint_meta_count(loader->source); i++) {
+        const char *key = NULL;
+        const meta_value *value = checkpoint_meta_at(loader->source, i, &key);
+        bool named = value->kind == META_STRING;
+        if (named && strncmp(key, "modules.", 8) == 0 && !is_known_module(value->string.data))
+            return refuse(value->string, fault);
+        if (strncmp(key, "pooling.pooling_mode", 20) != 0 || (value->kind == META_BOOL && !value->integer))
+            continue;
+        span name = named ? value->string : span_of(key + strlen("pooling."));
+        if (pooling || value->kind == META_ARRAY)
+            return refuse(span_of("several pooling modes"), fault);
+        pooling = mode_named(name);
+        if (!pooling)
+            return refuse(name, fault);
+    }
+    return pooling;
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "gunnel.h"
+#include "nn/loader.h"
+
+// The pooling that the model states. Sets `fault` when its embeddings take a step that gunnel does not have.
+gnl_pooling pooling_stated(const nn_loader *loader, gnl_error *fault);
