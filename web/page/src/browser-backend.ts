@@ -23,7 +23,8 @@ function modelOf(engine: Engine): Model {
           };
         }
       } catch (error) {
-        throw error instanceof GunnelError && error.code === "limit" ? new PromptTooLong(error.message) : error;
+        if (!(error instanceof GunnelError) || error.code !== "limit") throw error;
+        throw new PromptTooLong(error.message.split(";")[0]); // the cause; the page has its own remedy
       }
     },
     benchmark(signal) {

@@ -100,10 +100,12 @@ export function announce(text: string): void {
 
 export function copyButton(label: string, text: () => string): HTMLButtonElement {
   const node = iconButton("copy", label, async () => {
-    const copied = await navigator.clipboard.writeText(text()).then(
-      () => true,
-      () => false,
-    );
+    const copied =
+      isSecureContext &&
+      (await navigator.clipboard.writeText(text()).then(
+        () => true,
+        () => false,
+      ));
     announce(copied ? "Copied" : "The browser did not allow copying");
     node.replaceChildren(icon(copied ? "check" : "close"));
     setTimeout(() => {

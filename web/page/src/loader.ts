@@ -90,9 +90,14 @@ export class Loader extends EventTarget {
   async #open(source: Source, signal: AbortSignal, previous: Loaded | undefined): Promise<void> {
     const title = titleOf(source);
     const settings = this.#settings.loading;
-    const rate = new Rate(8);
+    const rates = { download: new Rate(8), read: new Rate(8) }; // a resumed download begins with a fast read
     const onProgress = (progress: LoadProgress) => {
-      this.#showProgress(title, progress, progress.phase === "open" ? undefined : rate.add(progress.loaded));
+      const { phase, loaded } = progress;
+      this.#showProgress(
+        title,
+        progress,
+        phase === "download" || phase === "read" ? rates[phase].add(loaded) : undefined,
+      );
     };
     onProgress({ phase: "open", loaded: 0, total: 0 });
     announce(`Loading ${title}`);

@@ -25,6 +25,9 @@ const LONGEST_HIGHLIGHT = 20_000;
 const parser = new MarkdownIt({ html: false, linkify: true, breaks: true, maxNesting: 40 });
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false }); // main.py is a file, not a site in Paraguay
 
+// A download of their own, and plain text will do if it fails. Once here, they colour a block before it is painted.
+let grammars: Promise<typeof import("./highlight.ts")> | undefined;
+
 function link(address: unknown): HTMLElement {
   if (typeof address !== "string" || !/^(https?:\/\/|mailto:)/i.test(address)) return element("span");
   return element("a", { href: address, title: address, target: "_blank", rel: "noopener noreferrer nofollow" });
@@ -46,8 +49,7 @@ function codeBlock(token: Token): HTMLElement {
   const language = /^[\w+#.-]{1,24}/.exec(token.info.trim())?.[0] ?? "";
   const code = element("code", {}, text);
   if (language && text.length <= LONGEST_HIGHLIGHT) {
-    // The grammars are a download of their own, and plain text will do if it fails.
-    import("./highlight.ts")
+    (grammars ??= import("./highlight.ts"))
       .then(({ highlight }) => {
         highlight(code, language);
       })

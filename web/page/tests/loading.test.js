@@ -69,6 +69,19 @@ test("a download is cancelled, cut and resumed; with its server off it survives 
   await tab.sees("Could not load tiny");
 });
 
+test("a suggestion asks the Hub, and nothing does before", async (t) => {
+  const { tab } = await visit(t);
+  const asked = [];
+  await tab.page.context().route(/^https:/, (route) => {
+    asked.push(route.request().url());
+    return route.fulfill({ status: 404, headers: { "Access-Control-Allow-Origin": "*" } });
+  });
+  await tab.page.reload();
+  await tab.page.getByRole("button", { name: /^SmolLM2 135M/ }).click();
+  await tab.sees("Could not load SmolLM2 135M");
+  assert.deepEqual(asked, ["https://huggingface.co/api/models/HuggingFaceTB/SmolLM2-135M-Instruct/revision/main"]);
+});
+
 test("without WebGPU the page says what to do", async (t) => {
   const { tab } = await visit(t, { prepare: () => delete Navigator.prototype.gpu });
   await tab.sees("This browser cannot run models yet");
