@@ -256,6 +256,22 @@ static void sessions_and_models_take_turns(void **state) {
     model_rig_free(&other);
 }
 
+static void null_arguments_are_refused(void **state) {
+    model_rig *rig = *state;
+    gnl_session *session = open_session(rig->model);
+    test_tokens prompt = random_tokens(rig, 8, 3);
+    start(session, request_for(&prompt, &greedy));
+    gnl_error error;
+    assert_refused(gnl_session_next(NULL, &(gnl_piece){0}, &error), error, GNL_ERROR_ARGUMENT, "session");
+    assert_refused(gnl_session_next(session, NULL, &error), error, GNL_ERROR_ARGUMENT, "piece");
+    assert_refused(gnl_session_logits(session, prompt.ids, 3, NULL, NULL, &error), error, GNL_ERROR_ARGUMENT,
+                   "callback");
+    assert_refused(gnl_session_profile(session, 1, 0, NULL, NULL, &error), error, GNL_ERROR_ARGUMENT, "callback");
+    assert_refused(gnl_device_check(NULL, NULL, NULL, &error), error, GNL_ERROR_ARGUMENT, "device");
+    assert_refused(gnl_device_id_from_spec("cpu", NULL, &error), error, GNL_ERROR_ARGUMENT, "id");
+    gnl_session_free(session);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_greedy_reply_follows_the_reference),
@@ -266,6 +282,7 @@ int main(void) {
         cmocka_unit_test(a_full_context_ends_the_reply_or_refuses_the_prompt),
         cmocka_unit_test(the_seed_decides_the_reply),
         cmocka_unit_test(sessions_and_models_take_turns),
+        cmocka_unit_test(null_arguments_are_refused),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

@@ -33,6 +33,7 @@ typedef enum gnl_status {
 } gnl_status;
 
 // A function that fails returns false or NULL and fills this in. Pass NULL to ignore the details.
+// Such a function refuses a NULL that it cannot use. Of the others, only those that free or close accept a NULL handle.
 typedef struct gnl_error {
     gnl_status status;
     char message[1024]; // UTF-8; names the cause and the remedy

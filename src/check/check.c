@@ -187,6 +187,8 @@ void check_all(check_suite *suite) {
 }
 
 bool gnl_device_check(gnl_device *device, gnl_check_callback *report, void *user, gnl_error *error) {
+    if (!device)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "checking kernels needs a device; check the result of gnl_device_open");
     check_suite suite = {.device = device, .caps = *gpu_capabilities(device), .report = report, .user = user};
     check_all(&suite);
     check_formats(&suite);

@@ -59,6 +59,8 @@ static bool queue_step(gnl_session *session, uint32_t tokens, uint32_t depth, gn
 
 bool gnl_session_profile(gnl_session *session, uint32_t tokens, uint32_t depth, gnl_profile_callback *callback,
                          void *user, gnl_error *error) {
+    if (!session || !callback)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "profiling needs a session and a callback");
     runner *r = &session->runner;
     gnl_device *device = r->model->device;
     tokens = MIN(tokens, r->batch);

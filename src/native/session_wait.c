@@ -17,6 +17,8 @@ bool gnl_session_start(gnl_session *session, const gnl_request *request, gnl_err
 }
 
 bool gnl_session_next(gnl_session *session, gnl_piece *piece, gnl_error *error) {
+    if (!session || !piece)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "reading a reply needs a session and a place for the piece");
     double start = platform_seconds();
     for (bool ready = false; session_poll(session, piece, &ready, error);) {
         if (ready)
@@ -28,6 +30,8 @@ bool gnl_session_next(gnl_session *session, gnl_piece *piece, gnl_error *error) 
 
 bool gnl_session_logits(gnl_session *session, const int32_t *tokens, size_t count, gnl_logits_callback *callback,
                         void *user, gnl_error *error) {
+    if (!session || !callback)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "computing logits needs a session and a callback");
     if (!session_check_tokens(session, tokens, count, 0, error))
         return false;
     runner *r = &session->runner;

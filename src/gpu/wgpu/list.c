@@ -58,6 +58,8 @@ uint32_t gnl_device_count(const gnl_device_list *list, gnl_device_type type) {
 }
 
 bool gnl_device_id_from_spec(const char *spec, gnl_device_id *id, gnl_error *error) {
+    if (!id)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "gnl_device_id_from_spec was given NULL; pass a place for the id");
     device_spec parsed = survey_spec(spec);
     if (parsed.kind == SPEC_ID || (parsed.kind == SPEC_TYPE && parsed.backend == GNL_BACKEND_ANY)) {
         *id = parsed.id;
