@@ -5,8 +5,10 @@
 
 enum { LISTED_BYTES = 750 };
 
-// The best balance of size and quality first, among the types that gunnel runs.
-static const char *const default_quants[] = {"Q4_K_M", "Q4_0", "Q8_0", "Q6_K", "F16", "FP16", "BF16", "F32", "FP32"};
+// The best balance of size and quality first, among the types that gunnel runs. Under 4 bits is the user's call.
+static const char *const default_quants[] = {"Q4_K_M", "Q4_K_S", "Q4_K",   "Q4_0", "IQ4_XS", "IQ4_NL", "Q4_1",
+                                             "MXFP4",  "Q5_K_M", "Q5_K_S", "Q5_K", "Q5_0",   "Q5_1",   "Q8_0",
+                                             "Q6_K",   "F16",    "FP16",   "BF16", "F32",    "FP32"};
 
 typedef enum match { NO_MATCH, MATCH_INSIDE, MATCH_END, MATCH_FILE, MATCH_PATH, MATCH_EXACT } match;
 

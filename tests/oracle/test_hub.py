@@ -122,6 +122,11 @@ def test_choice(hub, pull, suffix, name):
     assert hub.downloaded() == [name]
 
 
+def test_the_default_is_the_smallest_of_four_bits_or_more(hub, pull):
+    hub.publish(named("t-F16.gguf", "t-Q2_K.gguf", "t-Q5_K_M.gguf"))
+    assert pull().name == "t-Q5_K_M.gguf"
+
+
 @pytest.mark.parametrize("suffix", ["", ":q8_0", ":big/t-Q8_0-00002-of-00003.gguf"])
 def test_sharded_gguf(hub, pull, suffix):
     shards = named(*(f"big/t-Q8_0-0000{n}-of-00003.gguf" for n in (3, 1, 2)))
