@@ -43,6 +43,7 @@ typedef struct gnl_chat_desc {
 } gnl_chat_desc;
 
 // The prompt that asks for the assistant's next reply. Release it with gnl_free.
+// A deeply nested template takes up to 512 KiB of the calling thread's stack.
 GNL_API char *gnl_chat_text(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, size_t *length,
                             gnl_error *error);
 
