@@ -1,8 +1,11 @@
 #include "locate.h"
 
+#include "formats/file_names.h"
 #include "hub/hub.h"
+#include "native/platform.h"
 #include "output.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 static bool show_download(void *bar, const char *file, uint64_t done_bytes, uint64_t total_bytes) {
@@ -10,8 +13,26 @@ static bool show_download(void *bar, const char *file, uint64_t done_bytes, uint
     return true;
 }
 
+// Other programs take a bare owner/repo or an address, so say how gunnel spells those.
+static bool check_not_remote(const char *model, gnl_error *error) {
+    if (platform_path_kind(model, NULL) != PATH_MISSING)
+        return true;
+    if (strstr(model, "://") || name_starts_with(model, "hf.co/") || name_starts_with(model, "huggingface.co/"))
+        return FAIL(error, GNL_ERROR_ARGUMENT,
+                    "%s is an address; write hf:owner/repo[:quant or file], or download the file and give its path",
+                    model);
+    const char *slash = strchr(model, '/');
+    if (isalnum((unsigned char)model[0]) && slash && slash[1] && !strchr(slash + 1, '/') &&
+        !name_ends_with(model, ".gguf") && !name_ends_with(model, ".safetensors"))
+        return FAIL(error, GNL_ERROR_IO, "%s: no such file or folder; check the path, or write hf:%s to download it",
+                    model, model);
+    return true;
+}
+
 char *locate_model(const char *model, model_need need, gnl_error *error) {
     if (!hub_is_spec(model)) {
+        if (!check_not_remote(model, error))
+            return NULL;
         text path = {0};
         text_add(&path, model);
         if (path.failed)

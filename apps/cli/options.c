@@ -21,7 +21,7 @@ bool scan_unsigned(const char **cursor, uint64_t *value) {
 static double upper_bound(const option *entry) {
     if (entry->most > 0)
         return entry->most;
-    return entry->kind == OPTION_REAL ? FLT_MAX : INT32_MAX;
+    return entry->kind == OPTION_REAL ? (double)FLT_MAX : INT32_MAX;
 }
 
 static bool scan_count(const option *entry, const char **cursor, uint32_t *count) {
@@ -164,7 +164,9 @@ bool options_parse(invocation *call, const option *table, gnl_error *error) {
         } else if (wants_model && !call->model) {
             call->model = *call->arguments++;
         } else {
-            return MISUSE(call, error, "unexpected argument '%s'; text follows its option, in quotes", word);
+            return MISUSE(call, error, "unexpected argument '%s'; %s", word,
+                          find(table, span_of("--prompt")) ? "text goes in quotes, as in -p \"Hello there\""
+                                                           : "text follows its option, in quotes");
         }
     }
     if (help)

@@ -36,6 +36,12 @@ def test_missing_model(gunnel, tmp_path, command):
     assert "absent.gguf" in gunnel.error(*command.split(), tmp_path / "absent.gguf")
 
 
+def test_a_hub_name_without_its_prefix(gunnel, tmp_path):
+    assert "write hf:owner/Tiny-1.5B " in gunnel.error("info", "owner/Tiny-1.5B", cwd=tmp_path)
+    assert "write hf:owner/repo" in gunnel.error("info", "https://huggingface.co/a/b", cwd=tmp_path)
+    assert "hf:" not in gunnel.error("info", "models/absent.gguf", cwd=tmp_path)
+
+
 @pytest.mark.parametrize(
     "damage",
     [
