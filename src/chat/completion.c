@@ -23,33 +23,18 @@ struct completion {
 
 // ---- The request ----
 
-// Templates take a string, so text parts are joined as llama.cpp and vLLM join them.
-static bool join_parts(json_t *message, size_t index, gnl_error *error) {
-    const json_t *parts = json_object_get(message, "content");
-    if (!parts || json_is_null(parts) || json_is_string(parts))
-        return true;
-    text joined = {0};
-    bool all_text = json_is_array(parts);
-    for (size_t i = 0; all_text && i < json_array_size(parts); i++) {
-        const json_t *part = json_object_get(json_array_get(parts, i), "text");
-        all_text = json_is_string(part);
-        text_add(&joined, i ? "\n" : "");
-        text_append(&joined, all_text ? json_string_value(part) : "", json_string_length(part));
-    }
-    bool stored = all_text && !joined.failed &&
-                  json_object_set_new(message, "content", json_stringn(text_string(&joined), joined.length)) == 0;
-    text_free(&joined);
-    if (!all_text)
-        return FAIL(error, GNL_ERROR_UNSUPPORTED,
-                    "messages[%zu].content holds something other than text; give a string, or parts of type \"text\"",
-                    index);
-    return stored || FAIL_MEMORY(error);
+static bool check_content(const json_t *message, size_t index, gnl_error *error) {
+    const json_t *content = json_object_get(message, "content");
+    return !content || json_is_null(content) || json_is_string(content) || chat_is_text_parts(content) ||
+           FAIL(error, GNL_ERROR_UNSUPPORTED,
+                "messages[%zu].content holds something other than text; give a string, or parts of type \"text\"",
+                index);
 }
 
 static bool read_messages(completion *c, const gnl_tokenizer *tokenizer, gnl_error *error) {
     const json_t *messages = json_object_get(c->body, "messages");
     for (size_t i = 0; i < json_array_size(messages); i++)
-        if (!join_parts(json_array_get(messages, i), i, error))
+        if (!check_content(json_array_get(messages, i), i, error))
             return false;
     gnl_chat_desc chat = {.request_json = json_dumps(c->body, JSON_COMPACT)};
     bool read = chat.request_json ? gnl_chat_tokens(tokenizer, &chat, &c->tokens, error) : FAIL_MEMORY(error);

@@ -99,6 +99,30 @@ static bool alias_reasoning(json_t *message, gnl_error *error) {
     return true;
 }
 
+bool chat_is_text_parts(const json_t *content) {
+    for (size_t i = 0; i < json_array_size(content); i++)
+        if (!json_is_string(member(json_array_get(content, i), "text")))
+            return false;
+    return json_is_array(content);
+}
+
+// Parts are joined by newlines, as llama.cpp and vLLM join them.
+static bool note_text_parts(chat_request *request, json_t *message, gnl_error *error) {
+    json_t *parts = member(message, "content");
+    if (!chat_is_text_parts(parts))
+        return true;
+    text joined = {0};
+    for (size_t i = 0; i < json_array_size(parts); i++) {
+        const json_t *part = member(json_array_get(parts, i), "text");
+        text_add(&joined, i ? "\n" : "");
+        text_append(&joined, json_string_value(part), json_string_length(part));
+    }
+    json_t *forms = json_pack("[O,O,s%]", message, parts, text_string(&joined), joined.length);
+    bool noted = json_array_append_new(request->parted, forms) == 0 && !joined.failed;
+    text_free(&joined);
+    return noted || FAIL_MEMORY(error);
+}
+
 static bool prepare_message(chat_request *request, json_t *message, size_t index, gnl_error *error) {
     if (!json_is_string(member(message, "role")))
         return BAD_REQUEST(error, "messages[%zu] has no role; give it one such as \"user\"", index);
@@ -109,7 +133,8 @@ static bool prepare_message(chat_request *request, json_t *message, size_t index
     }
     if (!member(message, "content") && json_array_append(request->silent, message))
         return FAIL_MEMORY(error);
-    return trust_role(request, message, error) && decode_arguments(message, error) && alias_reasoning(message, error);
+    return trust_role(request, message, error) && note_text_parts(request, message, error) &&
+           decode_arguments(message, error) && alias_reasoning(message, error);
 }
 
 static bool check_body(const json_t *body, gnl_error *error) {
@@ -135,10 +160,11 @@ static bool read_body(chat_request *request, const gnl_tokenizer *tokenizer, con
     json_t *messages = member(body, "messages");
     request->trusted = json_array();
     request->silent = json_array();
+    request->parted = json_array();
     request->variables = json_pack("{s:O,s:O?,s:O?,s:b}", "messages", messages, "tools", member(body, "tools"),
                                    "documents", member(body, "documents"), "add_generation_prompt",
                                    !json_is_false(member(body, "add_generation_prompt")));
-    if (!request->trusted || !request->silent || !request->variables)
+    if (!request->trusted || !request->silent || !request->parted || !request->variables)
         return FAIL_MEMORY(error);
     for (size_t i = 0; i < COUNT_OF(tokens); i++) {
         span spelling = tokenizer_role_spelling(tokenizer, tokens[i]);
@@ -169,4 +195,5 @@ void chat_request_free(chat_request *request) {
     json_decref(request->variables);
     json_decref(request->trusted);
     json_decref(request->silent);
+    json_decref(request->parted);
 }

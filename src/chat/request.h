@@ -11,10 +11,14 @@ typedef struct chat_request {
     json_t *variables;
     json_t *trusted; // the strings among them that may spell control tokens: standard roles, the model's own tokens
     json_t *silent;  // the messages that have no content
+    json_t *parted;  // for each message whose content is a list of texts: [the message, that list, the texts joined]
 } chat_request;
 
 // The JSON of a request, within the limit of size.
 bool chat_request_parse(json_t **body, const char *source, gnl_error *error);
+
+// Whether a message's content is a list of parts that are all text.
+bool chat_is_text_parts(const json_t *content);
 
 // Free the request even if this fails.
 bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat,

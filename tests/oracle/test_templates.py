@@ -18,6 +18,8 @@ from transformers import PreTrainedTokenizerFast
 FIXTURES = sorted((Path(__file__).resolve().parents[3] / "shared/fixtures/templates").glob("*.jinja"))
 ROUNDS = int(os.environ.get("GUNNEL_FUZZ_ROUNDS", "600"))
 TOKENS = {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"}
+# The other templates are written for strings.
+READ_PARTS = {"Qwen3.5-4B", "google-gemma-4-31B-it", "mistralai-Ministral-3-14B-Reasoning-2512"}
 VARIABLES = {"messages": [cases.ASK], "chat_template_kwargs": cases.VARIABLES}
 
 # Python warns about some of the odd expressions that jinja2 compiles here.
@@ -80,9 +82,9 @@ def arguments(model, tmp_path):
 
 @pytest.fixture
 def check(gunnel, oracle, arguments):
-    def compare(source, request):
+    def compare(source, request, sent=None):
         expected = oracle(source, request)
-        command = arguments(source, as_openai_sends(request))
+        command = arguments(source, as_openai_sends(sent or request))
         if isinstance(expected, str):
             actual = gunnel(*command).stdout
             assert actual == expected or actual == oracle(source, request), source  # the date may have changed
@@ -103,6 +105,14 @@ def as_openai_sends(request):
     return request
 
 
+def with_parts_joined(request):
+    request = copy.deepcopy(request)
+    for message in request["messages"]:
+        if isinstance(message["content"], list) and all("text" in part for part in message["content"]):
+            message["content"] = "\n".join(part["text"] for part in message["content"])
+    return request
+
+
 def requests():
     system = [cases.say("system", " Be brief. /think ")]
     for messages, lead, tools in itertools.product(cases.CONVERSATIONS.values(), ([], system), (None, cases.TOOLS)):
@@ -117,7 +127,8 @@ def requests():
 def test_conversations(template, check, oracle, gunnel, arguments):
     source = cases.STYLES.get(template) or template.read_text(encoding="utf-8")
     rendered = 0
-    for request in requests():
+    for sent in requests():
+        request = sent if Path(template).stem in READ_PARTS else with_parts_joined(sent)
         works = isinstance(oracle(source, request), str)
         rendered += works
         emptied = {**request, "messages": [{**m, "content": m["content"] or ""} for m in request["messages"]]}
