@@ -28,20 +28,26 @@ static bool begin_conversation(chat_job *job, gnl_error *error) {
     return done;
 }
 
-// A line that ends in a backslash goes on in the next one.
+// A line that ends in a backslash goes on in the next one. So do pasted lines, which all come at once after the prompt.
 static bool read_message(text *message, bool *ended, gnl_error *error) {
-    bool continued = true;
-    while (continued) {
+    bool typed_ahead = system_input_waiting();
+    line_outcome outcome = LINE_READ;
+    for (bool continued = true; continued;) {
         text line = {0};
-        bool done = input_line(&line, ended, error);
-        continued = done && !*ended && line.length > 0 && line.data[line.length - 1] == '\\';
-        if (continued)
-            line.data[line.length - 1] = '\n';
-        text_append(message, line.data, line.length);
+        bool done = input_line(message->length ? ". " : "> ", &line, &outcome, error);
+        bool read = done && outcome == LINE_READ;
+        bool pasted = read && !typed_ahead && system_input_waiting();
+        bool escaped = read && !pasted && line.length > 0 && line.data[line.length - 1] == '\\';
+        continued = pasted || escaped;
+        text_append(message, line.data, line.length - escaped);
+        text_add(message, continued ? "\n" : "");
         text_free(&line);
         if (!done)
             return false;
     }
+    if (outcome == LINE_ABANDONED)
+        text_truncate(message, 0);
+    *ended = outcome == LINE_NONE_LEFT;
     return !message->failed || FAIL_MEMORY(error);
 }
 
@@ -79,18 +85,31 @@ static bool answer(chat_job *job, const char *message, gnl_error *error) {
     return done;
 }
 
+static void show_keys(void) {
+    notice("Ctrl-C stops a reply, /clear starts afresh, and /exit or Ctrl-D leaves. End a line with \\ to go on.");
+}
+
+// A slash and a word, alone in the message. Empty for any other message.
+static span command_in(const char *words) {
+    size_t length = words[0] == '/' ? 1 + strspn(words + 1, "abcdefghijklmnopqrstuvwxyz?") : 0;
+    return (span){words, words[length + strspn(words + length, " \t")] == '\0' ? length : 0};
+}
+
 static bool converse(chat_job *job, gnl_error *error) {
     if (system_is_terminal(stdin))
-        notice("Ctrl-C stops a reply, /clear starts afresh, and /exit or Ctrl-D leaves. End a line with \\ to go on.");
+        show_keys();
     bool done = true, ended = false;
     while (done && !ended) {
         text message = {0};
         done = read_message(&message, &ended, error);
         const char *words = text_string(&message);
-        if (strcmp(words, "/exit") == 0)
+        span order = command_in(words);
+        if (span_is(order, "/exit") || span_is(order, "/quit") || span_is(order, "/bye"))
             ended = true;
-        else if (strcmp(words, "/clear") == 0)
+        else if (span_is(order, "/clear"))
             conversation_clear(&job->talk);
+        else if (span_is(order, "/help") || span_is(order, "/?"))
+            show_keys();
         else if (done && words[strspn(words, " \t\n")] != '\0')
             done = answer(job, words, error);
         text_free(&message);

@@ -1,10 +1,12 @@
 #include "input.h"
 
 #include "base/numbers.h"
+#include "formats/file_names.h"
 #include "native/platform.h"
 #include "system.h"
 
 #include <errno.h>
+#include <jansson.h>
 #include <utf8proc.h>
 
 enum { INPUT_MAX_MIB = 64 };
@@ -65,6 +67,24 @@ bool input_read(const char *path, text *content, gnl_error *error) {
     return done;
 }
 
+// Models ship templates inside JSON files too, and such a file would pass for a template with stray text around it.
+bool input_template(const char *path, text *source, gnl_error *error) {
+    if (!input_read(path, source, error))
+        return false;
+    json_t *settings = json_loadb(source->data, source->length, JSON_DECODE_INT_AS_REAL, NULL);
+    bool is_json = json_is_object(settings) || name_ends_with(path, ".json");
+    const char *inner = json_string_value(json_object_get(settings, "chat_template"));
+    if (inner) {
+        text_truncate(source, 0);
+        text_add(source, inner);
+    }
+    json_decref(settings);
+    if (is_json && !inner)
+        return FAIL(error, GNL_ERROR_FORMAT,
+                    "%s is not valid JSON with one \"chat_template\" string; save the template as a .jinja file", path);
+    return !source->failed || FAIL_MEMORY(error);
+}
+
 bool input_choose(invocation *call, const char *typed, const char *path, text *content, gnl_error *error) {
     if (typed && path)
         return MISUSE(call, error, "give -p or -f, not both");
@@ -76,14 +96,14 @@ bool input_choose(invocation *call, const char *typed, const char *path, text *c
     return content->failed ? FAIL_MEMORY(error) : input_check(span_of(typed), "the prompt", error);
 }
 
-bool input_line(text *line, bool *ended, gnl_error *error) {
+bool input_line(const char *prompt, text *line, line_outcome *outcome, gnl_error *error) {
     if (system_is_terminal(stdin)) {
-        *ended = !system_edit_line("> ", line);
+        *outcome = system_edit_line(prompt, line);
     } else {
         int byte = 0;
         while (byte != '\n' && !line->failed && line->length <= INPUT_MAX_MIB * MIB && (byte = getchar()) != EOF)
             text_append(line, &(char){(char)byte}, 1);
-        *ended = line->length == 0;
+        *outcome = line->length ? LINE_READ : LINE_NONE_LEFT;
     }
     if (!finish_reading(stdin, "a line of input", line, error))
         return false;

@@ -37,14 +37,16 @@ bool reply_settings_read(reply_settings *settings, invocation *call, gnl_error *
         if (settings->stop.items[i][0] == '\0')
             return MISUSE(call, error, "--stop needs a text that is not empty");
     return (!settings->system || input_check(span_of(settings->system), "the system message", error)) &&
-           (!settings->template_path || input_read(settings->template_path, &settings->chat_template, error));
+           (!settings->template_path || input_template(settings->template_path, &settings->chat_template, error));
 }
 
 static gnl_sampling choose_sampling(const reply_settings *settings, const gnl_sampling *model) {
     const gnl_sampling *user = &settings->sampling;
+    // A top-p of 0 keeps the likeliest token alone, where in gnl_sampling it stands for "not set".
+    bool likeliest = settings->given.top_p && user->top_p == 0;
     return (gnl_sampling){
         .temperature = (settings->given.temperature ? user : model)->temperature,
-        .top_k = (settings->given.top_k ? user : model)->top_k,
+        .top_k = likeliest ? 1 : (settings->given.top_k ? user : model)->top_k,
         .top_p = (settings->given.top_p ? user : model)->top_p,
         .min_p = (settings->given.min_p ? user : model)->min_p,
         .repeat_penalty = (settings->given.repeat_penalty ? user : model)->repeat_penalty,

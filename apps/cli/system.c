@@ -62,7 +62,7 @@ void system_catch_interrupt(bool caught) {
 }
 
 // The console does its own editing and history.
-bool system_edit_line(const char *prompt, text *line) {
+line_outcome system_edit_line(const char *prompt, text *line) {
     wchar_t wide[16384];
     DWORD length = 0;
     fputs(prompt, stderr);
@@ -71,13 +71,21 @@ bool system_edit_line(const char *prompt, text *line) {
     wide[length] = L'\0';
     wide[wcscspn(wide, L"\r\n")] = L'\0';
     append_utf8(line, wide);
-    return got && wide[0] != 0x1a; // Ctrl-Z
+    if (!got || wide[0] == 0x1a) // Ctrl-Z
+        return LINE_NONE_LEFT;
+    return length == 0 ? LINE_ABANDONED : LINE_READ;
+}
+
+// The console's queue also holds the release of the Enter key, so it cannot tell.
+bool system_input_waiting(void) {
+    return false;
 }
 
 #else
 
 #include <editline/readline.h>
 #include <locale.h>
+#include <poll.h>
 #include <unistd.h>
 
 char **system_start(char **arguments) {
@@ -100,24 +108,30 @@ void system_catch_interrupt(bool caught) {
     handle_interrupt(caught ? on_interrupt : SIG_DFL, SA_RESTART);
 }
 
-bool system_edit_line(const char *prompt, text *line) {
+line_outcome system_edit_line(const char *prompt, text *line) {
     // libedit drops all but ASCII unless the locale has wide characters.
     if (!setlocale(LC_CTYPE, "") || MB_CUR_MAX == 1)
         setlocale(LC_CTYPE, "C.UTF-8");
     rl_outstream = stderr;
+    rl_inhibit_completion = 1;         // a tab is text
     handle_interrupt(on_interrupt, 0); // so that the read returns
     char *typed = readline(prompt);
     bool abandoned = interrupted;
     system_catch_interrupt(false);
     if (!typed) {
         fputc('\n', stderr);
-        return abandoned;
+        return abandoned ? LINE_ABANDONED : LINE_NONE_LEFT;
     }
     if (*typed)
         add_history(typed);
     text_add(line, typed);
     free(typed);
-    return true;
+    return LINE_READ;
+}
+
+// A long paste arrives in parts, a moment apart.
+bool system_input_waiting(void) {
+    return system_is_terminal(stdin) && poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, 5) > 0;
 }
 
 #endif

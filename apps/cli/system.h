@@ -13,6 +13,9 @@ bool system_is_terminal(FILE *stream);
 void system_catch_interrupt(bool caught);
 bool system_interrupted(void);
 
-// Reads a line from the terminal, with editing and history, and appends it without its newline. Ctrl-C gives an
-// empty line. False at the end of input.
-bool system_edit_line(const char *prompt, text *line);
+typedef enum line_outcome { LINE_READ, LINE_ABANDONED, LINE_NONE_LEFT } line_outcome;
+
+// Reads a line from the terminal, with editing and history, and appends it without its newline.
+line_outcome system_edit_line(const char *prompt, text *line);
+// Whether the terminal holds input that has not been read yet.
+bool system_input_waiting(void);

@@ -29,7 +29,7 @@ bool command_template(invocation *call, gnl_error *error) {
     text request = {0}, source = {0};
     bool done =
         input_choose(call, NULL, request_path, &request, error) &&
-        (!template_path || input_read(template_path, &source, error)) &&
+        (!template_path || input_template(template_path, &source, error)) &&
         print_prompt(call->model, &(gnl_chat_desc){.request_json = request.data, .chat_template = source.data}, error);
     text_free(&request);
     text_free(&source);

@@ -62,6 +62,11 @@ def test_a_seed_repeats_a_reply(gunnel, scripted):
     assert len({reply() for _ in range(3)}) > 1
 
 
+def test_a_top_p_of_zero_keeps_the_likeliest_token(gunnel, scripted):
+    result = gunnel("run", scripted, "--raw", "-p", "0", "--temp", 100, "--top-k", 0, "--top-p", 0, "-n", 9)
+    assert result.stdout == "123456789\n"
+
+
 def test_escapes_reach_a_pipe_but_not_a_terminal(gunnel, scripted):
     arguments = ["run", scripted, "--raw", "-p", "?"]
     assert gunnel(*arguments).stdout == ESCAPES + "\n"
@@ -136,6 +141,33 @@ def test_chat_at_a_terminal(gunnel, scripted, tmp_path):
         terminal.wait_for_prompt()
         terminal.type("\x04")
         assert terminal.process.wait(PATIENCE) == 0
+
+
+def test_chat_takes_a_paste_as_one_message(gunnel, scripted):
+    paste = "if a:\r\tb \\\r\rc"
+    with Terminal(gunnel.path, "chat", scripted) as terminal:
+        terminal.wait_for_prompt()
+        terminal.type(paste + "\r")
+        assert prompt_sizes(terminal.read_until("cached")) == [(18 + len(paste), 0)]
+
+
+def test_ctrl_c_discards_all_lines_of_a_message(gunnel, scripted):
+    with Terminal(gunnel.path, "chat", scripted) as terminal:
+        terminal.wait_for_prompt()
+        terminal.type("unwanted\\\r")
+        terminal.read_until("\n. ")
+        terminal.type("more")
+        terminal.read_until("more")
+        terminal.interrupt()
+        terminal.wait_for_prompt()
+        terminal.type("a\r")
+        assert prompt_sizes(terminal.read_until("cached")) == [(19, 0)]
+
+
+def test_chat_commands_are_not_sent_to_the_model(gunnel, scripted):
+    result = gunnel("chat", scripted, stdin="/help\n/clear \n/etc/hosts\n/quit\nunread\n")
+    assert prompt_sizes(result.stderr) == [(18 + len("/etc/hosts"), 0)]
+    assert "Ctrl-D" in result.stderr
 
 
 def test_chat_at_a_terminal_survives_an_oversized_message(gunnel, scripted):

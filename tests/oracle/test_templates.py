@@ -136,7 +136,7 @@ def test_conversations(template, check, oracle, gunnel, arguments):
             # `content: null` is accepted even by a template on which transformers trips over it.
             assert "Warm" in gunnel(*arguments(source, as_openai_sends(request))).stdout
         else:
-            check(source, request)
+            check(source, request, sent)
     assert rendered >= 8
 
 
@@ -198,6 +198,15 @@ def test_bom_and_crlf(gunnel, arguments):
     request = json.dumps({"messages": [cases.ASK]}, indent=1)
     saved = ["\ufeff" + text.replace("\n", "\r\n") for text in (source, request)]
     assert gunnel(*arguments(*saved)).stdout == gunnel(*arguments(source, request)).stdout == "Weather?\n\nend"
+
+
+def test_a_template_inside_json(gunnel, model, tmp_path):
+    request, path = json.dumps({"messages": [cases.ASK]}), tmp_path / "tokenizer_config.json"
+    path.write_text(json.dumps({"model_max_length": 10**30, "chat_template": '{{ messages[0]["content"] }}\n!'}))
+    assert gunnel("template", model, "--chat-template", path, stdin=request).stdout == "Weather?\n!"
+    for content in (request, '{"chat_template": "{{ messages }}",}'):
+        path.write_text(content)
+        assert ".jinja" in gunnel.error("template", model, "--chat-template", path, stdin=request)
 
 
 def test_model_without_template(gunnel, model):
