@@ -33,7 +33,7 @@ web: $(wasm_ready) $(npm_ready) ## build the npm package in web/
 
 test-web: web build $(test_env_ready) ## test the npm package in Chromium, Firefox and Node
 	@web/apt-install chromium firefox-esr libvulkan1
-	@$(tools) GUNNEL_ENV="$(env)" node --test --test-concurrency=1 --test-reporter=spec web/tests/*.test.js
+	@$(tools) GUNNEL_ENV="$(env)" node --test --test-concurrency=2 --test-reporter=spec web/tests/*.test.js
 
 lint-web: web ## run prettier, ESLint, tsc and the C linters on web/
 	@$(npm_bin)/prettier --config web/package.json --log-level warn --check $(web_scripts)

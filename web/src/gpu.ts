@@ -169,8 +169,11 @@ export class Gpu {
         this.#compiling--;
         this.#wake?.();
       },
-      // The module's own error says more, and `allocating` reports it first.
-      (error) => void module.getCompilationInfo().finally(() => this.#fail(`${label}: ${messageOf(error)}`)),
+      // After one more round trip, a shader's own error or the loss of the device has been reported, and says more.
+      async (error) => {
+        await module.getCompilationInfo().catch(() => {});
+        this.#fail(`${label}: ${messageOf(error)}`);
+      },
     );
   }
 

@@ -4,7 +4,7 @@ import type { Gpu } from "./gpu.js";
 import type { ModelFiles } from "./platform.js";
 import { GunnelError, type LoadOptions, type ModelInfo, type Notice, type Progress } from "./types.js";
 
-const [DEFAULT_CONTEXT, LEAST_CONTEXT] = [8192, 256];
+const LEAST_CONTEXT = 256;
 
 interface Wanted {
   file: string;
@@ -32,20 +32,26 @@ async function readHeaders({ core, files, signal }: LoadJob): Promise<void> {
 }
 
 // The core cannot halve a context that does not fit, as it does natively, since a browser says so only later.
-async function openSession({ core, gpu, options, notify }: LoadJob, trainedContext: number): Promise<number> {
-  const wanted = options.context ?? Math.min(trainedContext, DEFAULT_CONTEXT);
-  for (let context = wanted; ; context >>= 1) {
+async function openSession({ core, gpu, options, notify }: LoadJob): Promise<number> {
+  let context = options.context ?? 0; // the core's default
+  let wanted = 0;
+  const open = () => {
+    context = core.ask<number>("open_session", context, options.batch);
+    wanted ||= context;
+  };
+  for (; ; context >>= 1) {
     try {
-      await gpu.allocating(`a context of ${context} tokens`, () => core.ask("open_session", context, options.batch));
-      if (context < wanted)
-        notify({ kind: "engine", message: `the context is ${context} tokens, as ${wanted} did not fit on the GPU` });
-      return context;
+      await gpu.allocating(context ? `a context of ${context} tokens` : "the context", open);
+      break;
     } catch (error) {
       const tooLarge = error instanceof GunnelError && error.code === "memory";
       if (!tooLarge || options.context || context <= LEAST_CONTEXT) throw error;
       core.run("close_session");
     }
   }
+  if (context < wanted)
+    notify({ kind: "engine", message: `the context is ${context} tokens, as ${wanted} did not fit on the GPU` });
+  return context;
 }
 
 async function sendWeights({ core, gpu, files, signal, progress }: LoadJob, total: number): Promise<void> {
@@ -69,7 +75,7 @@ export async function loadModel(job: LoadJob): Promise<ModelInfo> {
   const { fileBytes, ...info } = await gpu.allocating("the model's weights", () =>
     core.ask<Omit<ModelInfo, "name" | "context"> & { fileBytes: number }>("open_model", options.quant),
   );
-  const context = await openSession(job, info.trainedContext);
+  const context = await openSession(job);
   await sendWeights(job, fileBytes);
   progress({ phase: "compile", loaded: fileBytes, total: fileBytes });
   await gpu.idle(signal);

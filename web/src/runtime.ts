@@ -27,6 +27,7 @@ export class Runtime implements Backend {
   #gpu?: Gpu;
   #model?: ModelInfo;
   #ready = false;
+  #warned = false; // of a software adapter, which is also what a browser may offer after a loss
 
   constructor(platform: Platform, source: Source, options: BackendOptions, events: Events) {
     this.#platform = platform;
@@ -87,7 +88,8 @@ export class Runtime implements Backend {
     const opened = await openDevice(this.#platform, this.#options, this.#options.device);
     this.#gpu = new Gpu(this.#core, opened);
     const lowered = this.#core.ask<object>("open_device", ...deviceArguments(opened), this.#options.limits);
-    if (opened.report.software && !this.#model) {
+    if (opened.report.software && !this.#warned) {
+      this.#warned = true;
       const message = `${opened.report.name} runs on the CPU, so replies will be very slow; ${this.#platform.remedy()}`;
       this.#events.notice({ kind: "software-adapter", message });
     }

@@ -23,6 +23,7 @@ def write_random_model(path: Path, seed: int, tensors_per_shard: int = 0) -> Non
     writer.add_feed_forward_length(FEED_FORWARD)
     writer.add_head_count(4)
     writer.add_head_count_kv(2)
+    writer.add_key_length(WIDTH // 4)
     writer.add_layer_norm_rms_eps(1e-5)
     writer.add_tokenizer_model("llama")
     words = ["▁", *(f"▁t{index}" for index in range(VOCABULARY - 260))]

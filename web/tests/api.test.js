@@ -1,0 +1,192 @@
+// Requests and replies, in Node. The same code serves a page and a worker.
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { after, before, test } from "node:test";
+import { load } from "../dist/node.js";
+import { makeModels, REPLY } from "./harness.js";
+
+const scripted = join(makeModels(), "scripted");
+const messages = [{ role: "user", content: "Hello" }];
+const notices = [];
+let engine;
+
+before(async () => (engine = await load(scripted, { context: 64, onNotice: (notice) => notices.push(notice.kind) })));
+after(() => engine.dispose());
+
+const chat = (request, options) => engine.chat.completions.create({ messages, ...request }, options);
+const complete = (request, options) => engine.completions.create({ prompt: "0", ...request }, options);
+
+async function collect(stream) {
+  const chunks = [];
+  for await (const chunk of await stream) chunks.push(chunk);
+  return chunks;
+}
+
+test("the engine describes its model, and warns of a software adapter", () => {
+  const { name, architecture, context, vocabulary, hasChatTemplate, sampling } = engine.model;
+  assert.deepEqual([name, architecture, context, vocabulary, hasChatTemplate], ["scripted", "llama", 64, 261, true]);
+  assert.equal(sampling.temperature, 0.7);
+  assert.deepEqual(notices, engine.adapter.software ? ["software-adapter"] : []);
+});
+
+test("a whole reply has OpenAI's shape, and a second one reuses the prompt", async () => {
+  const first = await chat({ cache_prompt: false });
+  assert.equal(first.object, "chat.completion");
+  assert.deepEqual(first.choices, [
+    { index: 0, message: { role: "assistant", content: REPLY }, logprobs: null, finish_reason: "stop" },
+  ]);
+  const { prompt_tokens, completion_tokens, total_tokens, prompt_tokens_details } = first.usage;
+  assert.deepEqual([completion_tokens, total_tokens, prompt_tokens_details.cached_tokens], [11, prompt_tokens + 11, 0]);
+  const second = await chat({ messages: [{ role: "user", content: [{ type: "text", text: "Hello" }] }] });
+  assert.equal(second.usage.prompt_tokens_details.cached_tokens, prompt_tokens - 1);
+  assert.notEqual(second.id, first.id);
+});
+
+test("a stream opens with the role, has whole characters, and ends with the reason and the usage", async () => {
+  const chunks = await collect(chat({ stream: true, stream_options: { include_usage: true } }));
+  const last = chunks.pop();
+  assert.deepEqual([last.choices, last.usage.completion_tokens], [[], 11]);
+  const choices = chunks.map((chunk) => chunk.choices[0]);
+  assert.deepEqual(
+    choices.map((choice) => choice.delta.content),
+    ["", ...REPLY, ""],
+  );
+  assert.deepEqual(choices.map((choice) => choice.delta.role).filter(Boolean), ["assistant"]);
+  assert.deepEqual(
+    choices.slice(-2).map((choice) => choice.finish_reason),
+    [null, "stop"],
+  );
+  assert.ok(chunks.every((chunk) => chunk.id === last.id && chunk.object === "chat.completion.chunk"));
+});
+
+test("a reply ends at a stop string, at max_tokens, or with the context", async () => {
+  const ending = async (request) => {
+    const { text, finish_reason } = (await complete(request)).choices[0];
+    return [text, finish_reason];
+  };
+  assert.deepEqual(await ending({ stop: ["", "34x", "567"] }), ["1234", "stop"]);
+  assert.deepEqual(await ending({ stop: "345", max_tokens: 4 }), ["1234", "length"]);
+  assert.deepEqual(await ending({ prompt: await engine.tokenize("7"), max_completion_tokens: 2 }), ["89", "length"]);
+  assert.deepEqual(await ending({ prompt: "0".repeat(61) }), ["123", "length"]);
+  await assert.rejects(complete({ prompt: "0".repeat(70) }), { code: "limit", message: /70 tokens.*holds 64/ });
+});
+
+test("a seed repeats a reply, and without one replies differ", async () => {
+  const text = async (seed) =>
+    (await complete({ prompt: "~", max_tokens: 12, top_k: 0, top_p: 1, ignore_eos: true, seed })).choices[0].text;
+  assert.equal(await text(5), await text(5));
+  assert.notEqual(await text(5), await text(6));
+  assert.notEqual(await text(null), await text(null));
+});
+
+test("what would change the result is refused by name, and its neutral value is accepted", async () => {
+  const refused = {
+    n: 2,
+    frequency_penalty: 0.5,
+    presence_penalty: 1,
+    logit_bias: { 5: 1 },
+    logprobs: true,
+    tools: [{}],
+    tool_choice: "required",
+    response_format: { type: "json_object" },
+    maxTokens: 5,
+    prompt: "x",
+  };
+  for (const [name, value] of Object.entries(refused))
+    await assert.rejects(chat({ [name]: value, stream: true }), {
+      code: "unsupported",
+      message: new RegExp(`"${name}"`),
+    });
+  const invalid = { temperature: NaN, top_p: 2, top_k: 1.5, max_tokens: 0, seed: "1", stop: [1], stream: 1 };
+  for (const [name, value] of Object.entries(invalid))
+    await assert.rejects(chat({ [name]: value }), { code: "argument", message: new RegExp(`"${name}"`) });
+  const image = [{ role: "user", content: [{ type: "image_url", image_url: { url: "data:," } }] }];
+  await assert.rejects(chat({ messages: image }), { code: "unsupported", message: /messages\[0\]\.content/ });
+  const neutral = { model: "any", n: 1, frequency_penalty: 0, logit_bias: {}, tools: [], user: "u", audio: null };
+  assert.equal((await chat(neutral)).choices[0].message.content, REPLY);
+});
+
+test("requests with values of any type get a reply or a clear error", async () => {
+  const names = [
+    "messages",
+    "prompt",
+    "stop",
+    "seed",
+    "top_k",
+    "top_p",
+    "stream_options",
+    "tools",
+    "chat_template_kwargs",
+  ];
+  const leaves = [null, true, -1, 0, 3, 1e300, 2 ** 53, "", "\0", "\ud800", "user"];
+  let state = 1;
+  const pick = (list) => list[(state = (state * 48271) % 2147483647) % list.length];
+  const value = () =>
+    pick([() => pick(leaves), () => pick(leaves), () => [value()], () => ({ role: "user", content: value() })])();
+  const outcomes = new Set();
+  for (let round = 0; round < Number(process.env.GUNNEL_FUZZ_ROUNDS ?? 300); round++) {
+    const reply = pick([chat, complete])({ max_tokens: 1, [pick(names)]: value() });
+    outcomes.add(
+      await reply.then(
+        () => "reply",
+        (error) => error.code ?? error,
+      ),
+    );
+  }
+  assert.deepEqual([...outcomes].sort(), ["argument", "reply", "unsupported"]);
+});
+
+test("text stays text through the tokenizer", async () => {
+  const text = "\ufeffthe <|end|> é😀\0!";
+  const tokens = await engine.tokenize(text);
+  assert.ok(!tokens.includes(1));
+  assert.equal(await engine.detokenize(tokens), text);
+  await assert.rejects(engine.detokenize([261]), { code: "argument", message: /261/ });
+  await assert.rejects(engine.logits([1.5]), { code: "argument" });
+});
+
+test("calls take turns, and one that is aborted, left or never read holds up no other", async () => {
+  const [running, waiting] = [new AbortController(), new AbortController()];
+  const stream = await complete({ stream: true }, { signal: running.signal });
+  const queued = chat({}, { signal: waiting.signal });
+  waiting.abort(new Error("no longer wanted"));
+  await assert.rejects(queued, /no longer wanted/);
+  running.abort();
+  await assert.rejects(collect(stream), { name: "AbortError" });
+
+  for await (const chunk of await complete({ stream: true })) if (chunk.choices[0].text === "2") break;
+  const reused = (await complete({ prompt: "0123456789012345", max_tokens: 1 })).usage.prompt_tokens_details;
+  assert.ok(reused.cached_tokens < 10, "the reply went on after its loop was left");
+
+  await complete({ stream: true, max_tokens: 3 });
+  const [a, b] = await Promise.all([chat(), complete({ max_tokens: 3 })]);
+  assert.deepEqual([a.choices[0].message.content, b.choices[0].text], [REPLY, "123"]);
+});
+
+test("bench gives the median of its samples", async () => {
+  const { prefill, decode, samples } = await engine.bench({ promptTokens: 8, replyTokens: 2 });
+  const middle = (rates) => rates.toSorted((a, b) => a - b)[1];
+  assert.deepEqual([prefill, decode], [middle(samples.prefill), middle(samples.decode)]);
+  assert.ok(prefill > 0 && decode > 0);
+  await assert.rejects(engine.bench(), { code: "limit" });
+});
+
+test("load names a wrong argument", async () => {
+  const refuses = (source, options, message) =>
+    assert.rejects(load(source, { onNotice() {}, ...options }), { name: "GunnelError", message });
+  await refuses([], {}, /takes a URL/);
+  await refuses("hf:nothing", { cache: false }, /hf:owner\/name/);
+  await refuses(join(scripted, "absent.gguf"), {}, /no such file/);
+  await refuses(scripted, { contextLength: 5 }, /"contextLength"/);
+  await refuses(scripted, { context: -1 }, /context is -1/);
+  await refuses(scripted, { quant: "q9" }, /q8_0 or q4_0/);
+  await refuses(scripted, { limits: "speed=11" }, /unknown limit/);
+  await refuses(scripted, { worker: true }, /Web Workers/);
+});
+
+test("dispose stops a reply, and later calls say so", async () => {
+  const stream = await complete({ stream: true });
+  await engine.dispose();
+  await assert.rejects(collect(stream), /disposed/);
+  await assert.rejects(engine.tokenize("a"), /disposed/);
+});

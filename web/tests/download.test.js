@@ -1,0 +1,139 @@
+// Servers as they really behave, and the Hub, from Node. The same code runs in a browser, over OPFS.
+import assert from "node:assert/strict";
+import { copyFileSync, readdirSync, readFileSync, statSync, truncateSync, utimesSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterEach, beforeEach, test } from "node:test";
+import { gzipSync } from "node:zlib";
+import { deleteCachedModel, listCachedModels, load } from "../dist/node.js";
+import { makeModels, REPLY, serve, temporaryFolder } from "./harness.js";
+import { assertLogitsMatch, difference, nativeLogits, TOKENS } from "./logits.js";
+
+const MIB = 1 << 20;
+const models = makeModels();
+const expected = nativeLogits(models);
+const size = statSync(join(models, "random.gguf")).size;
+const caches = temporaryFolder();
+let server;
+
+beforeEach(async (t) => {
+  process.env.XDG_CACHE_HOME = join(caches, t.name.replace(/\W/g, ""));
+  server = await serve({
+    "/": models,
+    "/owner/gguf/resolve/c0ffee/": models,
+    "/owner/folder/resolve/c0ffee/": join(models, "scripted"),
+  });
+});
+afterEach(() => server.close());
+
+async function using(source, options, use) {
+  const engine = await load(source.replace(/^\//, `${server.url}/`), {
+    batch: 1,
+    context: 64,
+    onNotice() {},
+    ...options,
+  });
+  return use(engine).finally(() => engine.dispose());
+}
+
+const logits = (source, options) => using(source, options, (engine) => engine.logits(TOKENS));
+const reply = (source, options) =>
+  using(source, options, async ({ chat }) => {
+    const { choices } = await chat.completions.create({ messages: [{ role: "user", content: "" }] });
+    return choices[0].message.content;
+  });
+
+test("a file comes in one response, and progress rises to its end", async () => {
+  const seen = [];
+  assertLogitsMatch(await logits("/random.gguf", { cache: false, onProgress: (step) => seen.push(step) }), expected);
+  assert.equal(server.requests.length, 1);
+  assert.deepEqual([...new Set(seen.map((step) => step.phase))], ["open", "download", "compile", "ready"]);
+  assert.ok(seen.every((step, at) => step.loaded >= (seen[at - 1]?.loaded ?? 0)));
+  assert.equal(seen.at(-3).loaded, seen.at(-1).total);
+  assert.deepEqual(await listCachedModels(), []);
+});
+
+test("a connection that breaks is resumed, even from a server without ranges", async () => {
+  server.ranges = false;
+  server.intercept = () => void (server.cutAt = server.requests.length === 1 ? 5 * MIB : Infinity);
+  assertLogitsMatch(await logits("/random.gguf"), expected);
+  assert.equal(server.requests.length, 2);
+});
+
+test("a damaged chunk is fetched again, and a file that has changed is fetched anew", async () => {
+  const file = join(models, "changing.gguf");
+  copyFileSync(join(models, "random.gguf"), file);
+  await logits("/changing.gguf");
+  const root = join(process.env.XDG_CACHE_HOME, "gunnel/node");
+  truncateSync(
+    join(
+      root,
+      readdirSync(root, { recursive: true }).find((name) => name.endsWith(".2")),
+    ),
+    100,
+  );
+  const entry = { source: `${server.url}/changing.gguf`, bytes: 8 * MIB, totalBytes: size, complete: false };
+  assert.deepEqual(await listCachedModels(), [entry]);
+  server.sent = 0;
+  assertLogitsMatch(await logits("/changing.gguf"), expected);
+  assert.equal(server.sent, size - 8 * MIB);
+
+  copyFileSync(join(models, "other.gguf"), file);
+  utimesSync(file, 1e9, 1e9);
+  assert.ok(difference(await logits("/changing.gguf"), expected) > 0.5);
+  await deleteCachedModel(entry.source);
+  assert.deepEqual(await listCachedModels(), []);
+});
+
+test("two versions of a file are never mixed", async () => {
+  const file = join(models, "mixed.gguf");
+  copyFileSync(join(models, "random.gguf"), file);
+  server.cutAt = 5 * MIB;
+  server.intercept = () => void (server.requests.length === 2 && utimesSync(file, 1e9, 1e9));
+  await assert.rejects(logits("/mixed.gguf"), { code: "io", message: /has changed/ });
+  assert.deepEqual(await listCachedModels(), []);
+});
+
+test("what is missing or no model is named, and not kept", async () => {
+  writeFileSync(join(models, "text.gguf"), "just some words, and no model at all");
+  copyFileSync(join(models, "sharded-00001-of-00002.gguf"), join(models, "half-00001-of-00002.gguf"));
+  await assert.rejects(logits("/absent.gguf"), { code: "io", message: /absent\.gguf/ });
+  await assert.rejects(logits("/text.gguf"), { code: "format", message: /text\.gguf/ });
+  assert.deepEqual(await listCachedModels(), []);
+  await assert.rejects(logits("/half-00001-of-00002.gguf"), { message: /half-00002-of-00002/ });
+  copyFileSync(join(models, "sharded-00002-of-00002.gguf"), join(models, "half-00002-of-00002.gguf"));
+  assertLogitsMatch(await logits("/half-00001-of-00002.gguf"), expected);
+});
+
+test("a folder loads from a server that compresses, and answers for missing files with its page", async () => {
+  server.intercept = ({ url }, response) => {
+    if (!statSync(join(models, url), { throwIfNoEntry: false })?.isFile())
+      return response.writeHead(200, { "Content-Type": "text/html" }).end("<!doctype html>");
+    return response.writeHead(200, { "Content-Encoding": "gzip" }).end(gzipSync(readFileSync(join(models, url))));
+  };
+  assert.equal(await reply("/scripted"), REPLY);
+});
+
+test("an hf: name picks a model as the command does, pins its commit, and then needs no network", async () => {
+  const repositories = {
+    gguf: ["README.md", "other.gguf", "random.gguf"],
+    folder: readdirSync(join(models, "scripted")),
+  };
+  server.intercept = ({ url }, response) => {
+    const files = repositories[/^\/api\/models\/owner\/(\w+)\/revision\/main$/.exec(url)?.[1]];
+    return (
+      files && response.end(JSON.stringify({ sha: "c0ffee", siblings: files.map((rfilename) => ({ rfilename })) }))
+    );
+  };
+  const options = { hub: { endpoint: server.url, token: "for-the-hub" } };
+  await assert.rejects(logits("hf:owner/absent", options), { code: "io", message: /no owner\/absent/ });
+  await assert.rejects(logits("hf:owner/gguf:Q2_K", options), { code: "argument", message: /it has other, random/ });
+  assertLogitsMatch(await logits("hf:owner/gguf:RANDOM", options), expected);
+  assert.equal(await reply("hf:owner/folder", options), REPLY);
+  assert.ok(server.requests.every(({ headers }) => headers.authorization === "Bearer for-the-hub"));
+
+  server.requests.length = 0;
+  assert.equal(await reply("hf:owner/folder", options), REPLY);
+  assert.equal(server.requests.length, 0);
+  await reply("/scripted/", { hub: { endpoint: `${server.url}/hub`, token: "for-the-hub" } });
+  assert.ok(server.requests.every(({ headers }) => !headers.authorization));
+});
