@@ -64,8 +64,9 @@ $(wasm_ready): | $(env_ready)
 
 # The rest runs in a make of its own, since the Makefile allows no parallel jobs.
 
-web/dist/index.js: $(wildcard web/src/*.ts) web/tsconfig.json $(npm_ready)
-	$(npm_bin)/tsc -p web
+web/dist/index.js: web/web.mk $(wildcard web/src/*.ts) web/tsconfig.json $(npm_ready)
+	$(npm_bin)/tsc -p web --emitDeclarationOnly
+	$(npm_bin)/tsc -p web --declaration false --removeComments --noCheck
 
 # The package carries the notices of what is compiled into it.
 web/dist/gunnel.wasm: $(wasm_objects)
@@ -76,9 +77,9 @@ web/dist/gunnel.wasm: $(wasm_objects)
 	    -Wl,--strip-all,--compress-relocations,--stack-first,-z,stack-size=2097152,--export=malloc,--export=free
 
 # Weights and text pass through these, so they are built for speed.
-wasm_optimize = $(if $(filter src/quant/% src/tokenizer/%,$<),-O2,-Os)
+wasm_optimize = $(if $(filter src/quant/% src/tokenizer/%,$<),-O2,-Oz)
 
-build-web/%.o: %.c
+build-web/%.o: %.c web/web.mk
 	mkdir -p $(@D)
 	$(WASM_CC) $(wasm_flags) $(wasm_optimize) -MMD -MP -c $< -o $@
 

@@ -70,7 +70,8 @@ const char *EXPORT(engine_queue_logits)(engine *e, const int32_t *tokens, uint32
     runner *r = &e->session->runner;
     if (!session_check_tokens(e->session, tokens, count, 0, &e->error))
         return NULL;
-    gnl_session_truncate(e->session, 0);
+    if (done == 0)
+        gnl_session_truncate(e->session, 0);
     uint32_t rows = MIN(r->logits_batch, count - done);
     gpu_readback_free(e->device, e->logits);
     e->logits = gpu_readback_create(e->device, (uint64_t)rows * e->model->info.vocabulary * sizeof(float), &e->error);
