@@ -15,6 +15,7 @@ typedef struct attention_data {
     const float *queries, *keys, *values;
     float scale;
     double *weights;
+    const float *sinks;
 } attention_data;
 
 static void reference_head(const attention_case *a, const attention_data *data, size_t row, size_t head, float *out) {
@@ -22,13 +23,14 @@ static void reference_head(const attention_case *a, const attention_data *data, 
     size_t first = a->window && end > a->window ? end - a->window : 0;
     size_t stride = a->key_heads * size, start = head / (a->heads / a->key_heads) * size;
     const float *query = data->queries + (row * a->heads + head) * size;
-    double top = -INFINITY, total = 0;
+    double top = -INFINITY;
     for (size_t key = first; key < end; key++) {
         data->weights[key] = 0;
         for (size_t i = 0; i < size; i++)
             data->weights[key] += (double)query[i] * data->keys[key * stride + start + i] * data->scale;
         top = fmax(top, data->weights[key]);
     }
+    double total = data->sinks ? exp(data->sinks[head] - top) : 0;
     for (size_t key = first; key < end; key++)
         total += data->weights[key] = exp(data->weights[key] - top);
     for (size_t i = 0; i < size; i++) {
@@ -40,14 +42,18 @@ static void reference_head(const attention_case *a, const attention_data *data, 
 }
 
 // With several queries, the last is padding: it sees nothing, and must give zeros.
-static void run_case(check_suite *suite, const attention_case *a) {
+static void run_case(check_suite *suite, const attention_case *a, bool sinks) {
     check c = check_begin(suite);
     uint32_t width = a->heads * a->head_size, cache_width = a->key_heads * a->head_size;
     uint32_t live = MAX(a->queries - 1, 1);
     size_t cache_size = (size_t)cache_width * a->cache_rows;
     float *keys = check_random(&c, cache_size, 2), *values = check_random(&c, cache_size, 1);
-    attention_data data = {check_random(&c, (size_t)width * a->queries, 3), keys, values,
-                           1 / sqrtf((float)a->head_size), check_array(&c, a->cache_rows, sizeof(double))};
+    attention_data data = {check_random(&c, (size_t)width * a->queries, 3),
+                           keys,
+                           values,
+                           1 / sqrtf((float)a->head_size),
+                           check_array(&c, a->cache_rows, sizeof(double)),
+                           sinks ? check_random(&c, a->heads, 9) : NULL};
     uint32_t *positions = check_array(&c, a->queries, sizeof *positions);
     float *expected = check_array(&c, (size_t)width * a->queries, sizeof *expected);
     if (keys && values && data.queries && data.weights && positions && expected) {
@@ -59,15 +65,16 @@ static void run_case(check_suite *suite, const attention_case *a) {
         gnl_tensor *value_cache = check_halves(&c, values, SHAPE(cache_width, a->cache_rows));
         for (size_t i = 0; i < (size_t)live * a->heads; i++)
             reference_head(a, &data, i / a->heads, i % a->heads, expected + i * a->head_size);
-        gnl_tensor *mixed =
-            gnl_attention(check_floats(&c, data.queries, SHAPE(width, a->queries)), key_cache, value_cache,
-                          check_indices(&c, positions, a->queries),
-                          (attention_desc){.head_size = a->head_size, .window = a->window, .scale = data.scale});
+        attention_desc desc = {.head_size = a->head_size, .window = a->window, .scale = data.scale};
+        desc.sinks = data.sinks ? check_floats(&c, data.sinks, SHAPE(a->heads)) : NULL;
+        gnl_tensor *mixed = gnl_attention(check_floats(&c, data.queries, SHAPE(width, a->queries)), key_cache,
+                                          value_cache, check_indices(&c, positions, a->queries), desc);
         check_result(&c, a->to_bytes ? check_through_bytes(&c, mixed) : mixed, expected,
                      a->to_bytes ? CHECK_BYTE_TOLERANCE : CHECK_FLOAT_TOLERANCE);
     }
-    check_end(suite, &c, "attention %u/%u heads of %u, %u queries at %u%s%s", a->heads, a->key_heads, a->head_size,
-              a->queries, a->first_position, a->window ? ", window" : "", a->to_bytes ? ", to bytes" : "");
+    check_end(suite, &c, "attention %u/%u heads of %u, %u queries at %u%s%s%s", a->heads, a->key_heads, a->head_size,
+              a->queries, a->first_position, a->window ? ", window" : "", sinks ? ", sinks" : "",
+              a->to_bytes ? ", to bytes" : "");
 }
 
 void check_attention(check_suite *suite) {
@@ -78,5 +85,7 @@ void check_attention(check_suite *suite) {
         {80, 2, 2, 200, 30, 101, 17, false},  {8, 2, 1, 20, 5, 3, 0, false},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        run_case(suite, &cases[i]);
+        run_case(suite, &cases[i], false);
+    run_case(suite, &(attention_case){32, 4, 2, 700, 600, 1, 0, false}, true);
+    run_case(suite, &(attention_case){32, 4, 2, 40, 3, 20, 9, false}, true);
 }

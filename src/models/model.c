@@ -14,6 +14,8 @@ extern const architecture qwen3_architecture;
 extern const architecture qwen3moe_architecture;
 extern const architecture qwen35_architecture;
 extern const architecture qwen35moe_architecture;
+extern const architecture gpt_oss_architecture;
+extern const architecture lfm2_architecture;
 extern const architecture phi3_architecture;
 extern const architecture gemma3_architecture;
 extern const architecture gemma4_architecture;
@@ -21,9 +23,9 @@ extern const architecture gpt2_architecture;
 extern const architecture bert_architecture;
 
 static const architecture *const architectures[] = {
-    &llama_architecture,    &mistral3_architecture, &qwen2_architecture,     &qwen3_architecture,
-    &qwen3moe_architecture, &qwen35_architecture,   &qwen35moe_architecture, &phi3_architecture,
-    &gemma3_architecture,   &gemma4_architecture,   &gpt2_architecture,      &bert_architecture,
+    &llama_architecture,  &mistral3_architecture,  &qwen2_architecture,   &qwen3_architecture, &qwen3moe_architecture,
+    &qwen35_architecture, &qwen35moe_architecture, &gpt_oss_architecture, &lfm2_architecture,  &phi3_architecture,
+    &gemma3_architecture, &gemma4_architecture,    &gpt2_architecture,    &bert_architecture,
 };
 
 static const architecture *find_architecture(const checkpoint *source, gnl_error *error) {
@@ -131,7 +133,8 @@ static bool declare(gnl_model *model, const checkpoint *source, const char *quan
     bool converts = false;
     for (size_t i = 0; i < loader->upload_count; i++) {
         const nn_upload *upload = &loader->uploads[i];
-        model->info.parameters += upload->host ? 0 : (uint64_t)upload->columns * upload->rows;
+        model->info.parameters +=
+            upload->host || (upload->field && upload->field->plane) ? 0 : (uint64_t)upload->columns * upload->rows;
         model->file_bytes += nn_upload_bytes(upload);
         converts |= upload->target && upload->target->format == loader->quantize_to;
     }

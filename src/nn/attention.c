@@ -91,6 +91,8 @@ static gnl_tensor *attend_cached(nn_builder *b, const nn_attention_weights *weig
         tensor_shape shape = SHAPE(width, MIN(cache->rows, b->depth));
         gnl_tensor *all_keys = remember(b, cache->keys[part], shape, gnl_slice(keys, 0, first, width));
         gnl_tensor *all_values = remember(b, cache->values[part], shape, gnl_slice(values, 0, first, width));
+        if (weights->sinks)
+            desc.sinks = gnl_slice(nn_vector(b, weights->sinks), 0, first / size * sharing, width / size * sharing);
         gnl_tensor *heads = gnl_attention(gnl_slice(queries, 0, first * sharing, width * sharing), all_keys, all_values,
                                           b->positions, desc);
         if (cache->part_count == 1)

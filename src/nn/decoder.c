@@ -20,18 +20,22 @@ const nn_matrix *nn_load_head(nn_loader *l, const nn_matrix *embedding, model_sh
 }
 
 nn_decoder nn_load_decoder(nn_loader *l, model_shape *shape) {
+    return nn_load_decoder_with(l, shape, NAME("output_norm", "model.norm"), "rms_norm_eps");
+}
+
+nn_decoder nn_load_decoder_with(nn_loader *l, model_shape *shape, nn_name final_norm, const char *epsilon_key) {
     const nn_name embedding = NAME("token_embd", "model.embed_tokens");
     nn_decoder d = {.layer_count = nn_layer_count(l, NAME("block_count", "num_hidden_layers"))};
     d.width = nn_size(l, NAME("embedding_length", "hidden_size"), NN_REQUIRED);
     d.context = nn_size(l, NAME("context_length", "max_position_embeddings"), 2048);
-    d.epsilon = (float)nn_real(l, NAME("attention.layer_norm_rms_epsilon", "rms_norm_eps"), 1e-6);
+    d.epsilon = (float)nn_real(l, NAME("attention.layer_norm_rms_epsilon", epsilon_key), 1e-6);
     if (!nn_flag(l, NAME("attention.causal", "is_causal"), true))
         LOADER_FAIL(l, GNL_ERROR_UNSUPPORTED,
                     "%s with attention that is not causal is not supported; use a causal model", l->architecture);
     nn_find_body(l, embedding);
     *shape = (model_shape){.vocabulary = nn_rows_of(l, embedding), .context = d.context, .width = d.width};
     d.embedding = nn_load_matrix(l, embedding, d.width, shape->vocabulary);
-    d.final_norm = nn_load_norm(l, NAME("output_norm", "model.norm"), d.width, d.epsilon);
+    d.final_norm = nn_load_norm(l, final_norm, d.width, d.epsilon);
     d.head = nn_load_head(l, d.embedding, shape);
     return d;
 }

@@ -21,6 +21,8 @@ typedef struct nn_decoder {
 // 0 after a failure.
 uint32_t nn_layer_count(nn_loader *loader, nn_name name);
 nn_decoder nn_load_decoder(nn_loader *loader, model_shape *shape);
+// The same, under other names for the final norm and for config.json's epsilon.
+nn_decoder nn_load_decoder_with(nn_loader *loader, model_shape *shape, nn_name final_norm, const char *epsilon_key);
 // The output matrix, which may be `embedding`. NULL for a folder that was saved without one.
 const nn_matrix *nn_load_head(nn_loader *loader, const nn_matrix *embedding, model_shape *shape);
 // The final norm and the head.

@@ -1,8 +1,7 @@
 #include "nn/experts.h"
 
 #include "base/numbers.h"
-
-#include <stdio.h>
+#include "nn/expert_tensors.h"
 
 nn_experts_desc nn_experts_settings(nn_loader *l, uint32_t width) {
     nn_experts_desc d = {.router = IN_LAYER("ffn_gate_inp", "mlp.gate"), .width = width, .normalized = true};
@@ -19,52 +18,39 @@ nn_experts_desc nn_experts_settings(nn_loader *l, uint32_t width) {
     return d;
 }
 
-typedef enum role { GATE, UP, DOWN, ROLES } role;
-
-// One role's matrices of `count` experts, if one tensor holds them all, or else of the first alone.
-static nn_upload expect_experts(nn_loader *l, const nn_experts_desc *d, role r, uint32_t first, uint32_t count) {
-    static const char *const words[] = {"gate", "up", "down"};
-    uint32_t columns = r == DOWN ? d->hidden : d->width, rows = r == DOWN ? d->width : d->hidden;
-    char gguf[64], hugging_face[64];
-    const nn_name name = {gguf, hugging_face};
-    snprintf(hugging_face, sizeof hugging_face, "model.layers.#.mlp.experts.%u.%s_proj", first, words[r]);
-    if (nn_find(l, NAME(NULL, hugging_face), "weight"))
-        return nn_expect(l, NAME(NULL, hugging_face), "weight", columns, rows);
-
-    // In a fused tensor, each expert's gate is followed by its other input.
-    bool fused = r != DOWN && !nn_find(l, NAME("blk.#.ffn_gate_exps", NULL), "weight");
-    snprintf(gguf, sizeof gguf, "blk.#.ffn_%s_exps.weight", fused ? "gate_up" : words[r]);
-    snprintf(hugging_face, sizeof hugging_face, "model.layers.#.mlp.experts.%s_proj", fused ? "gate_up" : words[r]);
-    uint32_t stored_rows = fused ? 2 * rows : rows;
-    nn_upload upload =
-        nn_expect_shaped(l, name, "", columns, count * rows, (const uint64_t[4]){columns, stored_rows, d->count, 1});
-    upload.run = fused ? rows : 0;
-    upload.source_row = first * stored_rows + (fused && r == UP ? rows : 0);
-    return upload;
-}
-
-static const nn_matrix *load_role(nn_loader *l, const nn_experts_desc *d, role r, const nn_experts_part *part) {
-    uint32_t rows = r == DOWN ? d->width : d->hidden;
+static const nn_matrix *load_matrices(nn_loader *l, const nn_experts_desc *d, expert_role role,
+                                      const nn_experts_part *part) {
+    uint32_t rows = part->count * (role == EXPERT_DOWN ? d->width : d->hidden), each = rows / part->count;
     const nn_matrix *matrix = NULL;
     for (uint32_t done = 0; done < part->count && !nn_failed(l);) {
-        nn_upload upload = expect_experts(l, d, r, part->first + done, part->count - done);
-        const quant_format *format = nn_gpu_format(l, &upload);
-        upload.target = matrix = matrix ? matrix : nn_reserve(l, format, upload.columns, part->count * rows);
-        if (matrix && format != matrix->format)
-            LOADER_FAIL(l, GNL_ERROR_UNSUPPORTED, "tensor %s has another type than the other experts of its layer",
-                        upload.source->name);
-        upload.first_row = done * rows;
-        nn_queue(l, upload);
-        done += upload.rows / rows;
+        expert_tensors found = expect_experts(l, d, role, part->first + done, part->count - done);
+        matrix = matrix ? matrix : nn_reserve(l, found.gpu_format, found.values.columns, rows);
+        if (!nn_failed(l) && matrix && found.gpu_format != matrix->format)
+            LOADER_FAIL(l, GNL_ERROR_UNSUPPORTED,
+                        "tensor %s has another type than the other experts of its layer; convert the model again",
+                        found.values.source->name);
+        nn_queue_into(l, found.values, matrix, done * each);
+        if (found.scales.source)
+            nn_queue_into(l, found.scales, matrix, done * each);
+        done += found.values.rows / each;
     }
     return matrix;
 }
 
+static void load_biases(nn_loader *l, const nn_experts_desc *d, nn_experts_part *part) {
+    uint32_t first = part->first, count = part->count;
+    part->in_biases = nn_reserve(l, &quant_f32, 1, 2 * count * d->hidden);
+    part->out_biases = nn_reserve(l, &quant_f32, 1, count * d->width);
+    nn_queue_into(l, expect_expert_biases(l, d, EXPERT_GATE, first, count), part->in_biases, 0);
+    nn_queue_into(l, expect_expert_biases(l, d, EXPERT_UP, first, count), part->in_biases, count * d->hidden);
+    nn_queue_into(l, expect_expert_biases(l, d, EXPERT_DOWN, first, count), part->out_biases, 0);
+}
+
 static uint32_t experts_per_part(nn_loader *l, const nn_experts_desc *d) {
     uint32_t most = d->count;
-    for (role r = 0; r < ROLES; r++) {
-        nn_upload one = expect_experts(l, d, r, 0, 1);
-        while (most && !nn_fits_binding(l, nn_gpu_format(l, &one), one.columns, (uint64_t)most * one.rows))
+    for (expert_role role = 0; role < EXPERT_ROLES; role++) {
+        expert_tensors one = expect_experts(l, d, role, 0, 1);
+        while (most && !nn_fits_binding(l, one.gpu_format, one.values.columns, (uint64_t)most * one.values.rows))
             most--;
     }
     if (most == 0)
@@ -109,9 +95,11 @@ nn_experts_weights nn_load_experts(nn_loader *l, const nn_experts_desc *d) {
     for (uint32_t i = 0; w.parts && i < w.part_count; i++) {
         nn_experts_part *part = &w.parts[i];
         *part = (nn_experts_part){.first = i * each, .count = MIN(each, d->count - i * each)};
-        part->gate = load_role(l, d, GATE, part);
-        part->up = load_role(l, d, UP, part);
-        part->down = load_role(l, d, DOWN, part);
+        part->gate = load_matrices(l, d, EXPERT_GATE, part);
+        part->up = load_matrices(l, d, EXPERT_UP, part);
+        part->down = load_matrices(l, d, EXPERT_DOWN, part);
+        if (d->biased)
+            load_biases(l, d, part);
     }
     l->widest = MAX(l->widest, d->chosen * MAX(d->width, d->hidden));
     return w;

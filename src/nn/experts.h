@@ -9,6 +9,8 @@ typedef struct nn_experts_desc {
     uint32_t count, chosen, width, hidden;
     uint32_t shared_hidden; // 0 without a shared expert
     bool normalized;        // see routing_desc
+    bool biased;
+    bool interleaved; // stored as in gpt-oss's folders: gate and up take turns row by row, and floats are transposed
     expert_glu glu;
 } nn_experts_desc;
 

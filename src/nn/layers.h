@@ -105,6 +105,7 @@ typedef struct nn_attention_weights {
     nn_attention_desc desc;
     nn_linear inputs, output;
     nn_norm query_norm, key_norm;
+    const nn_matrix *sinks; // may be NULL
     size_t cache_layer;
 } nn_attention_weights;
 

@@ -169,6 +169,12 @@ void nn_queue(nn_loader *loader, nn_upload upload) {
         run_out_of_memory(loader);
 }
 
+void nn_queue_into(nn_loader *loader, nn_upload upload, const nn_matrix *target, uint32_t first_row) {
+    upload.target = target;
+    upload.first_row = first_row;
+    nn_queue(loader, upload);
+}
+
 const nn_matrix *nn_load_matrix(nn_loader *loader, nn_name name, uint32_t columns, uint32_t rows) {
     nn_upload upload = nn_expect(loader, name, "weight", columns, rows);
     upload.target = nn_reserve(loader, columns == 1 ? &quant_f32 : nn_gpu_format(loader, &upload), columns, rows);

@@ -40,6 +40,13 @@ typedef struct nn_pairing {
     uint32_t head_size, rotated;
 } nn_pairing;
 
+// One field of a format's blocks, which a checkpoint keeps in a tensor of its own. It fills one plane.
+typedef struct nn_block_field {
+    quant_format stored; // only its sizes
+    unsigned plane;
+    void (*place)(const uint8_t *stored, uint8_t *block);
+} nn_block_field;
+
 // A checkpoint tensor and where it goes: rows of a matrix, or host memory.
 typedef struct nn_upload {
     const checkpoint_tensor *source;
@@ -48,10 +55,12 @@ typedef struct nn_upload {
     uint32_t source_row; // the first of the tensor's rows to take
     uint32_t run;        // if set, it takes this many rows, skips as many, and so on; 1 or a multiple of 4
     bool transposed;     // the tensor holds them as columns
+    uint32_t slab;       // and this is their place along its third axis
     float offset;        // added to each value of a vector
     const nn_matrix *target;
     uint32_t first_row;
     nn_pairing pairing;
+    const nn_block_field *field; // NULL when the tensor has whole blocks
     float *host;
 } nn_upload;
 
@@ -72,6 +81,7 @@ typedef struct nn_loader {
     uint32_t layer;
     uint32_t first_spare_layer; // if set, a GGUF file's layers from here on go unused
     float norm_offset;          // added to the weights of norms
+    bool unrounded_yarn;        // YaRN's ramp keeps its exact ends, unless a setting says otherwise
     bool transposed;            // linear layers are stored input by input
 
     arena memory;
@@ -139,6 +149,7 @@ bool nn_fits_binding(const nn_loader *loader, const quant_format *format, uint32
 // Reserves zeroed GPU memory.
 const nn_matrix *nn_reserve(nn_loader *loader, const quant_format *format, uint32_t columns, uint32_t rows);
 void nn_queue(nn_loader *loader, nn_upload upload);
+void nn_queue_into(nn_loader *loader, nn_upload upload, const nn_matrix *target, uint32_t first_row);
 
 const nn_matrix *nn_load_matrix(nn_loader *loader, nn_name name, uint32_t columns, uint32_t rows);
 // As F32, one value to a row.

@@ -44,12 +44,6 @@ delta_net_desc nn_delta_net_settings(nn_loader *l, float epsilon) {
     return d;
 }
 
-static void load_constant(nn_loader *l, const nn_matrix *constants, uint32_t first, nn_upload upload) {
-    upload.target = constants;
-    upload.first_row = first;
-    nn_queue(l, upload);
-}
-
 enum { MIXED, GATE, ALPHA, BETA };
 
 nn_delta_net_weights nn_load_delta_net(nn_loader *l, delta_net_desc desc, uint32_t width) {
@@ -68,11 +62,11 @@ nn_delta_net_weights nn_load_delta_net(nn_loader *l, delta_net_desc desc, uint32
 
     // One vector, as the fused kernel has few bindings to spare.
     const nn_matrix *all = w.constants = nn_reserve(l, &quant_f32, 1, at.constant_count);
-    load_constant(l, all, 0, nn_expect_taps(l, IN_LAYER("ssm_conv1d", "linear_attn.conv1d"), at.channels, desc.taps));
-    load_constant(l, all, at.norm,
-                  nn_expect(l, IN_LAYER("ssm_norm", "linear_attn.norm"), "weight", 1, desc.value_size));
-    load_constant(l, all, at.biases, nn_expect(l, IN_LAYER("ssm_dt.bias", "linear_attn.dt_bias"), "", 1, heads));
-    load_constant(l, all, at.rates, nn_expect(l, IN_LAYER("ssm_a", "linear_attn.A_log"), "", 1, heads));
+    nn_queue_into(l, nn_expect_taps(l, IN_LAYER("ssm_conv1d", "linear_attn.conv1d"), at.channels, desc.taps), all, 0);
+    nn_queue_into(l, nn_expect(l, IN_LAYER("ssm_norm", "linear_attn.norm"), "weight", 1, desc.value_size), all,
+                  at.norm);
+    nn_queue_into(l, nn_expect(l, IN_LAYER("ssm_dt.bias", "linear_attn.dt_bias"), "", 1, heads), all, at.biases);
+    nn_queue_into(l, nn_expect(l, IN_LAYER("ssm_a", "linear_attn.A_log"), "", 1, heads), all, at.rates);
     w.state = nn_add_state(l, at.state_size);
     return w;
 }

@@ -60,7 +60,7 @@ static void scale_yarn(nn_loader *loader, nn_rope *rope, double factor, double b
     double high =
         per_log * log(original / (TURN * nn_rope_setting(loader, "rope.scaling.yarn_beta_slow", "beta_slow", 1)));
     scaling_key key;
-    if (nn_flag(loader, scaling_name(loader, &key, NULL, "truncate"), true)) {
+    if (nn_flag(loader, scaling_name(loader, &key, NULL, "truncate"), !loader->unrounded_yarn)) {
         low = floor(low);
         high = ceil(high);
     }

@@ -15,13 +15,13 @@ static uint32_t piece_rows(const nn_upload *upload, uint32_t row) {
     if (upload->run > 1)
         return upload->run;
     uint64_t unit = upload->pairing.head_size ? upload->pairing.head_size : 4;
-    uint64_t units = PIECE_BYTES / quant_file_bytes(upload->format, unit * upload->columns);
+    uint64_t units =
+        PIECE_BYTES / quant_file_bytes(upload->field ? upload->target->format : upload->format, unit * upload->columns);
     return (uint32_t)MIN(MAX(units, 1) * unit, upload->rows - row);
 }
 
 uint64_t nn_upload_bytes(const nn_upload *upload) {
-    return upload->transposed ? upload->source->bytes
-                              : quant_file_bytes(upload->format, (uint64_t)upload->rows * upload->columns);
+    return quant_file_bytes(upload->format, (uint64_t)upload->rows * upload->columns);
 }
 
 static uint64_t with_gaps(const nn_upload *upload, uint64_t row) {
@@ -37,8 +37,10 @@ bool nn_upload_wants(const nn_uploader *uploader, const nn_loader *loader, check
         .file = upload->source->file,
         .offset = upload->source->offset + (upload->source_row + with_gaps(upload, uploader->row)) * row_bytes,
         .bytes = (size_t)((with_gaps(upload, piece_rows(upload, uploader->row) - 1) + 1) * row_bytes)};
-    if (upload->transposed)
-        *read = (checkpoint_read){upload->source->file, upload->source->offset, (size_t)upload->source->bytes};
+    if (upload->transposed) {
+        read->bytes = (size_t)(upload->source->bytes / upload->source->shape[2]);
+        read->offset = upload->source->offset + (uint64_t)upload->slab * read->bytes;
+    }
     return true;
 }
 
@@ -63,6 +65,13 @@ static void add_offset(uint8_t *bytes, float offset) {
     memcpy(bytes, &value, sizeof value);
 }
 
+static void widen(const nn_upload *upload, const uint8_t *stored, uint8_t *blocks) {
+    const quant_format *format = upload->target->format;
+    memset(blocks, 0, (size_t)quant_file_bytes(format, upload->columns));
+    for (size_t i = 0; i < upload->columns / format->block_values; i++)
+        upload->field->place(stored + i * upload->format->block_bytes, blocks + i * format->block_bytes);
+}
+
 // The rows in the target's format and order, still as blocks. NULL when memory runs out.
 static const uint8_t *convert(nn_uploader *uploader, const nn_upload *upload, const uint8_t *bytes, uint32_t rows) {
     const quant_format *from = upload->format, *to = upload->target->format;
@@ -73,13 +82,15 @@ static const uint8_t *convert(nn_uploader *uploader, const nn_upload *upload, co
     if (!ARRAY_RESERVE(uploader->converted.bytes, uploader->converted.capacity, rows * to_bytes + from_bytes))
         return NULL;
     for (uint32_t row = 0; row < rows; row++) {
-        const uint8_t *in =
-            upload->transposed
-                ? gather_column(upload, bytes, upload->source_row + row, uploader->converted.bytes + rows * to_bytes)
-                : bytes + with_gaps(upload, source_row(upload->pairing, row)) * from_bytes;
+        const uint8_t *in = upload->transposed
+                                ? gather_column(upload, bytes, upload->source_row + (uint32_t)with_gaps(upload, row),
+                                                uploader->converted.bytes + rows * to_bytes)
+                                : bytes + with_gaps(upload, source_row(upload->pairing, row)) * from_bytes;
         uint8_t *out = uploader->converted.bytes + row * to_bytes;
         if (from == to)
             memcpy(out, in, to_bytes);
+        else if (upload->field)
+            widen(upload, in, out);
         else
             quant_convert(from, in, upload->columns, to, out);
         if (upload->offset != 0)
@@ -89,8 +100,9 @@ static const uint8_t *convert(nn_uploader *uploader, const nn_upload *upload, co
 }
 
 // Writes `rows` rows that lie within one part.
-static bool write_rows(nn_uploader *uploader, gnl_device *device, const nn_matrix *matrix, uint32_t first_row,
+static bool write_rows(nn_uploader *uploader, gnl_device *device, const nn_upload *upload, uint32_t first_row,
                        uint32_t rows, const uint8_t *blocks, gnl_error *error) {
+    const nn_matrix *matrix = upload->target;
     const quant_format *format = matrix->format;
     size_t values = (size_t)rows * matrix->columns;
     if (!ARRAY_RESERVE(uploader->planes.bytes, uploader->planes.capacity, (size_t)quant_gpu_bytes(format, values)))
@@ -110,6 +122,8 @@ static bool write_rows(nn_uploader *uploader, gnl_device *device, const nn_matri
             return false;
     }
     for (unsigned p = 0; p < QUANT_MAX_PLANES && format->plane_bytes[p]; p++) {
+        if (upload->field && p != upload->field->plane)
+            continue;
         size_t bytes = values / format->block_values * format->plane_bytes[p];
         gpu_range to = {.buffer = matrix->parts[part].buffer, .bytes = ROUND_UP(bytes, 4)};
         to.offset = matrix->parts[part].offset + quant_plane_offset(format, part_values, p) +
@@ -144,7 +158,7 @@ static bool send_piece(nn_uploader *uploader, gnl_device *device, const nn_uploa
         return false;
     for (uint32_t first_row = upload->first_row + uploader->row, end = first_row + rows; first_row < end;) {
         uint32_t part_rows = MIN(end - first_row, matrix->part_rows - first_row % matrix->part_rows);
-        if (!write_rows(uploader, device, matrix, first_row, part_rows, blocks, error))
+        if (!write_rows(uploader, device, upload, first_row, part_rows, blocks, error))
             return false;
         blocks += quant_file_bytes(matrix->format, (uint64_t)part_rows * matrix->columns);
         first_row += part_rows;

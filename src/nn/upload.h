@@ -14,7 +14,7 @@ typedef struct nn_uploader {
     } converted, planes;
 } nn_uploader;
 
-// All that is read for an upload. A transposed tensor is read whole, in one piece.
+// The bytes that an upload takes from its tensor.
 uint64_t nn_upload_bytes(const nn_upload *upload);
 // The next bytes to fetch. False once all weights are on their way.
 bool nn_upload_wants(const nn_uploader *uploader, const nn_loader *loader, checkpoint_read *read);

@@ -4,7 +4,7 @@
 #include "ops/op.h"
 #include "ops/ops.h"
 
-enum { QUERIES, KEYS, VALUES, POSITIONS };
+enum { QUERIES, KEYS, VALUES, POSITIONS, SINKS };
 
 // Shapes for a GPU of about 130 multiprocessors.
 enum {
@@ -31,6 +31,9 @@ static void define_step(kernel *k, const gnl_tensor *node, uint32_t team, uint32
     kernel_read(k, "keys", node->sources[KEYS]);
     kernel_read(k, "values", node->sources[VALUES]);
     kernel_read(k, "positions", node->sources[POSITIONS]);
+    if (node->sources[SINKS])
+        kernel_read(k, "sinks", node->sources[SINKS]);
+    kernel_set(k, "SINKS", node->sources[SINKS] != NULL);
     kernel_reduction(k, (kernel_team){.function = "team_sum", .value = "vec4f", .members = team});
     kernel_set(k, "TEAM", team);
     kernel_set(k, "TEAM_QUERIES", queries);
@@ -124,7 +127,7 @@ gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *val
     node_desc node = {.op = queries->shape[1] > 1 ? &prefill_op : &decode_op,
                       .shape = tensor_shape_of(queries),
                       .batched = queries->batched,
-                      .sources = {queries, keys, values, positions},
+                      .sources = {queries, keys, values, positions, desc.sinks},
                       .parameters = &a,
                       .parameter_bytes = sizeof a};
     if (queries->shape[1] > 1 || keys->shape[1] <= ATTENTION_SHORT_CACHE || graph->caps.kind == GPU_CPU)

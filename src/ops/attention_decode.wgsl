@@ -28,6 +28,11 @@ fn run(group: u32, lanes: u32) {
     let end = min(first + share, all_end);
     #for q in TEAM_QUERIES
     begin_query$q(0, head + $q, first, end);
+    #if SINKS
+    if (split == 0 && team == 0) {
+        meet_sink$q(head + $q);
+    }
+    #end
     #end
     for (var key = first; key < end; key += ${TEAMS * 4}) {
         attend(head, key + team * 4, end - 1, lanes);

@@ -18,6 +18,9 @@ fn run(group: u32, lanes: u32) {
         let row = min(first_row + $q, ${QUERY_ROWS - 1});
         let end = end_of(positions_word(row));
         begin_query$q(row, head, first_of(positions_word(row)), end);
+        #if SINKS
+        meet_sink$q(head);
+        #end
     }
     #end
 

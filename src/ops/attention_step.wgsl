@@ -53,6 +53,13 @@ fn begin_query$q(row: u32, head: u32, first: u32, end: u32) {
     }
     #end
 }
+
+#if SINKS
+fn meet_sink$q(head: u32) {
+    top$q = sinks_element(head) * 1.44269504;
+    total$q = 1;
+}
+#end
 #end
 
 // Rows past `last` hold stale data, and are not read.

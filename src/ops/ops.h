@@ -58,8 +58,9 @@ typedef struct attention_desc {
     uint32_t head_size; // a multiple of 8, at most ATTENTION_MAX_HEAD_SIZE
     uint32_t window;    // a query sees at most this many keys; 0 is all
     float scale;
-    bool ring;   // position p is in row p % rows of the keys and values, which hold at least a window
-    bool ranges; // a query's "position" is an attention_range; the window still counts from its last row
+    bool ring;         // position p is in row p % rows of the keys and values, which hold at least a window
+    bool ranges;       // a query's "position" is an attention_range; the window still counts from its last row
+    gnl_tensor *sinks; // if set, F32: for each head, the score of one more key, whose value is zero
 } attention_desc;
 
 enum {

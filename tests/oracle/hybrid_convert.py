@@ -7,6 +7,8 @@ from gguf_convert import add_vocabulary
 ARCHITECTURES = {
     "qwen3_5_text": gguf.MODEL_ARCH.QWEN35,
     "qwen3_5_moe_text": gguf.MODEL_ARCH.QWEN35MOE,
+    "gpt_oss": gguf.MODEL_ARCH.GPT_OSS,
+    "lfm2": gguf.MODEL_ARCH.LFM2,
     "qwen3_moe": gguf.MODEL_ARCH.QWEN3MOE,
 }
 
@@ -43,7 +45,7 @@ def add_delta_net(writer, config):
 def add_experts(writer, config):
     writer.add_expert_count(config.num_experts)
     writer.add_expert_used_count(config.num_experts_per_tok)
-    writer.add_expert_feed_forward_length(config.moe_intermediate_size)
+    writer.add_expert_feed_forward_length(getattr(config, "moe_intermediate_size", config.intermediate_size))
     if hasattr(config, "shared_expert_intermediate_size"):
         writer.add_expert_shared_feed_forward_length(config.shared_expert_intermediate_size)
 
@@ -54,10 +56,14 @@ def add_settings(writer, config, draft_layers):
     writer.add_embedding_length(config.hidden_size)
     writer.add_feed_forward_length(config.intermediate_size)
     writer.add_head_count(config.num_attention_heads)
-    writer.add_head_count_kv(config.num_key_value_heads)
+    if config.model_type == "lfm2":
+        writer.add_head_count_kv([0 if kind == "conv" else config.num_key_value_heads for kind in config.layer_types])
+        writer.add_shortconv_l_cache(config.conv_L_cache)
+    else:
+        writer.add_head_count_kv(config.num_key_value_heads)
     writer.add_key_length(config.head_dim)
     writer.add_value_length(config.head_dim)
-    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+    writer.add_layer_norm_rms_eps(config.norm_eps if config.model_type == "lfm2" else config.rms_norm_eps)
     writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
     writer.add_rope_dimension_count(int(config.head_dim * config.rope_parameters.get("partial_rotary_factor", 1)))
     if draft_layers:
@@ -65,8 +71,22 @@ def add_settings(writer, config, draft_layers):
         writer.add_tensor(f"blk.{config.num_hidden_layers}.nextn.enorm.weight", np.ones(8, np.float32))
     if config.model_type.startswith("qwen3_5"):
         add_delta_net(writer, config)
-    if "moe" in config.model_type:
+    if config.model_type == "gpt_oss":
+        writer.add_sliding_window(config.sliding_window)
+    if config.rope_parameters["rope_type"] == "yarn":
+        writer.add_rope_scaling_type(gguf.RopeScalingType.YARN)
+        writer.add_rope_scaling_factor(config.rope_parameters["factor"])
+        writer.add_rope_scaling_orig_ctx_len(config.rope_parameters["original_max_position_embeddings"])
+    if "moe" in config.model_type or config.model_type == "gpt_oss":
         add_experts(writer, config)
+
+
+def gpt_oss_experts(name, values):
+    """transformers holds the matrices transposed, with the rows of gate and up in turn."""
+    name, values = (name.replace("_bias", ".bias"), values) if "bias" in name else (name + ".weight", values.mT)
+    if "gate_up" in name:
+        return [(name.replace("gate_up", role), values[:, i::2]) for i, role in enumerate(("gate", "up"))]
+    return [(name, values)]
 
 
 def tensors_of(model):
@@ -74,7 +94,13 @@ def tensors_of(model):
     config = model.config
     for name, parameter in model.named_parameters():
         values = parameter.detach().numpy()
-        if name.endswith("experts.gate_up_proj"):
+        if config.model_type == "gpt_oss" and "experts" in name:
+            yield from gpt_oss_experts(name, values)
+        elif name.endswith("sinks"):
+            yield name + ".weight", values
+        elif name.endswith("conv.conv.weight"):
+            yield name, values.squeeze()
+        elif name.endswith("experts.gate_up_proj"):
             for role, half in zip(("gate", "up"), np.split(values, 2, axis=1), strict=True):
                 yield name.replace("gate_up", role) + ".weight", half
         elif name.endswith("experts.down_proj"):
@@ -97,7 +123,12 @@ def convert(model, folder, kind_of=lambda name: "F32", draft_layers=0):
     names = gguf.get_tensor_name_map(architecture, config.num_hidden_layers)
     for own_name, values in tensors_of(model):
         name = names.get_name(own_name, (".weight", ".bias"))
-        matrix = values.ndim > 1 and name.endswith("weight") and "conv" not in name and "gate_inp" not in name
+        matrix = (
+            values.ndim > 1
+            and name.endswith("weight")
+            and not name.endswith(("conv1d.weight", "conv.weight"))
+            and "gate_inp" not in name
+        )
         kind = gguf.GGMLQuantizationType[kind_of(name) if matrix else "F32"]
         writer.add_tensor(name, gguf.quantize(np.ascontiguousarray(values), kind), raw_dtype=kind)
     writer.write_header_to_file()

@@ -12,6 +12,7 @@ from reference import open_reference
 from safetensors.torch import load_file, save_file
 from scripted_model import VOCABULARY, write_tokenizer
 from transformers import AutoConfig, AutoModelForCausalLM
+from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 from write_models import MODELS as BENCHMARK_MODELS
 from write_models import write_model
 
@@ -46,6 +47,19 @@ EXPERTS = {"num_experts": 12, "num_experts_per_tok": 3, "moe_intermediate_size":
 MODELS = {
     "qwen3_5_text": DELTA_NET,
     "qwen3_5_moe_text": DELTA_NET | EXPERTS | {"shared_expert_intermediate_size": 32},
+    "gpt_oss": {
+        "num_local_experts": 6,
+        "num_experts_per_tok": 2,
+        "sliding_window": 5,
+        "rope_parameters": {"rope_type": "default", "rope_theta": 500.0},
+    },
+    "lfm2": {
+        "num_hidden_layers": 3,
+        "layer_types": ["conv", "full_attention", "conv"],
+        "head_dim": 16,
+        "block_auto_adjust_ff_dim": False,
+        "norm_eps": 1e-2,
+    },
     "qwen3_moe": EXPERTS | {"norm_topk_prob": True},
 }
 
@@ -60,8 +74,10 @@ def make_model(folder, model_type, **changes):
             value.data += torch.rand_like(value) - 0.5
         elif "A_log" in name:
             value.data.uniform_(-4, 0)
-        elif value.ndim == 1 or "conv1d" in name:
+        elif value.ndim == 1 or "conv1d" in name or "conv.conv" in name:
             value.data.normal_(0, 0.5)
+        elif "gate_up_proj_bias" in name:
+            value.data.normal_(0, 4)  # some reach the GLU's limit
         else:
             values = value.data.normal_(0, value.shape[-1] ** -0.5).numpy()
             kind = gguf.GGMLQuantizationType.Q8_0
@@ -140,6 +156,22 @@ def test_the_benchmark_mixture(gunnel, tmp_path):
     path = write_model(tmp_path / "model.gguf", BENCHMARK_MODELS["qwen3moe-small"])
     logits = gunnel_logits(gunnel, path, TOKENS, tmp_path)
     assert worst_error(logits, open_reference(path).logits(TOKENS)) < QUANTIZED_TOLERANCE
+
+
+def test_gpt_oss_as_published_in_mxfp4(check, tmp_path):
+    rope = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 64, "truncate": False}
+    model = make_model(tmp_path, "gpt_oss", num_local_experts=100, rope_parameters={"rope_theta": 500.0, **rope})
+    tensors = load_file(tmp_path / "model.safetensors")
+    for name, value in model.named_parameters():
+        if name.endswith(("experts.gate_up_proj", "experts.down_proj")):
+            shape = (len(value), value.shape[2], value.shape[1] // 32)
+            blocks = tensors[f"{name}_blocks"] = torch.randint(256, (*shape, 16), dtype=torch.uint8)
+            scales = tensors[f"{name}_scales"] = torch.randint(120, 123, shape, dtype=torch.uint8)
+            value.data = convert_moe_packed_tensors(blocks, scales, dtype=torch.float32)
+            del tensors[name]
+    save_file(tensors, tmp_path / "model.safetensors")
+    check(tmp_path, model, ["--limit", "maxStorageBufferBindingSize=300KiB"])
+    check(convert(model, tmp_path, lambda name: "MXFP4" if "_exps" in name else "F32"), model, ["--batch", 1])
 
 
 def test_an_unsupported_delta_net_is_refused(gunnel, tmp_path):
