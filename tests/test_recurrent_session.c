@@ -175,6 +175,18 @@ static void turns_retry_and_edit(void **state) {
     assert_int_equal(check_prompt(r, 20), 0);
 }
 
+static void steps_past_the_end_of_a_reply(void **state) {
+    rig *r = *state;
+    reply(r, r->session, 30, 4, 100);
+    // With the queue drained, taking one more token also fills the queue again.
+    gnl_error error;
+    gnl_piece piece;
+    assert_ok(wait_until_idle(r->device, &error) && gnl_session_next(r->session, &piece, &error), error);
+    r->tokens[34] = piece.token;
+    assert_true(r->session->computed > r->session->known);
+    assert_int_equal(check_prompt(r, 50), 30 - TAIL);
+}
+
 static void prompts_that_share_a_long_start(void **state) {
     rig *r = *state;
     check_prompt(r, 100);
@@ -224,6 +236,7 @@ static void any_history(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_BOTH(turns_retry_and_edit), ON_BOTH(any_history),
+        cmocka_unit_test_setup_teardown(steps_past_the_end_of_a_reply, open_for_gpu, close_rig),
         cmocka_unit_test_setup_teardown(prompts_that_share_a_long_start, open_for_cpu, close_rig),
         cmocka_unit_test_setup_teardown(a_cut_is_remembered, open_for_cpu, close_rig)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -145,8 +145,9 @@ static bool queue_step(gnl_session *session, gnl_error *error) {
 
 static bool wants_a_step(const gnl_session *session) {
     // A CPU adapter is never idle for long, so steps past the end of the reply would only be wasted.
-    const gpu_caps *caps = gpu_capabilities(session->runner.model->device);
-    uint64_t ahead = caps->kind == GPU_CPU ? 1 : MIN(caps->queue_depth, SESSION_MAX_AHEAD);
+    const gnl_model *model = session->runner.model;
+    uint32_t depth = gpu_capabilities(model->device)->queue_depth;
+    uint64_t ahead = model->declared.caps.kind == GPU_CPU ? 1 : MIN(depth, SESSION_MAX_AHEAD);
     return session->queued + 1 < session->end && session->results_sent - session->results_taken < ahead;
 }
 

@@ -105,14 +105,14 @@ def check(gunnel, tmp_path):
 
 def test_folder(check, saved):
     model, folder = saved
-    check(folder, model, [], ["--batch", 1], [*PLAIN, "--batch", 2], [*PLAIN, "--batch", 1])
+    check(folder, model, [], [*PLAIN, "--batch", 1])
 
 
 def test_gguf(gunnel, check, saved, tmp_path):
     """llama.cpp shows that the twin follows its conventions."""
     model, folder = saved
     path, text = convert(model, folder), tmp_path / "text.txt"
-    check(path, model)
+    check(path, model, [*PLAIN, "--batch", 32], ["--batch", 1])
     text.write_text(PROSE[:200] + "\n")
     expected = llama_cpp_perplexity(path, text, "-c", 32)
     assert gunnel_perplexity(gunnel, path, text, "-c", 32) == pytest.approx(expected, rel=2e-3)
