@@ -111,7 +111,7 @@ static void delta_net(check_suite *suite, delta_net_desc desc, uint32_t rows) {
              gnl_delta_net(gnl_slice(s.inputs, 0, 0, d.at.channels), gnl_slice(s.inputs, 0, d.at.channels, heads),
                            gnl_slice(s.inputs, 0, d.at.channels + heads, heads),
                            check_floats(&c, constants, SHAPE(d.at.constant_count)), s.memory, desc));
-    if (check_is_fine(&c) && s.inputs) {
+    if (check_is_fine(&c) && s.inputs && constants && d.inputs) {
         s.expected = reference(&c, &d);
         run_from(&c, &d, &s, 0, (state_route){.keep_before[SNAPSHOT] = KEPT});
         run_from(&c, &d, &s, KEPT,
