@@ -216,7 +216,7 @@ void ranking_no_match(const candidate *candidates, size_t count, const device_sp
         else if (adapter->backend != candidates[i - 1].adapter.backend)
             text_printf(&cards, ", %s", gnl_backend_name(adapter->backend));
     }
-    error_set(error, GNL_ERROR_DEVICE, "no device matches '%.80s'; choose among these: %s", spec->source,
-              text_string(&cards));
+    error_set(error, GNL_ERROR_DEVICE, "no device matches '%.80s'%s; choose among these: %s", spec->source,
+              spec->from_variable ? ", which GUNNEL_DEVICE names" : "", text_string(&cards));
     text_free(&cards);
 }

@@ -13,6 +13,7 @@ typedef struct device_spec {
     gnl_device_id id; // SPEC_TYPE uses only the type
     uint32_t card;
     span name;
+    bool from_variable; // GUNNEL_DEVICE, which its user may have forgotten
 } device_spec;
 
 // Borrows `source`; NULL is the default. What is no keyword or index is part of a name, so parsing cannot fail.

@@ -38,5 +38,7 @@ def test_every_listed_limit_can_be_lowered(gunnel):
 def test_the_option_overrides_the_variable(gunnel):
     device = chosen(gunnel("devices", "--json"))
     absent = {"GUNNEL_DEVICE": "no such card"}
-    assert device["name"] in gunnel.error("devices", env=absent)
+    message = gunnel.error("devices", env=absent)
+    assert device["name"] in message
+    assert "GUNNEL_DEVICE" in message
     assert chosen(gunnel("devices", "--json", "--device", device["spec"].upper(), env=absent)) == device

@@ -9,7 +9,9 @@
 #include <stdlib.h>
 
 device_spec survey_spec(const char *source) {
-    return spec_parse(source ? source : getenv("GUNNEL_DEVICE"));
+    device_spec spec = spec_parse(source ? source : getenv("GUNNEL_DEVICE"));
+    spec.from_variable = !source;
+    return spec;
 }
 
 // wgpu-native reports Vulkan's virtual GPUs as CPUs. Unlike software drivers, they carry a GPU maker's PCI id.
