@@ -120,7 +120,7 @@ static bool converse(chat_job *job, gnl_error *error) {
 bool command_chat(invocation *call, gnl_error *error) {
     chat_job job = {0};
     bool done = options_parse(call, reply_options(&job.settings), error) &&
-                reply_settings_read(&job.settings, call, error) && engine_find(&job.engine, call, error) &&
+                reply_settings_read(&job.settings, call, error) && engine_find_writer(&job.engine, call, error) &&
                 begin_conversation(&job, error) && engine_load(&job.engine, call, error) &&
                 engine_open_session(&job.engine, call->context, 0, error) && converse(&job, error);
     engine_close(&job.engine);

@@ -2,6 +2,7 @@
 
 #include "hub/platform.h"
 #include "locate.h"
+#include "models/model.h"
 #include "native/files.h"
 #include "native/platform.h"
 #include "output.h"
@@ -16,8 +17,20 @@ bool engine_find(engine *self, const invocation *call, gnl_error *error) {
     model_files *files = self->path ? model_files_open(self->path, true, error) : NULL;
     if (!files)
         return false;
+    gnl_model *model = model_inspect(model_files_checkpoint(files), call->quant, error);
+    bool runs = model != NULL;
+    self->trained_context = runs ? model->info.context : 0;
+    self->writes_text = runs && !model->shape.headless;
+    gnl_model_free(model);
     model_files_close(files);
-    return true;
+    return runs;
+}
+
+bool engine_find_writer(engine *self, const invocation *call, gnl_error *error) {
+    return engine_find(self, call, error) &&
+           (self->writes_text ||
+            FAIL(error, GNL_ERROR_UNSUPPORTED,
+                 "this model has no output layer, so it cannot write text; use it with `gunnel embed`"));
 }
 
 static bool write_file(const char *path, const char *content) {

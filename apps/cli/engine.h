@@ -8,6 +8,8 @@
 // Zero is empty; engine_close accepts any stage.
 typedef struct engine {
     char *path;
+    uint32_t trained_context; // known before the load, as is the next
+    bool writes_text;
     gnl_device *device;
     gnl_model *model;
     gnl_session *session;
@@ -15,8 +17,10 @@ typedef struct engine {
     bool dump_failed;
 } engine;
 
-// Sets `path`, downloading the model if it must, and checks the files' structure.
+// Sets `path`, downloading the model if it must, and checks all that its headers tell.
 bool engine_find(engine *self, const invocation *call, gnl_error *error);
+// The same, for a command that wants a reply.
+bool engine_find_writer(engine *self, const invocation *call, gnl_error *error);
 // Opens the device and loads the weights.
 bool engine_load(engine *self, const invocation *call, gnl_error *error);
 bool engine_open_session(engine *self, uint32_t context, uint32_t batch, gnl_error *error);

@@ -49,7 +49,9 @@ static bool tokenize_prompt(run_job *job, gnl_error *error) {
     return done;
 }
 
-static bool prompt_fits(const run_job *job, uint32_t context, const char *remedy, gnl_error *error) {
+static bool prompt_fits(const run_job *job, uint32_t asked, gnl_error *error) {
+    uint32_t context = asked ? asked : job->engine.trained_context;
+    const char *remedy = asked ? "raise -c or shorten the prompt" : "that is the model's limit, so shorten the prompt";
     return job->tokens.count < context ||
            FAIL(error, GNL_ERROR_LIMIT,
                 "the prompt has %zu tokens, which leaves no room for a reply in a context of %" PRIu32 "; %s",
@@ -60,13 +62,10 @@ static bool prompt_fits(const run_job *job, uint32_t context, const char *remedy
 static bool open_session(run_job *job, uint32_t context, gnl_error *error) {
     if (context)
         return engine_open_session(&job->engine, context, 0, error);
-    uint32_t trained = gnl_model_describe(job->engine.model)->context;
-    if (!prompt_fits(job, trained, "that is the model's limit, so shorten the prompt", error))
-        return false;
     uint64_t wanted = job->settings.max_tokens ? (uint64_t)job->tokens.count + job->settings.max_tokens
                                                : MAX((uint64_t)job->tokens.count + REPLY_ROOM, DEFAULT_CONTEXT);
     // When memory is short, give up room for the reply, but none that the prompt needs.
-    uint32_t room = (uint32_t)(MIN(wanted, trained) - job->tokens.count);
+    uint32_t room = (uint32_t)(MIN(wanted, job->engine.trained_context) - job->tokens.count);
     while (!engine_open_session(&job->engine, (uint32_t)job->tokens.count + room, 0, error)) {
         if (error->status != GNL_ERROR_MEMORY || room < 256)
             return false;
@@ -87,9 +86,8 @@ bool command_run(invocation *call, gnl_error *error) {
         {.more = reply_options(&job.settings)},
     };
     bool done = options_parse(call, table, error) && reply_settings_read(&job.settings, call, error) &&
-                read_prompt(&job, call, error) && engine_find(&job.engine, call, error) &&
-                tokenize_prompt(&job, error) &&
-                (!call->context || prompt_fits(&job, call->context, "raise -c or shorten the prompt", error)) &&
+                read_prompt(&job, call, error) && engine_find_writer(&job.engine, call, error) &&
+                tokenize_prompt(&job, error) && prompt_fits(&job, call->context, error) &&
                 engine_load(&job.engine, call, error) && open_session(&job, call->context, error) &&
                 reply_stream(&job.engine, &job.settings, job.tokens, NULL, error);
     engine_close(&job.engine);

@@ -67,8 +67,9 @@ def test_other_architecture_is_named_and_can_still_be_described(gunnel, small_gg
 
 
 @pytest.mark.parametrize("command", ["run -p a", "chat"])
-def test_missing_template_fails_before_a_gpu_is_opened(gunnel, small_gguf, command):
-    assert "chat template" in gunnel.error(*command.split(), small_gguf, "--device", "no such card")
+def test_missing_template_fails_before_a_gpu_is_opened(gunnel, scripted_copy, command):
+    edit_json(scripted_copy / "tokenizer_config.json", chat_template=None)
+    assert "chat template" in gunnel.error(*command.split(), scripted_copy, "--device", "no such card")
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "config.json", "tokenizer.json"])
@@ -113,6 +114,12 @@ def test_prompt_past_the_context_gives_both_numbers(gunnel, scripted, tmp_path):
     assert re.search(r"\b118\b.*\b64\b", gunnel.error("chat", scripted, "-c", 64, stdin="0" * 100))
     tokens = ["--tokens", "1,2,3,4,5", "--logits", tmp_path / "out.npy"]
     assert re.search(r"\b5\b.*\b4\b", gunnel.error("eval", scripted, *tokens, "-c", 4))
+
+
+def test_what_the_headers_tell_is_found_before_a_device_opens(gunnel, scripted, small_gguf):
+    no_device = ["--device", "absent"]
+    assert "16384" in gunnel.error("run", scripted, "--raw", *no_device, stdin="0" * 20000)
+    assert "mamba" in gunnel.error("chat", small_gguf, *no_device)
 
 
 def test_context_too_big_for_the_gpu(gunnel, scripted_copy):

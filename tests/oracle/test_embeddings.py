@@ -146,6 +146,7 @@ def test_pooled_decoder(gunnel, embed, tmp_path, name, pooling):
 def test_what_cannot_be_done_is_named(gunnel, bert, tmp_path):
     folder = Path(shutil.copytree(bert[1], tmp_path / "bert"))
     assert "gunnel embed" in gunnel.error("run", folder, "--raw", "-p", "a")
+    assert "gunnel embed" in gunnel.error("chat", folder)
     state_pooling(folder, {"pooling_mode_max_tokens": True})
     assert "pooling_mode_max_tokens" in gunnel.error("embed", folder, "-p", "a")
     state_pooling(folder, dict.fromkeys(FLAGS.values(), True))
