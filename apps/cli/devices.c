@@ -128,6 +128,7 @@ static bool check_device(const gnl_device_desc *desc, gnl_error *error) {
     printf("gunnel %s on %s\n", gnl_version(), gnl_device_name(device));
     print_adapter(gnl_device_describe(device));
     bool passed = gnl_device_check(device, print_result, NULL, error);
+    puts(passed ? "All checks passed." : "Some checks FAILED.");
     gnl_device_close(device);
     return passed && output_flush(error);
 }

@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import pytest
+
 
 def chosen(result):
     listing = json.loads(result.stdout)
@@ -42,3 +44,10 @@ def test_the_option_overrides_the_variable(gunnel):
     assert device["name"] in message
     assert "GUNNEL_DEVICE" in message
     assert chosen(gunnel("devices", "--json", "--device", device["spec"].upper(), env=absent)) == device
+
+
+@pytest.mark.slow
+def test_the_check_ends_with_its_verdict(gunnel):
+    report = gunnel("devices", "--check").stdout
+    assert "\nok " in report
+    assert report.endswith("\nAll checks passed.\n")
