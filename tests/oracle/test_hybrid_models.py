@@ -1,6 +1,8 @@
 """Small random models with recurrent layers or experts, against transformers and llama.cpp."""
 
 import json
+import re
+import shutil
 
 import gguf
 import numpy as np
@@ -177,3 +179,14 @@ def test_gpt_oss_as_published_in_mxfp4(check, tmp_path):
 def test_an_unsupported_delta_net_is_refused(gunnel, tmp_path):
     make_model(tmp_path, "qwen3_5_text", linear_value_head_dim=40)
     assert "value heads of size 40" in gunnel.error("run", tmp_path, "-p", "Hello")
+
+
+def test_absurd_sizes_are_refused(gunnel, saved, tmp_path):
+    folder = shutil.copytree(saved[1], tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    sizes = ("hidden_size", "head_dim", "expert", "moe_", "linear_", "conv_L")
+    keys = [key for key, value in config.items() if type(value) is int and any(part in key for part in sizes)]
+    assert len(keys) >= 3
+    for key in keys:
+        (folder / "config.json").write_text(json.dumps(config | {key: 1 << 24}))
+        assert re.search("settings|supported|limit", gunnel.error("run", folder, "-p", "Hello")), key
