@@ -82,7 +82,7 @@ static void random_edits_and_abandoned_replies(void **state) {
     test_tokens tokens = random_tokens(*state, seed, 50);
     unsigned resumed = 0, restarted = 0;
     for (int round = 0; round < 30; round++) {
-        reply(session, &tokens, 30, 1 + (uint32_t)random_below(&seed, 20));
+        reply(session, &tokens, 30, 1 + random_below(&seed, 20));
         tokens.count -= MIN(SPARE - 8 + random_below(&seed, 14), tokens.count - 2);
         tokens.ids[tokens.count - 1] ^= 1;
         *(assert_same_logits(*state, session, fresh, tokens) ? &resumed : &restarted) += 1;

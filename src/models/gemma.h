@@ -17,4 +17,4 @@ gemma_block gemma_load_block(nn_loader *loader, const nn_attention_desc *attenti
 
 gnl_tensor *gemma_embed(nn_builder *b, const nn_matrix *table, uint32_t width);
 // The last block drops the rows that need no logits.
-gnl_tensor *gemma_apply_block(nn_builder *b, const gemma_block *block, gnl_tensor *x, bool last);
+gnl_tensor *gemma_apply_block(nn_builder *b, const gemma_block *w, gnl_tensor *x, bool last);
