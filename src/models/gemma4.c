@@ -99,6 +99,7 @@ static const void *load(nn_loader *l, model_shape *shape) {
     nn_require(l, NAME(NULL, "text_config.model_type"), "gemma4_text");
     nn_require(l, NAME(NULL, "use_bidirectional_attention"), "vision");
     nn_forbid(l, NAME("expert_count", "enable_moe_block"));
+    nn_real(l, NAME("rope.freq_base", "rope_parameters.full_attention.rope_theta"), NN_REQUIRED);
     nn_decoder decoder = gemma_load_decoder(l, shape);
     gemma4 *model = nn_allocate(l, 1, sizeof *model + decoder.layer_count * sizeof *model->layers);
     if (!model)
@@ -110,7 +111,8 @@ static const void *load(nn_loader *l, model_shape *shape) {
     nn_attention_desc kinds[2] = {0};
     const nn_attention_weights *latest[2] = {0}; // of each kind, with keys and values of its own
     for (l->layer = 0; l->layer < decoder.layer_count; l->layer++) {
-        bool slides = gemma_layer_slides(l), shares = l->layer + sharing >= decoder.layer_count;
+        bool slides = gemma_layer_slides(l) && l->layer + 1 < decoder.layer_count; // the last never does
+        bool shares = l->layer + sharing >= decoder.layer_count;
         if (!latest[slides])
             kinds[slides] = attention_settings(l, &decoder, slides);
         if (shares && !latest[slides])

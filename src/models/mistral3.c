@@ -5,6 +5,8 @@
 
 static const void *load(nn_loader *l, model_shape *shape) {
     nn_require(l, NAME(NULL, "text_config.model_type"), "ministral3, mistral");
+    if (span_is(nn_string(l, NAME(NULL, "model_type"), ""), "ministral3"))
+        nn_rope_setting(l, NULL, "llama_4_scaling_beta", NN_REQUIRED); // without it, transformers assumes YaRN
     llama *model = llama_begin(l, shape);
     if (!model)
         return NULL;

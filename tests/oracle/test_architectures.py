@@ -1,6 +1,9 @@
 """The dense architectures beyond Llama against transformers, from folders and from GGUF."""
 
 import json
+import os
+import random
+import shutil
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -119,6 +122,8 @@ def test_text_of_a_multimodal_folder(error, tmp_path, name):
         ("qwen3", {"is_causal": False}, "not causal"),
         ("phi3", {"rope_parameters": {"long_factor": [1.0], "short_factor": [1.0]}}, "short_factor"),
         ("mistral3", {"text_config": {"model_type": "mistral4"}}, "mistral4"),
+        ("mistral3", {"rope_parameters": None}, "llama_4_scaling_beta"),
+        ("gemma4", {"rope_parameters": None}, "rope_theta"),
         ("gemma3", {"attn_logit_softcapping": 50.0}, "attn_logit_softcapping"),
         ("gemma3", {"use_bidirectional_attention": True}, "use_bidirectional_attention"),
         ("gemma3", {"layer_types": ["chunked_attention", "full_attention"]}, "chunked_attention"),
@@ -133,6 +138,24 @@ def test_unknown_variant_is_refused_by_name(gunnel, tiny, tmp_path, name, change
     facts = json.loads(gunnel("info", tmp_path, "--json").stdout)
     assert not facts["runs"]
     assert named in facts["reason"]
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_any_setting_gets_a_verdict(gunnel, tiny, tmp_path, name):
+    folder = Path(shutil.copytree(tiny(name).folder, tmp_path / "model"))
+    original, draw = (folder / "config.json").read_text(), random.Random(name)
+    odd = [None, 0, 1, 2, 3, 8, 64, -1, 0.5, 2**24, 2**32, 1e300, True, "x", [], [1], ["x"], {}]
+    verdicts = set()
+    for _ in range(int(os.environ.get("GUNNEL_FUZZ_ROUNDS", "25"))):
+        config = json.loads(original)
+        for _ in range(draw.randint(1, 2)):
+            part = draw.choice([config, config, *(value for value in config.values() if value and type(value) is dict)])
+            part[draw.choice(list(part))] = draw.choice(odd)
+        (folder / "config.json").write_text(json.dumps(config))
+        facts = json.loads(gunnel("info", folder, "--json").stdout)
+        assert facts["runs"] or facts["reason"]
+        verdicts.add(facts["runs"])
+    assert verdicts == {True, False}
 
 
 def test_gpt2_has_no_positions_past_its_context(gunnel, tiny):
