@@ -25,6 +25,15 @@ static const char folder_seed[] =
     "'tokenizer_config.json': {'bos_token': '<s>', 'eos_token': {'content': '</s>'}, 'add_bos_token': true,"
     " 'added_tokens_decoder': {'11': {'content': '</s>'}}, 'chat_template': [{'name': 'default', 'template': 'x'}]}}";
 
+static const char word_piece_seed[] =
+    "{'tokenizer.json': {'added_tokens': [{'id': 0, 'content': '[UNK]', 'special': true}, {'id': 6, 'content': 'The'}],"
+    "'normalizer': {'type': 'BertNormalizer', 'lowercase': true, 'strip_accents': null, 'clean_text': true},"
+    "'pre_tokenizer': {'type': 'BertPreTokenizer'},"
+    "'post_processor': {'type': 'BertProcessing', 'cls': ['a', 1], 'sep': ['!', 5]},"
+    "'model': {'type': 'WordPiece', 'unk_token': '[UNK]', 'continuing_subword_prefix': '##',"
+    " 'max_input_chars_per_word': 20, 'vocab': {'[UNK]': 0, 'a': 1, '##a': 2, '##aa': 3, '##é': 4, '!': 5}}},"
+    "'tokenizer_config.json': {'unk_token': '[UNK]'}}";
+
 static void check_reply(const gnl_tokenizer *tokenizer, gnl_tokens tokens) {
     reply_text *reply = reply_text_create(tokenizer, -1, (const char *[]){"aaaa"}, 1, NULL);
     for (size_t i = 0; i < tokens.count; i++) {
@@ -120,9 +129,8 @@ static text mutated_file(uint64_t *seed, const json_t *files, const char *name) 
 }
 
 static void mutated_folder(void **state) {
-    (void)state;
     text quoted = {0};
-    append_replacing(span_of(folder_seed), span_of("'"), span_of("\""), &quoted);
+    append_replacing(span_of(*state), span_of("'"), span_of("\""), &quoted);
     json_t *files = json_loads(quoted.data, 0, NULL);
     assert_non_null(files);
     uint64_t seed = 2;
@@ -171,7 +179,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(mutated_gguf),
         cmocka_unit_test_prestate(mutated_gguf, "llama-bpe"),
-        cmocka_unit_test(mutated_folder),
+        cmocka_unit_test_prestate(mutated_folder, (void *)folder_seed),
+        cmocka_unit_test_prestate(mutated_folder, (void *)word_piece_seed),
         cmocka_unit_test(mutated_text),
         cmocka_unit_test_prestate(mutated_text, "llama-bpe"),
     };
