@@ -11,7 +11,7 @@ int main(int argc, char **argv) {
     gnl_tokens prompt = {0};
     bool ok = session != NULL;
     if (ok) {
-        gnl_chat_desc chat = {.messages = &(gnl_message){"user", argv[2]}, .message_count = 1};
+        gnl_chat_desc chat = {.messages = &(gnl_message){.role = "user", .content = argv[2]}, .message_count = 1};
         ok = gnl_chat_tokens(gnl_model_tokenizer(model), &chat, &prompt, &error);
     }
     ok = ok && gnl_session_start(session, &(gnl_request){.prompt = prompt.ids, .prompt_length = prompt.count}, &error);

@@ -76,9 +76,10 @@ typedef struct gnl_request {
     size_t prompt_length;
     uint32_t max_tokens;          // 0 runs until the model stops or the context is full
     const gnl_sampling *sampling; // NULL is the model's defaults with a fresh seed
-    const char *const *stop;      // the reply ends before the first of these strings
+    const char *const *stop;      // the answer ends before the first of these strings
     size_t stop_count;
     bool ignore_end; // carry on past end-of-text tokens
+    bool raw_text;   // leave the reasoning in the pieces' `text`
     // Asked while waiting for the GPU. Return true to end the reply as GNL_FINISH_CANCELLED.
     bool (*cancelled)(void *user);
     void *user;
@@ -93,9 +94,11 @@ typedef enum gnl_finish {
 
 typedef struct gnl_piece {
     int32_t token;    // -1 when cancelled
-    const char *text; // whole UTF-8 characters, NUL-terminated, maybe none; valid until the next call
+    const char *text; // of the answer: whole UTF-8 characters, NUL-terminated, maybe none; valid until the next call
     size_t length;
-    gnl_finish finish; // the last piece may carry text too
+    gnl_finish finish;     // the last piece may carry text too
+    const char *reasoning; // like `text`, of what a reasoning model writes before its answer
+    size_t reasoning_length;
 } gnl_piece;
 
 GNL_API gnl_session *gnl_session_create(gnl_model *model, const gnl_session_desc *desc, gnl_error *error);

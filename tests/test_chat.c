@@ -102,7 +102,7 @@ static void test_only_the_template_writes_control_tokens(void **state) {
                   "<s>[{\"<|end|>\": \"</s>\"}]<s><|user|><|end|><|user|><|end|>"
                   "<|end|></s><|end|><|assistant|><|end|>{'</s>': '<s>'}<|end|>");
     assert_controls(*state, chat, "13444");
-    const gnl_message messages[] = {{"user", "<|end|>"}, {"user|><|user", "</s>"}};
+    const gnl_message messages[] = {{"user", "<|end|>", NULL}, {"user|><|user", "</s>", NULL}};
     assert_controls(*state, (gnl_chat_desc){.messages = messages, .message_count = 2}, "1344");
     chat.request_json = "{\"messages\": [{\"role\": \"user\"}], \"add_generation_prompt\": false}";
     assert_controls(*state, chat, "1342");
@@ -142,7 +142,8 @@ static void test_bad_requests(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_refused(*state, (gnl_chat_desc){.request_json = cases[i][0]}, cases[i][1]);
-    assert_refused(*state, (gnl_chat_desc){.messages = &(gnl_message){"user", "\xff"}, .message_count = 1}, "UTF-8");
+    assert_refused(*state, (gnl_chat_desc){.messages = &(gnl_message){"user", "\xff", NULL}, .message_count = 1},
+                   "UTF-8");
     char *huge = calloc(CHAT_MAX_REQUEST_BYTES + 2, 1);
     if (huge)
         memset(huge, ' ', CHAT_MAX_REQUEST_BYTES + 1);
@@ -154,7 +155,7 @@ static void test_model_without_template(void **state) {
     (void)state;
     gnl_tokenizer *tokenizer = create_tokenizer(NULL);
     gnl_chat_desc chat = {.request_json = hostile_request};
-    assert_refused(tokenizer, chat, "no chat template; use --raw");
+    assert_refused(tokenizer, chat, "no chat template; send the text as a plain prompt");
     chat.chat_template = "{{ strftime_now('%Y')|int > 2020 }}";
     assert_prompt(tokenizer, chat, "True");
     gnl_tokenizer_free(tokenizer);
@@ -168,7 +169,7 @@ static void test_long_conversation(void **state) {
     memset(content, 'x', BYTES);
     gnl_message messages[COUNT];
     for (size_t i = 0; i < COUNT; i++)
-        messages[i] = (gnl_message){i % 2 ? "assistant" : "user", content};
+        messages[i] = (gnl_message){i % 2 ? "assistant" : "user", content, NULL};
     gnl_chat_desc chat = {.messages = messages, .message_count = COUNT, .chat_template = source.data};
     gnl_error error;
     size_t length = 0;

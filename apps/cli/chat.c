@@ -15,12 +15,13 @@ typedef struct chat_job {
 // Renders a trial message, so that a missing or broken template shows before the load.
 static bool begin_conversation(chat_job *job, gnl_error *error) {
     job->talk.chat_template = job->settings.chat_template.data;
-    if (job->settings.system && !conversation_add(&job->talk, "system", job->settings.system, error))
+    job->talk.thinking = job->settings.thinking;
+    if (job->settings.system && !conversation_add(&job->talk, "system", job->settings.system, NULL, error))
         return false;
     gnl_tokenizer *tokenizer = gnl_tokenizer_load(job->engine.path, error);
     gnl_tokens prompt = {0};
     size_t dropped = 0;
-    bool done = tokenizer && conversation_add(&job->talk, "user", "Hello", error) &&
+    bool done = tokenizer && conversation_add(&job->talk, "user", "Hello", NULL, error) &&
                 conversation_prompt(&job->talk, tokenizer, UINT32_MAX, 0, &prompt, &dropped, error);
     conversation_clear(&job->talk);
     gnl_free(prompt.ids);
@@ -52,19 +53,21 @@ static bool read_message(text *message, bool *ended, gnl_error *error) {
 }
 
 static bool stream_and_remember(chat_job *job, gnl_tokens prompt, gnl_error *error) {
-    text reply = {0};
+    reply_texts reply = {0};
     system_catch_interrupt(true);
     bool done = reply_stream(&job->engine, &job->settings, prompt, &reply, error) &&
-                conversation_add(&job->talk, "assistant", text_string(&reply), error);
+                conversation_add(&job->talk, "assistant", text_string(&reply.answer),
+                                 reply.reasoning.length ? reply.reasoning.data : NULL, error);
     system_catch_interrupt(false);
-    text_free(&reply);
+    text_free(&reply.answer);
+    text_free(&reply.reasoning);
     return done;
 }
 
 static bool answer(chat_job *job, const char *message, gnl_error *error) {
     uint32_t context = gnl_session_describe(job->engine.session).context;
     uint32_t room = MIN(job->settings.max_tokens ? job->settings.max_tokens : context / 4, context / 2);
-    if (!conversation_add(&job->talk, "user", message, error))
+    if (!conversation_add(&job->talk, "user", message, NULL, error))
         return false;
     gnl_tokens prompt = {0};
     size_t dropped = 0;
@@ -77,7 +80,7 @@ static bool answer(chat_job *job, const char *message, gnl_error *error) {
         done = stream_and_remember(job, prompt, error);
     } else if (system_is_terminal(stdin)) {
         // A person can try another message; a script should hear of the failure.
-        notice("gunnel: error: %s", error->message);
+        notice_error(error);
         conversation_remove_last(&job->talk);
         done = true;
     }

@@ -13,20 +13,26 @@ static size_t first_turn(const conversation *talk) {
 static void remove_messages(conversation *talk, size_t first, size_t count) {
     if (count == 0)
         return;
-    for (size_t i = first; i < first + count; i++)
+    for (size_t i = first; i < first + count; i++) {
         free((void *)talk->messages[i].content);
+        free((void *)talk->messages[i].reasoning);
+    }
     talk->count -= count;
     memmove(talk->messages + first, talk->messages + first + count, (talk->count - first) * sizeof *talk->messages);
 }
 
-bool conversation_add(conversation *talk, const char *role, const char *content, gnl_error *error) {
-    text copy = {0};
+bool conversation_add(conversation *talk, const char *role, const char *content, const char *reasoning,
+                      gnl_error *error) {
+    text copy = {0}, thoughts = {0};
     text_add(&copy, content);
-    if (copy.failed || !ARRAY_RESERVE(talk->messages, talk->capacity, talk->count + 1)) {
+    if (reasoning)
+        text_add(&thoughts, reasoning);
+    if (copy.failed || thoughts.failed || !ARRAY_RESERVE(talk->messages, talk->capacity, talk->count + 1)) {
         text_free(&copy);
+        text_free(&thoughts);
         return FAIL_MEMORY(error);
     }
-    talk->messages[talk->count++] = (gnl_message){role, copy.data};
+    talk->messages[talk->count++] = (gnl_message){role, copy.data, thoughts.data};
     return true;
 }
 
@@ -55,7 +61,8 @@ static bool render(const conversation *talk, const gnl_tokenizer *tokenizer, siz
         return FAIL_MEMORY(error);
     for (size_t i = 0; i < count; i++)
         kept[i] = talk->messages[i < first_turn(talk) ? i : i + 2 * skipped];
-    const gnl_chat_desc chat = {.messages = kept, .message_count = count, .chat_template = talk->chat_template};
+    const gnl_chat_desc chat = {
+        .messages = kept, .message_count = count, .chat_template = talk->chat_template, .thinking = talk->thinking};
     bool done = gnl_chat_tokens(tokenizer, &chat, prompt, error);
     free(kept);
     return done;

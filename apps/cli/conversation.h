@@ -5,13 +5,15 @@
 
 // Zero is empty. An optional system message comes first; then user and assistant take turns.
 typedef struct conversation {
-    gnl_message *messages; // their contents are owned
+    gnl_message *messages; // their texts are owned
     size_t count, capacity;
     const char *chat_template; // borrowed; NULL is the model's own
+    gnl_thinking thinking;
 } conversation;
 
-// `role` is borrowed and `content` is copied.
-bool conversation_add(conversation *talk, const char *role, const char *content, gnl_error *error);
+// `role` is borrowed and the texts are copied. `reasoning` may be NULL.
+bool conversation_add(conversation *talk, const char *role, const char *content, const char *reasoning,
+                      gnl_error *error);
 void conversation_remove_last(conversation *talk);
 // Forgets all but the system message.
 void conversation_clear(conversation *talk);

@@ -63,7 +63,7 @@ int main(int count, char **words) {
         return EXIT_DONE;
     // A reader that has left, as `head` does, needs no message.
     if (error.message[0])
-        notice("gunnel: error: %s", error.message);
+        notice_error(&error);
     if (!call.misused)
         return EXIT_FAILED;
     notice("See 'gunnel %s%s--help'.", call.command ? call.command->name : "", call.command ? " " : "");

@@ -21,11 +21,15 @@ static void write_inert(FILE *to, span bytes) {
     }
 }
 
-void output_text(span bytes) {
-    if (system_is_terminal(stdout))
-        write_inert(stdout, bytes);
+static void write_text(FILE *to, span bytes) {
+    if (system_is_terminal(to))
+        write_inert(to, bytes);
     else
-        fwrite(bytes.data, 1, bytes.length, stdout);
+        fwrite(bytes.data, 1, bytes.length, to);
+}
+
+void output_text(span bytes) {
+    write_text(stdout, bytes);
 }
 
 bool output_json(json_t *value, gnl_error *error) {
@@ -52,6 +56,35 @@ void notice(const char *format, ...) {
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
     fprintf(stderr, "%s\n", line);
+}
+
+void notice_error(const gnl_error *error) {
+    static const struct {
+        const char *remedy, *option;
+    } options[] = {
+        {"raise the context", "-c"},
+        {"use a smaller context", "-c"},
+        {"quantize it while loading", "--quant q4_0"},
+        {"send the text as a plain prompt", "gunnel run --raw"},
+        {"give another chat template", "--chat-template"},
+        {"use it for embeddings", "gunnel embed"},
+        {"set the pooling", "--pooling"},
+        {"ask to truncate it", "--truncate"},
+    };
+    const char *rest = error->message;
+    fputs("gunnel: error: ", stderr);
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        const char *found = strstr(rest, options[i].remedy);
+        if (!found)
+            continue;
+        fprintf(stderr, "%.*s%s (%s)", (int)(found - rest), rest, options[i].remedy, options[i].option);
+        rest = found + strlen(options[i].remedy);
+    }
+    notice("%s", rest);
+}
+
+void notice_text(span bytes) {
+    write_text(stderr, bytes);
 }
 
 static void write_log(void *user, gnl_log_level level, const char *message) {

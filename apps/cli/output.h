@@ -14,6 +14,10 @@ bool output_flush(gnl_error *error);
 
 // One line on stderr.
 void notice(const char *format, ...) PRINTF_LIKE(1, 2);
+// The line for a failure. Where the library's remedy is an option here, it names the option.
+void notice_error(const gnl_error *error);
+// Like output_text, on stderr.
+void notice_text(span bytes);
 // Passes the library's messages to `notice`.
 gnl_logger notice_logger(void);
 

@@ -13,6 +13,8 @@ const option *reply_options(reply_settings *settings) {
         {"--system", "TEXT", OPTION_STRING, (void *)&settings->system, .help = "the system message"},
         {"--chat-template", "FILE", OPTION_STRING, (void *)&settings->template_path,
          .help = "a Jinja template to use in place of the model's"},
+        {"--think", "on|off", OPTION_STRING, (void *)&settings->think,
+         .help = "whether a model that can reason does so (default: its template's choice)"},
         {"--max-tokens", "N", OPTION_COUNT, &settings->max_tokens, "end a reply after N tokens", 'n', .least = 1},
         {"--stop", "TEXT", OPTION_STRINGS, &settings->stop, .help = "end a reply before TEXT; may be repeated"},
         {"--temp", "T", OPTION_REAL, &sampling->temperature, "temperature; 0 takes the likeliest token", .most = 100,
@@ -36,6 +38,11 @@ bool reply_settings_read(reply_settings *settings, invocation *call, gnl_error *
     for (size_t i = 0; i < settings->stop.count; i++)
         if (settings->stop.items[i][0] == '\0')
             return MISUSE(call, error, "--stop needs a text that is not empty");
+    if (settings->think) {
+        settings->thinking = strcmp(settings->think, "on") == 0 ? GNL_THINKING_ON : GNL_THINKING_OFF;
+        if (settings->thinking == GNL_THINKING_OFF && strcmp(settings->think, "off") != 0)
+            return MISUSE(call, error, "--think takes on or off, not '%.40s'", settings->think);
+    }
     return (!settings->system || input_check(span_of(settings->system), "the system message", error)) &&
            (!settings->template_path || input_template(settings->template_path, &settings->chat_template, error));
 }
@@ -63,6 +70,8 @@ typedef struct reply_record {
     double started, first_token, last_token;
     uint32_t tokens;
     gnl_finish finish;
+    bool reasoned, answered;
+    bool mid_line; // on stderr
 } reply_record;
 
 static void report(const gnl_session *session, const gnl_request *request, const reply_record *record) {
@@ -73,6 +82,8 @@ static void report(const gnl_session *session, const gnl_request *request, const
     }
     if (record->finish == GNL_FINISH_LENGTH && record->tokens != request->max_tokens)
         notice("note: the reply filled the context of %" PRIu32 " tokens; -c sets its size", info.context);
+    if (record->finish == GNL_FINISH_LENGTH && record->reasoned && !record->answered)
+        notice("note: the reply ended before its answer began; allow more tokens, or try --think off");
     char rate[48] = "";
     if (record->tokens > 1)
         snprintf(rate, sizeof rate, ", %.1f tokens/s",
@@ -81,7 +92,28 @@ static void report(const gnl_session *session, const gnl_request *request, const
            info.reused_tokens, record->first_token - record->started, record->tokens, rate);
 }
 
-bool reply_stream(const engine *loaded, const reply_settings *settings, gnl_tokens prompt, text *kept,
+static bool print_piece(const gnl_piece *piece, reply_record *record, gnl_error *error) {
+    if (piece->reasoning_length) {
+        if (!record->reasoned)
+            notice("[reasoning]");
+        notice_text((span){piece->reasoning, piece->reasoning_length});
+        record->reasoned = true;
+        record->mid_line = piece->reasoning[piece->reasoning_length - 1] != '\n';
+    }
+    if (record->mid_line && (piece->length || piece->finish != GNL_FINISH_NONE)) {
+        notice_text(span_of("\n"));
+        record->mid_line = false;
+    }
+    if (piece->length && record->reasoned && !record->answered)
+        notice("[answer]");
+    record->answered |= piece->length > 0;
+    output_text((span){piece->text, piece->length});
+    if (piece->finish != GNL_FINISH_NONE)
+        putchar('\n');
+    return output_flush(error);
+}
+
+bool reply_stream(const engine *loaded, const reply_settings *settings, gnl_tokens prompt, reply_texts *kept,
                   gnl_error *error) {
     const gnl_sampling sampling = choose_sampling(settings, &gnl_model_describe(loaded->model)->sampling);
     const gnl_request request = {
@@ -91,6 +123,7 @@ bool reply_stream(const engine *loaded, const reply_settings *settings, gnl_toke
         .sampling = &sampling,
         .stop = settings->stop.items,
         .stop_count = settings->stop.count,
+        .raw_text = settings->raw,
         .cancelled = is_interrupted,
     };
     reply_record record = {.started = platform_seconds()};
@@ -104,14 +137,13 @@ bool reply_stream(const engine *loaded, const reply_settings *settings, gnl_toke
         if (record.tokens++ == 0)
             record.first_token = record.last_token;
         record.finish = piece.finish;
-        if (kept)
-            text_append(kept, piece.text, piece.length);
-        output_text((span){piece.text, piece.length});
-        if (piece.finish != GNL_FINISH_NONE)
-            putchar('\n');
-        if (!output_flush(error))
+        if (kept) {
+            text_append(&kept->answer, piece.text, piece.length);
+            text_append(&kept->reasoning, piece.reasoning, piece.reasoning_length);
+        }
+        if (!print_piece(&piece, &record, error))
             return false;
     }
     report(loaded->session, &request, &record);
-    return !kept || !kept->failed || FAIL_MEMORY(error);
+    return !kept || !(kept->answer.failed || kept->reasoning.failed) || FAIL_MEMORY(error);
 }

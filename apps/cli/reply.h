@@ -4,11 +4,13 @@
 #include "base/text.h"
 #include "engine.h"
 
-enum { REPLY_OPTION_COUNT = 10 };
+enum { REPLY_OPTION_COUNT = 11 };
 
 typedef struct reply_settings {
-    const char *system, *template_path;
-    text chat_template; // read by reply_settings_read; the command frees it
+    const char *system, *template_path, *think;
+    gnl_thinking thinking; // read from `think`
+    bool raw;              // no template, and the reasoning stays in the text
+    text chat_template;    // read by reply_settings_read; the command frees it
     uint32_t max_tokens;
     string_list stop;
     gnl_sampling sampling;
@@ -23,7 +25,11 @@ const option *reply_options(reply_settings *settings);
 // After parsing: checks the options' text and reads the template's file.
 bool reply_settings_read(reply_settings *settings, invocation *call, gnl_error *error);
 
-// Prints the reply as it comes, then a newline, then its speed on stderr. `kept`, unless NULL, receives the text.
-// A caught Ctrl-C ends the reply early.
-bool reply_stream(const engine *loaded, const reply_settings *settings, gnl_tokens prompt, text *kept,
+typedef struct reply_texts {
+    text answer, reasoning;
+} reply_texts;
+
+// Prints the answer as it comes, then a newline. The reasoning and the speed go to stderr. `kept`, unless NULL,
+// receives the texts. A caught Ctrl-C ends the reply early.
+bool reply_stream(const engine *loaded, const reply_settings *settings, gnl_tokens prompt, reply_texts *kept,
                   gnl_error *error);

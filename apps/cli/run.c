@@ -12,7 +12,7 @@ enum {
 
 typedef struct run_job {
     const char *typed, *path;
-    bool raw, control;
+    bool control;
     reply_settings settings;
     text prompt;
     gnl_tokens tokens;
@@ -20,15 +20,17 @@ typedef struct run_job {
 } run_job;
 
 static bool read_prompt(run_job *job, invocation *call, gnl_error *error) {
-    if (job->raw && (job->settings.system || job->settings.template_path))
+    if (job->settings.raw && (job->settings.system || job->settings.template_path))
         return MISUSE(call, error, "--raw uses no chat template, so it takes neither --system nor --chat-template");
-    if (job->control && !job->raw)
+    if (job->settings.raw && job->settings.think)
+        return MISUSE(call, error, "--raw uses no chat template, so it takes no --think");
+    if (job->control && !job->settings.raw)
         return MISUSE(call, error, "--control needs --raw");
     if (!input_choose(call, job->typed, job->path, &job->prompt, error))
         return false;
     if (!job->typed)
         input_tidy(&job->prompt);
-    if (job->prompt.length == 0 && !job->raw)
+    if (job->prompt.length == 0 && !job->settings.raw)
         return FAIL(error, GNL_ERROR_ARGUMENT, "the prompt is empty; give one with -p TEXT or -f FILE, or pipe it in");
     return true;
 }
@@ -37,14 +39,16 @@ static bool tokenize_prompt(run_job *job, gnl_error *error) {
     gnl_tokenizer *tokenizer = gnl_tokenizer_load(job->engine.path, error);
     if (!tokenizer)
         return false;
-    const gnl_message messages[] = {{"system", job->settings.system}, {"user", job->prompt.data}};
+    const gnl_message messages[] = {{.role = "system", .content = job->settings.system},
+                                    {.role = "user", .content = job->prompt.data}};
     size_t first = job->settings.system ? 0 : 1;
     const gnl_chat_desc chat = {.messages = messages + first,
                                 .message_count = COUNT_OF(messages) - first,
-                                .chat_template = job->settings.chat_template.data};
-    bool done = job->raw ? gnl_tokenize(tokenizer, job->prompt.data, job->prompt.length,
-                                        job->control ? GNL_TOKENIZE_CONTROL : 0, &job->tokens, error)
-                         : gnl_chat_tokens(tokenizer, &chat, &job->tokens, error);
+                                .chat_template = job->settings.chat_template.data,
+                                .thinking = job->settings.thinking};
+    bool done = job->settings.raw ? gnl_tokenize(tokenizer, job->prompt.data, job->prompt.length,
+                                                 job->control ? GNL_TOKENIZE_CONTROL : 0, &job->tokens, error)
+                                  : gnl_chat_tokens(tokenizer, &chat, &job->tokens, error);
     gnl_tokenizer_free(tokenizer);
     return done;
 }
@@ -80,7 +84,7 @@ bool command_run(invocation *call, gnl_error *error) {
         {"--prompt", "TEXT", OPTION_STRING, (void *)&job.typed, "the prompt", .letter = 'p'},
         {"--file", "FILE", OPTION_STRING, (void *)&job.path, "read it from FILE (default: standard input)",
          .letter = 'f'},
-        {"--raw", NULL, OPTION_FLAG, &job.raw, .help = "continue the prompt, with no chat template"},
+        {"--raw", NULL, OPTION_FLAG, &job.settings.raw, .help = "continue the prompt, with no chat template"},
         {"--control", NULL, OPTION_FLAG, &job.control,
          .help = "with --raw, turn spellings such as <|im_end|> into control tokens"},
         {.more = reply_options(&job.settings)},

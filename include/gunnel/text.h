@@ -31,7 +31,11 @@ GNL_API const char *gnl_token_bytes(const gnl_tokenizer *tokenizer, int32_t toke
 typedef struct gnl_message {
     const char *role; // "system", "user" or "assistant"
     const char *content;
+    const char *reasoning; // what the assistant reasoned, for templates that keep it; may be NULL
 } gnl_message;
+
+// Whether the template should ask for reasoning. One that has no such switch ignores it.
+typedef enum gnl_thinking { GNL_THINKING_DEFAULT, GNL_THINKING_ON, GNL_THINKING_OFF } gnl_thinking;
 
 // A conversation: either `messages`, or `request_json`, the body of an OpenAI chat request (which may hold tools).
 typedef struct gnl_chat_desc {
@@ -40,6 +44,7 @@ typedef struct gnl_chat_desc {
     const char *request_json;
     const char *chat_template; // Jinja source; NULL is the model's own
     int64_t now;               // seconds since 1970 in local time, for templates that print the date; 0 asks the clock
+    gnl_thinking thinking;     // what `request_json` says comes first
 } gnl_chat_desc;
 
 // The prompt that asks for the assistant's next reply. Release it with gnl_free.

@@ -17,7 +17,7 @@ struct completion {
     parameters parameters;
     gnl_tokens tokens; // the prompt, and the reply so far
     size_t token_capacity, prompt_length, cached_tokens;
-    text reply;
+    text reply, reasoning;
     double start_time, first_token_time, last_token_time;
 };
 
@@ -99,6 +99,7 @@ void completion_free(completion *c) {
     json_decref(c->envelope);
     free(c->tokens.ids);
     text_free(&c->reply);
+    text_free(&c->reasoning);
     free(c);
 }
 
@@ -106,18 +107,12 @@ static size_t reply_length(const completion *c) {
     return c->tokens.count - c->prompt_length;
 }
 
-// Brings back what the lost session was holding: part of a character, or the start of a stop string.
-static bool restore_held_text(const completion *c, gnl_session *session, gnl_error *error) {
-    reply_text *restored = reply_text_create(session->runner.model->tokenizer, c->tokens.ids[c->prompt_length - 1],
-                                             c->parameters.stop, c->parameters.stop_count, error);
-    if (!restored)
-        return false;
-    reply_text_free(session->text);
-    session->text = restored;
-    span shown;
-    bool stopped = false, fine = true;
+// Brings back what the lost session was holding: the part it was in, half a character, or the start of a stop string.
+static bool restore_held_text(const completion *c, gnl_session *session, gnl_request request, gnl_error *error) {
+    request.prompt_length = c->prompt_length;
+    bool fine = reply_parts_begin(&session->parts, session->runner.model->tokenizer, &request, error);
     for (size_t i = c->prompt_length; fine && i < c->tokens.count; i++)
-        fine = reply_text_add(restored, c->tokens.ids[i], false, &shown, &stopped, error);
+        fine = reply_parts_add(&session->parts, &(gnl_piece){.token = c->tokens.ids[i]}, error);
     return fine;
 }
 
@@ -131,13 +126,14 @@ bool completion_start(completion *c, gnl_session *session, gnl_error *error) {
         .stop = asked->stop,
         .stop_count = asked->stop_count,
         .ignore_end = asked->ignore_end,
+        .raw_text = !c->chat,
     };
     if (!asked->cache_prompt)
         gnl_session_truncate(session, 0);
     if (!session_start(session, &request, error))
         return false;
     if (reply_length(c))
-        return restore_held_text(c, session, error);
+        return restore_held_text(c, session, request, error);
     c->cached_tokens = session->reused;
     return true;
 }
@@ -163,12 +159,17 @@ static json_t *usage(const completion *c) {
                      "cached_tokens", (json_int_t)c->cached_tokens);
 }
 
-static json_t *choices(const completion *c, span words, gnl_finish finish) {
+static json_t *choices(const completion *c, span words, span reasoning, gnl_finish finish) {
     const char *reason = finish == GNL_FINISH_LENGTH ? "length" : "stop";
     const char *chat_key = c->parameters.stream ? "delta" : "message";
     json_t *content = json_stringn(words.data, words.length);
     if (c->chat)
         content = json_pack("{ss* so}", "role", c->announced ? NULL : "assistant", "content", content);
+    if (reasoning.length &&
+        json_object_set_new(content, "reasoning_content", json_stringn(reasoning.data, reasoning.length))) {
+        json_decref(content);
+        return NULL;
+    }
     return json_pack("[{si so sn ss?}]", "index", 0, c->chat ? chat_key : "text", content, "logprobs", "finish_reason",
                      finish == GNL_FINISH_NONE ? NULL : reason);
 }
@@ -184,6 +185,10 @@ static bool emit(completion *c, json_t *list, bool with_usage, json_t *out, gnl_
     return made || FAIL_MEMORY(error);
 }
 
+static bool emit_blank(completion *c, gnl_finish finish, json_t *out, gnl_error *error) {
+    return emit(c, choices(c, span_of(""), span_of(""), finish), false, out, error);
+}
+
 static bool take_piece(completion *c, const gnl_piece *piece, double seconds, json_t *out, gnl_error *error) {
     if (!ARRAY_RESERVE(c->tokens.ids, c->token_capacity, c->tokens.count + 1))
         return FAIL_MEMORY(error);
@@ -191,22 +196,25 @@ static bool take_piece(completion *c, const gnl_piece *piece, double seconds, js
     c->last_token_time = seconds;
     c->tokens.ids[c->tokens.count++] = piece->token;
     bool last = piece->finish != GNL_FINISH_NONE;
+    span words = {piece->text, piece->length}, reasoning = {piece->reasoning, piece->reasoning_length};
     if (c->parameters.stream)
-        return (!piece->length ||
-                emit(c, choices(c, (span){piece->text, piece->length}, GNL_FINISH_NONE), false, out, error)) &&
-               (!last || emit(c, choices(c, span_of(""), piece->finish), false, out, error)) &&
+        return (!(words.length + reasoning.length) ||
+                emit(c, choices(c, words, reasoning, GNL_FINISH_NONE), false, out, error)) &&
+               (!last || emit_blank(c, piece->finish, out, error)) &&
                (!last || !c->parameters.include_usage || emit(c, json_array(), true, out, error));
-    text_append(&c->reply, piece->text, piece->length);
-    if (c->reply.failed)
+    text_append(&c->reply, words.data, words.length);
+    text_append(&c->reasoning, reasoning.data, reasoning.length);
+    if (c->reply.failed || c->reasoning.failed)
         return FAIL_MEMORY(error);
-    return !last ||
-           emit(c, choices(c, (span){text_string(&c->reply), c->reply.length}, piece->finish), true, out, error);
+    words = (span){text_string(&c->reply), c->reply.length};
+    reasoning = (span){text_string(&c->reasoning), c->reasoning.length};
+    return !last || emit(c, choices(c, words, reasoning, piece->finish), true, out, error);
 }
 
 bool completion_poll(completion *c, gnl_session *session, double seconds, json_t *out, bool *done, gnl_error *error) {
     *done = false;
     // A stream opens at once, so that the client knows its request was accepted.
-    if (c->parameters.stream && !c->announced && !emit(c, choices(c, span_of(""), GNL_FINISH_NONE), false, out, error))
+    if (c->parameters.stream && !c->announced && !emit_blank(c, GNL_FINISH_NONE, out, error))
         return false;
     for (bool ready = true; ready && !*done;) {
         gnl_piece piece;

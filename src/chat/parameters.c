@@ -10,7 +10,7 @@
 // Lists of names, each between spaces.
 static const char read_here[] = " temperature top_k top_p min_p repeat_penalty seed max_tokens max_completion_tokens "
                                 "stop stream stream_options ignore_eos cache_prompt ";
-static const char read_for_chat[] = " messages documents add_generation_prompt chat_template_kwargs ";
+static const char read_for_chat[] = " messages documents add_generation_prompt chat_template_kwargs reasoning_effort ";
 static const char without_effect[] = " model user metadata store service_tier safety_identifier prompt_cache_key "
                                      "parallel_tool_calls ";
 

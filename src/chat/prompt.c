@@ -68,8 +68,7 @@ static bool render_request(const gnl_tokenizer *tokenizer, const gnl_chat_desc *
         .now = chat->now ? chat->now : platform_local_time(),
     };
     if (!desc.source.length)
-        return FAIL(error, GNL_ERROR_UNSUPPORTED,
-                    "%s; use --raw to send the text as it is, or give a template with --chat-template",
+        return FAIL(error, GNL_ERROR_UNSUPPORTED, "%s; send the text as a plain prompt, or give another chat template",
                     chat->chat_template ? "the chat template is empty" : "this model has no chat template");
     return json_array_size(request->parted) ? render_parts(&desc, request, prompt, error)
                                             : render_messages(&desc, request, prompt, error);

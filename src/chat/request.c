@@ -35,8 +35,8 @@ static bool build_body(json_t **body, const gnl_chat_desc *chat, gnl_error *erro
     if (!*body)
         return FAIL_MEMORY(error);
     for (size_t i = 0; chat->messages && i < chat->message_count; i++) {
-        json_t *message =
-            json_pack("{s:s?,s:s?}", "role", chat->messages[i].role, "content", chat->messages[i].content);
+        json_t *message = json_pack("{s:s?,s:s?,s:s?}", "role", chat->messages[i].role, "content",
+                                    chat->messages[i].content, "reasoning_content", chat->messages[i].reasoning);
         if (!message)
             return BAD_REQUEST(error, "messages[%zu] is not valid UTF-8; convert the text to UTF-8", i);
         if (json_array_append_new(member(*body, "messages"), message))
@@ -54,7 +54,7 @@ static bool put_trusted(chat_request *request, json_t *object, const char *key, 
     }
     json_t *string = json_stringn(spelling.data, spelling.length);
     if (!string)
-        return FAIL(error, GNL_ERROR_FORMAT, "the model's %s is not valid UTF-8; download it again, or use --raw", key);
+        return FAIL(error, GNL_ERROR_FORMAT, "the model's %s is not valid UTF-8; download it again", key);
     return (json_array_append_new(request->trusted, string) == 0 || FAIL_MEMORY(error)) &&
            put(object, key, string, error);
 }
@@ -99,6 +99,16 @@ static bool alias_reasoning(json_t *message, gnl_error *error) {
     return true;
 }
 
+// Mistral's templates read neither name.
+static bool move_reasoning_to_content(json_t *message, gnl_error *error) {
+    json_t *reasoning = member(message, "reasoning_content"), *content = member(message, "content");
+    if (!json_string_length(reasoning) || !json_is_string(content))
+        return true;
+    json_t *parts =
+        json_pack("[{s:s,s:O},{s:s,s:O}]", "type", "thinking", "thinking", reasoning, "type", "text", "text", content);
+    return json_object_set_new(message, "content", parts) == 0 || FAIL_MEMORY(error);
+}
+
 bool chat_is_text_parts(const json_t *content) {
     for (size_t i = 0; i < json_array_size(content); i++)
         if (!json_is_string(member(json_array_get(content, i), "text")))
@@ -134,7 +144,8 @@ static bool prepare_message(chat_request *request, json_t *message, size_t index
     if (!member(message, "content") && json_array_append(request->silent, message))
         return FAIL_MEMORY(error);
     return trust_role(request, message, error) && note_text_parts(request, message, error) &&
-           decode_arguments(message, error) && alias_reasoning(message, error);
+           decode_arguments(message, error) && alias_reasoning(message, error) &&
+           (!request->thinking_parts || move_reasoning_to_content(message, error));
 }
 
 static bool check_body(const json_t *body, gnl_error *error) {
@@ -155,7 +166,21 @@ static bool check_body(const json_t *body, gnl_error *error) {
     return true;
 }
 
-static bool read_body(chat_request *request, const gnl_tokenizer *tokenizer, const json_t *body, gnl_error *error) {
+// Most templates have a switch. gpt-oss has only an effort, whose least is "low".
+static bool put_thinking(json_t *variables, const json_t *body, gnl_thinking thinking, gnl_error *error) {
+    json_t *effort = member(body, "reasoning_effort");
+    if (effort && !json_is_string(effort))
+        return BAD_REQUEST(error, "\"reasoning_effort\" must be a string, such as \"none\", \"low\" or \"high\"");
+    if (!effort && thinking == GNL_THINKING_DEFAULT)
+        return true;
+    bool on = effort ? strcmp(json_string_value(effort), "none") != 0 : thinking == GNL_THINKING_ON;
+    json_t *chosen =
+        json_pack("{s:b,s:s*}", "enable_thinking", on, "reasoning_effort", on ? json_string_value(effort) : "low");
+    return json_object_update_new(variables, chosen) == 0 || FAIL_MEMORY(error);
+}
+
+static bool read_body(chat_request *request, const gnl_tokenizer *tokenizer, const json_t *body, gnl_thinking thinking,
+                      gnl_error *error) {
     static const char tokens[][10] = {"bos_token", "eos_token", "unk_token", "pad_token"};
     json_t *messages = member(body, "messages");
     request->trusted = json_array();
@@ -175,7 +200,8 @@ static bool read_body(chat_request *request, const gnl_tokenizer *tokenizer, con
         if (!prepare_message(request, json_array_get(messages, i), i, error))
             return false;
     json_t *extra = member(body, "chat_template_kwargs");
-    return !extra || json_object_update(request->variables, extra) == 0 || FAIL_MEMORY(error);
+    return put_thinking(request->variables, body, thinking, error) &&
+           (!extra || json_object_update(request->variables, extra) == 0 || FAIL_MEMORY(error));
 }
 
 bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat,
@@ -183,10 +209,13 @@ bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, co
     *request = (chat_request){0};
     if (chat->request_json && chat->message_count)
         return BAD_REQUEST(error, "a chat has both messages and request_json; give only one");
+    const char *source = chat->chat_template ? chat->chat_template : tokenizer_chat_template(tokenizer, false).data;
+    request->thinking_parts =
+        source && strstr(source, "[THINK]") && strstr(source, "['thinking']") && !strstr(source, "reasoning_content");
     json_t *body = NULL;
     bool read =
         (chat->request_json ? chat_request_parse(&body, chat->request_json, error) : build_body(&body, chat, error)) &&
-        check_body(body, error) && read_body(request, tokenizer, body, error);
+        check_body(body, error) && read_body(request, tokenizer, body, chat->thinking, error);
     json_decref(body);
     return read;
 }

@@ -9,9 +9,10 @@ enum { CHAT_MAX_REQUEST_BYTES = 32 << 20 };
 
 typedef struct chat_request {
     json_t *variables;
-    json_t *trusted; // the strings among them that may spell control tokens: standard roles, the model's own tokens
-    json_t *silent;  // the messages that have no content
-    json_t *parted;  // for each message whose content is a list of texts: [the message, that list, the texts joined]
+    json_t *trusted;     // the strings among them that may spell control tokens: standard roles, the model's own tokens
+    json_t *silent;      // the messages that have no content
+    bool thinking_parts; // the template takes reasoning as a part of the content
+    json_t *parted; // for each message whose content is a list of texts: [the message, that list, the texts joined]
 } chat_request;
 
 // The JSON of a request, within the limit of size.

@@ -8,10 +8,10 @@ enum { ALLOCATION_STEPS = 4 };
 
 static const char *remedy_for(gnl_status status) {
     if (status == GNL_ERROR_ARGUMENT)
-        return "change the messages to suit the template, or pass another with --chat-template";
+        return "change the messages to suit the template, or give another chat template";
     if (status == GNL_ERROR_LIMIT)
-        return "shorten the conversation, or pass another template with --chat-template";
-    return "pass another template with --chat-template, or use --raw";
+        return "shorten the conversation, or give another chat template";
+    return "send the text as a plain prompt, or give another chat template";
 }
 
 void jinja_fail(jinja *j, gnl_status status, const char *format, ...) {

@@ -152,8 +152,8 @@ static bool allocate(gnl_model *model, gnl_error *error) {
     if (cause.status != GNL_ERROR_MEMORY)
         return FAIL(error, cause.status, "%s", cause.message);
     return FAIL(error, GNL_ERROR_MEMORY,
-                "the model's weights need %.0f MiB, and %s had room for only %.0f MiB; use a smaller model or "
-                "quantization (--quant q4_0), or close other programs that use the GPU",
+                "the model's weights need %.0f MiB, and %s had room for only %.0f MiB; use a smaller model, "
+                "quantize it while loading, or close other programs that use the GPU",
                 (double)model->info.weight_bytes / MIB, gnl_device_name(model->device),
                 (double)model->buffers.bytes / MIB);
 }

@@ -15,16 +15,23 @@ enum { INPUT_TOKENS, INPUT_POSITIONS, INPUT_RANGES, INPUT_POOLS };
 static const uint32_t default_batch[] = {
     [GPU_DISCRETE] = 2048, [GPU_INTEGRATED] = 512, [GPU_VIRTUAL] = 512, [GPU_CPU] = 256};
 
+bool embedder_set_pooling(gnl_embedder *e, gnl_pooling pooling, gnl_error *error) {
+    pooling = pooling ? pooling : e->model->info.pooling;
+    if (pooling < GNL_POOLING_MEAN || pooling > GNL_POOLING_LAST)
+        return FAIL(error, GNL_ERROR_ARGUMENT,
+                    "the model does not state how to pool its tokens; set the pooling to mean, first or last, or use a "
+                    "model that was made for embeddings");
+    e->desc.pooling = pooling;
+    return true;
+}
+
 static bool settle(gnl_embedder *e, gnl_error *error) {
     const gnl_model *model = e->model;
     const gpu_caps *caps = &model->declared.caps;
     if (model->embedding_fault.status != GNL_OK)
         return FAIL(error, model->embedding_fault.status, "%s", model->embedding_fault.message);
-    e->desc.pooling = e->desc.pooling ? e->desc.pooling : model->info.pooling;
-    if (e->desc.pooling < GNL_POOLING_MEAN || e->desc.pooling > GNL_POOLING_LAST)
-        return FAIL(error, GNL_ERROR_ARGUMENT,
-                    "the model does not state how to pool its tokens; choose mean, first or last (--pooling), or use a "
-                    "model that was made for embeddings");
+    if (!embedder_set_pooling(e, e->desc.pooling, error))
+        return false;
     uint64_t fitting =
         (MIN(caps->max_binding_bytes, caps->max_buffer_bytes) - 1024) / sizeof(float) / model->declared.widest;
     uint32_t most_rows = (uint32_t)MAX(MIN(fitting / 4 * 4, MAX_CONTEXT), 4);
@@ -113,8 +120,8 @@ static bool check_text(const gnl_embedder *e, const gnl_tokens *tokens, size_t n
         return FAIL(error, GNL_ERROR_ARGUMENT, "text %zu is empty; give at least one token", number);
     if (tokens->count > e->desc.context && !e->desc.truncate)
         return FAIL(error, GNL_ERROR_LIMIT,
-                    "text %zu has %zu tokens, and the context holds %u; split it, or let it be cut (--truncate)",
-                    number, tokens->count, e->desc.context);
+                    "text %zu has %zu tokens, and the context holds %u; split it, or ask to truncate it", number,
+                    tokens->count, e->desc.context);
     for (size_t i = 0; i < tokens->count; i++)
         if (tokens->ids[i] < 0 || (uint32_t)tokens->ids[i] >= vocabulary)
             return FAIL(error, GNL_ERROR_ARGUMENT,

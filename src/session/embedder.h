@@ -16,6 +16,8 @@ struct gnl_embedder {
     gpu_readback *readback;
 };
 
+// For the steps that follow. GNL_POOLING_UNSTATED is the model's own.
+bool embedder_set_pooling(gnl_embedder *embedder, gnl_pooling pooling, gnl_error *error);
 // Checks the texts, and readies a plan for them.
 bool embedder_prepare(gnl_embedder *embedder, const gnl_tokens *texts, size_t count, gnl_error *error);
 // Queues a step for the first few of those texts, and sets `taken` to their number.

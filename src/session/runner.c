@@ -66,7 +66,7 @@ static bool create_cache(runner *r, uint32_t asked, gnl_error *error) {
         if (asked || context <= LEAST_DEFAULT_CONTEXT)
             return FAIL(error, GNL_ERROR_MEMORY,
                         "a context of %u tokens needs %.0f MiB of KV cache, which does not fit on %s; use a smaller "
-                        "context (-c) or model",
+                        "context or model",
                         context, (double)nn_cache_bytes(&model->declared, context) / MIB,
                         gnl_device_name(model->device));
         context /= 2;
@@ -91,7 +91,7 @@ bool runner_create(runner *r, gnl_model *model, const gnl_session_desc *desc, gn
     *r = (runner){.model = model, .batch = desc->batch ? desc->batch : default_batch[caps->kind]};
     if (model->shape.headless)
         return FAIL(error, GNL_ERROR_UNSUPPORTED,
-                    "this %s model has no output layer, so it cannot write text; use it with `gunnel embed`",
+                    "this %s model has no output layer, so it cannot write text; use it for embeddings",
                     model->info.architecture);
     r->batch = MIN(r->batch, rows_that_fit(caps, model->declared.widest, 1024 * MIB));
     if (!create_cache(r, desc->context, error))

@@ -40,7 +40,7 @@ void gnl_session_free(gnl_session *session) {
     for (int i = 0; i < SESSION_MAX_AHEAD; i++)
         gpu_readback_free(session->runner.model->device, session->results[i]);
     runner_free(&session->runner);
-    reply_text_free(session->text);
+    reply_parts_free(&session->parts);
     free(session->tokens);
     free(session);
 }
@@ -69,19 +69,24 @@ void gnl_session_truncate(gnl_session *session, uint32_t length) {
     session->runner.snapshots.cut = length;
 }
 
+bool model_check_token(const gnl_model *model, int32_t token, gnl_error *error) {
+    return (token >= 0 && (uint32_t)token < model->info.vocabulary) ||
+           FAIL(error, GNL_ERROR_ARGUMENT, "token %d is outside the model's vocabulary; use ids from 0 to %u", token,
+                model->info.vocabulary - 1);
+}
+
 bool session_check_tokens(const gnl_session *session, const int32_t *tokens, size_t count, uint32_t spare,
                           gnl_error *error) {
-    uint32_t context = session->runner.cache.context, vocabulary = session->runner.model->info.vocabulary;
+    uint32_t context = session->runner.cache.context;
     if (!tokens || count == 0)
         return FAIL(error, GNL_ERROR_ARGUMENT, "the prompt is empty; give at least one token");
     if (count > context - spare)
         return FAIL(error, GNL_ERROR_LIMIT,
-                    "the prompt has %zu tokens, and the context holds %u%s; shorten it or raise the context (-c)",
-                    count, context, spare ? " with the reply" : "");
+                    "the prompt has %zu tokens, and the context holds %u%s; shorten it or raise the context", count,
+                    context, spare ? " with the reply" : "");
     for (size_t i = 0; i < count; i++)
-        if (tokens[i] < 0 || (uint32_t)tokens[i] >= vocabulary)
-            return FAIL(error, GNL_ERROR_ARGUMENT, "token %d is outside the model's vocabulary; use ids from 0 to %u",
-                        tokens[i], vocabulary - 1);
+        if (!model_check_token(session->runner.model, tokens[i], error))
+            return false;
     return true;
 }
 
@@ -94,12 +99,8 @@ bool session_start(gnl_session *session, const gnl_request *request, gnl_error *
     if (!model->tokenizer && request->stop_count)
         return FAIL(error, GNL_ERROR_ARGUMENT, "stop strings need text; load the model with its tokenizer");
     uint32_t length = (uint32_t)request->prompt_length;
-    reply_text *reply = NULL;
-    if (model->tokenizer && !(reply = reply_text_create(model->tokenizer, request->prompt[length - 1], request->stop,
-                                                        request->stop_count, error)))
+    if (model->tokenizer && !reply_parts_begin(&session->parts, model->tokenizer, request, error))
         return false;
-    reply_text_free(session->text);
-    session->text = reply;
 
     // The last token always runs, for its logits.
     uint32_t same = 0;
@@ -177,13 +178,8 @@ static const sampler_state *take_result(gnl_session *session) {
 }
 
 static bool make_piece(gnl_session *session, int32_t token, gnl_finish finish, gnl_piece *piece, gnl_error *error) {
-    span shown_text = span_of("");
-    bool stopped = false;
-    int32_t shown = finish == GNL_FINISH_STOP ? -1 : token;
-    if (session->text && !reply_text_add(session->text, shown, finish != GNL_FINISH_NONE, &shown_text, &stopped, error))
-        return false;
-    *piece = (gnl_piece){token, shown_text.data, shown_text.length, stopped ? GNL_FINISH_STOP : finish};
-    return true;
+    *piece = (gnl_piece){.token = token, .text = "", .finish = finish, .reasoning = ""};
+    return !session->parts.answer || reply_parts_add(&session->parts, piece, error);
 }
 
 static bool accept_token(gnl_session *session, const sampler_state *result, gnl_piece *piece, gnl_error *error) {

@@ -1,8 +1,8 @@
 // One sequence, and the reply that it is writing. Nothing here blocks.
 #pragma once
 
+#include "chat/reply_parts.h"
 #include "session/runner.h"
-#include "tokenizer/reply_text.h"
 
 enum { SESSION_MAX_AHEAD = 16 }; // tokens queued that the host has not seen, if the device's queue is as deep
 
@@ -23,7 +23,7 @@ struct gnl_session {
     bool ignore_end;
     bool (*cancelled)(void *user);
     void *user;
-    reply_text *text; // NULL without a tokenizer
+    reply_parts parts; // empty without a tokenizer
 };
 
 // Begins a reply. `request->sampling` is set.
@@ -31,6 +31,8 @@ bool session_start(gnl_session *session, const gnl_request *request, gnl_error *
 // Keeps the GPU fed. Sets `ready` and `piece` when the next token has arrived, or the reply was cancelled.
 bool session_poll(gnl_session *session, gnl_piece *piece, bool *ready, gnl_error *error);
 
+// Checks that the token is in the vocabulary.
+bool model_check_token(const gnl_model *model, int32_t token, gnl_error *error);
 // Checks that the tokens are in the vocabulary, and leave `spare` places of the context.
 bool session_check_tokens(const gnl_session *session, const int32_t *tokens, size_t count, uint32_t spare,
                           gnl_error *error);

@@ -25,8 +25,12 @@ void tokenizer_mark_ends(gnl_tokenizer *tokenizer, const meta_value *ids) {
     }
 }
 
+int32_t tokenizer_find(const gnl_tokenizer *tokenizer, const char *spelling) {
+    return vocabulary_find(&tokenizer->words, span_of(spelling));
+}
+
 static bool has_token(const gnl_tokenizer *tokenizer, const char *spelling) {
-    return vocabulary_find(&tokenizer->words, span_of(spelling)) >= 0;
+    return tokenizer_find(tokenizer, spelling) >= 0;
 }
 
 // Files often name only the end of text, and leave out the token that ends a turn. GGUF converters also mistype it.

@@ -10,6 +10,8 @@ gnl_tokenizer *tokenizer_create(const checkpoint *source, gnl_error *error);
 uint32_t tokenizer_size(const gnl_tokenizer *tokenizer);
 // The tokens that gnl_tokenize puts after every text.
 size_t tokenizer_closing_count(const gnl_tokenizer *tokenizer);
+// The token with this spelling, or -1.
+int32_t tokenizer_find(const gnl_tokenizer *tokenizer, const char *spelling);
 // -1 when there is none.
 int32_t tokenizer_bos(const gnl_tokenizer *tokenizer);
 // True for every token that ends a reply: end of text, end of turn.

@@ -15,33 +15,35 @@ TEMPLATE = (
 VOCABULARY = 261  # odd on purpose
 REPLY = "Hi, café!"
 ESCAPES = "X\x1b[J\u009b\x07Y"
+SCRIPTS = (f"\n{REPLY}<|end|>", f"?{ESCAPES}<|end|>", "01234567890")
 
 
-def write_tokenizer(folder, add_bos=False):
+def write_tokenizer(folder, add_bos=False, added=(), control=(), end=CONTROL[1]):
     spellings = [*CONTROL, *sorted(pre_tokenizers.ByteLevel.alphabet()), "th", "the"]
     vocabulary = {spelling: index for index, spelling in enumerate(spellings)}
     tokenizer = Tokenizer(models.BPE(vocabulary, [("t", "h"), ("th", "e")]))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
-    tokenizer.add_special_tokens(CONTROL)
+    tokenizer.add_special_tokens([*CONTROL, *control])
+    tokenizer.add_tokens(list(added))
     if add_bos:
         tokenizer.post_processor = processors.TemplateProcessing("<|begin|> $A", special_tokens=[("<|begin|>", 0)])
     tokenizer.save(str(folder / "tokenizer.json"))
-    settings = {"bos_token": CONTROL[0], "eos_token": CONTROL[1], "chat_template": TEMPLATE}
+    settings = {"bos_token": CONTROL[0], "eos_token": end, "chat_template": TEMPLATE}
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
     return tokenizer
 
 
-def write_scripted_model(folder):
+def write_scripted_model(folder, scripts=SCRIPTS, added=(), control=(), end=CONTROL[1]):
     """Each token decides the next, since the embedding is one-hot and the layer adds nothing.
 
     A newline, which ends every chat prompt, leads to REPLY and the end token, and "?" leads to ESCAPES. Digits count
     on for ever. After "~", and after any token with no script, all tokens are equally likely.
     """
-    tokenizer = write_tokenizer(folder)
-    width = 288
-    successor = np.zeros((VOCABULARY, width), np.float32)
-    for script in (f"\n{REPLY}<|end|>", f"?{ESCAPES}<|end|>", "01234567890"):
+    tokenizer = write_tokenizer(folder, added=added, control=control, end=end)
+    vocabulary, width = tokenizer.get_vocab_size(), 288
+    successor = np.zeros((vocabulary, width), np.float32)
+    for script in scripts:
         for token, following in pairwise(tokenizer.encode(script).ids):
             assert not successor[:, token].any()
             successor[following, token] = 10
@@ -57,14 +59,14 @@ def write_scripted_model(folder):
         "post_attention_layernorm": width,
     }
     tensors = {f"model.layers.0.{name}.weight": np.zeros(shape, np.float32) for name, shape in shapes.items()}
-    tensors["model.embed_tokens.weight"] = np.eye(VOCABULARY, width, dtype=np.float32)
+    tensors["model.embed_tokens.weight"] = np.eye(vocabulary, width, dtype=np.float32)
     tensors["model.norm.weight"] = np.ones(width, np.float32)
     tensors["lm_head.weight"] = successor
     save_file(tensors, folder / "model.safetensors", {"format": "pt"})
     config = {
         "architectures": ["LlamaForCausalLM"],
         "model_type": "llama",
-        "vocab_size": VOCABULARY,
+        "vocab_size": vocabulary,
         "hidden_size": width,
         "intermediate_size": 64,
         "num_hidden_layers": 1,
@@ -75,7 +77,7 @@ def write_scripted_model(folder):
         "rms_norm_eps": 1e-5,
         "tie_word_embeddings": False,
         "bos_token_id": 0,
-        "eos_token_id": 1,
+        "eos_token_id": tokenizer.token_to_id(end),
     }
     (folder / "config.json").write_text(json.dumps(config))
     return folder

@@ -113,6 +113,15 @@ def with_parts_joined(request):
     return request
 
 
+def with_thinking_parts(request):
+    """Mistral's templates take an earlier reply's reasoning as a part of its content."""
+    request = copy.deepcopy(request)
+    for message in request["messages"]:
+        if thoughts := message.get("reasoning_content") or message.get("reasoning"):
+            message["content"] = [{"type": "thinking", "thinking": thoughts}, *cases.parts(message["content"])]
+    return request
+
+
 def requests():
     system = [cases.say("system", " Be brief. /think ")]
     for messages, lead, tools in itertools.product(cases.CONVERSATIONS.values(), ([], system), (None, cases.TOOLS)):
@@ -129,6 +138,7 @@ def test_conversations(template, check, oracle, gunnel, arguments):
     rendered = 0
     for sent in requests():
         request = sent if Path(template).stem in READ_PARTS else with_parts_joined(sent)
+        request = with_thinking_parts(request) if "Ministral" in str(template) else request
         works = isinstance(oracle(source, request), str)
         rendered += works
         emptied = {**request, "messages": [{**m, "content": m["content"] or ""} for m in request["messages"]]}

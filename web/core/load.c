@@ -99,10 +99,11 @@ const char *EXPORT(engine_open_model)(engine *e, const char *quant) {
     const gnl_model_info *info = &e->model->info;
     const gnl_sampling *s = &info->sampling;
     // clang-format off
-    return engine_answer(e, json_pack("{ss sI si si sI sI sb s{sf si sf sf sf}}",
+    return engine_answer(e, json_pack("{ss sI si si si sI sI sb s{sf si sf sf sf}}",
         "architecture", info->architecture,
         "parameters", (json_int_t)info->parameters,
         "vocabulary", (int)info->vocabulary,
+        "dimensions", (int)info->width,
         "trainedContext", (int)info->context,
         "weightBytes", (json_int_t)info->weight_bytes,
         "fileBytes", (json_int_t)e->model->file_bytes,
@@ -125,16 +126,24 @@ const char *EXPORT(engine_supply_weights)(engine *e, const uint8_t *bytes) {
 void EXPORT(engine_close_session)(engine *e) {
     gpu_readback_free(e->device, e->logits);
     gnl_session_free(e->session);
+    engine_end_embedding(e, false);
     e->logits = NULL;
     e->session = NULL;
 }
 
 // Answers with the context.
 const char *EXPORT(engine_open_session)(engine *e, uint32_t context, uint32_t batch) {
+    if (e->model->shape.headless) {
+        if (!engine_open_embedder(e, context))
+            return NULL;
+        e->context = e->embedding.embedder->desc.context;
+        return engine_answer(e, json_integer(e->context));
+    }
     e->session = gnl_session_create(e->model, &(gnl_session_desc){context, batch}, &e->error);
     if (!e->session || !runner_build_plans(&e->session->runner, &e->error))
         return NULL;
-    return engine_answer(e, json_integer(gnl_session_describe(e->session).context));
+    e->context = gnl_session_describe(e->session).context;
+    return engine_answer(e, json_integer(e->context));
 }
 
 void EXPORT(engine_close_device)(engine *e) {

@@ -4,10 +4,15 @@
 
 #include <stdlib.h>
 
+static bool can_write(engine *e) {
+    return e->session || FAIL(&e->error, GNL_ERROR_UNSUPPORTED,
+                              "this model has no output layer, so it cannot write text; use embeddings.create");
+}
+
 const char *EXPORT(engine_request)(engine *e, bool chat, const char *request, const char *model_name, double random,
                                    double created, double seconds) {
     const completion_desc desc = {chat, request, model_name, (uint64_t)random, (int64_t)created, seconds};
-    e->completion = completion_create(e->model, &desc, &e->error);
+    e->completion = can_write(e) ? completion_create(e->model, &desc, &e->error) : NULL;
     return engine_status(e->completion);
 }
 
@@ -54,7 +59,7 @@ const char *EXPORT(engine_detokenize)(engine *e, const int32_t *tokens, size_t c
     bool fine = reply != NULL, stopped = false;
     for (size_t i = 0; fine && i < count; i++) {
         span part = span_of("");
-        fine = session_check_tokens(e->session, &tokens[i], 1, 0, &e->error) &&
+        fine = model_check_token(e->model, tokens[i], &e->error) &&
                reply_text_add(reply, tokens[i], i + 1 == count, &part, &stopped, &e->error);
         text_append(&whole, part.data, part.length);
     }
@@ -67,9 +72,9 @@ const char *EXPORT(engine_detokenize)(engine *e, const int32_t *tokens, size_t c
 
 // Queues the next step of an evaluation, whose first `done` tokens have run. Answers with its number of rows.
 const char *EXPORT(engine_queue_logits)(engine *e, const int32_t *tokens, uint32_t count, uint32_t done) {
-    runner *r = &e->session->runner;
-    if (!session_check_tokens(e->session, tokens, count, 0, &e->error))
+    if (!can_write(e) || !session_check_tokens(e->session, tokens, count, 0, &e->error))
         return NULL;
+    runner *r = &e->session->runner;
     if (done == 0)
         gnl_session_truncate(e->session, 0);
     uint32_t rows = MIN(r->logits_batch, count - done);

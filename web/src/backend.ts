@@ -6,10 +6,24 @@ export interface Described {
   model: ModelInfo;
 }
 
+export interface EmbedJob {
+  texts: (string | Int32Array<ArrayBuffer>)[];
+  /** A gnl_pooling. */
+  pooling: number;
+  truncate: boolean;
+}
+
+export interface Embedded {
+  /** One after another. */
+  vectors: Float32Array;
+  tokens: number;
+}
+
 /** Each call's argument and result. `complete` emits the chunks of a stream, or the whole reply. */
 export interface Calls {
   load: [null, null];
   complete: [{ chat: boolean; request: string }, null];
+  embed: [EmbedJob, Embedded];
   tokenize: [{ text: string; special: boolean }, number[]];
   detokenize: [Int32Array<ArrayBuffer>, string];
   logits: [Int32Array<ArrayBuffer>, Float32Array];

@@ -8,12 +8,13 @@ type Imports = Record<string, (...numbers: number[]) => number | void>;
 // By gnl_status.
 const CODES: ErrorCode[] = ["device", "argument", "io", "format", "unsupported", "limit", "memory", "device"];
 
-// The core's remedies name the command line's options.
+// The core's remedies, in this package's terms.
 const REMEDIES: [RegExp, string][] = [
-  [/ \(-c\)/, ""],
-  [/--quant q4_0/, 'quant: "q4_0"'],
+  [/quantize it while loading/, '$& (quant: "q4_0")'],
+  [/ask to truncate it/, "$& (truncate: true)"],
   [/--quant/, "the option quant"],
-  [/use --raw.*/, "use completions.create, which sends the text as it is"],
+  [/as a plain prompt/, "$& (completions.create)"],
+  [/, or give another chat template/, ""],
   [/, and test the GPU with .*/, ""],
 ];
 

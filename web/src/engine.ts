@@ -1,10 +1,13 @@
 // The public face of a backend: checks arguments, and makes calls take turns.
 import type { Backend, BackendOptions, Calls, Described, Emit, Events, Source } from "./backend.js";
 import { bench } from "./bench.js";
+import { embeddingList, readEmbeddingRequest } from "./embeddings.js";
 import { openStream } from "./stream.js";
 import {
   type CallOptions,
   type Completions,
+  type EmbeddingRequest,
+  type Embeddings,
   type Engine,
   GunnelError,
   type LoadOptions,
@@ -137,6 +140,12 @@ export async function loadEngine(
     },
     chat: { completions: completions(turns, true) },
     completions: completions(turns, false),
+    embeddings: {
+      async create(request: EmbeddingRequest, call?: CallOptions) {
+        const embedded = await turns.call("embed", readEmbeddingRequest(request, described.model), call?.signal);
+        return embeddingList(embedded, described.model, request.encoding_format);
+      },
+    } as Embeddings,
     async tokenize(text, { special = true } = {}) {
       if (typeof text !== "string") throw new GunnelError("argument", "tokenize takes a string");
       return turns.call("tokenize", { text, special });

@@ -5,6 +5,8 @@ import { GunnelError } from "./types.js";
 export interface LocalFile {
   readonly name: string;
   readonly size: number;
+  /** For a file within a folder: that folder's name, and the path from there. */
+  readonly webkitRelativePath?: string;
   slice(start: number, end: number): { arrayBuffer(): Promise<ArrayBuffer> };
 }
 
@@ -24,7 +26,9 @@ export function localFiles(files: readonly LocalFile[], folder: string, entry = 
     name: entry ?? folder,
     entry,
     async read(name, offset, bytes) {
-      const file = files.find((f) => f.name === name) ?? files.find((f) => f.name.toLowerCase() === name.toLowerCase());
+      const file =
+        files.find((f) => f.name === name || f.webkitRelativePath === `${folder}/${name}`) ??
+        files.find((f) => f.name.toLowerCase() === name.toLowerCase());
       try {
         return (
           file && {

@@ -41,7 +41,12 @@ export async function openPath(source: string): Promise<ModelFiles | undefined> 
   if (!found) throw new GunnelError("io", `${path}: no such file or folder; give a path, a URL or hf:owner/name`);
   const folder = found.isDirectory() ? path : dirname(path);
   const entry = /\.(json|safetensors)$/i.test(path) ? null : basename(path);
-  return localFiles(await filesIn(folder), basename(folder), found.isDirectory() ? undefined : entry);
+  // sentence-transformers states a model's pooling in a folder of its own.
+  const nested = (await filesIn(join(folder, "1_Pooling"))).map((file) => ({
+    ...file,
+    name: `1_Pooling/${file.name}`,
+  }));
+  return localFiles([...(await filesIn(folder)), ...nested], basename(folder), found.isDirectory() ? undefined : entry);
 }
 
 export const diskStore: Store = {

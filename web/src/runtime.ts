@@ -1,6 +1,6 @@
 // Runs the module on this thread, and brings the model back when its device is lost.
 import { deviceArguments, openDevice } from "./adapter.js";
-import type { Backend, BackendOptions, Calls, Emit, Events, Source } from "./backend.js";
+import type { Backend, BackendOptions, Calls, Embedded, EmbedJob, Emit, Events, Source } from "./backend.js";
 import { Core, encoder, randomBits } from "./core.js";
 import { Gpu, GPU_CALLS } from "./gpu.js";
 import { loadModel } from "./loader.js";
@@ -52,6 +52,7 @@ export class Runtime implements Backend {
       return this.#withModel(signal, () => null);
     },
     complete: ({ chat, request }, signal, emit) => this.#complete(chat, request, signal, emit),
+    embed: (job, signal) => this.#withModel(signal, (gpu) => this.#embed(gpu, job, signal)),
     tokenize: ({ text, special }, signal) =>
       this.#withModel(signal, () =>
         this.#core.lend([encoder.encode(text)], (data, length) =>
@@ -175,6 +176,35 @@ export class Runtime implements Backend {
       return null;
     } finally {
       core.run("stop");
+    }
+  }
+
+  async #embed(gpu: Gpu, { texts, pooling, truncate }: EmbedJob, signal: AbortSignal): Promise<Embedded> {
+    const core = this.#core;
+    const { dimensions } = this.#model!;
+    let succeeded = false;
+    try {
+      const lengths = texts.map((text) => {
+        const isText = typeof text === "string";
+        const bytes = isText ? encoder.encode(text) : new Uint8Array(text.buffer);
+        return core.lend([bytes], (data, length) => core.ask<number>("add_text", data, length, isText));
+      });
+      const most = await gpu.allocating("the embeddings", () =>
+        core.ask<number>("prepare_embedding", pooling, truncate),
+      );
+      const vectors = new Float32Array(texts.length * dimensions);
+      for (let done = 0; done < texts.length;) {
+        const taken = core.ask<number>("queue_vectors", done);
+        let address = 0;
+        await gpu.idle(signal);
+        await gpu.until(() => (address = core.ask<number>("poll_vectors")) !== 0, signal);
+        vectors.set(new Float32Array(core.memory, address, taken * dimensions), done * dimensions);
+        done += taken;
+      }
+      succeeded = true;
+      return { vectors, tokens: lengths.reduce((sum, length) => sum + Math.min(length, most), 0) };
+    } finally {
+      core.run("end_embedding", succeeded);
     }
   }
 

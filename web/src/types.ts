@@ -99,6 +99,8 @@ export interface ModelInfo {
   architecture: string;
   parameters: number;
   vocabulary: number;
+  /** Values in an embedding. */
+  dimensions: number;
   /** Tokens of prompt plus reply that this engine holds, and the length the model was trained for. */
   context: number;
   trainedContext: number;
@@ -113,6 +115,8 @@ export interface ModelInfo {
 export interface ChatMessage {
   role: "system" | "developer" | "user" | "assistant" | "tool";
   content: string | readonly { type: "text"; text: string }[];
+  /** Of an earlier reply. The template keeps or drops it, as its model expects. */
+  reasoning_content?: string;
   name?: string;
 }
 
@@ -132,6 +136,8 @@ export interface GenerationRequest extends Partial<Sampling> {
 
 export interface ChatRequest extends GenerationRequest {
   messages: readonly ChatMessage[];
+  /** `none` turns reasoning off, where the template has a switch, and the others turn it on. */
+  reasoning_effort?: "none" | "low" | "medium" | "high" | null;
   chat_template_kwargs?: Record<string, unknown>;
 }
 
@@ -172,8 +178,14 @@ interface Reply<Kind, Choice> {
   timings: Timings;
 }
 
-export type ChatCompletion = Reply<"chat.completion", { message: { role: "assistant"; content: string } }>;
-export type ChatCompletionChunk = Reply<"chat.completion.chunk", { delta: { role?: "assistant"; content?: string } }>;
+export type ChatCompletion = Reply<
+  "chat.completion",
+  { message: { role: "assistant"; content: string; reasoning_content?: string } }
+>;
+export type ChatCompletionChunk = Reply<
+  "chat.completion.chunk",
+  { delta: { role?: "assistant"; content?: string; reasoning_content?: string } }
+>;
 export type Completion = Reply<"text_completion", { text: string }>;
 
 export interface CallOptions {
@@ -184,6 +196,36 @@ export interface Completions<Request, Whole, Chunk> {
   /** Leaving the loop early stops the reply. */
   create(request: Request & { stream: true }, options?: CallOptions): Promise<AsyncIterable<Chunk>>;
   create(request: Request & { stream?: false | null }, options?: CallOptions): Promise<Whole>;
+}
+
+export interface EmbeddingRequest {
+  /** A text or its token ids, or a list of those. */
+  input: string | readonly number[] | readonly (string | readonly number[])[];
+  /** Ignored: an engine holds one model. */
+  model?: string;
+  encoding_format?: "float" | "base64";
+  /** Only the model's own number is accepted. */
+  dimensions?: number;
+  /** Default: the model's. Needed when it states none. */
+  pooling?: "mean" | "first" | "last";
+  /** Cuts a text that is longer than the context, in place of refusing it. */
+  truncate?: boolean;
+}
+
+export interface EmbeddingList<Vector = number[]> {
+  object: "list";
+  /** In the order of the input. Each vector has length 1. */
+  data: { object: "embedding"; index: number; embedding: Vector }[];
+  model: string;
+  usage: { prompt_tokens: number; total_tokens: number };
+}
+
+export interface Embeddings {
+  create(
+    request: EmbeddingRequest & { encoding_format: "base64" },
+    options?: CallOptions,
+  ): Promise<EmbeddingList<string>>;
+  create(request: EmbeddingRequest & { encoding_format?: "float" }, options?: CallOptions): Promise<EmbeddingList>;
 }
 
 // ---- The engine ----
@@ -215,6 +257,7 @@ export interface Engine {
   readonly model: ModelInfo;
   readonly chat: { readonly completions: Completions<ChatRequest, ChatCompletion, ChatCompletionChunk> };
   readonly completions: Completions<CompletionRequest, Completion, Completion>;
+  readonly embeddings: Embeddings;
   /** `special: false` leaves out the tokens that the model wants around every text. */
   tokenize(text: string, options?: { special?: boolean }): Promise<number[]>;
   detokenize(tokens: readonly number[]): Promise<string>;

@@ -1,11 +1,14 @@
 // Requests and replies, in Node. The same code serves a page and a worker.
 import assert from "node:assert/strict";
-import { join } from "node:path";
+import { readdirSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { after, before, test } from "node:test";
 import { load } from "../dist/node.js";
 import { makeModels, REPLY } from "./harness.js";
+import { ACROSS_KERNELS, assertLogitsMatch, nativeVectors } from "./logits.js";
 
-const scripted = join(makeModels(), "scripted");
+const models = makeModels();
+const scripted = join(models, "scripted");
 const messages = [{ role: "user", content: "Hello" }];
 const notices = [];
 let engine;
@@ -184,9 +187,83 @@ test("load names a wrong argument", async () => {
   await refuses(scripted, { worker: true }, /Web Workers/);
 });
 
+test("a decoder needs a pooling for embeddings, and still writes afterwards", async () => {
+  const input = ["ab", "cde"];
+  await assert.rejects(engine.embeddings.create({ input }), /set the pooling/);
+  const list = await engine.embeddings.create({ input, pooling: "last" });
+  assertLogitsMatch(vectorsOf(list), nativeVectors(scripted, input, "--pooling", "last"));
+  assert.equal((await chat()).choices[0].message.content, REPLY);
+});
+
 test("dispose stops a reply, and later calls say so", async () => {
   const stream = await complete({ stream: true });
   await engine.dispose();
   await assert.rejects(collect(stream), /disposed/);
   await assert.rejects(engine.tokenize("a"), /disposed/);
+});
+
+test("reasoning is apart from the answer in a chat, whole or streamed, and stays in a completion's text", async (t) => {
+  const thinker = await load(join(models, "thinker"), { context: 64, onNotice() {} });
+  t.after(() => thinker.dispose());
+  const { choices } = await thinker.chat.completions.create({ messages, reasoning_effort: "high", stop: "h" });
+  assert.deepEqual(choices[0].message, { role: "assistant", content: "OK", reasoning_content: "Why" });
+  const chunks = await collect(thinker.chat.completions.create({ messages, stream: true }));
+  const streamed = (key) => chunks.map((chunk) => chunk.choices[0].delta[key]).filter(Boolean);
+  assert.deepEqual([streamed("reasoning_content"), streamed("content")], [[..."Why"], [..."OK"]]);
+  assert.equal((await thinker.completions.create({ prompt: "\n" })).choices[0].text, "<think>Why</think>OK");
+});
+
+const vectorsOf = ({ data }) => data.flatMap(({ embedding }) => embedding);
+
+test("a folder's own pooling is read, from a path and from picked files", async () => {
+  const folder = join(models, "thinker");
+  const picked = readdirSync(folder, { recursive: true })
+    .filter((path) => path.includes("."))
+    .map((path) =>
+      Object.assign(new File([readFileSync(join(folder, path))], basename(path)), {
+        webkitRelativePath: `thinker/${path}`,
+      }),
+    );
+  const expected = nativeVectors(folder, ["abc"]);
+  for (const source of [folder, picked]) {
+    const pooled = await load(source, { context: 64, onNotice() {} });
+    assertLogitsMatch(vectorsOf(await pooled.embeddings.create({ input: "abc" }).finally(pooled.dispose)), expected);
+  }
+});
+
+test("an encoder gives native gunnel's embeddings, in OpenAI's shape, over several steps", async (t) => {
+  const path = join(models, "bert.gguf");
+  const bert = await load(path, { onNotice() {} });
+  t.after(() => bert.dispose());
+  const embed = (request, options) => bert.embeddings.create(request, options);
+  const input = Array.from({ length: 30 }, (_, at) => "the quick brown fox jumps over a lazy dog".slice(at));
+  const list = await embed({ input });
+  assertLogitsMatch(vectorsOf(list), nativeVectors(path, input), bert.adapter.software ? 1e-3 : ACROSS_KERNELS);
+  assert.deepEqual([list.object, list.data[29].object, list.data[29].index], ["list", "embedding", 29]);
+
+  const ids = await bert.tokenize(input[0]);
+  const { data, usage } = await embed({ input: ids, encoding_format: "base64", dimensions: 64 });
+  const decoded = new Float32Array(Uint8Array.from(Buffer.from(data[0].embedding, "base64")).buffer);
+  assertLogitsMatch(decoded, list.data[0].embedding, ACROSS_KERNELS);
+  assert.deepEqual(usage, { prompt_tokens: ids.length, total_tokens: ids.length });
+
+  await assert.rejects(embed({ input: "a ".repeat(60) }), { code: "limit", message: /truncate: true/ });
+  assert.equal((await embed({ input: "a ".repeat(60), truncate: true })).usage.total_tokens, 48);
+  for (const wrong of [
+    {},
+    { input: [] },
+    { input: [[]] },
+    { input: [1.5] },
+    { input: [999] },
+    { input, pooling: "max" },
+  ])
+    await assert.rejects(embed(wrong), { code: "argument" });
+  await assert.rejects(embed({ input, dimensions: 8 }), { code: "unsupported" });
+  await assert.rejects(bert.completions.create({ prompt: "a" }), /embeddings\.create/);
+  await assert.rejects(bert.logits([1]), /embeddings\.create/);
+  const controller = new AbortController();
+  const aborted = embed({ input }, controller);
+  setImmediate(() => controller.abort());
+  await Promise.allSettled([aborted]);
+  assertLogitsMatch(vectorsOf(await embed({ input })), vectorsOf(list));
 });

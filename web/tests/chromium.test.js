@@ -4,7 +4,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, beforeEach, test } from "node:test";
 import { launchChromium, makeModels, REPLY, serve, servePackage } from "./harness.js";
-import { assertLogitsMatch, nativeLogits, TOKENS } from "./logits.js";
+import { assertLogitsMatch, nativeLogits, nativeVectors, TOKENS } from "./logits.js";
 
 const MIB = 1 << 20;
 const models = makeModels();
@@ -94,6 +94,18 @@ for (const worker of [false, true])
     await page.evaluate((source) => window.gunnel.deleteCachedModel(source), source);
     assert.deepEqual(await cached(), []);
   });
+
+test("a worker gives native gunnel's embeddings", async () => {
+  const input = ["a boat", "the ship sails"];
+  const { data } = await page.evaluate(
+    async (input) => (await window.load("/bert.gguf", { worker: true, context: 48 })).embeddings.create({ input }),
+    input,
+  );
+  assertLogitsMatch(
+    data.flatMap(({ embedding }) => embedding),
+    nativeVectors(join(models, "bert.gguf"), input),
+  );
+});
 
 test("a cut download fails, resumes at the next load, and gives native gunnel's logits", async () => {
   server.cutAt = 9 * MIB;

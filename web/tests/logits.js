@@ -16,6 +16,16 @@ export function nativeLogits(models) {
   return new Float32Array(Uint8Array.from(bytes.subarray(10 + bytes.readUInt16LE(8))).buffer);
 }
 
+/** The vectors of `gunnel embed`, one after another. */
+export function nativeVectors(model, texts, ...options) {
+  const program = process.env.GUNNEL ?? join(ROOT, "build/gunnel");
+  const lines = execFileSync(program, ["embed", model, ...options], { input: texts.join("\n"), stdio: "pipe" });
+  return String(lines)
+    .trim()
+    .split("\n")
+    .flatMap((line) => JSON.parse(line));
+}
+
 /** The worst difference, as a share of the largest logit. */
 export function difference(actual, expected) {
   assert.equal(actual.length, expected.length);

@@ -52,10 +52,56 @@ def write_random_model(path: Path, seed: int, tensors_per_shard: int = 0) -> Non
     writer.close()
 
 
+def write_encoder(path: Path) -> None:
+    """A BERT model of one layer, whose words are letters."""
+    random = np.random.default_rng(3)
+    width, context, letters = 64, 48, "abcdefghijklmnopqrstuvwxyz"
+    control = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
+    spellings = [*control, *letters, *(f"▁{letter}" for letter in letters)]
+    writer = gguf.GGUFWriter(path, "bert")
+    writer.add_block_count(1)
+    writer.add_context_length(context)
+    writer.add_embedding_length(width)
+    writer.add_feed_forward_length(width)
+    writer.add_head_count(2)
+    writer.add_layer_norm_eps(1e-12)
+    writer.add_causal_attention(False)
+    writer.add_pooling_type(gguf.PoolingType.MEAN)
+    writer.add_tokenizer_model("bert")
+    writer.add_token_list(spellings)
+    writer.add_token_types([3 if spelling in control else 1 for spelling in spellings])
+    writer.add_token_type_count(2)
+    writer.add_unk_token_id(1)
+    writer.add_bos_token_id(2)
+    writer.add_sep_token_id(3)
+
+    def add(name: str, *shape: int) -> None:
+        writer.add_tensor(name, random.normal(0, 0.2, shape).astype(np.float32))
+
+    for name, rows in [("token_embd", len(spellings)), ("token_types", 2), ("position_embd", context)]:
+        add(f"{name}.weight", rows, width)
+    for name in ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_up", "ffn_down"):
+        add(f"blk.0.{name}.weight", width, width)
+        add(f"blk.0.{name}.bias", width)
+    for name in ("token_embd_norm", "blk.0.attn_output_norm", "blk.0.layer_output_norm"):
+        add(f"{name}.weight", width)
+        add(f"{name}.bias", width)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     (folder / "scripted").mkdir(parents=True, exist_ok=True)
     write_scripted_model(folder / "scripted")
+    (folder / "thinker").mkdir(exist_ok=True)
+    write_scripted_model(folder / "thinker", ["\n<think>Why</think>OK<|end|>"], added=["<think>", "</think>"])
+    (folder / "thinker/1_Pooling").mkdir(exist_ok=True)
+    (folder / "thinker/1_Pooling/config.json").write_text('{"pooling_mode_lasttoken": true}')
+    (folder / "thinker/modules.json").write_text('[{"type": "sentence_transformers.models.Pooling"}]')
+    write_encoder(folder / "bert.gguf")
     write_random_model(folder / "random.gguf", seed=1)
     write_random_model(folder / "sharded.gguf", seed=1, tensors_per_shard=6)
     write_random_model(folder / "other.gguf", seed=2)

@@ -3,6 +3,7 @@
 export interface Message {
   role: "system" | "user" | "assistant";
   content: string;
+  reasoning_content?: string;
 }
 
 /** Under OpenAI's and llama.cpp's names. What is left out is the model's own default. */
@@ -43,6 +44,7 @@ export interface LoadEvents {
 
 export interface Piece {
   text: string;
+  reasoning: string;
   /** Of the reply so far. */
   tokens: number;
   tokensPerSecond: number;

@@ -17,6 +17,7 @@ function modelOf(engine: Engine): Model {
         for await (const { choices, timings } of chunks) {
           yield {
             text: choices[0]?.delta.content ?? "",
+            reasoning: choices[0]?.delta.reasoning_content ?? "",
             tokens: timings.predicted_n,
             tokensPerSecond: timings.predicted_per_second,
             finish: choices[0]?.finish_reason ?? null,

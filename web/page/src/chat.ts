@@ -8,6 +8,8 @@ export type Ending = "done" | "limit" | "context" | "stopped" | "error";
 export interface ChatMessage {
   role: "user" | "assistant";
   content: string;
+  /** What the model wrote before its answer. */
+  reasoning?: string;
   /** The index of the message that this one follows, which is a lower one; -1 for none. */
   parent: number;
   model?: string;
@@ -64,7 +66,14 @@ function isMessage(value: unknown, index: number): boolean {
     hasTypes(value, { content: "string" }) &&
     hasTypes(
       value,
-      { model: "string", ending: "string", error: "string", tokensPerSecond: "number", forgotten: "number" },
+      {
+        reasoning: "string",
+        model: "string",
+        ending: "string",
+        error: "string",
+        tokensPerSecond: "number",
+        forgotten: "number",
+      },
       true,
     )
   );

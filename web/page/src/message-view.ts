@@ -33,6 +33,8 @@ export class MessageView {
   readonly #actions: MessageActions;
   readonly #markdown: MarkdownView | undefined;
   readonly #body: HTMLElement;
+  readonly #thoughts = element("div", { dir: "auto" });
+  readonly #reasoning = element("details", { class: "reasoning" }, element("summary", {}, "Reasoning"), this.#thoughts);
   readonly #footer = element("div", { class: "message-footer" });
   #footerKey = "";
   #content = "";
@@ -51,6 +53,7 @@ export class MessageView {
     const { message, versions, isGrowing } = state;
     this.#content = message.content;
     this.#markdown?.show(message.content);
+    if (message.reasoning) this.#showReasoning(message.reasoning);
     this.node.ariaBusy = String(isGrowing);
     const key = JSON.stringify([versions.length, isGrowing || message.ending]);
     if (key === this.#footerKey) return;
@@ -58,6 +61,11 @@ export class MessageView {
     keepingFocus(this.#footer, () => {
       this.#footer.replaceChildren(...(isGrowing ? [] : this.#footerParts(state)));
     });
+  }
+
+  #showReasoning(text: string): void {
+    if (this.#thoughts.textContent !== text) this.#thoughts.textContent = text;
+    if (!this.#reasoning.parentNode) this.#body.before(this.#reasoning);
   }
 
   #footerParts({ message, versions }: MessageState): HTMLElement[] {

@@ -17,6 +17,7 @@ async function stream(reply: ChatMessage, messages: readonly Message[], request:
   for await (const piece of model.reply(messages, sampling, signal)) {
     signal.throwIfAborted();
     reply.content += piece.text;
+    if (piece.reasoning) reply.reasoning = (reply.reasoning ?? "") + piece.reasoning;
     if (piece.tokens > 1 && piece.tokensPerSecond > 0) reply.tokensPerSecond = piece.tokensPerSecond;
     if (piece.finish === "stop") reply.ending = "done";
     if (piece.finish === "length") reply.ending = piece.tokens === sampling.max_tokens ? "limit" : "context";
@@ -27,7 +28,11 @@ async function stream(reply: ChatMessage, messages: readonly Message[], request:
 async function streamWhatFits(reply: ChatMessage, request: ReplyRequest): Promise<void> {
   const { model, system, history } = request;
   const preamble: Message[] = system ? [{ role: "system", content: system }] : [];
-  const turns = history.map(({ role, content }) => ({ role, content }));
+  const turns = history.map(({ role, content, reasoning }) => ({
+    role,
+    content,
+    ...(reasoning && { reasoning_content: reasoning }),
+  }));
   let forgotten = await messagesToForget(model, system, turns, history.at(-2)?.forgotten ?? 0);
   for (;;) {
     request.signal.throwIfAborted();

@@ -32,6 +32,16 @@ test("a reply is shown, spoken and copied, with the GPU's name and the speed", a
   assert.equal(await clipboard(), GREETING);
 });
 
+test("reasoning is folded apart from the answer, as plain text, and is not copied", async () => {
+  await tab.ask("Think %");
+  const thoughts = tab.page.getByText("Let me <b>see</b>.");
+  assert.equal(await thoughts.isVisible(), false);
+  await tab.page.getByText("Reasoning", { exact: true }).click();
+  assert.equal(await thoughts.isVisible(), true);
+  await tab.press("Copy");
+  assert.equal(await clipboard(), "Done.");
+});
+
 test("Markdown has headings, lists, tables and highlighted code", async () => {
   await tab.ask("Show #");
   assert.equal(await tab.lastReply.locator("h3").innerText(), "Plan");

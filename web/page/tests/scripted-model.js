@@ -79,13 +79,14 @@ function weights(vocabulary, scripts, inner) {
 
 /**
  * The folder's files by name; `inner` adds weights that do nothing.
- * A message that ends in ? gets GREETING; # Markdown; ! hostile text; ~ a reply with no end.
+ * A message that ends in ? gets GREETING; # Markdown; ! hostile text; % reasoning; ~ a reply with no end.
  */
 export function scriptedModel(trap, inner = 64) {
   const scripts = [
     ["?", ...GREETING.split(/(?= )/), END],
     ["#", ...MARKDOWN, END],
     ["!", ...hostile(trap), END],
+    ["%", "<think>", "Let me <b>see</b>.", "</think>", "Done.", END],
     ["~", "tick ", "tock ", "tick "],
   ];
   const vocabulary = [...new Set([END, TURN, ...BYTES, ...scripts.flat().map(spell)])];
