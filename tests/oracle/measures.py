@@ -40,7 +40,15 @@ def gunnel_perplexity(gunnel, model, text_path, *options):
     return tuple(map(float, re.fullmatch(r"perplexity: (\S+) \+/- (\S+)\n", printed).groups()))
 
 
+def llama_cpp_says(command, pattern):
+    """The pattern's match in its output. llama.cpp prints from a thread, whose last lines it can lose as it exits."""
+    for _ in range(5):
+        log = subprocess.run(command, check=True, capture_output=True, text=True, errors="replace")
+        if match := re.search(pattern, log.stdout + log.stderr):
+            return match
+    raise AssertionError(f"{command[0]} never printed {pattern}")
+
+
 def llama_cpp_perplexity(model, text_path, *options):
     command = ["llama-perplexity", "-m", model, "-f", text_path, "--device", "none", "--no-warmup", *map(str, options)]
-    log = subprocess.run(command, check=True, capture_output=True, text=True, errors="replace")
-    return tuple(map(float, re.search(r"Final estimate: PPL = (\S+) \+/- (\S+)", log.stdout + log.stderr).groups()))
+    return tuple(map(float, llama_cpp_says(command, r"Final estimate: PPL = (\S+) \+/- (\S+)").groups()))

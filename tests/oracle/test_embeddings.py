@@ -3,7 +3,6 @@
 import json
 import shutil
 import string
-import subprocess
 from pathlib import Path
 
 import gguf
@@ -11,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from architectures import begin_gguf, finish_gguf, make_model, randomize, save_folder, save_gguf
-from measures import PROSE, worst_error
+from measures import PROSE, llama_cpp_says, worst_error
 from test_architectures import BARE
 from test_tiny_models import FLOAT_TOLERANCE, edit_config
 from test_tokenizer import assert_same, random_text
@@ -109,7 +108,7 @@ def test_bert(embed, bert, options):
 def test_llama_cpp_reads_the_twin_alike(embed, bert):
     path = bert[1] / "bert.gguf"
     command = ["llama-embedding", "-m", path, "-p", TEXTS[3], "--embd-output-format", "array", "--device", "none"]
-    expected = json.loads(subprocess.run([*command, "-t", "1"], check=True, capture_output=True).stdout)
+    expected = json.loads(llama_cpp_says([*command, "-t", "1"], r"\[\[[-\d.,]+\]\]")[0])
     assert worst_error(embed(path, "-p", TEXTS[3]), np.array(expected)) < FLOAT_TOLERANCE
 
 

@@ -86,9 +86,10 @@ def test_checks_reach_every_line_of_every_template(shaders):
     written = "\n".join({line.strip() for source in sources for line in source.splitlines()})
     missed = []
     for path in sorted(ROOT.glob("src/**/*.wgsl")):
-        for number, line in enumerate(map(str.strip, path.read_text().splitlines()), 1):
+        for number, commented in enumerate(path.read_text().splitlines(), 1):
+            line = commented.partition("//")[0].strip()
             pattern = ".*".join(map(re.escape, re.split(r"\$\{.*?\}|\$\w+", line)))
-            if line and not line.startswith(("#", "//")) and not re.search(f"^{pattern}$", written, re.MULTILINE):
+            if line and not line.startswith("#") and not re.search(f"^{pattern}$", written, re.MULTILINE):
                 missed.append(f"{path.relative_to(ROOT)}:{number}: {line}")
     assert not missed, "\n".join(missed)
 
