@@ -124,8 +124,8 @@ void check_products(check_suite *suite) {
     }
     const quant_format *q4_0 = quant_find("Q4_0"), *f16 = quant_find("F16");
     // Long rows, short rows, a few tokens, and enough work for each larger tile.
-    static const product_shape shapes[] = {{20000, 5, 1},   {32, 301, 1},     {416, 30, 7},    {160, 3901, 40},
-                                           {160, 3901, 70}, {160, 3901, 250}, {160, 3901, 500}};
+    static const product_shape shapes[] = {{20000, 5, 1},   {32, 301, 1},    {416, 30, 7},
+                                           {160, 3901, 40}, {160, 3901, 70}, {160, 3901, 250}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
         plain(suite, q4_0, shapes[i]);
     plain(suite, f16, (product_shape){40, 3901, 500});

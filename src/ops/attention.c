@@ -13,7 +13,7 @@ enum {
     PREFILL_QUERIES = 2, // per team
     SPLIT_HEADS = 2,
     SPLIT_THREADS = 128,
-    DECODE_THREADS = 512,
+    DECODE_THREADS = 256,
     MERGE_THREADS = 32,
     SPLITS = 32,
 };

@@ -9,8 +9,8 @@ enum { MATVEC_MAX_TOKENS = 4 };
 enum {
     MATVEC_THREADS = 128,
     WIDE_THREADS = 256,
-    ENOUGH_THREADS = 65536,
-    IN_FLIGHT = 4,
+    ENOUGH_THREADS = 131072,
+    IN_FLIGHT = 2,
     NORM_MAX_ROWS = 24576,
     ENOUGH_TILES = 120,
 };
@@ -57,16 +57,17 @@ static matvec_shape choose_matvec(const kernel *k, const gnl_tensor *node) {
 }
 
 // The pieces of each row that a thread loads before it uses any. Float activations leave no registers for more.
-static uint32_t pieces_in_flight(const kernel *k, const gnl_tensor *node) {
+static uint32_t pieces_in_flight(const kernel *k, const gnl_tensor *node, uint32_t team) {
     bool wide_input = tensor_rows(node) > 1 || (node->sources[WEIGHTS]->format->integer && !is_packed(node));
-    return k->caps->kind == GPU_CPU || wide_input ? 1 : MAX(IN_FLIGHT / (k->twin ? 2 : 1), 1);
+    bool busy = k->twin || (is_packed(node) && team > 32); // enough loads are under way already
+    return k->caps->kind == GPU_CPU || wide_input || busy ? 1 : IN_FLIGHT;
 }
 
 static void generate_matvec(kernel *k, const gnl_tensor *node) {
     matvec_shape shape = choose_matvec(k, node);
     uint32_t tokens = MIN(tensor_rows(node), table_of(node) ? 1 : MATVEC_MAX_TOKENS);
     uint32_t threads = shape.threads, team = shape.team;
-    uint32_t in_flight = pieces_in_flight(k, node);
+    uint32_t in_flight = pieces_in_flight(k, node, team);
     uint32_t steps = CEIL_DIV(pieces_of(node), team);
     uint32_t rows = MAX(threads / team, 1) * 4;
     kernel_launch(k, (kernel_grid){threads, CEIL_DIV(node->shape[0], rows), tokens, tensor_rows(node)});
@@ -108,7 +109,8 @@ static tile choose_tile(const kernel *k, const gnl_tensor *node) {
     uint32_t rows = node->shape[0] * (k->twin ? 2 : 1), tokens = tensor_rows(node);
     uint32_t routed_tokens = ((const product *)node->parameters)->tile_tokens;
     tile chosen = tiles[0];
-    for (size_t i = 0; i < COUNT_OF(tiles); i++) {
+    // Bytes need so little shared memory that 64 x 64 tiles, which leave registers for more threads, are the fastest.
+    for (size_t i = is_packed(node) && !routed_tokens ? 2 : 0; i < COUNT_OF(tiles); i++) {
         chosen = routed_tokens ? (tile){tiles[i].across, 8, 2, routed_tokens / 8, 4} : tiles[i];
         while (chosen.depth > 1 && tile_shared_bytes(node, chosen) > k->caps->max_workgroup_bytes)
             chosen.depth /= 2;

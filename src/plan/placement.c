@@ -52,16 +52,28 @@ static bool assign_slots(const fused_group *groups, size_t group_count, lifetime
     return true;
 }
 
+// Largest first: wgpu takes memory in blocks of twice a buffer's size, and smaller buffers then fill what is left.
+static bool create_buffers(gnl_device *device, buffer_pool *pool, gnl_error *error) {
+    for (;;) {
+        struct pooled_buffer *largest = NULL;
+        for (size_t i = 0; i < pool->count; i++)
+            if (!pool->items[i].buffer && (!largest || pool->items[i].bytes > largest->bytes))
+                largest = &pool->items[i];
+        if (!largest)
+            return true;
+        largest->buffer = gpu_buffer_create(device, largest->bytes, error);
+        if (!largest->buffer)
+            return false;
+    }
+}
+
 bool place_tensors(gnl_device *device, gnl_graph *graph, const fused_group *groups, size_t group_count,
                    buffer_pool *pool, gnl_error *error) {
     lifetime *lives = arena_alloc(&graph->memory, graph->root_count, sizeof *lives);
     if (!lives || !assign_slots(groups, group_count, lives, pool))
         return FAIL_MEMORY(error);
-    for (size_t i = 0; i < pool->count; i++) {
-        pool->items[i].buffer = gpu_buffer_create(device, pool->items[i].bytes, error);
-        if (!pool->items[i].buffer)
-            return false;
-    }
+    if (!create_buffers(device, pool, error))
+        return false;
     for (uint32_t id = 0; id < graph->root_count; id++)
         if (lives[id].root)
             lives[id].root->memory =
