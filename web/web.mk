@@ -35,7 +35,7 @@ test-web: web build $(test_env_ready) ## test the npm package in Chromium, Firef
 	@web/apt-install chromium firefox-esr libvulkan1
 	@$(tools) GUNNEL_ENV="$(env)" node --test --test-concurrency=2 --test-reporter=spec web/tests/*.test.js
 
-lint-web: web ## run prettier, ESLint, tsc and the C linters on web/
+lint-web: web $(test_env_ready) ## run prettier, ESLint, tsc and the C linters on web/
 	@$(npm_bin)/prettier --config web/package.json --log-level warn --check $(web_scripts)
 	@$(npm_bin)/eslint --config web/eslint.config.js --max-warnings 0 $(web_scripts)
 	@$(npm_bin)/tsc -p web --noEmit
