@@ -16,9 +16,10 @@
 typedef struct gnl_model gnl_model;
 
 typedef struct gnl_model_desc {
-    const char *path;  // a GGUF file (any shard of it), or a Hugging Face folder
-    const char *quant; // "q8_0" or "q4_0" quantizes float matrices while loading
-    bool no_tokenizer; // for work on token ids alone: replies have no text, and end only by length
+    const char *path;     // a GGUF file (any shard of it), or a Hugging Face folder
+    const char *quant;    // "q8_0" or "q4_0" quantizes float matrices while loading
+    const char *kv_cache; // "q8_0" keeps its sessions' keys and values in 9 bits each; the default is "f16"
+    bool no_tokenizer;    // for work on token ids alone: replies have no text, and end only by length
     // Called as weights reach the GPU. Return false to cancel.
     bool (*progress)(void *user, uint64_t done_bytes, uint64_t total_bytes);
     void *user;

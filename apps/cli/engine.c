@@ -17,7 +17,8 @@ bool engine_find(engine *self, const invocation *call, gnl_error *error) {
     model_files *files = self->path ? model_files_open(self->path, true, error) : NULL;
     if (!files)
         return false;
-    gnl_model *model = model_inspect(model_files_checkpoint(files), call->quant, error);
+    gnl_model *model = model_inspect(model_files_checkpoint(files),
+                                     &(gnl_model_desc){.quant = call->quant, .kv_cache = call->kv_cache}, error);
     bool runs = model != NULL;
     self->trained_context = runs ? model->info.context : 0;
     self->writes_text = runs && !model->shape.headless;
@@ -78,7 +79,8 @@ bool engine_load(engine *self, const invocation *call, gnl_error *error) {
         return false;
 
     progress_bar bar = {0};
-    const gnl_model_desc model = {.path = self->path, .quant = call->quant, .progress = show_load, .user = &bar};
+    const gnl_model_desc model = {
+        .path = self->path, .quant = call->quant, .kv_cache = call->kv_cache, .progress = show_load, .user = &bar};
     self->model = gnl_model_load(self->device, &model, error);
     progress_erase(&bar);
     return self->model != NULL;

@@ -99,7 +99,8 @@ static void add_memory(json_t *facts, const gnl_model *model, uint32_t context) 
 
 // `fault` already holds the tokenizer's, if it has one. The model's own goes first, as it does in loading.
 static void add_verdict(json_t *facts, const checkpoint *source, const invocation *call, gnl_error *fault) {
-    gnl_model *model = model_inspect(source, call->quant, fault);
+    gnl_model *model =
+        model_inspect(source, &(gnl_model_desc){.quant = call->quant, .kv_cache = call->kv_cache}, fault);
     if (model && model->shape.headless && model->embedding_fault.status != GNL_OK)
         *fault = model->embedding_fault;
     if (model && model->shape.learned_positions && call->context > model->info.context)

@@ -147,6 +147,7 @@ bool options_parse(invocation *call, const option *table, gnl_error *error) {
          .help = "lower the GPU's features and limits, by their WebGPU names"},
         {"--context", "N", OPTION_COUNT, &call->context, "tokens of prompt plus reply", 'c', .least = 1},
         {"--quant", "TYPE", OPTION_STRING, (void *)&call->quant, .help = "quantize while loading: q8_0 or q4_0"},
+        {"--kv-cache", "TYPE", OPTION_STRING, (void *)&call->kv_cache, .help = "keep keys and values as f16 or q8_0"},
         {"--dump-wgsl", "DIR", OPTION_STRING, (void *)&call->dump_folder, .help = "write each shader into DIR"},
         {"--help", NULL, OPTION_FLAG, &help, "show this help", .letter = 'h'},
         {0},

@@ -60,7 +60,7 @@ struct invocation {
 
     // Every command accepts these.
     const char *model;
-    const char *device, *limits, *quant, *dump_folder;
+    const char *device, *limits, *quant, *kv_cache, *dump_folder;
     uint32_t context;
 };
 

@@ -41,8 +41,30 @@ static void reference_head(const attention_case *a, const attention_data *data, 
     }
 }
 
+// Writes the rows through gnl_set_rows, after moving each value to one that bytes hold exactly.
+static gnl_tensor *byte_cache(check *c, float *values, uint32_t width, uint32_t rows) {
+    uint32_t *ids = check_array(c, rows, sizeof *ids);
+    for (uint32_t row = 0; ids && row < rows; row++)
+        ids[row] = isnan(values[(size_t)row * width]) && row % 2 ? UINT32_MAX : row;
+    for (size_t i = 0; i < (size_t)width * rows; i++) {
+        size_t block = i / 32;
+        float level = i % 32 == block % 32 && !isnan(values[i]) ? 127 : roundf(values[i] * 63);
+        values[i] = level * (float)(1 + block % 3) / 256;
+    }
+    gpu_range memory = check_memory(c, NULL, tensor_q8_row_bytes(width) * rows);
+    return gnl_set_rows(graph_external(&c->graph, TENSOR_Q8, SHAPE(width, rows), memory),
+                        check_floats(c, values, SHAPE(width, rows)), check_indices(c, ids, rows));
+}
+
+typedef enum attention_extra { PLAIN, SINKS, BYTE_CACHE } attention_extra;
+
+static gnl_tensor *upload_cache(check *c, float *values, uint32_t width, uint32_t rows, attention_extra extra) {
+    return extra == BYTE_CACHE ? byte_cache(c, values, width, rows) : check_halves(c, values, SHAPE(width, rows));
+}
+
 // With several queries, the last is padding: it sees nothing, and must give zeros.
-static void run_case(check_suite *suite, const attention_case *a, bool sinks) {
+static void run_case(check_suite *suite, const attention_case *a, attention_extra extra) {
+    static const char *const labels[] = {[PLAIN] = "", [SINKS] = ", sinks", [BYTE_CACHE] = ", q8_0 cache"};
     check c = check_begin(suite);
     uint32_t width = a->heads * a->head_size, cache_width = a->key_heads * a->head_size;
     uint32_t live = MAX(a->queries - 1, 1);
@@ -53,7 +75,7 @@ static void run_case(check_suite *suite, const attention_case *a, bool sinks) {
                            values,
                            1 / sqrtf((float)a->head_size),
                            check_array(&c, a->cache_rows, sizeof(double)),
-                           sinks ? check_random(&c, a->heads, 9) : NULL};
+                           extra == SINKS ? check_random(&c, a->heads, 9) : NULL};
     uint32_t *positions = check_array(&c, a->queries, sizeof *positions);
     float *expected = check_array(&c, (size_t)width * a->queries, sizeof *expected);
     if (keys && values && data.queries && data.weights && positions && expected) {
@@ -61,8 +83,8 @@ static void run_case(check_suite *suite, const attention_case *a, bool sinks) {
             keys[i] = values[i] = NAN; // stale rows must not be read
         for (uint32_t row = 0; row < a->queries; row++)
             positions[row] = row < live ? a->first_position + row : UINT32_MAX;
-        gnl_tensor *key_cache = check_halves(&c, keys, SHAPE(cache_width, a->cache_rows));
-        gnl_tensor *value_cache = check_halves(&c, values, SHAPE(cache_width, a->cache_rows));
+        gnl_tensor *key_cache = upload_cache(&c, keys, cache_width, a->cache_rows, extra);
+        gnl_tensor *value_cache = upload_cache(&c, values, cache_width, a->cache_rows, extra);
         for (size_t i = 0; i < (size_t)live * a->heads; i++)
             reference_head(a, &data, i / a->heads, i % a->heads, expected + i * a->head_size);
         attention_desc desc = {.head_size = a->head_size, .window = a->window, .scale = data.scale};
@@ -73,7 +95,7 @@ static void run_case(check_suite *suite, const attention_case *a, bool sinks) {
                      a->to_bytes ? CHECK_BYTE_TOLERANCE : CHECK_FLOAT_TOLERANCE);
     }
     check_end(suite, &c, "attention %u/%u heads of %u, %u queries at %u%s%s%s", a->heads, a->key_heads, a->head_size,
-              a->queries, a->first_position, a->window ? ", window" : "", sinks ? ", sinks" : "",
+              a->queries, a->first_position, a->window ? ", window" : "", labels[extra],
               a->to_bytes ? ", to bytes" : "");
 }
 
@@ -85,7 +107,9 @@ void check_attention(check_suite *suite) {
         {80, 2, 2, 200, 30, 101, 17, false},  {8, 2, 1, 20, 5, 3, 0, false},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        run_case(suite, &cases[i], false);
-    run_case(suite, &(attention_case){32, 4, 2, 700, 600, 1, 0, false}, true);
-    run_case(suite, &(attention_case){32, 4, 2, 40, 3, 20, 9, false}, true);
+        run_case(suite, &cases[i], PLAIN);
+    run_case(suite, &(attention_case){32, 4, 2, 700, 600, 1, 0, false}, SINKS);
+    run_case(suite, &(attention_case){32, 4, 2, 40, 3, 20, 9, false}, SINKS);
+    run_case(suite, &(attention_case){32, 6, 3, 700, 600, 1, 0, false}, BYTE_CACHE);
+    run_case(suite, &(attention_case){64, 2, 1, 40, 3, 20, 0, false}, BYTE_CACHE);
 }

@@ -99,8 +99,22 @@ static bool check_all_used(const architecture *kind, const nn_loader *loader, gn
                            unused, loader->architecture);
 }
 
-static bool declare(gnl_model *model, const checkpoint *source, const char *quant, gnl_error *error) {
+static bool choose_cache(nn_loader *loader, const char *name, gnl_error *error) {
+    const quant_format *format = quant_find(name ? name : "F16");
+    loader->byte_cache = format == quant_find("Q8_0");
+    if (!loader->byte_cache && format != quant_find("F16"))
+        return FAIL(error, GNL_ERROR_ARGUMENT, "the KV cache cannot be kept as \"%s\"; use f16 or q8_0", name);
+    for (size_t i = 0; loader->byte_cache && i < loader->cache_count; i++)
+        if (loader->caches[i].head_size % 32)
+            return FAIL(error, GNL_ERROR_UNSUPPORTED,
+                        "a q8_0 KV cache needs a head size that is a multiple of 32, and this model's is %u; use f16",
+                        loader->caches[i].head_size);
+    return true;
+}
+
+static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_desc *desc, gnl_error *error) {
     nn_loader *loader = &model->declared;
+    const char *quant = desc->quant;
     loader->quantize_to = quant ? quant_find(quant) : NULL;
     if (quant && !(loader->quantize_to && loader->quantize_to->integer && loader->quantize_to->encode))
         return FAIL(error, GNL_ERROR_ARGUMENT, "cannot quantize to \"%s\" while loading; use q8_0 or q4_0", quant);
@@ -138,6 +152,8 @@ static bool declare(gnl_model *model, const checkpoint *source, const char *quan
         model->file_bytes += nn_upload_bytes(upload);
         converts |= upload->target && upload->target->format == loader->quantize_to;
     }
+    if (!choose_cache(loader, desc->kv_cache, error))
+        return false;
     if (quant && !converts && model->device)
         log_write(gpu_logger(model->device), GNL_LOG_WARNING, "the model has no float matrices to quantize to %s",
                   quant);
@@ -166,19 +182,19 @@ gnl_model *model_begin(gnl_device *device, const checkpoint *source, const gnl_m
     }
     model->device = device;
     model->declared.caps = *gpu_capabilities(device);
-    if (declare(model, source, desc->quant, error) &&
+    if (declare(model, source, desc, error) &&
         (desc->no_tokenizer || (model->tokenizer = tokenizer_create(source, error))) && allocate(model, error))
         return model;
     gnl_model_free(model);
     return NULL;
 }
 
-gnl_model *model_inspect(const checkpoint *source, const char *quant, gnl_error *error) {
+gnl_model *model_inspect(const checkpoint *source, const gnl_model_desc *desc, gnl_error *error) {
     gnl_model *model = calloc(1, sizeof *model);
     if (model)
         model->declared.caps =
             (gpu_caps){.kind = GPU_DISCRETE, .max_binding_bytes = 1024 * MIB, .max_buffer_bytes = 1024 * MIB};
-    if (model ? declare(model, source, quant, error) : FAIL_MEMORY(error))
+    if (model ? declare(model, source, desc, error) : FAIL_MEMORY(error))
         return model;
     gnl_model_free(model);
     return NULL;

@@ -19,11 +19,11 @@ struct gnl_model {
     gnl_error embedding_fault; // why it gives no embeddings, if it does not
 };
 
-// Checks everything that the checkpoint's headers tell, then allocates. Uses `quant` and `no_tokenizer` of `desc`.
+// Checks everything that the checkpoint's headers tell, then allocates. Ignores `path` and `progress` of `desc`.
 // The checkpoint must outlive the loading.
 gnl_model *model_begin(gnl_device *device, const checkpoint *source, const gnl_model_desc *desc, gnl_error *error);
 // Makes the same checks with no GPU, the tokenizer aside. The result can only be described and freed.
-gnl_model *model_inspect(const checkpoint *source, const char *quant, gnl_error *error);
+gnl_model *model_inspect(const checkpoint *source, const gnl_model_desc *desc, gnl_error *error);
 // False once the model is ready.
 bool model_wants(const gnl_model *model, checkpoint_read *read);
 // Takes exactly the bytes asked for. Call it when the device has room.

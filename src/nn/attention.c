@@ -74,7 +74,7 @@ static void norm_heads(nn_builder *b, const nn_attention_weights *weights, gnl_t
 
 // Stores the new rows, if there are any, and returns the rows that this plan can reach.
 static gnl_tensor *remember(nn_builder *b, gpu_range memory, tensor_shape shape, gnl_tensor *rows) {
-    gnl_tensor *cache = graph_external(b->graph, TENSOR_F16, shape, memory);
+    gnl_tensor *cache = graph_external(b->graph, b->cache->bytes ? TENSOR_Q8 : TENSOR_F16, shape, memory);
     return rows ? (shape.sizes[1] < b->depth ? gnl_set_ring_rows : gnl_set_rows)(cache, rows, b->positions) : cache;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/numbers.h"
+#include "graph/graph.h"
 #include "ops/recurrent.h"
 
 #include <stdlib.h>
@@ -11,8 +12,11 @@ static uint32_t rows_of(nn_cache_shape shape, uint32_t context) {
     return shape.window ? MIN(shape.window + MIN(8 * shape.window, 512), context) : context;
 }
 
-static uint64_t head_bytes(nn_cache_shape shape, uint32_t context) {
-    return (uint64_t)rows_of(shape, context) * shape.head_size * sizeof(uint16_t);
+// The keys, or the values, of so many heads.
+static uint64_t part_bytes(const nn_loader *model, nn_cache_shape shape, uint32_t heads, uint32_t context) {
+    uint32_t columns = heads * shape.head_size;
+    return rows_of(shape, context) *
+           (model->byte_cache ? tensor_q8_row_bytes(columns) : (uint64_t)columns * sizeof(uint16_t));
 }
 
 static uint64_t state_bytes(const nn_loader *model, size_t index) {
@@ -22,7 +26,7 @@ static uint64_t state_bytes(const nn_loader *model, size_t index) {
 uint64_t nn_cache_bytes(const nn_loader *model, uint32_t context) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < model->cache_count; i++)
-        bytes += 2 * head_bytes(model->caches[i], context) * model->caches[i].heads;
+        bytes += 2 * part_bytes(model, model->caches[i], model->caches[i].heads, context);
     for (size_t i = 0; i < model->state_count; i++)
         bytes += state_bytes(model, i);
     return bytes;
@@ -37,10 +41,10 @@ static bool lay_out(nn_cache *cache, const nn_loader *model, size_t index, range
     nn_cache_shape shape = model->caches[index];
     nn_cache_layer *layer = &cache->layers[index];
     uint64_t limit = MIN(MIN(model->caps.max_binding_bytes, model->caps.max_buffer_bytes), 2048 * MIB);
-    uint64_t per_head = head_bytes(shape, cache->context);
+    uint64_t per_head = part_bytes(model, shape, 1, cache->context);
     if (per_head > limit)
         return FAIL(error, GNL_ERROR_MEMORY, "this device's bindings hold a context of at most %u tokens",
-                    (uint32_t)(limit / head_bytes(shape, 1)));
+                    (uint32_t)(limit / part_bytes(model, shape, 1, 1)));
     layer->rows = rows_of(shape, cache->context);
     if (layer->rows < cache->context) {
         cache->spare = MIN(cache->spare, layer->rows - shape.window);
@@ -56,7 +60,7 @@ static bool lay_out(nn_cache *cache, const nn_loader *model, size_t index, range
         return FAIL_MEMORY(error);
     for (uint32_t p = 0; p < layer->part_count; p++) {
         uint32_t heads = MIN(layer->heads_per_part, shape.heads - p * layer->heads_per_part);
-        layer->keys[p].bytes = layer->values[p].bytes = per_head * heads;
+        layer->keys[p].bytes = layer->values[p].bytes = part_bytes(model, shape, heads, cache->context);
         ranges->items[ranges->count++] = &layer->keys[p];
         ranges->items[ranges->count++] = &layer->values[p];
     }
@@ -75,7 +79,7 @@ static bool lay_out_states(nn_cache *cache, const nn_loader *model, range_list *
 }
 
 bool nn_cache_create(nn_cache *cache, gnl_device *device, const nn_loader *model, uint32_t context, gnl_error *error) {
-    *cache = (nn_cache){.context = context, .spare = context, .first_wrap = context};
+    *cache = (nn_cache){.context = context, .bytes = model->byte_cache, .spare = context, .first_wrap = context};
     cache->layers = arena_alloc(&cache->memory, model->cache_count, sizeof *cache->layers);
     range_list ranges = {0};
     bool made = cache->layers || FAIL_MEMORY(error);

@@ -1,4 +1,4 @@
-// The f16 keys and values of one sequence: a row per position. A layer too large for a binding is cut by heads.
+// The keys and values of one sequence: a row per position. A layer too large for a binding is cut by heads.
 // A layer with a sliding window is a ring, of that window and some spare rows.
 #pragma once
 
@@ -13,6 +13,7 @@ typedef struct nn_cache_layer {
 
 typedef struct nn_cache {
     uint32_t context;
+    bool bytes;          // TENSOR_Q8 in place of f16
     uint32_t spare;      // the fewest spare rows of a ring, and so the most that a step may write; else the context
     uint32_t first_wrap; // the rows of the smallest ring
     uint32_t reach;      // the end of all positions that steps have written since the one at position 0

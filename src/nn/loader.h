@@ -73,6 +73,7 @@ typedef struct nn_loader {
     const checkpoint *source;
     const char *architecture;
     gpu_caps caps;
+    bool byte_cache;                 // keys and values are kept as TENSOR_Q8, not f16
     const quant_format *quantize_to; // for float matrices; NULL keeps them
     const nn_default *defaults;
     const char *body; // what this folder has for the "model." that starts a tensor's name

@@ -44,6 +44,9 @@ static void define_step(kernel *k, const gnl_tensor *node, uint32_t team, uint32
     kernel_set(k, "RING", a->desc.ring);
     kernel_set(k, "RANGES", a->desc.ranges);
     kernel_set(k, "CACHE_ROWS", node->sources[KEYS]->shape[1]);
+    kernel_set(k, "BYTE_CACHE", node->sources[KEYS]->type == TENSOR_Q8);
+    kernel_set(k, "CACHE_BLOCKS", node->sources[KEYS]->shape[0] / 32);
+    kernel_set(k, "CACHE_ROW_WORDS", (int64_t)tensor_q8_row_bytes(node->sources[KEYS]->shape[0]) / 4);
     kernel_set_float(k, "SCALE", a->desc.scale * 1.44269504F); // for exp2
     kernel_expand(k, "ops/attention_step.wgsl");
     k->cost = 4.0 * a->heads * a->desc.head_size * node->sources[KEYS]->shape[1] * node->shape[1];
@@ -104,8 +107,10 @@ static const op merge_op = {
     .name = "attention_merge", .kind = OP_HEAVY, .generate = generate_merge, .emits_blocks = op_always};
 
 static bool is_cache(const gnl_tensor *cache) {
-    return cache->type == TENSOR_F16 && cache->stride[0] == 1 && cache->stride[1] % 8 == 0 && cache->offset % 8 == 0 &&
-           tensor_rows(cache) == cache->shape[1];
+    bool halves =
+        cache->type == TENSOR_F16 && cache->stride[0] == 1 && cache->stride[1] % 8 == 0 && cache->offset % 8 == 0;
+    bool bytes = cache->type == TENSOR_Q8 && cache->shape[0] % 32 == 0;
+    return (halves || bytes) && tensor_rows(cache) == cache->shape[1];
 }
 
 gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_tensor *positions,
@@ -118,9 +123,10 @@ gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *val
                     "attention needs a head size that is a multiple of 8, up to 512") ||
         !op_require(graph,
                     op_is_float(queries) && tensor_rows(queries) == queries->shape[1] && is_cache(keys) &&
-                        is_cache(values) && tensor_same_shape(keys, values) && keys->shape[0] % size == 0 &&
-                        queries->shape[0] % keys->shape[0] == 0 && op_is_index(positions, queries->shape[1]),
-                    "attention takes rows of whole heads, aligned F16 keys and values, and a position per query"))
+                        is_cache(values) && keys->type == values->type && tensor_same_shape(keys, values) &&
+                        keys->shape[0] % size == 0 && queries->shape[0] % keys->shape[0] == 0 &&
+                        op_is_index(positions, queries->shape[1]),
+                    "attention takes rows of whole heads, aligned F16 or Q8 keys and values, and a position per query"))
         return NULL;
 
     attention a = {desc, queries->shape[0] / size, queries->shape[0] / keys->shape[0], 1};

@@ -1,5 +1,6 @@
 // Online softmax, four keys at a time. A team of threads shares a head: each member holds $CHUNKS chunks of 8
 // columns of $TEAM_QUERIES queries, and of their weighted sums of values.
+#include ops/attention_cache.wgsl
 #let CHUNKS = ceil_div(HEAD_SIZE / 8, TEAM)
 
 // Not infinite, so that a query that sees no key gives zeros.
@@ -73,8 +74,8 @@ fn attend(head: u32, first_key: u32, last: u32, lanes: u32) {
     #for c in CHUNKS
     let column$c = head / $HEADS_PER_KEY * $HEAD_SIZE + min(chunk_column($c), ${HEAD_SIZE - 8});
     #for r in 4
-    let key${c}_$r = keys_vec4((keys_row(safe[$r]) + column$c) / 8);
-    let value${c}_$r = values_vec4((values_row(safe[$r]) + column$c) / 8);
+    let key${c}_$r = key_chunk(safe[$r], column$c);
+    let value${c}_$r = value_chunk(safe[$r], column$c);
     #end
     #end
 
@@ -85,7 +86,7 @@ fn attend(head: u32, first_key: u32, last: u32, lanes: u32) {
     {
         let columns = transpose(mat4x4f(
             #for r in 4
-            halves_to_floats(vec2u(key${j / 2}_$r[${j % 2 * 2}], key${j / 2}_$r[${j % 2 * 2 + 1}])),
+            chunk_four${j % 2}(key${j / 2}_$r),
             #end
         ));
         #for q in TEAM_QUERIES
@@ -109,7 +110,7 @@ fn attend(head: u32, first_key: u32, last: u32, lanes: u32) {
     #for j in 2 * CHUNKS
     {
         #for r in 4
-        let row$r = halves_to_floats(vec2u(value${j / 2}_$r[${j % 2 * 2}], value${j / 2}_$r[${j % 2 * 2 + 1}]));
+        let row$r = chunk_four${j % 2}(value${j / 2}_$r);
         #end
         #for q in TEAM_QUERIES
         out${q}_$j *= fade$q;

@@ -40,6 +40,8 @@ bool op_always(const gnl_tensor *node);
 // From the `generate` of a pointwise or storing op: the accessors are named ${F}_`name`.
 void op_read(kernel *k, const char *name, const gnl_tensor *tensor);
 void op_write(kernel *k, const char *name, const gnl_tensor *tensor);
+// Sets what ops/quantize.wgsl needs to write a TENSOR_Q8.
+void op_write_bytes(kernel *k, const gnl_tensor *out);
 
 // Defines the functions of quant/weights.wgsl for the matrices `w0`, and `w1` if given. They share a format and shape.
 void op_weights(kernel *k, const gnl_tensor *w0, const gnl_tensor *w1);

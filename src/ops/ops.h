@@ -23,6 +23,7 @@ gnl_tensor *gnl_copy(gnl_tensor *target, gnl_tensor *source);
 // `ids` is U32, one per row; `table` is weights or floats.
 gnl_tensor *gnl_get_rows(gnl_tensor *table, gnl_tensor *ids, uint32_t first_id);
 // Writes row i of `source` over row `ids[i]` of `target`, unless there is no such row. Returns `target`.
+// A Q8 target is rounded as by gnl_quantize.
 gnl_tensor *gnl_set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids);
 // The same, but ids wrap around the target's rows. Only UINT32_MAX writes nothing.
 gnl_tensor *gnl_set_ring_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids);
@@ -73,7 +74,7 @@ static inline uint32_t attention_range(uint32_t first, uint32_t last) {
     return first << 16 | last;
 }
 
-// Causal attention. Row i of `queries` sees rows 0 to `positions[i]` of the F16 `keys` and `values`, and nothing
+// Causal attention. Row i of `queries` sees rows 0 to `positions[i]` of the F16 or Q8 `keys` and `values`, and nothing
 // when its position is UINT32_MAX. Rows hold whole heads, and adjacent query heads share a key head.
 gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_tensor *positions,
                           attention_desc desc);

@@ -1,11 +1,17 @@
 #include "ops/op.h"
 #include "ops/ops.h"
 
-static void generate(kernel *k, const gnl_tensor *node) {
-    op_write(k, "out", node);
+void op_write_bytes(kernel *k, const gnl_tensor *out) {
+    op_write(k, "out", out);
     kernel_reduction(k, (kernel_team){.function = "block_max", .value = "u32", .members = 8, .maximum = true});
-    kernel_set(k, "BLOCKS", node->shape[0] / 32);
-    kernel_set(k, "ROW_WORDS", (int64_t)tensor_q8_row_bytes(node->shape[0]) / 4);
+    kernel_set(k, "BLOCKS", out->shape[0] / 32);
+    kernel_set(k, "ROW_WORDS", (int64_t)tensor_q8_row_bytes(out->shape[0]) / 4);
+    kernel_set(k, "OUT_ROWS", tensor_rows(out));
+}
+
+static void generate(kernel *k, const gnl_tensor *node) {
+    op_write_bytes(k, node);
+    kernel_set(k, "SCATTERS_BYTES", false);
     kernel_expand(k, "ops/quantize.wgsl");
 }
 

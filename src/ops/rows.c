@@ -18,7 +18,11 @@ static void generate_get(kernel *k, const gnl_tensor *node) {
 
 static void generate_set(kernel *k, const gnl_tensor *node) {
     op_read(k, "ids", node->sources[1]);
-    op_write(k, "target", node->target);
+    if (node->op->needs_blocks)
+        op_write_bytes(k, node->target);
+    else
+        op_write(k, "target", node->target);
+    kernel_set(k, "SCATTERS_BYTES", node->op->needs_blocks);
     kernel_set(k, "TABLE_ROWS", tensor_rows(node->target));
     kernel_set(k, "RING", *(const bool *)node->parameters);
     kernel_expand(k, "ops/set_rows.wgsl");
@@ -26,6 +30,8 @@ static void generate_set(kernel *k, const gnl_tensor *node) {
 
 static const op get_op = {.name = "get_rows", .kind = OP_HEAVY, .generate = generate_get, .emits_blocks = op_always};
 static const op set_op = {.name = "set_rows", .kind = OP_STORE, .generate = generate_set, .operands = 1};
+static const op set_bytes_op = {
+    .name = "set_byte_rows", .kind = OP_STORE, .generate = generate_set, .operands = 1, .needs_blocks = true};
 
 gnl_tensor *gnl_get_rows(gnl_tensor *table, gnl_tensor *ids, uint32_t first_id) {
     if (!table || !ids ||
@@ -42,13 +48,14 @@ gnl_tensor *gnl_get_rows(gnl_tensor *table, gnl_tensor *ids, uint32_t first_id) 
 }
 
 static gnl_tensor *set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids, bool ring) {
+    bool bytes = target && target->type == TENSOR_Q8 && target->shape[0] % 32 == 0;
     if (!target || !source || !ids ||
         !op_require(target->graph,
-                    op_is_float(target) && op_is_float(source) && target->shape[0] == source->shape[0] &&
+                    (bytes || op_is_float(target)) && op_is_float(source) && target->shape[0] == source->shape[0] &&
                         op_is_index(ids, tensor_rows(source)) && !tensors_overlap(target, source),
                     "set_rows takes separate float tensors of one width, and a U32 id per row"))
         return NULL;
-    graph_node(target->graph, &(node_desc){.op = &set_op,
+    graph_node(target->graph, &(node_desc){.op = bytes ? &set_bytes_op : &set_op,
                                            .shape = tensor_shape_of(source),
                                            .batched = source->batched,
                                            .sources = {source, ids},

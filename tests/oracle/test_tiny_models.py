@@ -224,3 +224,22 @@ def test_the_benchmark_reference_agrees_with_transformers(tmp_path):
     files = convert(folder, tmp_path / "model.gguf", "Q4_0")
     expected = reference_logits(load_dequantized(folder, files), TOKENS)
     assert worst_error(open_reference(files[0]).logits(TOKENS), expected) < 1e-4
+
+
+@pytest.mark.parametrize("window", [None, 4])
+def test_byte_cache(gunnel, tmp_path, window):
+    """The window is short enough for its ring to wrap."""
+    folder = make_model(tmp_path, "mistral", sliding_window=window)
+    expected = reference_logits(load_reference(folder), TOKENS)
+    for batch in ([], ["--batch", 1]):
+        logits = gunnel_logits(gunnel, folder, TOKENS, tmp_path, "--kv-cache", "Q8_0", *batch)
+        assert FLOAT_TOLERANCE < worst_error(logits, expected) < QUANTIZED_TOLERANCE
+    bench = ["bench", folder, "-p", 0, "-n", 1, "-r", 1, "-c", 256, "--json", "--kv-cache"]
+    halves, bytes_ = (json.loads(gunnel(*bench, kind).stdout)[0]["cache_bytes"] for kind in ("f16", "q8_0"))
+    assert bytes_ < 0.7 * halves
+
+
+def test_byte_cache_is_refused_by_name(gunnel, tmp_path):
+    folder = make_model(tmp_path, head_dim=24)
+    assert "this model's is 24" in gunnel.error("run", folder, "--raw", "-p", "a", "--kv-cache", "q8_0")
+    assert "use f16 or q8_0" in gunnel.error("run", folder, "--raw", "-p", "a", "--kv-cache", "q4_0")
