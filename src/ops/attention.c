@@ -6,7 +6,7 @@
 
 enum { QUERIES, KEYS, VALUES, POSITIONS, SINKS };
 
-// Shapes for a GPU of about 130 multiprocessors.
+// Shapes chosen on an H200.
 enum {
     PREFILL_COLUMNS = 16, // of a head, per thread
     PREFILL_THREADS = 128,

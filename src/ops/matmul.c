@@ -5,7 +5,7 @@
 
 enum { MATVEC_MAX_TOKENS = 4 };
 
-// Shapes for a GPU of about 130 multiprocessors.
+// Shapes chosen on an H200.
 enum {
     MATVEC_THREADS = 128,
     WIDE_THREADS = 256,
