@@ -44,7 +44,7 @@ static bool lay_out(nn_cache *cache, const nn_loader *model, size_t index, range
     uint64_t per_head = part_bytes(model, shape, 1, cache->context);
     if (per_head > limit)
         return FAIL(error, GNL_ERROR_MEMORY, "this device's bindings hold a context of at most %u tokens",
-                    (uint32_t)(limit / part_bytes(model, shape, 1, 1)));
+                    (uint32_t)(limit / MAX(part_bytes(model, shape, 1, 1), 1)));
     layer->rows = rows_of(shape, cache->context);
     if (layer->rows < cache->context) {
         cache->spare = MIN(cache->spare, layer->rows - shape.window);
