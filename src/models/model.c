@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "models/pooling.h"
 #include "models/sampling_defaults.h"
+#include "models/suppression.h"
 #include "tokenizer/tokenizer.h"
 
 #include <stdlib.h>
@@ -127,6 +128,7 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
     loader->architecture = model->architecture->name;
     loader->defaults = model->architecture->defaults;
     model->weights = model->architecture->load(loader, &model->shape);
+    model->suppressed = suppression_declare(loader, model->shape.vocabulary);
     if (nn_failed(loader))
         return FAIL(error, loader->error.status, "%s", loader->error.message);
 
@@ -183,7 +185,8 @@ gnl_model *model_begin(gnl_device *device, const checkpoint *source, const gnl_m
     model->device = device;
     model->declared.caps = *gpu_capabilities(device);
     if (declare(model, source, desc, error) &&
-        (desc->no_tokenizer || (model->tokenizer = tokenizer_create(source, error))) && allocate(model, error))
+        (desc->no_tokenizer || (model->tokenizer = tokenizer_create(source, error))) && allocate(model, error) &&
+        suppression_write(&model->declared, model->suppressed, device, error))
         return model;
     gnl_model_free(model);
     return NULL;

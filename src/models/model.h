@@ -10,6 +10,7 @@ struct gnl_model {
     const architecture *architecture;
     const void *weights;
     model_shape shape;
+    const nn_matrix *suppressed; // added to the logits before sampling; may be NULL
     nn_loader declared;
     slabs buffers;
     nn_uploader uploader;

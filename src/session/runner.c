@@ -155,6 +155,8 @@ static void build_graph(const runner *r, step_plan kind, gnl_graph *graph) {
     nn_builder b = {.graph = graph, .cache = &r->cache, .route = r->route, .depth = r->cache.context};
     switch (kind) {
     case PLAN_SAMPLE:
+        if (model->suppressed)
+            logits = gnl_add(logits, nn_vector(&b, model->suppressed));
         sampler_build(logits, r->settings, r->state);
         return;
     case PLAN_DECODE_SHORT:

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 from functools import cache
 from pathlib import Path
@@ -195,3 +196,21 @@ def test_info_tells_the_memory_that_a_run_takes(gunnel, tiny, name):
     assert facts["gpu_weight_bytes"] == measured["weight_bytes"]
     assert facts["gpu_cache_bytes"] == pytest.approx(measured["cache_bytes"], rel=0.02)
     assert facts["gpu_total_bytes"] > facts["gpu_weight_bytes"] + facts["gpu_cache_bytes"]
+
+
+def test_suppressed_tokens_are_never_sampled(gunnel, tmp_path):
+    model = make_model("gemma4")
+    folder = save_folder(model, tmp_path / "folder")
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    prompt = tokenizer.encode("Hello there").ids
+    # All but the letters, so that the reply is plain text.
+    banned = [token for token in range(VOCABULARY) if not re.fullmatch("[a-z]", tokenizer.decode([token]))]
+
+    def reference(**options):
+        output = model.generate(torch.tensor([prompt]), do_sample=False, max_new_tokens=6, **options)
+        return output[0, len(prompt) :].tolist()
+
+    assert set(reference()) & set(banned)
+    (folder / "generation_config.json").write_text(json.dumps({"suppress_tokens": banned}))
+    reply = gunnel("run", folder, "--raw", "-p", "Hello there", "--temp", 0, "-n", 6).stdout
+    assert reply.strip() == tokenizer.decode(reference(suppress_tokens=banned))
