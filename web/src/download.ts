@@ -24,6 +24,11 @@ export function refusal(url: string, status: number): Error {
 }
 
 // Other origins hide Content-Range and ETag unless their server exposes them. The size is NaN when unknown.
+/** Single-page apps and servers under maintenance answer for any file with a page. */
+function isPage(response: Response): boolean {
+  return /^text\/html/i.test(response.headers.get("content-type") ?? "");
+}
+
 function identify({ headers, status }: Response, offset: number): Identity {
   const length = Number(headers.get("content-length") ?? NaN) + (status === 206 ? offset : 0);
   const size = Number(/\/(\d+)$/.exec(headers.get("content-range") ?? "")?.[1] ?? length);
@@ -69,7 +74,7 @@ export class Download {
   async hasChanged(): Promise<boolean> {
     const response = await this.#within(REVALIDATE_MS, this.#request("HEAD", 0)).catch(() => undefined);
     this.close();
-    return response?.ok === true && differs(this.#identity!, identify(response, 0));
+    return response?.ok === true && !isPage(response) && differs(this.#identity!, identify(response, 0));
   }
 
   async read(offset: number, length: number): Promise<Bytes> {
@@ -120,9 +125,7 @@ export class Download {
   async #connect(offset: number): Promise<void> {
     this.close();
     const response = await this.#within(STALL_MS, this.#request("GET", offset));
-    // Servers of single-page apps answer for a missing file with their page.
-    const missing =
-      response.status === 404 || (response.ok && /^text\/html/i.test(response.headers.get("content-type") ?? ""));
+    const missing = response.status === 404 || (response.ok && isPage(response));
     if (missing && this.#identity) throw new GunnelError("io", `${this.#url} is no longer served; check the network`);
     if (missing) return this.close();
     const empty = response.status === 416;

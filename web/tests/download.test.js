@@ -59,6 +59,14 @@ test("a connection that breaks is resumed, even from a server without ranges", a
   assert.equal(server.requests.length, 2);
 });
 
+test("a server that answers with a page leaves the cached model whole", async () => {
+  await logits("/random.gguf");
+  server.intercept = (_, response) =>
+    response.writeHead(200, { "Content-Type": "text/html", "Content-Length": 3 }).end("<p>");
+  assertLogitsMatch(await logits("/random.gguf"), expected);
+  server.intercept = undefined;
+});
+
 test("a damaged chunk is fetched again, and a file that has changed is fetched anew", async () => {
   const file = join(models, "changing.gguf");
   copyFileSync(join(models, "random.gguf"), file);
