@@ -96,7 +96,7 @@ static void load_layer_inputs(nn_loader *l, gemma4 *model, uint32_t vocabulary) 
 }
 
 static const void *load(nn_loader *l, model_shape *shape) {
-    nn_require(l, NAME(NULL, "text_config.model_type"), "gemma4_text");
+    nn_require(l, NAME(NULL, "text_config.model_type"), "gemma4_text, gemma4_unified_text");
     nn_require(l, NAME(NULL, "use_bidirectional_attention"), "vision");
     nn_forbid(l, NAME("expert_count", "enable_moe_block"));
     nn_real(l, NAME("rope.freq_base", "rope_parameters.full_attention.rope_theta"), NN_REQUIRED);
@@ -141,3 +141,15 @@ const architecture gemma4_architecture = {.name = "gemma4",
                                                       "attn.k_", "attn.v_", ".attn_k", ".attn_v."},
                                           .load = load,
                                           .forward = forward};
+
+static const nn_default unified_defaults[] = {
+    {"num_attention_heads", 8}, {"sliding_window", 1024}, {"max_position_embeddings", 262144}, {0}};
+
+// The 12B model's folder: the same decoder, with no inputs per layer.
+const architecture gemma4_unified_architecture = {
+    .name = "gemma4",
+    .hugging_face_types = {"gemma4_unified", "gemma4_unified_text"},
+    .defaults = unified_defaults,
+    .ignored = {"vision_embedder.", "embed_vision.", "embed_audio.", "attn.k_", "attn.v_"},
+    .load = load,
+    .forward = forward};

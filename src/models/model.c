@@ -20,13 +20,15 @@ extern const architecture lfm2_architecture;
 extern const architecture phi3_architecture;
 extern const architecture gemma3_architecture;
 extern const architecture gemma4_architecture;
+extern const architecture gemma4_unified_architecture;
 extern const architecture gpt2_architecture;
 extern const architecture bert_architecture;
 
 static const architecture *const architectures[] = {
-    &llama_architecture,  &mistral3_architecture,  &qwen2_architecture,   &qwen3_architecture, &qwen3moe_architecture,
-    &qwen35_architecture, &qwen35moe_architecture, &gpt_oss_architecture, &lfm2_architecture,  &phi3_architecture,
-    &gemma3_architecture, &gemma4_architecture,    &gpt2_architecture,    &bert_architecture,
+    &llama_architecture,          &mistral3_architecture, &qwen2_architecture,     &qwen3_architecture,
+    &qwen3moe_architecture,       &qwen35_architecture,   &qwen35moe_architecture, &gpt_oss_architecture,
+    &lfm2_architecture,           &phi3_architecture,     &gemma3_architecture,    &gemma4_architecture,
+    &gemma4_unified_architecture, &gpt2_architecture,     &bert_architecture,
 };
 
 static const architecture *find_architecture(const checkpoint *source, gnl_error *error) {
@@ -41,6 +43,8 @@ static const architecture *find_architecture(const checkpoint *source, gnl_error
     const architecture *found = NULL;
     for (size_t i = 0; i < COUNT_OF(architectures); i++) {
         const architecture *candidate = architectures[i];
+        if (gguf && i && strcmp(candidate->name, architectures[i - 1]->name) == 0)
+            continue; // a variant that only folders tell apart
         const char *const *names = gguf ? &candidate->name : candidate->hugging_face_types;
         for (size_t n = 0; n < (gguf ? 1 : COUNT_OF(candidate->hugging_face_types)) && names[n]; n++) {
             found = span_is(name->string, names[n]) ? candidate : found;

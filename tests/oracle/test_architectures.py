@@ -214,3 +214,11 @@ def test_suppressed_tokens_are_never_sampled(gunnel, tmp_path):
     (folder / "generation_config.json").write_text(json.dumps({"suppress_tokens": banned}))
     reply = gunnel("run", folder, "--raw", "-p", "Hello there", "--temp", 0, "-n", 6).stdout
     assert reply.strip() == tokenizer.decode(reference(suppress_tokens=banned))
+
+
+def test_gemma4_unified_folder(gunnel, tmp_path):
+    settings = {key: value for key, value in CONFIGS["gemma4"].items() if "per_layer_input" not in key}
+    config = AutoConfig.for_model(**settings | {"model_type": "gemma4_unified_text"})
+    model = randomize(AutoModelForCausalLM.from_config(config, attn_implementation="eager"))
+    logits = gunnel_logits(gunnel, save_folder(model, tmp_path / "folder"), TOKENS, tmp_path)
+    assert worst_error(logits, reference_logits(model, TOKENS)) < FLOAT_TOLERANCE
