@@ -1,30 +1,6 @@
 // gpt-oss: experts with a limited GLU, and attention with sinks that has a window in every other layer.
 #include "models/architecture.h"
-#include "nn/experts.h"
-
-typedef struct layer {
-    nn_norm attention_norm, experts_norm;
-    nn_attention_weights attention;
-    nn_experts_weights experts;
-} layer;
-
-typedef struct gpt_oss {
-    nn_decoder decoder;
-    layer layers[];
-} gpt_oss;
-
-static gnl_tensor *forward(nn_builder *b, const void *weights) {
-    const gpt_oss *model = weights;
-    gnl_tensor *x = nn_embed(b, model->decoder.embedding);
-    for (uint32_t i = 0; i < model->decoder.layer_count; i++) {
-        const layer *w = &model->layers[i];
-        x = gnl_add(x, nn_attention(b, &w->attention, nn_rms_norm(b, &w->attention_norm, x)));
-        if (i + 1 == model->decoder.layer_count)
-            x = nn_keep_wanted(b, x);
-        x = gnl_add(x, nn_experts(b, &w->experts, nn_rms_norm(b, &w->experts_norm, x)));
-    }
-    return nn_logits(b, &model->decoder, x);
-}
+#include "models/mixture.h"
 
 static nn_experts_desc experts_settings(nn_loader *l, uint32_t width) {
     nn_experts_desc experts = nn_experts_settings(l, width);
@@ -38,7 +14,7 @@ static nn_experts_desc experts_settings(nn_loader *l, uint32_t width) {
 
 static const void *load(nn_loader *l, model_shape *shape) {
     nn_decoder d = nn_load_decoder(l, shape);
-    gpt_oss *model = nn_allocate(l, 1, sizeof *model + d.layer_count * sizeof *model->layers);
+    mixture *model = nn_allocate(l, 1, sizeof *model + d.layer_count * sizeof *model->layers);
     if (!model)
         return NULL;
     model->decoder = d;
@@ -47,7 +23,7 @@ static const void *load(nn_loader *l, model_shape *shape) {
     nn_experts_desc experts = experts_settings(l, d.width);
     uint32_t window = nn_size(l, NAME("attention.sliding_window", "sliding_window"), 128);
     for (l->layer = 0; l->layer < d.layer_count; l->layer++) {
-        layer *w = &model->layers[l->layer];
+        mixture_layer *w = &model->layers[l->layer];
         attention.window = nn_layer_slides(l, l->layer % 2 == 0) ? window : 0;
         w->attention_norm = nn_load_norm(l, IN_LAYER("attn_norm", "input_layernorm"), d.width, d.epsilon);
         w->attention = nn_load_attention(l, &attention);
@@ -63,5 +39,8 @@ static const void *load(nn_loader *l, model_shape *shape) {
 
 static const nn_default defaults[] = {{"head_dim", 64}, {"rope_theta", 150000}, {"rms_norm_eps", 1e-5}, {0}};
 
-const architecture gpt_oss_architecture = {
-    .name = "gpt-oss", .hugging_face_types = {"gpt_oss"}, .defaults = defaults, .load = load, .forward = forward};
+const architecture gpt_oss_architecture = {.name = "gpt-oss",
+                                           .hugging_face_types = {"gpt_oss"},
+                                           .defaults = defaults,
+                                           .load = load,
+                                           .forward = mixture_forward};
