@@ -9,6 +9,7 @@ dependencies:
   - jansson
   - libcurl
   - libedit
+  - libmicrohttpd
   - libutf8proc
   - libvulkan-loader  # Linux only
   - mesa-lavapipe  # Linux only

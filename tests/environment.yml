@@ -12,7 +12,9 @@ dependencies:
   - pip:
       - gguf>=0.17
       - jinja2
+      - jsonschema
       - mypy>=2.5,<3
+      - openai
       - pytest
       - ruff>=0.17,<0.18
       - sentencepiece

@@ -1,0 +1,81 @@
+// Runs sequences of one model side by side. Those that are writing share each step, and prompts are read a chunk at a
+// time between those steps. It deals in tokens, and knows nothing of text. Nothing here blocks: a host repeats
+//
+//     scheduler_collect, sequence_take for each sequence, scheduler_feed, and a wait for the device.
+#pragma once
+
+#include "models/model.h"
+
+typedef struct scheduler scheduler;
+typedef struct sequence sequence;
+
+enum { SCHEDULER_MAX_PARALLEL = 64 };
+
+typedef struct scheduler_desc {
+    uint32_t context, batch; // as in gnl_session_desc
+    // Sequences that run at once, over a paged cache that also keeps earlier prompts. Zero runs one at a time, over a
+    // plain cache that keeps the latest.
+    uint32_t parallel;
+    uint32_t cache_tokens; // of all pages; 0 is twice the context, if that fits
+} scheduler_desc;
+
+typedef struct scheduler_info {
+    uint32_t context, parallel;
+    uint32_t cache_tokens, used_tokens; // the cache's size, and the part that running sequences hold
+    uint32_t running, waiting;
+    uint64_t cache_bytes, work_bytes;
+    uint64_t preemptions; // times that a sequence gave up its pages, to be computed again later
+} scheduler_info;
+
+scheduler *scheduler_create(gnl_model *model, const scheduler_desc *desc, gnl_error *error);
+// Free its sequences first.
+void scheduler_free(scheduler *s);
+scheduler_info scheduler_describe(const scheduler *s);
+// Builds every plan that a reply can need, so that no reply waits for shaders to compile.
+bool scheduler_build_plans(scheduler *s, gnl_error *error);
+
+// Both fail only when the device has, or memory ran out. No sequence can go on after that.
+
+// Hands the tokens that have arrived to their sequences.
+bool scheduler_collect(scheduler *s, gnl_error *error);
+// Submits as much work as the device has room for.
+bool scheduler_feed(scheduler *s, gnl_error *error);
+
+typedef struct token_bias {
+    int32_t token;
+    float bias;
+} token_bias;
+
+// All of it is copied.
+typedef struct sequence_desc {
+    const int32_t *tokens;
+    size_t count;
+    size_t replied;      // the last so many are the start of the reply, which goes on from a lost device
+    uint32_t max_tokens; // still to write; 0 runs until the context is full
+    gnl_sampling sampling;
+    float presence_penalty, frequency_penalty; // as OpenAI defines them, over the reply
+    const token_bias *biases;
+    size_t bias_count;
+    bool fresh;        // take nothing from the cache
+    bool steered;      // each token waits for sequence_allow, and so does every sequence in its step
+    bool wants_logits; // each token comes with its logits; the next then waits until this one is taken
+} sequence_desc;
+
+// Checks the request, and puts it last in line.
+sequence *sequence_create(scheduler *s, const sequence_desc *desc, gnl_error *error);
+// Ends it, finished or not. Its place is free at once, and what it computed stays in the cache.
+void sequence_free(sequence *q);
+
+typedef struct sampled_token {
+    int32_t token;
+    bool last;           // max_tokens or the context ran out
+    const float *logits; // the model's own, if wanted; valid until scheduler_feed
+} sampled_token;
+
+// Sets `ready` and `next` when a token has arrived. Its failure concerns this sequence alone.
+bool sequence_take(sequence *q, sampled_token *next, bool *ready, gnl_error *error);
+// Limits the next token of a steered sequence; call it after creating the sequence, and after each token it goes on
+// from. Bit t % 32 of `mask[t / 32]` allows token t, for all of the model's `vocabulary`. NULL allows all.
+void sequence_allow(sequence *q, const uint32_t *mask);
+// The prompt's tokens that the cache held. Known by the time of the first token.
+uint32_t sequence_reused(const sequence *q);
