@@ -1,0 +1,28 @@
+#include "chat/api_error.h"
+
+#include "base/text.h"
+#include "tokenizer/characters.h"
+
+#include <stdio.h>
+
+bool api_error_blame(api_error *error, const char *param, const char *code) {
+    snprintf(error->param, sizeof error->param, "%s", param ? param : "");
+    error->param[valid_utf8_length(span_of(error->param))] = '\0';
+    error->code = code;
+    return false;
+}
+
+unsigned api_error_status(const api_error *error) {
+    gnl_status status = error->cause.status;
+    if (status == GNL_ERROR_ARGUMENT || status == GNL_ERROR_UNSUPPORTED || status == GNL_ERROR_LIMIT)
+        return 400;
+    return status == GNL_ERROR_DEVICE || status == GNL_ERROR_MEMORY ? 503 : 500;
+}
+
+json_t *api_error_json(const api_error *error, unsigned http_status) {
+    const char *type = http_status >= 500   ? "server_error"
+                       : http_status == 429 ? "rate_limit_error"
+                                            : "invalid_request_error";
+    return json_pack("{s{ss ss ss? ss?}}", "error", "message", error->cause.message, "type", type, "param",
+                     error->param[0] ? error->param : NULL, "code", error->code);
+}
