@@ -166,6 +166,16 @@ const char *gnl_token_bytes(const gnl_tokenizer *tokenizer, int32_t token, size_
     return bytes.data;
 }
 
+span tokenizer_spelling(const gnl_tokenizer *tokenizer, int32_t token) {
+    const token_entry *entry = entry_of(tokenizer, token);
+    return entry && entry->spelling.data ? entry->spelling : span_of("");
+}
+
+bool tokenizer_is_marker(const gnl_tokenizer *tokenizer, int32_t token) {
+    const token_entry *entry = entry_of(tokenizer, token);
+    return entry && (entry->kind == TOKEN_CONTROL || entry->marker);
+}
+
 uint32_t tokenizer_size(const gnl_tokenizer *tokenizer) {
     return tokenizer->words.count;
 }

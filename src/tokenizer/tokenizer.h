@@ -12,6 +12,10 @@ uint32_t tokenizer_size(const gnl_tokenizer *tokenizer);
 size_t tokenizer_closing_count(const gnl_tokenizer *tokenizer);
 // The token with this spelling, or -1.
 int32_t tokenizer_find(const gnl_tokenizer *tokenizer, const char *spelling);
+// How the vocabulary spells a token, control tokens too. Empty for an unknown id.
+span tokenizer_spelling(const gnl_tokenizer *tokenizer, int32_t token);
+// True for control tokens, and for added tokens that give a reply its structure, as <tool_call> does.
+bool tokenizer_is_marker(const gnl_tokenizer *tokenizer, int32_t token);
 // -1 when there is none.
 int32_t tokenizer_bos(const gnl_tokenizer *tokenizer);
 // True for every token that ends a reply: end of text, end of turn.
