@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/numbers.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,6 +76,9 @@ gnl_tensor *graph_weights(gnl_graph *graph, const quant_format *format, tensor_s
 }
 
 gnl_tensor *graph_node(gnl_graph *graph, const node_desc *desc) {
+    for (int s = 0; s < TENSOR_MAX_SOURCES && desc->sources[s]; s++)
+        if (desc->sources[s]->graph != graph || (desc->target && desc->target->graph != graph))
+            return GRAPH_FAIL(graph, GNL_ERROR_ARGUMENT, "an operation got tensors of two graphs; use gnl_import");
     gnl_tensor *node = graph_scratch(graph, desc->type, desc->shape);
     if (!node)
         return NULL;
@@ -93,9 +97,9 @@ gnl_tensor *graph_node(gnl_graph *graph, const node_desc *desc) {
     return node;
 }
 
-static gnl_tensor *new_view(const gnl_tensor *of) {
-    if (of->type == TENSOR_Q8 || of->type == TENSOR_WEIGHTS)
-        return GRAPH_FAIL(of->graph, GNL_ERROR_UNSUPPORTED, "a tensor stored in planes has no views");
+gnl_tensor *graph_view(const gnl_tensor *of) {
+    if (!tensor_has_elements(of))
+        return GRAPH_FAIL(of->graph, GNL_ERROR_UNSUPPORTED, "a quantized tensor has no views; cast it first");
     gnl_tensor *view = new_tensor(of->graph);
     if (!view)
         return NULL;
@@ -116,7 +120,7 @@ gnl_tensor *gnl_slice(gnl_tensor *tensor, unsigned axis, uint32_t first, uint32_
                           count, first, axis);
     if (count == tensor->shape[axis])
         return tensor;
-    gnl_tensor *view = new_view(tensor);
+    gnl_tensor *view = graph_view(tensor);
     if (!view)
         return NULL;
     view->offset += first * view->stride[axis];
@@ -130,7 +134,7 @@ gnl_tensor *gnl_transpose(gnl_tensor *tensor, unsigned axis, unsigned other_axis
         return NULL;
     if (axis > 3 || other_axis > 3)
         return GRAPH_FAIL(tensor->graph, GNL_ERROR_ARGUMENT, "a tensor's axes are 0 to 3");
-    gnl_tensor *view = new_view(tensor);
+    gnl_tensor *view = graph_view(tensor);
     if (!view)
         return NULL;
     view->shape[axis] = tensor->shape[other_axis];
@@ -149,10 +153,6 @@ uint64_t tensor_q8_row_bytes(uint32_t columns) {
     return columns + ROUND_UP((uint64_t)columns / 32 * sizeof(float), 16);
 }
 
-static uint64_t element_bytes(const gnl_tensor *tensor) {
-    return tensor->type == TENSOR_F16 ? 2 : 4;
-}
-
 uint64_t tensor_span_bytes(const gnl_tensor *tensor) {
     if (tensor->type == TENSOR_WEIGHTS)
         return quant_gpu_bytes(tensor->format, (uint64_t)tensor->shape[0] * tensor_rows(tensor));
@@ -161,18 +161,56 @@ uint64_t tensor_span_bytes(const gnl_tensor *tensor) {
     uint64_t last = 0;
     for (int axis = 0; axis < 4; axis++)
         last += (tensor->shape[axis] - 1) * tensor->stride[axis];
-    return (last + 1) * element_bytes(tensor);
+    return (last + 1) * tensor_type_bytes(tensor->type);
 }
 
 uint64_t tensor_offset_bytes(const gnl_tensor *tensor) {
-    return tensor->offset * element_bytes(tensor);
+    return tensor->offset * tensor_type_bytes(tensor->type);
+}
+
+bool tensor_is_even(const gnl_tensor *tensor, int axis) {
+    uint64_t expected = axis == 0; // 0 until an axis sets the pace
+    for (; axis < 4; axis++) {
+        if (tensor->shape[axis] == 1)
+            continue;
+        if (tensor->stride[axis] == 0 || (expected && tensor->stride[axis] != expected))
+            return false;
+        expected = tensor->stride[axis] * tensor->shape[axis];
+    }
+    return true;
+}
+
+static bool share_memory(const gnl_tensor *a, const gnl_tensor *b) {
+    return a->root == b->root ||
+           (a->root->external && b->root->external && a->root->memory.buffer == b->root->memory.buffer);
+}
+
+static uint64_t first_byte(const gnl_tensor *tensor) {
+    return tensor->root->memory.offset + tensor_offset_bytes(tensor);
+}
+
+bool tensors_coincide(const gnl_tensor *a, const gnl_tensor *b) {
+    bool same = share_memory(a, b) && a->type == b->type && first_byte(a) == first_byte(b) && tensor_same_shape(a, b);
+    for (int axis = 0; axis < 4; axis++)
+        same &= a->shape[axis] == 1 || a->stride[axis] == b->stride[axis];
+    return same;
 }
 
 bool tensors_overlap(const gnl_tensor *a, const gnl_tensor *b) {
-    bool one_buffer = a->root->external && b->root->external && a->root->memory.buffer == b->root->memory.buffer;
-    if (a->root != b->root && !one_buffer)
-        return false;
-    uint64_t a_first = a->root->memory.offset + tensor_offset_bytes(a);
-    uint64_t b_first = b->root->memory.offset + tensor_offset_bytes(b);
-    return a_first < b_first + tensor_span_bytes(b) && b_first < a_first + tensor_span_bytes(a);
+    return share_memory(a, b) && first_byte(a) < first_byte(b) + tensor_span_bytes(b) &&
+           first_byte(b) < first_byte(a) + tensor_span_bytes(a);
+}
+
+struct tensor_description tensor_describe(const gnl_tensor *tensor) {
+    static const char *const names[] = {"F32", "F16", "BF16", "I32", NULL, "U32", "Q8"};
+    struct tensor_description result;
+    int axes = 4;
+    while (axes > 1 && tensor->shape[axes - 1] == 1)
+        axes--;
+    int length =
+        snprintf(result.text, sizeof result.text, "%s [", tensor->format ? tensor->format->name : names[tensor->type]);
+    for (int axis = 0; axis < axes; axis++)
+        length += snprintf(result.text + length, sizeof result.text - (size_t)length, "%u%s", tensor->shape[axis],
+                           axis + 1 < axes ? ", " : "]");
+    return result;
 }

@@ -7,22 +7,23 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "gpu/gpu.h"
+#include "gunnel_tensor.h"
 #include "quant/quant.h"
 
 enum { TENSOR_MAX_SOURCES = 7 };
 
 typedef enum tensor_type {
-    TENSOR_F32,
-    TENSOR_F16,
+    TENSOR_F32 = GNL_F32,
+    TENSOR_F16 = GNL_F16,
+    TENSOR_BF16 = GNL_BF16,
+    TENSOR_I32 = GNL_I32,
+    TENSOR_WEIGHTS = GNL_QUANTIZED, // a matrix in the planes of a quant_format
     TENSOR_U32,
-    TENSOR_Q8,      // activations as signed bytes; see ops/quantize.wgsl
-    TENSOR_WEIGHTS, // a matrix in the planes of a quant_format
+    TENSOR_Q8, // activations as signed bytes; see ops/quantize.wgsl
 } tensor_type;
 
-typedef struct gnl_graph gnl_graph;
-
 // Kernels see a tensor as a matrix: axis 0 is its columns, and the other axes together are its rows.
-typedef struct gnl_tensor {
+struct gnl_tensor {
     gnl_graph *graph;
     tensor_type type;
     const quant_format *format; // TENSOR_WEIGHTS
@@ -30,7 +31,7 @@ typedef struct gnl_tensor {
     bool batched; // a row per token, of which a replay may compute only the first few
 
     struct gnl_tensor *root;    // the owner of the memory: itself, unless this is a view
-    uint64_t offset, stride[4]; // in elements of the root
+    uint64_t offset, stride[4]; // in its own elements, from the start of the root
     gpu_range memory;           // of a root: given for an external one, otherwise chosen by the planner
     bool external;
 
@@ -42,10 +43,12 @@ typedef struct gnl_tensor {
     uint32_t id;    // among the graph's roots
 
     struct gnl_tensor *quantized; // this tensor as TENSOR_Q8, shared by the products that read it
-} gnl_tensor;
+};
 
 struct gnl_graph {
     gpu_caps caps;
+    bool halves_overflow; // F16 stores give infinity past 65,504, and do not saturate
+    bool shares_shaders;  // see kernel_pass
     arena memory;
     gnl_tensor **nodes;
     size_t node_count, node_capacity;
@@ -58,11 +61,9 @@ struct gnl_graph {
 
 void graph_free(gnl_graph *graph);
 
-typedef struct tensor_shape {
-    uint32_t sizes[4]; // 0 means 1
-} tensor_shape;
+typedef gnl_shape tensor_shape;
 
-#define SHAPE(...) ((tensor_shape){{__VA_ARGS__}})
+#define SHAPE GNL_SHAPE
 
 // Memory that lives only while the plan runs.
 gnl_tensor *graph_scratch(gnl_graph *graph, tensor_type type, tensor_shape shape);
@@ -83,9 +84,8 @@ typedef struct node_desc {
 
 gnl_tensor *graph_node(gnl_graph *graph, const node_desc *desc);
 
-// Views. They copy nothing.
-gnl_tensor *gnl_slice(gnl_tensor *tensor, unsigned axis, uint32_t first, uint32_t count);
-gnl_tensor *gnl_transpose(gnl_tensor *tensor, unsigned axis, unsigned other_axis);
+// A view of the whole tensor, for its maker to alter.
+gnl_tensor *graph_view(const gnl_tensor *of);
 
 static inline tensor_shape tensor_shape_of(const gnl_tensor *tensor) {
     return SHAPE(tensor->shape[0], tensor->shape[1], tensor->shape[2], tensor->shape[3]);
@@ -95,6 +95,25 @@ static inline uint32_t tensor_rows(const gnl_tensor *tensor) {
     return tensor->shape[1] * tensor->shape[2] * tensor->shape[3];
 }
 
+static inline uint32_t tensor_elements(const gnl_tensor *tensor) {
+    return tensor->shape[0] * tensor_rows(tensor);
+}
+
+// False for the types that are stored in blocks, which have no views.
+static inline bool tensor_has_elements(const gnl_tensor *tensor) {
+    return tensor->type != TENSOR_Q8 && tensor->type != TENSOR_WEIGHTS;
+}
+
+static inline uint32_t tensor_type_bytes(tensor_type type) {
+    return type == TENSOR_F16 || type == TENSOR_BF16 ? 2 : 4;
+}
+
+// "F32 [3, 4]", for messages. It lasts until the end of the statement.
+#define TENSOR_TEXT(tensor) (tensor_describe(tensor).text)
+struct tensor_description {
+    char text[64];
+} tensor_describe(const gnl_tensor *tensor);
+
 bool tensor_same_shape(const gnl_tensor *a, const gnl_tensor *b);
 // From the tensor's first byte to its last.
 uint64_t tensor_span_bytes(const gnl_tensor *tensor);
@@ -102,5 +121,9 @@ uint64_t tensor_span_bytes(const gnl_tensor *tensor);
 uint64_t tensor_offset_bytes(const gnl_tensor *tensor);
 // The bytes of a TENSOR_Q8 row.
 uint64_t tensor_q8_row_bytes(uint32_t columns);
+// True when, from `axis` up, a step along an axis covers the whole of the one before. From 0: when it has no gaps.
+bool tensor_is_even(const gnl_tensor *tensor, int axis);
+// True when each element of one is that element of the other.
+bool tensors_coincide(const gnl_tensor *a, const gnl_tensor *b);
 // True when the two may share bytes.
 bool tensors_overlap(const gnl_tensor *a, const gnl_tensor *b);

@@ -1,6 +1,9 @@
 // Accessors for the tensor $T, which starts $BASE_BYTES into its binding. Writable bindings are arrays of words,
 // because a write to one lane of a vector may rewrite its neighbours.
 
+#if ATOMIC
+#include tensor/atomic_words.wgsl
+#else
 fn buffer_word_$T(i: u32) -> u32 {
     #if WORDS
     return buffer$BINDING[i];
@@ -9,9 +12,16 @@ fn buffer_word_$T(i: u32) -> u32 {
     #end
 }
 
+#if WRITTEN
+fn ${T}_set(i: u32, word: u32) {
+    buffer$BINDING[$BASE_BYTES / 4 + i] = word;
+}
+#end
+#end
+
 // Raw bits, indexed in units of their own size.
 fn ${T}_word(i: u32) -> u32 {
-    return buffer_word_$T(${BASE_BYTES / 4} + i);
+    return buffer_word_$T($BASE_BYTES / 4 + i);
 }
 
 fn ${T}_vec2(i: u32) -> vec2u {
@@ -19,27 +29,23 @@ fn ${T}_vec2(i: u32) -> vec2u {
 }
 
 fn ${T}_vec4(i: u32) -> vec4u {
-    #if WORDS || BASE_BYTES % 16
+    #if !VECTORS
     return vec4u(${T}_vec2(2 * i), ${T}_vec2(2 * i + 1));
     #else
-    return buffer$BINDING[${BASE_BYTES / 16} + i];
+    return buffer$BINDING[$BASE_BYTES / 16 + i];
     #end
 }
 
-#if WRITTEN
-fn ${T}_set(i: u32, word: u32) {
-    buffer$BINDING[${BASE_BYTES / 4} + i] = word;
-}
-#end
-
-#if FLOATS
+#if ELEMENTS
+#include tensor/elements.wgsl
+#elif FLOATS
 fn ${T}_row(row: u32) -> u32 {
     return 0u$ROW_TERMS;
 }
 
 fn ${T}_element(i: u32) -> f32 {
     #if HALF
-    let at = ${BASE_BYTES / 2} + i;
+    let at = $BASE_BYTES / 2 + i;
     return unpack2x16float(buffer_word_$T(at / 2) >> (at % 2 * 16)).x;
     #else
     return bitcast<f32>(${T}_word(i));

@@ -7,7 +7,9 @@
 static gpu_range range_of(const gnl_tensor *tensor) {
     uint64_t first = tensor->root->memory.offset + tensor_offset_bytes(tensor);
     uint64_t start = first - first % GPU_BINDING_ALIGNMENT;
-    return (gpu_range){tensor->root->memory.buffer, start, ROUND_UP(first + tensor_span_bytes(tensor), 16) - start};
+    gpu_range memory = tensor->root->memory;
+    uint64_t end = MIN(ROUND_UP(first + tensor_span_bytes(tensor), 16), memory.offset + memory.bytes);
+    return (gpu_range){memory.buffer, start, end - start};
 }
 
 static gpu_range united(gpu_range a, gpu_range b) {
@@ -61,17 +63,17 @@ static bool merge_a_pair(kernel *k, kernel_binding *bindings, uint32_t *count) {
 bool kernel_choose_bindings(kernel *k, kernel_binding bindings[KERNEL_MAX_OPERANDS], uint32_t *count) {
     for (uint32_t i = 0; i < k->operand_count; i++) {
         gpu_range range = range_of(k->operands[i].tensor);
-        bindings[i] = (kernel_binding){range, buffer_is_written(k, range.buffer)};
+        bindings[i] = (kernel_binding){.range = range, .writable = buffer_is_written(k, range.buffer)};
         k->operands[i].binding = i;
     }
     *count = k->operand_count;
     while (merge_a_pair(k, bindings, count))
         continue;
-    if (*count > k->caps->max_bindings)
+    if (*count + k->graph->shares_shaders > k->caps->max_bindings)
         return FAIL(&k->error, GNL_ERROR_LIMIT,
                     "kernel %s needs %u storage buffers, but the device allows %u; raise "
                     "maxStorageBuffersPerShaderStage",
-                    k->name, *count, k->caps->max_bindings);
+                    k->name, *count + k->graph->shares_shaders, k->caps->max_bindings);
     for (uint32_t i = 0; i < *count; i++)
         if (bindings[i].range.bytes > k->caps->max_binding_bytes)
             return FAIL(&k->error, GNL_ERROR_LIMIT,

@@ -28,3 +28,8 @@ fn main(
 fn halves_to_floats(words: vec2u) -> vec4f {
     return vec4f(unpack2x16float(words.x), unpack2x16float(words.y));
 }
+
+// As an argument, the bits may be those of an infinity, which WGSL refuses in a constant.
+fn from_bits(bits: u32) -> f32 {
+    return bitcast<f32>(bits);
+}

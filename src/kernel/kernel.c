@@ -2,6 +2,7 @@
 
 #include "base/half.h"
 #include "base/numbers.h"
+#include "kernel/accessors.h"
 #include "kernel/bindings.h"
 #include "wgsl/template.h"
 
@@ -37,6 +38,46 @@ void kernel_set_float(kernel *k, const char *name, float value) {
     kernel_set(k, name, float_bits(value));
 }
 
+static void add_argument(kernel *k, text *code, uint32_t number) {
+    if (!k->graph->shares_shaders || k->argument_count == KERNEL_MAX_ARGUMENTS) {
+        text_printf(code, "%uu", number);
+        return;
+    }
+    text_printf(code, "arguments[%u].%c", k->argument_count / 4, "xyzw"[k->argument_count % 4]);
+    k->arguments[k->argument_count++] = number;
+}
+
+void kernel_set_text(kernel *k, const char *name, text *code) {
+    const char *kept = code->failed ? NULL : arena_string(&k->graph->memory, text_string(code), code->length);
+    k->body.failed |= !kept;
+    wgsl_set_string(&k->values, name, kept ? kept : "");
+    text_free(code);
+}
+
+static void pass_to(kernel *k, const char *name, const char *function, const uint32_t *numbers, int count) {
+    text code = {0};
+    for (int i = 0; i < count; i++) {
+        text_printf(&code, "%s%s", i ? "" : function, i ? ", " : "(");
+        add_argument(k, &code, numbers[i]);
+    }
+    text_add(&code, ")");
+    kernel_set_text(k, name, &code);
+}
+
+void kernel_pass(kernel *k, const char *name, uint32_t number) {
+    text code = {0};
+    add_argument(k, &code, number);
+    kernel_set_text(k, name, &code);
+}
+
+void kernel_pass_float(kernel *k, const char *name, float value) {
+    pass_to(k, name, "from_bits", (uint32_t[]){float_bits(value)}, 1);
+}
+
+void kernel_pass_four(kernel *k, const char *name, const uint32_t numbers[4]) {
+    pass_to(k, name, "vec4u", numbers, 4);
+}
+
 void kernel_launch(kernel *k, kernel_grid grid) {
     k->grid = grid;
     kernel_set(k, "THREADS", grid.threads);
@@ -52,6 +93,15 @@ void kernel_launch_quads(kernel *k, tensor_shape shape, uint32_t threads) {
     k->cost = 64.0 * quads * rows;
 }
 
+void kernel_launch_places(kernel *k, tensor_shape shape) {
+    uint32_t quads = (uint32_t)CEIL_DIV((uint64_t)shape.sizes[0], 4), threads = kernel_threads(k->caps, 128);
+    uint64_t total = (uint64_t)quads * shape.sizes[1] * shape.sizes[2] * shape.sizes[3];
+    kernel_launch(k, (kernel_grid){threads, 1, 1, (uint32_t)CEIL_DIV(total, threads)});
+    kernel_pass(k, "ROW_QUADS", quads);
+    kernel_pass_four(k, "RESULT_SHAPE", shape.sizes);
+    k->cost = 64.0 * (double)total;
+}
+
 uint32_t kernel_threads(const gpu_caps *caps, uint32_t wanted) {
     uint32_t threads = 1;
     while (threads * 2 <= MIN(wanted, caps->max_threads))
@@ -59,62 +109,13 @@ uint32_t kernel_threads(const gpu_caps *caps, uint32_t wanted) {
     return threads;
 }
 
-static void expand_into(kernel *k, text *out, const char *file) {
+void kernel_expand_into(kernel *k, text *out, const char *file) {
     if (k->error.status == GNL_OK)
         wgsl_expand(out, file, &k->values, &k->error);
 }
 
 void kernel_expand(kernel *k, const char *file) {
-    expand_into(k, &k->body, file);
-}
-
-static void set_row_terms(kernel *k, const kernel_operand *operand, text *terms) {
-    const gnl_tensor *tensor = operand->tensor;
-    const uint32_t *frame = operand->frame.sizes;
-    uint32_t rows = frame[1] * frame[2] * frame[3], inner = 1;
-    for (int axis = 1; axis < 4; inner *= frame[axis++]) {
-        if (tensor->shape[axis] == 1)
-            continue;
-        text_printf(terms, " + row / %u", inner);
-        if (inner * tensor->shape[axis] < rows)
-            text_printf(terms, " %% %u", tensor->shape[axis]);
-        text_printf(terms, " * %u", (uint32_t)tensor->stride[axis]);
-    }
-    wgsl_set_string(&k->values, "ROW_TERMS", text_string(terms));
-}
-
-// True when every four columns start on a multiple of four elements.
-static bool quads_are_aligned(const kernel_operand *operand) {
-    const gnl_tensor *tensor = operand->tensor;
-    bool aligned = tensor->stride[0] == 1 && tensor->shape[0] % 4 == 0 && tensor->offset % 4 == 0;
-    for (int axis = 1; axis < 4; axis++)
-        aligned &= tensor->shape[axis] == 1 || tensor->stride[axis] % 4 == 0;
-    return aligned;
-}
-
-static void expand_accessors(kernel *k, text *source, const kernel_operand *operand, const kernel_binding *binding) {
-    const gnl_tensor *tensor = operand->tensor;
-    bool half = tensor->type == TENSOR_F16, aligned = quads_are_aligned(operand);
-    if (half && operand->written && !aligned)
-        error_set(&k->error, GNL_ERROR_UNSUPPORTED, "F16 tensors are written four aligned columns at a time");
-    uint64_t skipped = tensor->root->memory.offset + tensor_offset_bytes(tensor) - binding->range.offset;
-    size_t scope = k->values.count;
-    text terms = {0};
-    set_row_terms(k, operand, &terms);
-    wgsl_set_string(&k->values, "T", operand->name);
-    kernel_set(k, "BINDING", operand->binding);
-    kernel_set(k, "BASE_BYTES", (int64_t)skipped);
-    kernel_set(k, "WORDS", binding->writable);
-    kernel_set(k, "WRITTEN", operand->written);
-    kernel_set(k, "FLOATS", half || tensor->type == TENSOR_F32);
-    kernel_set(k, "HALF", half);
-    kernel_set(k, "ALIGNED", aligned);
-    kernel_set(k, "WIDTH", tensor->shape[0]);
-    kernel_set(k, "STEP", (int64_t)tensor->stride[0]);
-    expand_into(k, source, "kernel/access.wgsl");
-    source->failed |= terms.failed;
-    text_free(&terms);
-    k->values.count = scope;
+    kernel_expand_into(k, &k->body, file);
 }
 
 bool kernel_finish(kernel *k, text *source, kernel_binding bindings[KERNEL_MAX_OPERANDS], uint32_t *binding_count) {
@@ -123,13 +124,9 @@ bool kernel_finish(kernel *k, text *source, kernel_binding bindings[KERNEL_MAX_O
     bool subgroups = strstr(text_string(&k->body), "subgroupShuffle") != NULL;
     kernel_set(k, "USES_SUBGROUPS", subgroups);
     kernel_set(k, "ENABLE_SUBGROUPS", subgroups && k->caps->subgroups_need_enable);
-    kernel_set(k, "GROUPS", (int64_t)k->grid.groups_per_tile * CEIL_DIV(k->grid.rows, k->grid.rows_per_tile));
-    expand_into(k, source, "kernel/entry.wgsl");
-    for (uint32_t i = 0; i < *binding_count; i++)
-        text_printf(source, "@group(0) @binding(%u) var<storage, %s> buffer%u: array<%s>;\n", i,
-                    bindings[i].writable ? "read_write" : "read", i, bindings[i].writable ? "u32" : "vec4u");
-    for (uint32_t i = 0; i < k->operand_count; i++)
-        expand_accessors(k, source, &k->operands[i], &bindings[k->operands[i].binding]);
+    kernel_pass(k, "GROUPS", k->grid.groups_per_tile * CEIL_DIV(k->grid.rows, k->grid.rows_per_tile));
+    kernel_expand_into(k, source, "kernel/entry.wgsl");
+    kernel_add_accessors(k, source, bindings, *binding_count);
     text_append(source, k->body.data, k->body.length);
     if (source->failed || k->body.failed)
         return FAIL_MEMORY(&k->error);

@@ -5,7 +5,7 @@
 #include "graph/graph.h"
 #include "wgsl/values.h"
 
-enum { KERNEL_MAX_OPERANDS = 48 };
+enum { KERNEL_MAX_OPERANDS = 48, KERNEL_MAX_ARGUMENTS = 128 };
 
 typedef struct kernel_operand {
     char name[48];
@@ -21,6 +21,7 @@ typedef struct kernel_grid {
 } kernel_grid;
 
 typedef struct kernel {
+    gnl_graph *graph;
     const gpu_caps *caps;
     const gnl_tensor *twin; // a second node to compute and emit beside the first
     bool whole_blocks;      // see `emit` in ops/op.h
@@ -32,7 +33,8 @@ typedef struct kernel {
     text body;
     kernel_operand operands[KERNEL_MAX_OPERANDS];
     uint32_t operand_count;
-    gnl_error error; // sticky
+    uint32_t arguments[KERNEL_MAX_ARGUMENTS], argument_count; // see kernel_pass
+    gnl_error error;                                          // sticky
 } kernel;
 
 // Give shaders the accessors of kernel/access.wgsl under `name`, which is copied.
@@ -44,11 +46,24 @@ void kernel_write(kernel *k, const char *name, const gnl_tensor *tensor);
 void kernel_launch(kernel *k, kernel_grid grid);
 // Launches a thread per four columns of `shape`, to be located by kernel/quads.wgsl.
 void kernel_launch_quads(kernel *k, tensor_shape shape, uint32_t threads);
+// The same for tensor/places.wgsl, which leaves no thread idle between rows and passes its sizes. Not for a `batched`
+// result.
+void kernel_launch_places(kernel *k, tensor_shape shape);
 
 void kernel_set(kernel *k, const char *name, int64_t number);
+// Takes `code` over, and leaves it empty.
+void kernel_set_text(kernel *k, const char *name, text *code);
 // For `bitcast<f32>(${NAME}u)`: exact, and safe from the locale.
 void kernel_set_float(kernel *k, const char *name, float value);
+// Sets $`name` to a u32 or an f32 that only WGSL may use, and no directive or ${expression}. It is a constant, unless
+// the graph `shares_shaders`: then it is read from a buffer, so that one shader serves every value.
+void kernel_pass(kernel *k, const char *name, uint32_t number);
+void kernel_pass_float(kernel *k, const char *name, float value);
+// The same for a vec4u.
+void kernel_pass_four(kernel *k, const char *name, const uint32_t numbers[4]);
 void kernel_expand(kernel *k, const char *file);
+// To `out`, in place of the body.
+void kernel_expand_into(kernel *k, text *out, const char *file);
 
 // The largest power of two up to `wanted` that the device allows.
 uint32_t kernel_threads(const gpu_caps *caps, uint32_t wanted);
@@ -56,9 +71,11 @@ uint32_t kernel_threads(const gpu_caps *caps, uint32_t wanted);
 typedef struct kernel_binding {
     gpu_range range;
     bool writable;
+    bool atomic; // threads write halves of its words
 } kernel_binding;
 
-// Appends the whole shader to `source`, and lists its bindings. False when any step failed: see `k->error`.
+// Appends the whole shader to `source`, and lists its bindings; any arguments take one more.
+// False when any step failed: see `k->error`.
 bool kernel_finish(kernel *k, text *source, kernel_binding bindings[KERNEL_MAX_OPERANDS], uint32_t *binding_count);
 
 typedef struct kernel_team {

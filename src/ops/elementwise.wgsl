@@ -1,8 +1,10 @@
-fn $F(row: u32, column: u32, live: bool, lanes: u32, a: vec4f,
-    #if BINARY
+fn $F(row: u32, column: u32, live: bool, lanes: u32,
+    #if OPERANDS > 0
+    a: vec4f,
+    #end
+    #if OPERANDS > 1
     b: vec4f,
     #end
 ) -> vec4f {
-    let constant = bitcast<f32>(${CONSTANT}u);
-    return $EXPRESSION;
+    ${CONSTANTS}return $EXPRESSION;
 }

@@ -1,5 +1,5 @@
 // A kernel of pointwise ops alone. They load their own operands.
-#include kernel/quads.wgsl
+#include $LOCATE
 
 fn run(group: u32, lanes: u32) {
     let at = locate(group);

@@ -28,6 +28,7 @@ typedef struct op {
 
     uint32_t operands; // the first sources, which arrive as values
     bool needs_blocks; // sets `whole_blocks`
+    bool keeps_places; // an OP_STORE that writes each value to the same place of its target
 
     // For OP_HEAVY. NULL means no.
     bool (*emits_blocks)(const gnl_tensor *node);
@@ -66,11 +67,15 @@ static inline bool op_require(gnl_graph *graph, bool holds, const char *requirem
 }
 
 static inline bool op_is_float(const gnl_tensor *tensor) {
-    return tensor->type == TENSOR_F32 || tensor->type == TENSOR_F16;
+    return tensor->type == TENSOR_F32 || tensor->type == TENSOR_F16 || tensor->type == TENSOR_BF16;
 }
 
-// True for `rows` adjacent U32 values, one to a row.
+static inline bool op_is_integer(const gnl_tensor *tensor) {
+    return tensor->type == TENSOR_U32 || tensor->type == TENSOR_I32;
+}
+
+// True for `rows` adjacent integers, one to a row.
 static inline bool op_is_index(const gnl_tensor *tensor, uint32_t rows) {
-    return tensor->type == TENSOR_U32 && tensor->shape[0] == 1 && tensor->shape[1] == rows &&
-           tensor_rows(tensor) == rows && (rows == 1 || tensor->stride[1] == 1);
+    return op_is_integer(tensor) && tensor->shape[0] == 1 && tensor->shape[1] == rows && tensor_rows(tensor) == rows &&
+           (rows == 1 || tensor->stride[1] == 1);
 }

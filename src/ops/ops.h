@@ -1,23 +1,7 @@
-// The operations that graphs are built from. Results are F32.
+// The operations that graphs are built from, beside those of gunnel_tensor.h. Results are F32.
 #pragma once
 
 #include "graph/graph.h"
-
-// Elementwise, on F32 or F16 tensors of any size. `b` repeats to fill the shape of `a`.
-gnl_tensor *gnl_add(gnl_tensor *a, gnl_tensor *b);
-gnl_tensor *gnl_mul(gnl_tensor *a, gnl_tensor *b);
-gnl_tensor *gnl_scale(gnl_tensor *a, float factor);
-gnl_tensor *gnl_silu(gnl_tensor *a);
-// a * sigmoid(b)
-gnl_tensor *gnl_gate(gnl_tensor *a, gnl_tensor *b);
-// GELU by the error function, and its usual approximation.
-gnl_tensor *gnl_gelu(gnl_tensor *a);
-gnl_tensor *gnl_gelu_tanh(gnl_tensor *a);
-// cap * tanh(a / cap)
-gnl_tensor *gnl_soft_cap(gnl_tensor *a, float cap);
-
-// Writes `source` over `target`, and returns `target`. F16 targets saturate at 65,504.
-gnl_tensor *gnl_copy(gnl_tensor *target, gnl_tensor *source);
 
 // Row i of the result is row `ids[i] - first_id` of `table`, or zeros when there is no such row.
 // `ids` is U32, one per row; `table` is weights or floats.

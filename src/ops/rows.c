@@ -35,8 +35,7 @@ static const op set_bytes_op = {
 
 gnl_tensor *gnl_get_rows(gnl_tensor *table, gnl_tensor *ids, uint32_t first_id) {
     if (!table || !ids ||
-        !op_require(table->graph,
-                    table->type != TENSOR_U32 && table->type != TENSOR_Q8 && op_is_index(ids, ids->shape[1]),
+        !op_require(table->graph, !op_is_integer(table) && table->type != TENSOR_Q8 && op_is_index(ids, ids->shape[1]),
                     "get_rows takes weights or floats, and a U32 id per row"))
         return NULL;
     return graph_node(table->graph, &(node_desc){.op = &get_op,

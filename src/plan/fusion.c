@@ -74,8 +74,20 @@ static bool reads_from(const gnl_tensor *node, const gnl_tensor *memory) {
     return false;
 }
 
-// True when `node` may run as early as the current group, which hands it `value` and `twin`.
-static bool can_move_up(const fuser *f, const gnl_tensor *node, const gnl_tensor *value, const gnl_tensor *twin) {
+// True when each thread of `link`, in the branch that `store` would end, reads only the places that it would write.
+static bool works_in_place(const fused_branch *branch, const gnl_tensor *link, const gnl_tensor *store) {
+    bool safe = false;
+    for (uint32_t i = 0; branch && store->op->keeps_places && i < branch->link_count; i++)
+        safe |= branch->links[i] == link;
+    for (uint32_t s = 0; safe && s < TENSOR_MAX_SOURCES && link->sources[s]; s++)
+        if (tensors_overlap(link->sources[s], store->target))
+            safe = s < link->op->operands && tensors_coincide(link->sources[s], store->target);
+    return safe;
+}
+
+// True when `node` may run as early as the current group, whose `branch`, if given, hands it its value and `twin`.
+static bool can_move_up(const fuser *f, const gnl_tensor *node, const fused_branch *branch, const gnl_tensor *twin) {
+    const gnl_tensor *value = branch ? branch_value(branch, branch->link_count) : NULL;
     for (int s = 0; s < TENSOR_MAX_SOURCES && node->sources[s]; s++) {
         const gnl_tensor *source = node->sources[s];
         if (source != value && source != twin && source->root->op && source->root->order >= f->at)
@@ -87,7 +99,9 @@ static bool can_move_up(const fuser *f, const gnl_tensor *node, const gnl_tensor
             return false;
         if (node->target && passed->target && tensors_overlap(node->target, passed->target))
             return false;
-        if (node->target && (passed == node->target->root || reads_from(passed, node->target)))
+        if (node->target && passed == node->target->root)
+            return false;
+        if (node->target && reads_from(passed, node->target) && !works_in_place(branch, passed, node))
             return false;
     }
     return true;
@@ -129,7 +143,7 @@ static bool fits_bindings(const fuser *f, const fused_group *group) {
             first++;
         roots += first == i;
     }
-    return roots <= f->graph->caps.max_bindings && count <= KERNEL_MAX_OPERANDS;
+    return roots + f->graph->shares_shaders <= f->graph->caps.max_bindings && count <= KERNEL_MAX_OPERANDS;
 }
 
 // An operand of `link` that the anchor's kernel can compute along with its own result.
@@ -163,7 +177,7 @@ static bool extend(const fuser *f, fused_group *group, fused_branch *branch) {
     if (!link || !can_follow(group, link))
         return false;
     const gnl_tensor *twin = find_twin(f, group, link), *earlier_twin = group->twin;
-    if (!can_move_up(f, link, value, twin))
+    if (!can_move_up(f, link, branch, twin))
         return false;
     branch->links[branch->link_count++] = link;
     group->twin = twin ? twin : earlier_twin;
@@ -179,7 +193,7 @@ static bool extend(const fuser *f, fused_group *group, fused_branch *branch) {
 }
 
 static bool is_column_slice(const gnl_tensor *view, const gnl_tensor *whole) {
-    return view != whole && view->offset % 4 == 0 && view->shape[0] % 4 == 0 &&
+    return view != whole && view->type == whole->type && view->offset % 4 == 0 && view->shape[0] % 4 == 0 &&
            view->offset + view->shape[0] <= whole->shape[0] &&
            memcmp(view->shape + 1, whole->shape + 1, 3 * sizeof *view->shape) == 0 &&
            memcmp(view->stride, whole->stride, sizeof view->stride) == 0;

@@ -58,8 +58,8 @@ static void generate_emit(kernel *k, const fused_group *group) {
     wgsl_set_string(&k->values, "BRANCHES", text_string(&calls));
     kernel_set(k, "TWIN", group->twin != NULL);
     kernel_set(k, "WHOLE_BLOCKS", k->whole_blocks);
-    kernel_set(k, "RESULT_ROWS", tensor_rows(result));
-    kernel_set(k, "RESULT_COLUMNS", result->shape[0]);
+    kernel_pass(k, "RESULT_ROWS", tensor_rows(result));
+    kernel_pass(k, "RESULT_COLUMNS", result->shape[0]);
     kernel_expand(k, "plan/emit.wgsl");
     k->values.count = scope;
     k->body.failed |= calls.failed;
@@ -70,7 +70,7 @@ static void write_label(const kernel *k, const fused_group *group, text *label) 
     const gnl_tensor *anchor = group->anchor;
     if (anchor)
         text_add(label, k->name);
-    if (anchor && anchor->sources[0]->type == TENSOR_WEIGHTS)
+    if (anchor && anchor->sources[0] && anchor->sources[0]->type == TENSOR_WEIGHTS)
         text_printf(label, "_%s_%ux%u%s", anchor->sources[0]->format->name, anchor->sources[0]->shape[1],
                     anchor->sources[0]->shape[0], group->twin ? "x2" : "");
     for (uint32_t b = 0; b < group->branch_count; b++)
@@ -86,7 +86,13 @@ void generate_group(kernel *k, const fused_group *group, text *label) {
     if (group->anchor) {
         group->anchor->op->generate(k, group->anchor);
     } else {
-        kernel_launch_quads(k, tensor_shape_of(group_result(group)), 128);
+        const gnl_tensor *result = group_result(group);
+        bool places = k->graph->shares_shaders && !result->batched;
+        if (places)
+            kernel_launch_places(k, tensor_shape_of(result));
+        else
+            kernel_launch_quads(k, tensor_shape_of(result), 128);
+        wgsl_set_string(&k->values, "LOCATE", places ? "tensor/places.wgsl" : "kernel/quads.wgsl");
         kernel_expand(k, "ops/map.wgsl");
     }
     if (group->branch_count)

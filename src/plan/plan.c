@@ -4,9 +4,11 @@
 
 #include <stdlib.h>
 
+enum { ARGUMENT_BYTES = KERNEL_MAX_ARGUMENTS * sizeof(uint32_t) };
+
 static bool compile_step(plan *p, kernel *k, const text *label, plan_step *step, gnl_error *error) {
     kernel_binding bindings[KERNEL_MAX_OPERANDS];
-    gpu_range ranges[KERNEL_MAX_OPERANDS];
+    gpu_range ranges[KERNEL_MAX_OPERANDS + 1];
     gpu_shader shader = {.name = arena_string(&p->memory, label->data, label->length)};
     if (!shader.name)
         return FAIL_MEMORY(error);
@@ -17,6 +19,9 @@ static bool compile_step(plan *p, kernel *k, const text *label, plan_step *step,
             ranges[i] = bindings[i].range;
             shader.writable |= (uint32_t)bindings[i].writable << i;
         }
+        if (p->arguments)
+            ranges[shader.binding_count++] =
+                (gpu_range){p->arguments, (uint64_t)(step - p->steps) * ARGUMENT_BYTES, ARGUMENT_BYTES};
         step->pipeline = gpu_pipeline_get(p->device, &shader, error);
     } else if (error) {
         *error = k->error;
@@ -34,20 +39,27 @@ static bool build_steps(plan *p, gnl_graph *graph, gnl_error *error) {
     const fused_group *groups = fuse_graph(graph, &count);
     kernel *k = arena_alloc(&graph->memory, 1, sizeof *k);
     p->steps = arena_alloc(&p->memory, count, sizeof *p->steps);
-    if (!groups || !k || !p->steps)
+    size_t argument_bytes = graph->shares_shaders ? count * ARGUMENT_BYTES : 0;
+    uint8_t *arguments = arena_alloc(&graph->memory, argument_bytes, 1);
+    if (!groups || !k || !p->steps || !arguments)
         return FAIL_MEMORY(error);
+    if (argument_bytes && !(p->arguments = gpu_buffer_create(p->device, argument_bytes, error)))
+        return false;
     bool built = place_tensors(p->device, graph, groups, count, &p->pool, error);
     for (size_t i = 0; built && i < count; i++) {
         plan_step *step = &p->steps[p->step_count++];
         text label = {0};
-        *k = (kernel){.caps = &graph->caps};
+        *k = (kernel){.graph = graph, .caps = &graph->caps};
         generate_group(k, &groups[i], &label);
         step->batched = group_result(&groups[i])->batched;
         built = compile_step(p, k, &label, step, error);
+        if (p->arguments)
+            memcpy(arguments + i * ARGUMENT_BYTES, k->arguments, ARGUMENT_BYTES);
         text_free(&label);
         text_free(&k->body);
     }
-    return built;
+    return built &&
+           (!p->arguments || gpu_write(p->device, (gpu_range){p->arguments, 0, argument_bytes}, arguments, error));
 }
 
 plan *plan_create(gnl_device *device, gnl_graph *graph, gnl_error *error) {
@@ -72,6 +84,7 @@ void plan_free(plan *p) {
         return;
     for (size_t i = 0; i < p->step_count; i++)
         gpu_bindings_free(p->device, p->steps[i].bindings);
+    gpu_buffer_free(p->device, p->arguments);
     buffer_pool_free(p->device, &p->pool);
     arena_free(&p->memory);
     free(p);

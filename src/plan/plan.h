@@ -18,6 +18,7 @@ typedef struct plan {
     plan_step *steps;
     size_t step_count;
     buffer_pool pool;
+    gpu_buffer *arguments; // KERNEL_MAX_ARGUMENTS words for each step, when the graph shares shaders
     arena memory;
 } plan;
 
