@@ -63,13 +63,17 @@ typedef struct gnl_session gnl_session;
 typedef struct gnl_session_desc {
     uint32_t context; // tokens of prompt plus reply; 0 is the model's length, at most 8192, less if that does not fit
     uint32_t batch;   // prompt tokens per chunk; 0 suits the device, and 1 takes the decode path throughout
+    // Where the text repeats itself, guess up to this many tokens (at most 15), and check them in one step. The reply's
+    // distribution stays the same. Not with a repeat penalty, nor for models with recurrent layers.
+    uint32_t speculate;
 } gnl_session_desc;
 
 typedef struct gnl_session_info {
     uint32_t context;
-    uint32_t reused_tokens; // of the latest prompt, those that were already in the cache
-    uint64_t cache_bytes;   // the KV cache
-    uint64_t work_bytes;    // all other GPU memory of the session
+    uint32_t reused_tokens;          // of the latest prompt, those that were already in the cache
+    uint64_t cache_bytes;            // the KV cache
+    uint64_t work_bytes;             // all other GPU memory of the session
+    uint64_t guessed, guessed_right; // tokens, over all replies
 } gnl_session_info;
 
 typedef struct gnl_request {

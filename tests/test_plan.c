@@ -20,9 +20,10 @@ static plan_size size_of_step(uint32_t layers, uint32_t tokens) {
     model_rig rig = model_rig_create(desc);
     model_rig_open(&rig, (gnl_device_desc){0}, GPU_KERNELS);
     gnl_error error;
+    const step_part part = {.tokens = (const int32_t[64]){0}, .count = tokens};
     gnl_session *session = gnl_session_create(rig.model, NULL, &error);
-    assert_ok(session && runner_queue_tokens(&session->runner, session->tokens, 0, tokens, &error), error);
-    plan_size size = {session->runner.queue.count, gnl_session_describe(session).work_bytes};
+    assert_ok(session && runner_queue_chunk(session_lend_runner(session), &part, &error), error);
+    plan_size size = {session->scheduler->runner.queue.count, gnl_session_describe(session).work_bytes};
     gnl_session_free(session);
     model_rig_free(&rig);
     return size;

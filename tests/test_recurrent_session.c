@@ -5,15 +5,12 @@
 #include "session/session.h"
 #include "support/temp_folder.h"
 #include "support/testing.h"
-
-#undef SHAPE
-#include "support/gguf_writer.h"
+#include "support/tiny_hybrid.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-enum { WIDTH = 32, VOCABULARY = 64, CONTEXT = 256, HEADS = 2, CHANNELS = (2 + HEADS) * WIDTH, TAIL = 8 };
+enum { VOCABULARY = HYBRID_VOCABULARY, CONTEXT = 256, TAIL = 8 };
 
 typedef struct rig {
     temp_folder folder;
@@ -23,61 +20,6 @@ typedef struct rig {
     int32_t tokens[CONTEXT];
     uint64_t seed;
 } rig;
-
-static void add(gguf_writer *file, const char *name, uint32_t columns, uint32_t rows, float middle, float spread) {
-    float values[CHANNELS * WIDTH];
-    uint64_t seed = file->tensor_count;
-    for (size_t i = 0; i < (size_t)columns * rows; i++)
-        values[i] = middle + spread * random_signed(&seed);
-    gguf_add_tensor(file, name, "F32", SHAPE(columns, rows), values);
-}
-
-// A delta net that forgets slowly, and then attention.
-static void save_model(const char *path) {
-    static const struct {
-        const char *name;
-        uint32_t columns, rows;
-    } tensors[] = {{"token_embd", WIDTH, VOCABULARY},       {"output_norm", WIDTH, 1},
-                   {"blk.0.attn_qkv", WIDTH, CHANNELS},     {"blk.0.attn_gate", WIDTH, HEADS * WIDTH},
-                   {"blk.0.ssm_alpha", WIDTH, HEADS},       {"blk.0.ssm_beta", WIDTH, HEADS},
-                   {"blk.0.ssm_conv1d", 4, CHANNELS},       {"blk.0.ssm_norm", WIDTH, 1},
-                   {"blk.0.ssm_out", HEADS * WIDTH, WIDTH}, {"blk.1.attn_q", WIDTH, 2 * WIDTH},
-                   {"blk.1.attn_k", WIDTH, WIDTH},          {"blk.1.attn_v", WIDTH, WIDTH},
-                   {"blk.1.attn_q_norm", WIDTH, 1},         {"blk.1.attn_k_norm", WIDTH, 1},
-                   {"blk.1.attn_output", WIDTH, WIDTH},     {"blk.0.attn_norm", WIDTH, 1},
-                   {"blk.1.attn_norm", WIDTH, 1},           {"blk.0.post_attention_norm", WIDTH, 1},
-                   {"blk.1.post_attention_norm", WIDTH, 1}, {"blk.0.ffn_gate", WIDTH, WIDTH},
-                   {"blk.1.ffn_gate", WIDTH, WIDTH},        {"blk.0.ffn_up", WIDTH, WIDTH},
-                   {"blk.1.ffn_up", WIDTH, WIDTH},          {"blk.0.ffn_down", WIDTH, WIDTH},
-                   {"blk.1.ffn_down", WIDTH, WIDTH}};
-    static const struct {
-        const char *key;
-        uint32_t value;
-    } settings[] = {{"block_count", 2},
-                    {"embedding_length", WIDTH},
-                    {"feed_forward_length", WIDTH},
-                    {"attention.head_count", 1},
-                    {"ssm.group_count", 1},
-                    {"ssm.state_size", WIDTH},
-                    {"ssm.time_step_rank", HEADS},
-                    {"ssm.conv_kernel", 4},
-                    {"ssm.inner_size", HEADS * WIDTH}};
-    gguf_writer file = {0};
-    char name[64];
-    gguf_add_string(&file, "general.architecture", "qwen35");
-    for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        snprintf(name, sizeof name, "qwen35.%s", settings[i].key);
-        gguf_add_u32(&file, name, settings[i].value);
-    }
-    for (size_t i = 0; i < COUNT_OF(tensors); i++) {
-        snprintf(name, sizeof name, "%s.weight", tensors[i].name);
-        add(&file, name, tensors[i].columns, tensors[i].rows, tensors[i].rows == 1 ? 1 : 0, 0.3F);
-    }
-    add(&file, "blk.0.ssm_dt.bias", HEADS, 1, 0, 1);
-    add(&file, "blk.0.ssm_a", HEADS, 1, -0.02F, 0.01F);
-    gguf_save(&file, path);
-    gguf_writer_free(&file);
-}
 
 static void scramble(rig *r, uint32_t first) {
     for (uint32_t i = first; i < CONTEXT; i++)
@@ -89,7 +31,7 @@ static int open_rig(void **state, bool gpu_kernels) {
     assert_non_null(r);
     r->folder = temp_folder_create();
     const char *path = temp_path(&r->folder, "hybrid.gguf");
-    save_model(path);
+    tiny_hybrid_save(path);
     gnl_error error;
     assert_ok(r->device = gnl_device_open(&(gnl_device_desc){0}, &error), error);
     assert_ok(r->model = gnl_model_load(r->device, &(gnl_model_desc){.path = path, .no_tokenizer = true}, &error),
@@ -138,7 +80,7 @@ static uint32_t reply(rig *r, gnl_session *session, uint32_t length, uint32_t ta
 
 static void read_logits(const rig *r, const gnl_session *session, float *logits) {
     gnl_error error;
-    gpu_range range = session->runner.logits;
+    gpu_range range = session->scheduler->runner.logits;
     gpu_readback *readback = gpu_readback_create(r->device, range.bytes, &error);
     assert_ok(readback && gpu_submit(r->device, &(gpu_work){.readback = readback, .result = range}, &error) &&
                   wait_until_idle(r->device, &error),
@@ -183,7 +125,7 @@ static void steps_past_the_end_of_a_reply(void **state) {
     gnl_piece piece;
     assert_ok(wait_until_idle(r->device, &error) && gnl_session_next(r->session, &piece, &error), error);
     r->tokens[34] = piece.token;
-    assert_true(r->session->computed > r->session->known);
+    assert_true(r->session->reply->queued > r->session->reply->taken);
     assert_int_equal(check_prompt(r, 50), 30 - TAIL);
 }
 

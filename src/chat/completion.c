@@ -110,7 +110,7 @@ static size_t reply_length(const completion *c) {
 // Brings back what the lost session was holding: the part it was in, half a character, or the start of a stop string.
 static bool restore_held_text(const completion *c, gnl_session *session, gnl_request request, gnl_error *error) {
     request.prompt_length = c->prompt_length;
-    bool fine = reply_parts_begin(&session->parts, session->runner.model->tokenizer, &request, error);
+    bool fine = reply_parts_begin(&session->parts, session->model->tokenizer, &request, error);
     for (size_t i = c->prompt_length; fine && i < c->tokens.count; i++)
         fine = reply_parts_add(&session->parts, &(gnl_piece){.token = c->tokens.ids[i]}, error);
     return fine;

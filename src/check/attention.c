@@ -56,7 +56,32 @@ static gnl_tensor *byte_cache(check *c, float *values, uint32_t width, uint32_t 
                         check_floats(c, values, SHAPE(width, rows)), check_indices(c, ids, rows));
 }
 
-typedef enum attention_extra { PLAIN, SINKS, BYTE_CACHE } attention_extra;
+typedef enum attention_extra { PLAIN, SINKS, BYTE_CACHE, PAGED, PAGED_APART } attention_extra;
+
+// Every query is of sequence 1, whose pages lie in reverse order. Queries apart alternate with sequence 2, the same.
+static void scatter_pages(check *c, const attention_case *a, float *keys, float *values, attention_desc *desc) {
+    uint32_t count = a->cache_rows / ATTENTION_PAGE;
+    size_t page = (size_t)a->key_heads * a->head_size * ATTENTION_PAGE;
+    uint32_t *pages = check_array(c, 3 * (size_t)count, sizeof *pages),
+             *slots = check_array(c, a->queries, sizeof *slots);
+    float *spare = check_array(c, page, sizeof *spare);
+    if (!pages || !slots || !spare)
+        return;
+    for (uint32_t i = 0; i < count; i++)
+        pages[count + i] = pages[2 * count + i] = count - 1 - i;
+    for (size_t i = 0; i < 2 * (size_t)(count / 2); i++) {
+        float *cache = i % 2 ? keys : values, *low = cache + i / 2 * page, *high = cache + (count - 1 - i / 2) * page;
+        memcpy(spare, low, page * sizeof *spare);
+        memcpy(low, high, page * sizeof *spare);
+        memcpy(high, spare, page * sizeof *spare);
+    }
+    for (uint32_t row = 0; row < a->queries; row++)
+        slots[row] = 1 + (desc->apart && row % 2);
+    desc->pages = check_indices(c, pages, 3 * count);
+    desc->slots = check_indices(c, slots, a->queries);
+    desc->slot_pages = count;
+    desc->depth = a->cache_rows;
+}
 
 static gnl_tensor *upload_cache(check *c, float *values, uint32_t width, uint32_t rows, attention_extra extra) {
     return extra == BYTE_CACHE ? byte_cache(c, values, width, rows) : check_halves(c, values, SHAPE(width, rows));
@@ -64,7 +89,11 @@ static gnl_tensor *upload_cache(check *c, float *values, uint32_t width, uint32_
 
 // With several queries, the last is padding: it sees nothing, and must give zeros.
 static void run_case(check_suite *suite, const attention_case *a, attention_extra extra) {
-    static const char *const labels[] = {[PLAIN] = "", [SINKS] = ", sinks", [BYTE_CACHE] = ", q8_0 cache"};
+    static const char *const labels[] = {[PLAIN] = "",
+                                         [SINKS] = ", sinks",
+                                         [BYTE_CACHE] = ", q8_0 cache",
+                                         [PAGED] = ", paged",
+                                         [PAGED_APART] = ", paged, apart"};
     check c = check_begin(suite);
     uint32_t width = a->heads * a->head_size, cache_width = a->key_heads * a->head_size;
     uint32_t live = MAX(a->queries - 1, 1);
@@ -89,6 +118,12 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
             reference_head(a, &data, i / a->heads, i % a->heads, expected + i * a->head_size);
         attention_desc desc = {.head_size = a->head_size, .window = a->window, .scale = data.scale};
         desc.sinks = data.sinks ? check_floats(&c, data.sinks, SHAPE(a->heads)) : NULL;
+        if (extra == PAGED || extra == PAGED_APART) {
+            desc.apart = extra == PAGED_APART;
+            scatter_pages(&c, a, keys, values, &desc);
+            key_cache = upload_cache(&c, keys, cache_width, a->cache_rows, extra);
+            value_cache = upload_cache(&c, values, cache_width, a->cache_rows, extra);
+        }
         gnl_tensor *mixed = gnl_attention(check_floats(&c, data.queries, SHAPE(width, a->queries)), key_cache,
                                           value_cache, check_indices(&c, positions, a->queries), desc);
         check_result(&c, a->to_bytes ? check_through_bytes(&c, mixed) : mixed, expected,
@@ -112,4 +147,7 @@ void check_attention(check_suite *suite) {
     run_case(suite, &(attention_case){32, 4, 2, 40, 3, 20, 9, false}, SINKS);
     run_case(suite, &(attention_case){32, 6, 3, 700, 600, 1, 0, false}, BYTE_CACHE);
     run_case(suite, &(attention_case){64, 2, 1, 40, 3, 20, 0, false}, BYTE_CACHE);
+    run_case(suite, &(attention_case){32, 4, 2, 128, 45, 40, 0, false}, PAGED);
+    run_case(suite, &(attention_case){32, 4, 2, 128, 60, 9, 41, true}, PAGED_APART);
+    run_case(suite, &(attention_case){32, 4, 2, 704, 607, 3, 0, false}, PAGED_APART);
 }

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { TOKENS = 24, KEPT = 10, SNAPSHOT = 2, MAX_SIZE = 256 };
+enum { TOKENS = 24, KEPT = 10, LAG = 5, SLOTS = 4, LIVE = 3, SNAPSHOT = 2, MAX_SIZE = 256 };
 
 typedef struct delta_case {
     delta_net_desc desc;
@@ -90,7 +90,30 @@ static void run_from(check *c, const delta_case *d, const stepper *s, uint32_t f
     }
 }
 
-static void delta_net(check_suite *suite, delta_net_desc desc, uint32_t rows) {
+// Each row but the last, which is padding, runs the same tokens in a slot of its own, a few steps after the one before.
+static void run_apart(check *c, const delta_case *d, const stepper *s) {
+    gnl_error *error = &c->graph.error;
+    size_t input_bytes = d->input_width * sizeof(float);
+    for (uint32_t step = 0; step < TOKENS && check_is_fine(c); step++) {
+        uint32_t positions[SLOTS], slots[SLOTS] = {0}, live = MIN(step / LAG + 1, SLOTS - 1);
+        memset(positions, 0xff, sizeof positions);
+        for (uint32_t row = 0; row < live; row++) {
+            positions[row] = step - row * LAG;
+            slots[row] = (row + 2) % (SLOTS - 1);
+            gpu_write(c->device, (gpu_range){s->inputs->memory.buffer, row * input_bytes, input_bytes},
+                      d->inputs + (size_t)positions[row] * d->input_width, error);
+        }
+        gpu_write(c->device, s->memory.positions->memory, positions, error);
+        gpu_write(c->device, s->memory.route->memory, slots, error);
+        check_run(c, SLOTS);
+        const float *got = check_download(c, s->output->memory);
+        for (size_t row = 0; got && row < live; row++)
+            check_compare(c, got + row * d->width, s->expected + (size_t)positions[row] * d->width, d->width,
+                          5 * CHECK_FLOAT_TOLERANCE);
+    }
+}
+
+static void delta_net(check_suite *suite, delta_net_desc desc, uint32_t rows, bool apart) {
     check c = check_begin(suite);
     uint32_t heads = desc.value_heads, positions[TOKENS] = {0};
     delta_case d = {.desc = desc, .at = delta_net_lay_out(desc), .width = heads * desc.value_size};
@@ -103,30 +126,59 @@ static void delta_net(check_suite *suite, delta_net_desc desc, uint32_t rows) {
 
     stepper s = {.inputs = check_floats(&c, d.inputs, SHAPE(d.input_width, rows))};
     s.output = check_floats(&c, NULL, SHAPE(d.width, rows));
-    s.memory.state = check_floats(&c, check_random(&c, (size_t)d.at.state_size * STATE_SLOTS, 1),
-                                  SHAPE(d.at.state_size, STATE_SLOTS));
+    s.memory.state =
+        check_floats(&c, check_random(&c, (size_t)d.at.state_size * SLOTS, 1), SHAPE(d.at.state_size, SLOTS));
     s.memory.positions = check_indices(&c, positions, rows);
-    s.memory.route = check_indices(&c, positions, sizeof(state_route) / 4);
+    s.memory.route = check_indices(&c, positions, apart ? rows : sizeof(state_route) / 4);
+    s.memory.apart = apart;
     gnl_copy(s.output,
              gnl_delta_net(gnl_slice(s.inputs, 0, 0, d.at.channels), gnl_slice(s.inputs, 0, d.at.channels, heads),
                            gnl_slice(s.inputs, 0, d.at.channels + heads, heads),
                            check_floats(&c, constants, SHAPE(d.at.constant_count)), s.memory, desc));
-    if (check_is_fine(&c) && s.inputs && constants && d.inputs) {
-        s.expected = reference(&c, &d);
-        run_from(&c, &d, &s, 0, (state_route){.keep_before[SNAPSHOT] = KEPT});
-        run_from(&c, &d, &s, KEPT,
-                 (state_route){.resume_position = KEPT, .resume_slot = SNAPSHOT, .keep_before[1] = KEPT + 1});
+    s.expected = check_is_fine(&c) && s.inputs && constants && d.inputs ? reference(&c, &d) : NULL;
+    if (s.expected && apart) {
+        run_apart(&c, &d, &s);
+    } else if (s.expected) {
+        run_from(&c, &d, &s, 0, (state_route){0, LIVE, LIVE, .keep_before[3] = KEPT, .keep_slot[3] = SNAPSHOT});
+        run_from(&c, &d, &s, KEPT, (state_route){KEPT, SNAPSHOT, LIVE, .keep_before = {KEPT + 1}, .keep_slot = {1}});
         run_from(&c, &d, &s, KEPT + 1, (state_route){.resume_position = KEPT + 1, .resume_slot = 1});
     }
-    check_end(suite, &c, "delta_net %ux%u to %ux%u, %u rows", desc.key_heads, desc.key_size, heads, desc.value_size,
-              rows);
+    check_end(suite, &c, "delta_net %ux%u to %ux%u, %u rows%s", desc.key_heads, desc.key_size, heads, desc.value_size,
+              rows, apart ? " apart" : "");
+}
+
+// Two steps of two sequences, which change rows between them.
+static void convolution_apart(check_suite *suite) {
+    enum { WIDTH = 8, TAPS = 2 };
+    check c = check_begin(suite);
+    const float *x = check_random(&c, 4 * (size_t)WIDTH, 1), *taps = check_random(&c, (size_t)WIDTH * TAPS, 1);
+    const uint32_t first[4] = {0, 0}, second[4] = {1, 1}, slots[4] = {0, 1}, swapped[4] = {1, 0};
+    gnl_tensor *input = check_floats(&c, x, SHAPE(WIDTH, 2)), *output = check_floats(&c, NULL, SHAPE(WIDTH, 2));
+    const recurrence memory = {check_floats(&c, NULL, SHAPE(WIDTH * TAPS, 2)), check_indices(&c, first, 2),
+                               check_indices(&c, slots, 2), true};
+    gnl_copy(output, gnl_convolve(input, check_floats(&c, taps, SHAPE(WIDTH * TAPS)), memory));
+    check_run(&c, 2);
+    if (check_is_fine(&c) && x && taps && input && output && memory.positions && memory.route) {
+        float expected[2 * WIDTH];
+        for (size_t i = 0; i < COUNT_OF(expected); i++)
+            expected[i] = x[(i + WIDTH) % COUNT_OF(expected)] * taps[i % WIDTH * TAPS] +
+                          x[COUNT_OF(expected) + i] * taps[i % WIDTH * TAPS + 1];
+        gpu_write(c.device, input->memory, x + COUNT_OF(expected), &c.graph.error);
+        gpu_write(c.device, memory.positions->memory, second, &c.graph.error);
+        gpu_write(c.device, memory.route->memory, swapped, &c.graph.error);
+        check_run(&c, 2);
+        check_compare(&c, check_download(&c, output->memory), expected, COUNT_OF(expected), CHECK_FLOAT_TOLERANCE);
+    }
+    check_end(suite, &c, "convolve, 2 rows apart");
 }
 
 void check_recurrent(check_suite *suite) {
     const delta_net_desc usual = {2, 128, 4, 128, 4, .tiled = true, .epsilon = 1e-6F};
     const delta_net_desc odd = {2, 48, 6, 32, 3, .log_rates = true, .epsilon = 1e-3F};
-    delta_net(suite, usual, 1);
-    delta_net(suite, usual, 22);
-    delta_net(suite, odd, 1);
-    delta_net(suite, odd, 2);
+    delta_net(suite, usual, 1, false);
+    delta_net(suite, usual, 22, false);
+    delta_net(suite, odd, 1, false);
+    delta_net(suite, odd, 2, false);
+    delta_net(suite, odd, SLOTS, true);
+    convolution_apart(suite);
 }

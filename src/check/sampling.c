@@ -6,7 +6,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { DRAWS = 200, PEAKS = 12 };
+// The last row has no seat, and each of the others has a slot of its own.
+enum { DRAWS = 200, PEAKS = 12, ROWS = 5, SLOTS = ROWS - 1 };
 
 typedef struct chance {
     uint32_t token;
@@ -51,49 +52,125 @@ static void judge(check *c, const chance *chances, size_t kept, const uint32_t *
         (void)GRAPH_FAIL(&c->graph, GNL_ERROR_DEVICE, "%u draws were of tokens that the filters drop", DRAWS - allowed);
 }
 
-static void draw(check *c, gpu_range state, sampler_state start, uint32_t vocabulary, uint32_t *counts) {
-    for (uint32_t i = 0; i < DRAWS && check_is_fine(c); i++) {
-        start.position = i;
-        gpu_write(c->device, state, &start, &c->graph.error);
-        check_run(c, 1);
-        const sampler_state *end = check_download(c, state);
-        if (end && end->finite && end->position == i + 1 && end->token < vocabulary &&
-            end->recent[(i + 1) % SAMPLER_RECENT] == end->token)
-            counts[end->token]++;
+typedef struct sampling_case {
+    const char *name;
+    uint32_t vocabulary;
+    gnl_sampling sampling;
+    bool steered; // by biases, penalties and a mask
+} sampling_case;
+
+// Every row has the same logits, with a few peaks. Returns the first row.
+static float *build(check *c, sampler *s, int32_t peaks[PEAKS]) {
+    size_t vocabulary = s->vocabulary;
+    float *logits = check_random(c, vocabulary * ROWS, 4);
+    if (!logits)
+        return NULL;
+    for (uint32_t i = 0; i < PEAKS; i++) {
+        peaks[i] = (int32_t)(i ? check_random_bits(c) % vocabulary : vocabulary - 1);
+        logits[peaks[i]] = 11 - 0.25F * (float)i;
+    }
+    logits[1] = -INFINITY;
+    for (size_t row = 1; row < ROWS; row++)
+        memcpy(logits + row * vocabulary, logits, vocabulary * sizeof *logits);
+    s->settings = check_memory(c, NULL, s->settings.bytes);
+    s->state = check_memory(c, NULL, s->state.bytes);
+    s->results = check_memory(c, NULL, s->results.bytes);
+    const uint32_t seats[ROWS] = {3, 2, 1, 0, SAMPLER_NO_SEAT};
+    sampler_build(s, check_floats(c, logits, SHAPE(s->vocabulary, ROWS)), check_indices(c, seats, ROWS));
+    return logits;
+}
+
+typedef struct steering {
+    token_bias bias;
+    int32_t reply[3];
+    uint32_t *mask;
+} steering;
+
+static steering steer(check *c, const int32_t *peaks, sampler_settings *settings, chance *chances, size_t count) {
+    steering s = {{peaks[9], 2}, {peaks[2], peaks[3], peaks[2]}, check_array(c, CEIL_DIV(count, 32), sizeof *s.mask)};
+    settings->adjusted = settings->masked = true;
+    settings->presence = 0.5F;
+    settings->frequency = 0.75F;
+    chances[peaks[9]].value += 2;
+    chances[peaks[2]].value -= 2;
+    chances[peaks[3]].value -= 1.25;
+    for (uint32_t token = 0; s.mask && token < count; token++) {
+        bool allowed = token % 5 && token != (uint32_t)peaks[0];
+        s.mask[token / 32] |= (uint32_t)allowed << token % 32;
+        chances[token].value = allowed ? chances[token].value : -INFINITY;
+    }
+    return s;
+}
+
+// The state holds the first two peaks as its recent tokens.
+static void draw(check *c, const sampler *s, sampler_settings settings, const steering *steered, const int32_t *peaks,
+                 uint32_t *counts) {
+    gnl_error *error = &c->graph.error;
+    for (uint32_t round = 0; round < DRAWS / SLOTS && check_is_fine(c); round++) {
+        for (uint32_t slot = 0; slot < SLOTS; slot++, settings.seed[1]++) {
+            sampler_write_settings(s, slot, &settings, steered->mask, error);
+            sampler_write_state(s, slot, peaks, 2, error);
+            if (settings.adjusted)
+                sampler_write_adjustments(s, slot, &settings, &steered->bias, 1, steered->reply, 3, error);
+        }
+        check_run(c, ROWS);
+        const uint32_t *tokens = check_download(c, s->results);
+        const sampler_state *first_slot = check_download(c, (gpu_range){s->state.buffer, 0, sizeof *first_slot});
+        if (!tokens || !first_slot || first_slot->position != 2 || first_slot->token != tokens[SLOTS - 1] ||
+            first_slot->recent[2] != first_slot->token)
+            continue;
+        for (size_t row = 0; row < SLOTS; row++)
+            if (tokens[row] < s->vocabulary)
+                counts[tokens[row]]++;
     }
 }
 
-static void run_case(check_suite *suite, const char *name, uint32_t vocabulary, gnl_sampling sampling) {
+static void run_case(check_suite *suite, const sampling_case *test) {
     check c = check_begin(suite);
-    float *logits = check_random(&c, vocabulary, 4);
+    uint32_t vocabulary = test->vocabulary;
+    sampler s = sampler_lay_out(c.device, vocabulary, SLOTS, ROWS);
+    int32_t peaks[PEAKS];
+    const float *logits = build(&c, &s, peaks);
     chance *chances = check_array(&c, vocabulary, sizeof *chances);
     uint32_t *counts = check_array(&c, vocabulary, sizeof *counts);
     sampler_settings settings;
-    if (logits && chances && counts && sampler_settings_from(&sampling, &settings, &c.graph.error)) {
-        int32_t peaks[PEAKS];
-        for (uint32_t i = 0; i < PEAKS; i++) {
-            peaks[i] = (int32_t)(i ? check_random_bits(&c) % vocabulary : vocabulary - 1);
-            logits[peaks[i]] = 11 - 0.25F * (float)i;
-        }
-        logits[1] = -INFINITY;
+    if (logits && chances && counts && sampler_settings_from(&test->sampling, &settings, &c.graph.error)) {
         for (uint32_t token = 0; token < vocabulary; token++)
             chances[token] = (chance){token, logits[token]};
         for (size_t i = 0; i < 2; i++)
             chances[peaks[i]].value = logits[peaks[i]] / settings.penalty;
-        gpu_range state = check_memory(&c, NULL, sizeof(sampler_state));
-        sampler_build(check_floats(&c, logits, SHAPE(vocabulary)), check_memory(&c, &settings, sizeof settings), state);
-        draw(&c, state, sampler_state_after(peaks, 2), vocabulary, counts);
-        judge(&c, chances, reference_chances(chances, vocabulary, &sampling), counts);
+        const steering steered = test->steered ? steer(&c, peaks, &settings, chances, vocabulary) : (steering){0};
+        draw(&c, &s, settings, &steered, peaks, counts);
+        judge(&c, chances, reference_chances(chances, vocabulary, &test->sampling), counts);
     }
-    check_end(suite, &c, "sampling, %s", name);
+    check_end(suite, &c, "sampling, %s", test->name);
+}
+
+static void hand_on_tokens(check_suite *suite) {
+    check c = check_begin(suite);
+    sampler s = sampler_lay_out(c.device, 100, SLOTS, ROWS);
+    s.state = check_memory(&c, NULL, s.state.bytes);
+    for (int32_t slot = 0; slot < SLOTS && check_is_fine(&c); slot++)
+        sampler_write_state(&s, (uint32_t)slot, &(int32_t){SLOTS - slot}, 1, &c.graph.error);
+    const uint32_t given[] = {UINT32_MAX, 0, UINT32_MAX}, slots[] = {2, 1, 0};
+    const float table[] = {10, 11, 12, 13, 14}, expected[] = {12, 10, 14};
+    gnl_tensor *tokens = sampler_tokens(&s, check_indices(&c, given, 3), check_indices(&c, slots, 3));
+    check_result(&c, gnl_get_rows(check_floats(&c, table, SHAPE(1, 5)), tokens, 0), expected, 0);
+    check_end(suite, &c, "sampling, handing tokens on");
 }
 
 void check_sampling(check_suite *suite) {
-    run_case(suite, "greedy", 40001, (gnl_sampling){0});
-    run_case(suite, "greedy with a repeat penalty", 40001, (gnl_sampling){.repeat_penalty = 1.3F});
-    run_case(suite, "top-k and top-p", 40001, (gnl_sampling){.temperature = 2, .top_k = 7, .top_p = 0.6F, .seed = 5});
-    run_case(suite, "temperature", 1001, (gnl_sampling){.temperature = 0.6F, .seed = 6});
-    run_case(suite, "a wide top-k", 1001, (gnl_sampling){.temperature = 50, .top_k = 300, .seed = 7});
-    run_case(suite, "top-p", 1001, (gnl_sampling){.temperature = 1.5F, .top_p = 0.4F, .seed = 8});
-    run_case(suite, "min-p", 1001, (gnl_sampling){.temperature = 1, .min_p = 0.4F, .seed = 9});
+    static const sampling_case cases[] = {
+        {"greedy", 40001, .sampling.temperature = 0},
+        {"greedy with a repeat penalty", 40001, .sampling.repeat_penalty = 1.3F},
+        {"top-k and top-p", 40001, .sampling = {.temperature = 2, .top_k = 7, .top_p = 0.6F, .seed = 5}},
+        {"temperature", 1001, .sampling = {.temperature = 0.6F, .seed = 6}},
+        {"a wide top-k", 1001, .sampling = {.temperature = 50, .top_k = 300, .seed = 7}},
+        {"top-p", 1001, .sampling = {.temperature = 1.5F, .top_p = 0.4F, .seed = 8}},
+        {"min-p", 1001, .sampling = {.temperature = 1, .min_p = 0.4F, .seed = 9}},
+        {"biases, penalties and a mask", 1001, {.temperature = 0.7F, .top_k = 8, .seed = 10}, true},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        run_case(suite, &cases[i]);
+    hand_on_tokens(suite);
 }

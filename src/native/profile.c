@@ -49,27 +49,27 @@ static void report(const replay *queue, double *seconds, gnl_profile_callback *c
 }
 
 static bool queue_step(gnl_session *session, uint32_t tokens, uint32_t depth, gnl_error *error) {
-    runner *r = &session->runner;
+    runner *r = session_lend_runner(session);
     sampler_settings settings;
-    gnl_session_truncate(session, 0);
+    const step_part part = {.tokens = session->scheduler->history.tokens, .position = depth, .count = tokens};
     return sampler_settings_from(&r->model->info.sampling, &settings, error) &&
-           gpu_write(r->model->device, r->settings, &settings, error) &&
-           runner_queue_tokens(r, session->tokens, depth, tokens, error) && runner_add_sampler(r, error);
+           sampler_write_settings(&r->sampler, 0, &settings, NULL, error) && runner_queue_chunk(r, &part, error) &&
+           runner_add_sampler(r, 1, error);
 }
 
 bool gnl_session_profile(gnl_session *session, uint32_t tokens, uint32_t depth, gnl_profile_callback *callback,
                          void *user, gnl_error *error) {
     if (!session || !callback)
         return FAIL(error, GNL_ERROR_ARGUMENT, "profiling needs a session and a callback");
-    runner *r = &session->runner;
+    runner *r = &session->scheduler->runner;
     gnl_device *device = r->model->device;
     tokens = MIN(tokens, r->batch);
     if (!gpu_capabilities(device)->timestamps)
         return FAIL(error, GNL_ERROR_UNSUPPORTED, "%s has no timestamp queries, which profiling needs",
                     gnl_device_name(device));
-    if (tokens == 0 || (uint64_t)tokens + depth > r->cache.context)
+    if (tokens == 0 || (uint64_t)tokens + depth > r->cache.desc.context)
         return FAIL(error, GNL_ERROR_LIMIT, "cannot profile %u tokens after %u in a context of %u; raise the context",
-                    tokens, depth, r->cache.context);
+                    tokens, depth, r->cache.desc.context);
     bool fine = queue_step(session, tokens, depth, error);
     double *seconds = fine ? calloc(r->queue.count, sizeof *seconds) : NULL;
     fine = fine && (seconds || FAIL_MEMORY(error)) && time_dispatches(device, &r->queue, seconds, error);

@@ -8,7 +8,7 @@ bool gnl_session_start(gnl_session *session, const gnl_request *request, gnl_err
     if (!session || !request)
         return FAIL(error, GNL_ERROR_ARGUMENT, "starting a reply needs a session and a request");
     gnl_request filled = *request;
-    gnl_sampling defaults = session->runner.model->info.sampling;
+    gnl_sampling defaults = session->model->info.sampling;
     if (!filled.sampling) {
         defaults.seed = platform_random();
         filled.sampling = &defaults;
@@ -23,7 +23,7 @@ bool gnl_session_next(gnl_session *session, gnl_piece *piece, gnl_error *error) 
     for (bool ready = false; session_poll(session, piece, &ready, error);) {
         if (ready)
             return true;
-        wait_a_moment(session->runner.model->device, start);
+        wait_a_moment(session->model->device, start);
     }
     return false;
 }
@@ -32,17 +32,17 @@ bool gnl_session_logits(gnl_session *session, const int32_t *tokens, size_t coun
                         void *user, gnl_error *error) {
     if (!session || !callback)
         return FAIL(error, GNL_ERROR_ARGUMENT, "computing logits needs a session and a callback");
-    if (!session_check_tokens(session, tokens, count, 0, error))
+    if (!scheduler_check_tokens(session->scheduler, tokens, count, 0, error))
         return false;
-    runner *r = &session->runner;
+    runner *r = session_lend_runner(session);
     gnl_device *device = r->model->device;
-    gnl_session_truncate(session, 0);
     uint64_t row_bytes = r->model->info.vocabulary * sizeof(float);
     gpu_readback *readback = gpu_readback_create(device, MIN(r->logits_batch, count) * row_bytes, error);
     bool fine = readback != NULL;
     for (uint32_t first = 0, rows; fine && first < count; first += rows) {
         rows = MIN(r->logits_batch, (uint32_t)count - first);
-        fine = runner_queue_all_logits(r, tokens + first, first, rows, &r->queue.result, error);
+        fine = runner_queue_all_logits(r, &(step_part){.tokens = tokens + first, .position = first, .count = rows},
+                                       &r->queue.result, error);
         r->queue.readback = readback;
         fine = fine && wait_for_replay(device, &r->queue, error);
         if (fine && !callback(user, first, rows, gpu_readback_data(device, readback)))

@@ -75,7 +75,8 @@ static void norm_heads(nn_builder *b, const nn_attention_weights *weights, gnl_t
 // Stores the new rows, if there are any, and returns the rows that this plan can reach.
 static gnl_tensor *remember(nn_builder *b, gpu_range memory, tensor_shape shape, gnl_tensor *rows) {
     gnl_tensor *cache = graph_external(b->graph, b->cache->bytes ? TENSOR_Q8 : TENSOR_F16, shape, memory);
-    return rows ? (shape.sizes[1] < b->depth ? gnl_set_ring_rows : gnl_set_rows)(cache, rows, b->positions) : cache;
+    gnl_tensor *places = b->pages ? b->places : b->positions;
+    return rows ? (shape.sizes[1] < b->depth ? gnl_set_ring_rows : gnl_set_rows)(cache, rows, places) : cache;
 }
 
 static gnl_tensor *attend_cached(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries,
@@ -83,12 +84,20 @@ static gnl_tensor *attend_cached(nn_builder *b, const nn_attention_weights *weig
     const nn_attention_desc *a = &weights->desc;
     const nn_cache_layer *cache = &b->cache->layers[weights->cache_layer];
     uint32_t size = a->head_size, sharing = a->heads / a->key_heads;
-    attention_desc desc = {.head_size = size, .window = a->window, .scale = a->scale, .ring = cache->rows < b->depth};
+    attention_desc desc = {.head_size = size,
+                           .window = a->window,
+                           .scale = a->scale,
+                           .ring = cache->rows < b->depth,
+                           .apart = b->apart,
+                           .pages = b->pages,
+                           .slots = b->slots,
+                           .slot_pages = b->slot_pages,
+                           .depth = b->depth};
     gnl_tensor *mixed = cache->part_count > 1 ? nn_scratch_like(b, queries, a->heads * size) : NULL;
     for (uint32_t part = 0; part < cache->part_count; part++) {
         uint32_t first = part * cache->heads_per_part * size;
         uint32_t width = MIN(cache->heads_per_part * size, a->key_heads * size - first);
-        tensor_shape shape = SHAPE(width, MIN(cache->rows, b->depth));
+        tensor_shape shape = SHAPE(width, b->pages ? cache->rows : MIN(cache->rows, b->depth));
         gnl_tensor *all_keys = remember(b, cache->keys[part], shape, gnl_slice(keys, 0, first, width));
         gnl_tensor *all_values = remember(b, cache->values[part], shape, gnl_slice(values, 0, first, width));
         if (weights->sinks)
@@ -125,7 +134,7 @@ gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_te
     if (desc->value_norm)
         values = gnl_head_norm(values, desc->head_size, desc->epsilon);
     if (desc->rope) {
-        const nn_matrix *turns = nn_rope_table(desc->rope, b->ranges ? b->depth : b->cache->context);
+        const nn_matrix *turns = nn_rope_table(desc->rope, b->ranges ? b->depth : b->cache->desc.context);
         gnl_tensor *table = graph_external(b->graph, TENSOR_U32, SHAPE(desc->head_size), turns->parts[0]);
         queries = gnl_rope(queries, b->positions, table);
         keys = gnl_rope(keys, b->positions, table);

@@ -3,32 +3,33 @@
 #include "base/array.h"
 #include "base/numbers.h"
 #include "graph/graph.h"
-#include "ops/recurrent.h"
 
 #include <stdlib.h>
 
 // Spare rows take a batch of new keys, and let a retry or an edit go back that far without starting over.
-static uint32_t rows_of(nn_cache_shape shape, uint32_t context) {
-    return shape.window ? MIN(shape.window + MIN(8 * shape.window, 512), context) : context;
+static uint32_t rows_of(nn_cache_shape shape, nn_cache_desc desc) {
+    if (desc.paged_rows)
+        return desc.paged_rows;
+    return shape.window ? MIN(shape.window + MIN(8 * shape.window, 512), desc.context) : desc.context;
 }
 
 // The keys, or the values, of so many heads.
-static uint64_t part_bytes(const nn_loader *model, nn_cache_shape shape, uint32_t heads, uint32_t context) {
+static uint64_t part_bytes(const nn_loader *model, nn_cache_shape shape, uint32_t heads, nn_cache_desc desc) {
     uint32_t columns = heads * shape.head_size;
-    return rows_of(shape, context) *
+    return rows_of(shape, desc) *
            (model->byte_cache ? tensor_q8_row_bytes(columns) : (uint64_t)columns * sizeof(uint16_t));
 }
 
-static uint64_t state_bytes(const nn_loader *model, size_t index) {
-    return (uint64_t)model->states[index] * STATE_SLOTS * sizeof(float);
+static uint64_t state_bytes(const nn_loader *model, size_t index, nn_cache_desc desc) {
+    return (uint64_t)model->states[index] * desc.state_slots * sizeof(float);
 }
 
-uint64_t nn_cache_bytes(const nn_loader *model, uint32_t context) {
+uint64_t nn_cache_bytes(const nn_loader *model, nn_cache_desc desc) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < model->cache_count; i++)
-        bytes += 2 * part_bytes(model, model->caches[i], model->caches[i].heads, context);
+        bytes += 2 * part_bytes(model, model->caches[i], model->caches[i].heads, desc);
     for (size_t i = 0; i < model->state_count; i++)
-        bytes += state_bytes(model, i);
+        bytes += state_bytes(model, i, desc);
     return bytes;
 }
 
@@ -41,12 +42,12 @@ static bool lay_out(nn_cache *cache, const nn_loader *model, size_t index, range
     nn_cache_shape shape = model->caches[index];
     nn_cache_layer *layer = &cache->layers[index];
     uint64_t limit = MIN(MIN(model->caps.max_binding_bytes, model->caps.max_buffer_bytes), 2048 * MIB);
-    uint64_t per_head = part_bytes(model, shape, 1, cache->context);
+    uint64_t per_head = part_bytes(model, shape, 1, cache->desc);
     if (per_head > limit)
         return FAIL(error, GNL_ERROR_MEMORY, "this device's bindings hold a context of at most %u tokens",
-                    (uint32_t)(limit / MAX(part_bytes(model, shape, 1, 1), 1)));
-    layer->rows = rows_of(shape, cache->context);
-    if (layer->rows < cache->context) {
+                    (uint32_t)(limit / MAX(part_bytes(model, shape, 1, (nn_cache_desc){.context = 1}), 1)));
+    layer->rows = rows_of(shape, cache->desc);
+    if (layer->rows < cache->desc.context) {
         cache->spare = MIN(cache->spare, layer->rows - shape.window);
         cache->first_wrap = MIN(cache->first_wrap, layer->rows);
     }
@@ -60,7 +61,7 @@ static bool lay_out(nn_cache *cache, const nn_loader *model, size_t index, range
         return FAIL_MEMORY(error);
     for (uint32_t p = 0; p < layer->part_count; p++) {
         uint32_t heads = MIN(layer->heads_per_part, shape.heads - p * layer->heads_per_part);
-        layer->keys[p].bytes = layer->values[p].bytes = part_bytes(model, shape, heads, cache->context);
+        layer->keys[p].bytes = layer->values[p].bytes = part_bytes(model, shape, heads, cache->desc);
         ranges->items[ranges->count++] = &layer->keys[p];
         ranges->items[ranges->count++] = &layer->values[p];
     }
@@ -72,14 +73,19 @@ static bool lay_out_states(nn_cache *cache, const nn_loader *model, range_list *
     for (size_t i = 0; i < model->state_count; i++) {
         if (!cache->states || !ARRAY_RESERVE(ranges->items, ranges->capacity, ranges->count + 1) || !ranges->items)
             return FAIL_MEMORY(error);
-        cache->states[i].bytes = state_bytes(model, i);
+        cache->states[i].bytes = state_bytes(model, i, cache->desc);
         ranges->items[ranges->count++] = &cache->states[i];
     }
     return true;
 }
 
-bool nn_cache_create(nn_cache *cache, gnl_device *device, const nn_loader *model, uint32_t context, gnl_error *error) {
-    *cache = (nn_cache){.context = context, .bytes = model->byte_cache, .spare = context, .first_wrap = context};
+bool nn_cache_create(nn_cache *cache, gnl_device *device, const nn_loader *model, nn_cache_desc desc,
+                     gnl_error *error) {
+    *cache = (nn_cache){.desc = desc,
+                        .recurrent = model->state_count > 0,
+                        .bytes = model->byte_cache,
+                        .spare = desc.context,
+                        .first_wrap = desc.context};
     cache->layers = arena_alloc(&cache->memory, model->cache_count, sizeof *cache->layers);
     range_list ranges = {0};
     bool made = cache->layers || FAIL_MEMORY(error);

@@ -1,5 +1,7 @@
-// The keys and values of one sequence: a row per position. A layer too large for a binding is cut by heads.
-// A layer with a sliding window is a ring, of that window and some spare rows.
+// Keys and values, and the states of recurrent layers. A layer too large for a binding is cut by heads.
+//
+// A plain cache holds one sequence, with a row per position. There a layer with a sliding window is a ring, of that
+// window and some spare rows. In a paged cache, every layer has the same pages, which any sequence may take.
 #pragma once
 
 #include "nn/loader.h"
@@ -11,8 +13,22 @@ typedef struct nn_cache_layer {
     gpu_range *keys, *values;
 } nn_cache_layer;
 
-typedef struct nn_cache {
+enum {
+    PLAIN_STATE_SLOTS = 4, // the live one, and three snapshots
+    // A chat template ends a prompt with a few tokens, such as <think>, that the next turn's prompt may not repeat. So
+    // a recurrent state is kept from before them.
+    NN_PROMPT_TAIL = 8,
+};
+
+typedef struct nn_cache_desc {
     uint32_t context;
+    uint32_t paged_rows; // 0 is a plain cache; else at least the context
+    uint32_t state_slots;
+} nn_cache_desc;
+
+typedef struct nn_cache {
+    nn_cache_desc desc;
+    bool recurrent;
     bool bytes;          // TENSOR_Q8 in place of f16
     uint32_t spare;      // the fewest spare rows of a ring, and so the most that a step may write; else the context
     uint32_t first_wrap; // the rows of the smallest ring
@@ -23,9 +39,9 @@ typedef struct nn_cache {
     slabs buffers;
 } nn_cache;
 
-uint64_t nn_cache_bytes(const nn_loader *model, uint32_t context);
+uint64_t nn_cache_bytes(const nn_loader *model, nn_cache_desc desc);
 // After a failure there is nothing to free.
-bool nn_cache_create(nn_cache *cache, gnl_device *device, const nn_loader *model, uint32_t context, gnl_error *error);
+bool nn_cache_create(nn_cache *cache, gnl_device *device, const nn_loader *model, nn_cache_desc desc, gnl_error *error);
 void nn_cache_free(nn_cache *cache, gnl_device *device);
 
 // Call it for each step that is queued.

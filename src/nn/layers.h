@@ -13,6 +13,10 @@ typedef struct nn_builder {
     // For embeddings, whole texts lie end to end, with no cache. This is then the attention_range of each row.
     gnl_tensor *ranges;
     const nn_cache *cache;
+    // With a paged cache: each token's row in it, and `pages` and `slots` as in attention_desc.
+    gnl_tensor *places, *pages, *slots;
+    uint32_t slot_pages;
+    bool apart;      // each row is computed as a decoding step of its own
     gpu_range route; // a state_route, for recurrent layers
     uint32_t depth;  // no position reaches this
 } nn_builder;

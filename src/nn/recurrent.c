@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 
 size_t nn_add_state(nn_loader *loader, uint32_t size) {
-    if (!nn_fits_binding(loader, &quant_f32, STATE_SLOTS, size))
+    if (!nn_fits_binding(loader, &quant_f32, PLAIN_STATE_SLOTS, size))
         LOADER_FAIL(loader, GNL_ERROR_LIMIT,
                     "the device's bindings are too small for a layer's recurrent state; raise "
                     "maxStorageBufferBindingSize");
@@ -16,10 +16,12 @@ size_t nn_add_state(nn_loader *loader, uint32_t size) {
 
 recurrence nn_recurrence(nn_builder *b, size_t state) {
     gpu_range memory = b->cache->states[state];
-    uint32_t size = (uint32_t)(memory.bytes / sizeof(float) / STATE_SLOTS);
-    return (recurrence){.state = graph_external(b->graph, TENSOR_F32, SHAPE(size, STATE_SLOTS), memory),
+    uint32_t slots = b->cache->desc.state_slots, size = (uint32_t)(memory.bytes / sizeof(float) / slots);
+    gnl_tensor *route = graph_external(b->graph, TENSOR_U32, SHAPE(sizeof(state_route) / 4), b->route);
+    return (recurrence){.state = graph_external(b->graph, TENSOR_F32, SHAPE(size, slots), memory),
                         .positions = b->positions,
-                        .route = graph_external(b->graph, TENSOR_U32, SHAPE(sizeof(state_route) / 4), b->route)};
+                        .route = b->apart ? b->slots : route,
+                        .apart = b->apart};
 }
 
 nn_upload nn_expect_taps(nn_loader *loader, nn_name name, uint32_t channels, uint32_t taps) {

@@ -4,7 +4,7 @@
 #include "ops/op.h"
 #include "ops/ops.h"
 
-enum { QUERIES, KEYS, VALUES, POSITIONS, SINKS };
+enum { QUERIES, KEYS, VALUES, POSITIONS, OPTIONAL }; // then the pages, the slots and the sinks, where there are any
 
 // Shapes chosen on an H200.
 enum {
@@ -16,11 +16,13 @@ enum {
     DECODE_THREADS = 256,
     MERGE_THREADS = 32,
     SPLITS = 32,
+    MANY_QUERIES = 4, // from here on, queries apart fill the GPU with fewer splits
 };
 
 typedef struct attention {
     attention_desc desc;
     uint32_t heads, heads_per_key;
+    uint32_t depth; // no query sees more keys
     uint32_t splits;
 } attention;
 
@@ -31,9 +33,15 @@ static void define_step(kernel *k, const gnl_tensor *node, uint32_t team, uint32
     kernel_read(k, "keys", node->sources[KEYS]);
     kernel_read(k, "values", node->sources[VALUES]);
     kernel_read(k, "positions", node->sources[POSITIONS]);
-    if (node->sources[SINKS])
-        kernel_read(k, "sinks", node->sources[SINKS]);
-    kernel_set(k, "SINKS", node->sources[SINKS] != NULL);
+    if (a->desc.pages) {
+        kernel_read(k, "pages", a->desc.pages);
+        kernel_read(k, "slots", a->desc.slots);
+        kernel_set(k, "SLOT_PAGES", a->desc.slot_pages);
+    }
+    if (a->desc.sinks)
+        kernel_read(k, "sinks", a->desc.sinks);
+    kernel_set(k, "PAGE", a->desc.pages ? ATTENTION_PAGE : 0);
+    kernel_set(k, "SINKS", a->desc.sinks != NULL);
     kernel_reduction(k, (kernel_team){.function = "team_sum", .value = "vec4f", .members = team});
     kernel_set(k, "TEAM", team);
     kernel_set(k, "TEAM_QUERIES", queries);
@@ -43,13 +51,13 @@ static void define_step(kernel *k, const gnl_tensor *node, uint32_t team, uint32
     kernel_set(k, "WINDOW", a->desc.window);
     kernel_set(k, "RING", a->desc.ring);
     kernel_set(k, "RANGES", a->desc.ranges);
-    kernel_set(k, "CACHE_ROWS", node->sources[KEYS]->shape[1]);
+    kernel_set(k, "CACHE_ROWS", a->depth);
     kernel_set(k, "BYTE_CACHE", node->sources[KEYS]->type == TENSOR_Q8);
     kernel_set(k, "CACHE_BLOCKS", node->sources[KEYS]->shape[0] / 32);
     kernel_set(k, "CACHE_ROW_WORDS", (int64_t)tensor_q8_row_bytes(node->sources[KEYS]->shape[0]) / 4);
     kernel_set_float(k, "SCALE", a->desc.scale * 1.44269504F); // for exp2
     kernel_expand(k, "ops/attention_step.wgsl");
-    k->cost = 4.0 * a->heads * a->desc.head_size * node->sources[KEYS]->shape[1] * node->shape[1];
+    k->cost = 4.0 * a->heads * a->desc.head_size * a->depth * node->shape[1];
 }
 
 static void generate_prefill(kernel *k, const gnl_tensor *node) {
@@ -63,9 +71,9 @@ static void generate_prefill(kernel *k, const gnl_tensor *node) {
     kernel_expand(k, "ops/attention_prefill.wgsl");
 }
 
-// With the cache split there are workgroups to spare, so heads that share keys load them once.
-static uint32_t heads_per_group(const attention *a) {
-    uint32_t heads = a->splits > 1 ? SPLIT_HEADS : 1;
+// With workgroups to spare, heads that share keys load them once.
+static uint32_t heads_per_group(const attention *a, bool many_groups) {
+    uint32_t heads = many_groups ? SPLIT_HEADS : 1;
     while (a->heads_per_key % heads)
         heads--;
     return heads;
@@ -73,12 +81,13 @@ static uint32_t heads_per_group(const attention *a) {
 
 static void generate_decode(kernel *k, const gnl_tensor *node) {
     const attention *a = node->parameters;
-    uint32_t team = power_of_two_above(a->desc.head_size / 8), heads = heads_per_group(a);
-    uint32_t wanted = a->splits > 1 ? SPLIT_THREADS : DECODE_THREADS;
+    bool many_groups = a->splits * node->shape[1] >= 2 * MANY_QUERIES;
+    uint32_t team = power_of_two_above(a->desc.head_size / 8), heads = heads_per_group(a, many_groups);
+    uint32_t wanted = many_groups ? SPLIT_THREADS : DECODE_THREADS;
     // A thread's share of memory: its outputs, its reduction slots, and its team's maximum and sum.
     uint32_t fitting = k->caps->max_workgroup_bytes / (heads * 40 + 20);
     uint32_t threads = kernel_threads(k->caps, MIN(k->caps->kind == GPU_CPU ? MAX(team * 2, 8) : wanted, fitting));
-    kernel_launch(k, (kernel_grid){threads, a->heads / heads * a->splits, 1, 1});
+    kernel_launch(k, (kernel_grid){threads, a->heads / heads * a->splits, 1, node->shape[1]});
     if (a->splits > 1)
         kernel_write(k, "partial", node);
     kernel_set(k, "SPLITS", a->splits);
@@ -92,6 +101,8 @@ static void generate_merge(kernel *k, const gnl_tensor *node) {
     kernel_read(k, "partial", node->sources[0]);
     kernel_set(k, "HEAD_SIZE", a->desc.head_size);
     kernel_set(k, "SPLITS", a->splits);
+    kernel_set(k, "HEADS", a->heads);
+    kernel_set(k, "QUERY_ROWS", node->shape[1]);
     kernel_expand(k, "ops/attention_merge.wgsl");
 }
 
@@ -125,24 +136,27 @@ gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *val
                     op_is_float(queries) && tensor_rows(queries) == queries->shape[1] && is_cache(keys) &&
                         is_cache(values) && keys->type == values->type && tensor_same_shape(keys, values) &&
                         keys->shape[0] % size == 0 && queries->shape[0] % keys->shape[0] == 0 &&
-                        op_is_index(positions, queries->shape[1]),
+                        op_is_index(positions, queries->shape[1]) &&
+                        (!desc.pages || op_is_index(desc.slots, queries->shape[1])),
                     "attention takes rows of whole heads, aligned F16 or Q8 keys and values, and a position per query"))
         return NULL;
 
-    attention a = {desc, queries->shape[0] / size, queries->shape[0] / keys->shape[0], 1};
-    node_desc node = {.op = queries->shape[1] > 1 ? &prefill_op : &decode_op,
+    uint32_t rows = queries->shape[1], depth = desc.pages ? desc.depth : keys->shape[1];
+    attention a = {desc, queries->shape[0] / size, queries->shape[0] / keys->shape[0], depth, 1};
+    node_desc node = {.op = rows > 1 && !desc.apart ? &prefill_op : &decode_op,
                       .shape = tensor_shape_of(queries),
                       .batched = queries->batched,
-                      .sources = {queries, keys, values, positions, desc.sinks},
+                      .sources = {queries, keys, values, positions, desc.pages, desc.pages ? desc.slots : NULL},
                       .parameters = &a,
                       .parameter_bytes = sizeof a};
-    if (queries->shape[1] > 1 || keys->shape[1] <= ATTENTION_SHORT_CACHE || graph->caps.kind == GPU_CPU)
+    node.sources[OPTIONAL + (desc.pages ? 2 : 0)] = desc.sinks;
+    if (node.op == &prefill_op || depth <= ATTENTION_SHORT_CACHE || graph->caps.kind == GPU_CPU)
         return graph_node(graph, &node);
 
-    a.splits = SPLITS;
+    a.splits = SPLITS / MIN(power_of_two_above(rows), MANY_QUERIES);
     node_desc split = node;
     split.op = &split_op;
-    split.shape = SHAPE(a.heads * a.splits * (size + 4));
+    split.shape = SHAPE(a.heads * a.splits * (size + 4), rows);
     node.op = &merge_op;
     memset((void *)node.sources, 0, sizeof node.sources);
     node.sources[0] = graph_node(graph, &split);

@@ -1,6 +1,6 @@
-// Attention for one token. A workgroup takes $TEAM_QUERIES heads and one of $SPLITS runs of keys, which its teams
-// share. With several splits it writes, for each head and split, the unscaled sum of values and then a quad that
-// starts with the top score and the total weight.
+// Attention for each token by itself. A workgroup takes $TEAM_QUERIES heads and one of $SPLITS runs of keys, which its
+// teams share. With several splits it writes, for each head and split, the unscaled sum of values and then a quad
+// that starts with the top score and the total weight.
 #let TEAMS = THREADS / TEAM
 #let HEAD_QUADS = HEAD_SIZE / 4
 #let HEAD_GROUPS = HEADS / TEAM_QUERIES
@@ -19,15 +19,17 @@ fn top_of_teams(query: u32) -> f32 {
 
 fn run(group: u32, lanes: u32) {
     let head = group % $HEAD_GROUPS * $TEAM_QUERIES;
-    let split = group / $HEAD_GROUPS;
+    let split = group / $HEAD_GROUPS % $SPLITS;
+    let row = group / $GROUPS_PER_TILE;
+    choose_sequence(row);
     let team = thread / $TEAM;
-    let all_end = end_of(positions_word(0));
-    let all_first = first_of(positions_word(0));
+    let all_end = end_of(positions_word(row));
+    let all_first = first_of(positions_word(row));
     let share = (all_end - all_first + ${SPLITS * TEAMS * 4 - 1}) / ${SPLITS * TEAMS * 4} * ${TEAMS * 4};
     let first = all_first + split * share;
     let end = min(first + share, all_end);
     #for q in TEAM_QUERIES
-    begin_query$q(0, head + $q, first, end);
+    begin_query$q(row, head + $q, first, end);
     #if SINKS
     if (split == 0 && team == 0) {
         meet_sink$q(head + $q);
@@ -72,13 +74,13 @@ fn run(group: u32, lanes: u32) {
             #end
         }
         #if SPLITS == 1
-        emit(0, (head + query) * $HEAD_SIZE + quad * 4, live, lanes, sum / max(total, 1e-30));
+        emit(row, (head + query) * $HEAD_SIZE + quad * 4, live, lanes, sum / max(total, 1e-30));
         #else
         let start = ((head + query) * $SPLITS + split) * ${HEAD_SIZE + 4};
         if (live) {
-            partial_store(0, start + quad * 4, sum);
+            partial_store(row, start + quad * 4, sum);
             if (quad == 0) {
-                partial_store(0, start + $HEAD_SIZE, vec4f(top_of_teams(query), total, 0, 0));
+                partial_store(row, start + $HEAD_SIZE, vec4f(top_of_teams(query), total, 0, 0));
             }
         }
         #end

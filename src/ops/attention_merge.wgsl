@@ -5,7 +5,7 @@
 fn run(group: u32, lanes: u32) {
     let at = locate(group);
     let column = min(at.column, ${QUADS * 4 - 4});
-    let start = column / $HEAD_SIZE * ${SPLITS * SPLIT_QUADS};
+    let start = (min(at.row, ${QUERY_ROWS - 1}) * $HEADS + column / $HEAD_SIZE) * ${SPLITS * SPLIT_QUADS};
     var top = -1e30;
     #for s in SPLITS
     let weight$s = bitcast<vec2f>(partial_vec4(start + ${(s + 1) * SPLIT_QUADS - 1}).xy);

@@ -4,6 +4,7 @@
 fn run(group: u32, lanes: u32) {
     let head = group % $HEADS;
     let tile_row = group / $HEADS * $TILE;
+    choose_sequence(tile_row);
     var tile_first = 0xffffffffu;
     var tile_end = 0u;
     for (var row = tile_row; row < min(tile_row + $TILE, $QUERY_ROWS); row++) {

@@ -63,14 +63,35 @@ fn meet_sink$q(head: u32) {
 #end
 #end
 
+#if PAGE
+var<private> first_page: u32;
+#end
+
+fn choose_sequence(row: u32) {
+    #if PAGE
+    first_page = slots_word(row) * $SLOT_PAGES;
+    #end
+}
+
+// The rows of the cache that hold four neighbouring positions.
+fn places_of(positions: vec4u) -> vec4u {
+    #if RING
+    return positions % $CACHE_ROWS;
+    #elif PAGE && WINDOW
+    let at = first_page + positions / $PAGE;
+    return vec4u(pages_word(at.x), pages_word(at.y), pages_word(at.z), pages_word(at.w)) * $PAGE + positions % $PAGE;
+    #elif PAGE
+    // They start at a multiple of four, and so share a page.
+    return pages_word(first_page + positions.x / $PAGE) * $PAGE + positions % $PAGE;
+    #else
+    return positions;
+    #end
+}
+
 // Rows past `last` hold stale data, and are not read.
 fn attend(head: u32, first_key: u32, last: u32, lanes: u32) {
     let rows = first_key + vec4u(0, 1, 2, 3);
-    #if RING
-    let safe = min(rows, vec4u(last)) % $CACHE_ROWS;
-    #else
-    let safe = min(rows, vec4u(last));
-    #end
+    let safe = places_of(min(rows, vec4u(last)));
     #for c in CHUNKS
     let column$c = head / $HEADS_PER_KEY * $HEAD_SIZE + min(chunk_column($c), ${HEAD_SIZE - 8});
     #for r in 4

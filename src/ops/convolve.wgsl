@@ -1,19 +1,21 @@
-// A thread takes four columns of $TILE rows. Only the first tile reaches back into the state, so it alone updates it.
+// A thread takes four columns of $TILE rows. Only a sequence's first tile reaches back into the state, so it alone
+// updates it.
 #include ops/recurrence.wgsl
 #include ops/convolve_step.wgsl
 
-fn earlier(row: u32, back: u32, column: u32) -> vec4f {
-    if (row > back) {
+// `start` is the sequence's first row.
+fn earlier(start: u32, row: u32, back: u32, column: u32) -> vec4f {
+    if (row > start + back) {
         return x_load(row - 1 - back, column);
     }
-    let first = positions_word(0);
-    return recall(slot_to_read(first), first, back - row, column);
+    let first = positions_word(start);
+    return recall(slot_to_read(first), first, start + back - row, column);
 }
 
-fn past_of(row: u32, column: u32) -> Past {
+fn past_of(start: u32, row: u32, column: u32) -> Past {
     return Past(
         #for j in TAPS - 1
-        earlier(row, $j, column),
+        earlier(start, row, $j, column),
         #end
     );
 }
@@ -21,10 +23,13 @@ fn past_of(row: u32, column: u32) -> Past {
 fn run(group: u32, lanes: u32) {
     let column = (group % $GROUPS_PER_TILE * $THREADS + thread) * 4;
     let first_row = group / $GROUPS_PER_TILE * $TILE;
-    if (column >= $CHANNELS) {
+    let start = first_row * $APART;
+    let first = positions_word(start);
+    if (column >= $CHANNELS || first == 0xffffffffu) {
         return;
     }
-    var past = past_of(first_row, column);
+    begin_sequence(start);
+    var past = past_of(start, first_row, column);
     for (var row = first_row; row < min(first_row + $TILE, $ROWS); row++) {
         let latest = x_load(row, column);
         emit(row, column, true, lanes, convolve(column, latest, past));
@@ -34,17 +39,19 @@ fn run(group: u32, lanes: u32) {
             #end
         );
     }
-    if (first_row > 0) {
+    if (first_row > start) {
         return;
     }
 
-    let first = positions_word(0);
-    let end = first + live_rows();
-    // The live slot comes last, as the snapshots may read it.
-    for (var slot = ${SLOTS - 1}u; slot < $SLOTS; slot--) {
-        let position = select(route_word(4 + slot), end, slot == 0);
-        if (slot == 0 || (position >= max(first, 1) && position < end)) {
-            keep_past(slot, position, column, past_of(position - first, column));
+    let rows = live_rows();
+    #if !APART
+    // The snapshots come first, as they may read the live slot.
+    for (var keep = 0u; keep < $KEEPS; keep++) {
+        let position = route_word(4 + keep);
+        if (position >= max(first, 1) && position < first + rows) {
+            keep_past(route_word(${4 + KEEPS} + keep), position, column, past_of(0, position - first, column));
         }
     }
+    #end
+    keep_past(live_slot, first + rows, column, past_of(start, start + rows, column));
 }

@@ -1,4 +1,4 @@
-// The whole gated delta net for one token: convolution, delta rule and norm. A workgroup takes one value head.
+// The whole gated delta net for a token by itself: convolution, delta rule and norm. A workgroup takes one value head.
 #include ops/recurrence.wgsl
 #include ops/convolve_step.wgsl
 #include ops/delta_rule.wgsl
@@ -9,9 +9,9 @@ var<workgroup> values: array<f32, $VALUE_SIZE>;
 var<workgroup> answers: array<f32, $VALUE_SIZE>;
 
 // Of the workgroups that share a column, one `owns` its state.
-fn convolved(position: u32, column: u32, owns: bool) -> vec4f {
+fn convolved(row: u32, position: u32, column: u32, owns: bool) -> vec4f {
     let slot = slot_to_read(position);
-    let latest = x_load(0, column);
+    let latest = x_load(row, column);
     let past = Past(
         #for j in TAPS - 1
         recall(slot, position, $j, column),
@@ -22,15 +22,15 @@ fn convolved(position: u32, column: u32, owns: bool) -> vec4f {
         if (slot_to_keep(position) != 0) {
             keep_past(slot_to_keep(position), position, column, past);
         }
-        if (slot != 0) {
-            keep_past(0, position, column, past);
+        if (slot != live_slot) {
+            keep_past(live_slot, position, column, past);
         }
-        state_store(0, ring_place(position, column), latest);
+        state_store(live_slot, ring_place(position, column), latest);
     }
     return sum / (1 + exp(min(-sum, vec4f(80))));
 }
 
-fn stage(position: u32, head: u32) {
+fn stage(row: u32, position: u32, head: u32) {
     #if TILED
     let owns_key = head < $KEY_HEADS;
     #else
@@ -40,7 +40,7 @@ fn stage(position: u32, head: u32) {
         let is_value = quad >= ${2 * KEY_QUADS};
         let at = (quad - ${2 * KEY_QUADS}) * 4;
         let column = select(staged_column(head, quad), value_column(head, at), is_value);
-        let result = convolved(position, column, is_value || owns_key);
+        let result = convolved(row, position, column, is_value || owns_key);
         if (is_value) {
             #for c in 4
             values[at + $c] = result[$c];
@@ -51,13 +51,21 @@ fn stage(position: u32, head: u32) {
     }
 }
 
-fn run(head: u32, lanes: u32) {
-    let position = positions_word(0);
-    let gates = gates_of(0, head);
+fn run(group: u32, lanes: u32) {
+    let row = group / $VALUE_HEADS;
+    let head = group % $VALUE_HEADS;
+    let position = positions_word(row);
+    #if APART
+    if (position == 0xffffffffu) {
+        return;
+    }
+    #end
+    begin_sequence(row);
+    let gates = gates_of(row, head);
     let at = thread % $VALUE_QUADS * 4;
     let weight = constants_load(0, $NORM + at);
     load_state(position, head, thread / $TEAM);
-    stage(position, head);
+    stage(row, position, head);
     workgroupBarrier();
 
     for (var first_column = 0u; first_column < $VALUE_SIZE; first_column += $COLUMNS) {
@@ -69,7 +77,7 @@ fn run(head: u32, lanes: u32) {
             store_state(slot_to_keep(position), head, column);
         }
         let answer = advance(0, values[column], gates, lanes);
-        store_state(0, head, column);
+        store_state(live_slot, head, column);
         if (thread % $TEAM == 0) {
             answers[column] = answer;
         }
@@ -78,5 +86,5 @@ fn run(head: u32, lanes: u32) {
 
     let quad = vec4f(answers[at], answers[at + 1], answers[at + 2], answers[at + 3]);
     let scale = inverseSqrt(head_sum(dot(quad, quad), lanes) / $VALUE_SIZE + bitcast<f32>(${EPSILON}u));
-    emit(0, head * $VALUE_SIZE + at, thread < $VALUE_QUADS, lanes, quad * scale * weight);
+    emit(row, head * $VALUE_SIZE + at, thread < $VALUE_QUADS, lanes, quad * scale * weight);
 }

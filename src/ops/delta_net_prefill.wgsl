@@ -33,6 +33,7 @@ fn run(group: u32, lanes: u32) {
     let column = first_column + thread / $TEAM;
     let first = positions_word(0);
     let rows = live_rows();
+    begin_sequence(0);
     load_state(first, head, column);
     for (var first_row = 0u; first_row < rows; first_row += $TILE) {
         stage(first_row, head, first_column);
@@ -49,5 +50,5 @@ fn run(group: u32, lanes: u32) {
         }
         workgroupBarrier();
     }
-    store_state(0, head, column);
+    store_state(live_slot, head, column);
 }

@@ -46,10 +46,16 @@ typedef struct attention_desc {
     bool ring;         // position p is in row p % rows of the keys and values, which hold at least a window
     bool ranges;       // a query's "position" is an attention_range; the window still counts from its last row
     gnl_tensor *sinks; // if set, F32: for each head, the score of one more key, whose value is zero
+    bool apart;        // the queries are few, and need not share their keys
+    // If set, U32 with `slot_pages` entries for each sequence: the pages of keys that hold its positions, in order.
+    // `slots` then names each query's sequence, the same for all unless they are `apart`. No position reaches `depth`.
+    gnl_tensor *pages, *slots;
+    uint32_t slot_pages, depth;
 } attention_desc;
 
 enum {
     ATTENTION_MAX_HEAD_SIZE = 512,
+    ATTENTION_PAGE = 32,         // rows of keys
     ATTENTION_SHORT_CACHE = 512, // one query over at most this many rows of cache takes a single dispatch
 };
 

@@ -1,13 +1,36 @@
 // Follows the state_route of ops/recurrent.h.
+var<private> live_slot: u32;
+
+#if APART
+fn begin_sequence(row: u32) {
+    live_slot = route_word(row);
+}
+
+fn slot_to_read(position: u32) -> u32 {
+    return live_slot;
+}
+
+fn slot_to_keep(position: u32) -> u32 {
+    return 0;
+}
+
+fn live_rows() -> u32 {
+    return 1;
+}
+#else
+fn begin_sequence(row: u32) {
+    live_slot = route_word(2);
+}
+
 fn slot_to_read(position: u32) -> u32 {
     let route = route_vec4(0);
-    return select(0, route.y, position == route.x);
+    return select(route.z, route.y, position == route.x);
 }
 
 // The snapshot that wants the state before this position, or 0.
 fn slot_to_keep(position: u32) -> u32 {
-    let slots = select(vec4u(), vec4u(0, 1, 2, 3), route_vec4(1) == vec4u(position));
-    return select(max(slots.y, max(slots.z, slots.w)), 0, position == 0);
+    let slots = select(vec4u(), route_vec4(2), route_vec4(1) == vec4u(position));
+    return select(max(max(slots.x, slots.y), max(slots.z, slots.w)), 0, position == 0);
 }
 
 // The number of rows before the padding.
@@ -20,3 +43,4 @@ fn live_rows() -> u32 {
     }
     return count;
 }
+#end

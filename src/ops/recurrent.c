@@ -1,4 +1,4 @@
-// The convolution, and the gated delta net: one fused kernel for a lone token, and three steps for a batch.
+// The convolution, and the gated delta net: one fused kernel for tokens by themselves, and three steps for a batch.
 #include "ops/recurrent.h"
 
 #include "base/numbers.h"
@@ -9,6 +9,19 @@ enum { INPUT, CONSTANTS, STATE, POSITIONS, ROUTE, ALPHA, BETA };
 
 enum { CONVOLUTION_TILE = 8, MAX_HEAD_SIZE = 256 };
 
+typedef struct recurrent_op {
+    delta_net_desc desc;
+    bool apart;
+} recurrent_op;
+
+static bool is_apart(const gnl_tensor *node) {
+    return ((const recurrent_op *)node->parameters)->apart;
+}
+
+static const delta_net_desc *desc_of(const gnl_tensor *node) {
+    return &((const recurrent_op *)node->parameters)->desc;
+}
+
 static void bind_recurrence(kernel *k, const gnl_tensor *node, uint32_t taps) {
     kernel_read(k, "x", node->sources[INPUT]);
     kernel_read(k, "constants", node->sources[CONSTANTS]);
@@ -16,16 +29,17 @@ static void bind_recurrence(kernel *k, const gnl_tensor *node, uint32_t taps) {
     kernel_read(k, "positions", node->sources[POSITIONS]);
     kernel_read(k, "route", node->sources[ROUTE]);
     kernel_set(k, "ROWS", node->shape[1]);
-    kernel_set(k, "SLOTS", STATE_SLOTS);
+    kernel_set(k, "APART", is_apart(node));
+    kernel_set(k, "KEEPS", STATE_KEEPS);
     kernel_set(k, "CHANNELS", node->sources[INPUT]->shape[0]);
     kernel_set(k, "TAPS", taps);
 }
 
 static void generate_convolution(kernel *k, const gnl_tensor *node) {
-    uint32_t threads = kernel_threads(k->caps, 64);
-    kernel_launch(k, (kernel_grid){threads, CEIL_DIV(node->shape[0] / 4, threads), CONVOLUTION_TILE, node->shape[1]});
+    uint32_t threads = kernel_threads(k->caps, 64), tile = is_apart(node) ? 1 : CONVOLUTION_TILE;
+    kernel_launch(k, (kernel_grid){threads, CEIL_DIV(node->shape[0] / 4, threads), tile, node->shape[1]});
     bind_recurrence(k, node, node->sources[CONSTANTS]->shape[0] / node->shape[0]);
-    kernel_set(k, "TILE", CONVOLUTION_TILE);
+    kernel_set(k, "TILE", tile);
     kernel_expand(k, "ops/convolve.wgsl");
     k->cost = 32.0 * node->shape[0] * node->shape[1];
 }
@@ -36,7 +50,7 @@ static uint32_t team_of(const gpu_caps *caps) {
 }
 
 static void define_delta_rule(kernel *k, const gnl_tensor *node, uint32_t tile) {
-    const delta_net_desc *desc = node->parameters;
+    const delta_net_desc *desc = desc_of(node);
     delta_net_layout layout = delta_net_lay_out(*desc);
     bind_recurrence(k, node, desc->taps);
     kernel_read(k, "alpha", node->sources[ALPHA]);
@@ -59,7 +73,7 @@ static void define_delta_rule(kernel *k, const gnl_tensor *node, uint32_t tile) 
 }
 
 static void generate_prefill(kernel *k, const gnl_tensor *node) {
-    const delta_net_desc *desc = node->parameters;
+    const delta_net_desc *desc = desc_of(node);
     uint32_t team = team_of(k->caps), threads = kernel_threads(k->caps, 32 * team), columns = threads / team;
     kernel_launch(k, (kernel_grid){threads, node->shape[0] / columns, node->shape[1], node->shape[1]});
     uint32_t token_bytes = (2 * desc->key_size + columns + 2) * 4, tile = MIN(16, threads);
@@ -71,9 +85,9 @@ static void generate_prefill(kernel *k, const gnl_tensor *node) {
 }
 
 static void generate_decode(kernel *k, const gnl_tensor *node) {
-    const delta_net_desc *desc = node->parameters;
+    const delta_net_desc *desc = desc_of(node);
     uint32_t threads = kernel_threads(k->caps, MIN(desc->value_size * team_of(k->caps), 512));
-    kernel_launch(k, (kernel_grid){threads, desc->value_heads, 1, 1});
+    kernel_launch(k, (kernel_grid){threads, desc->value_heads, 1, node->shape[1]});
     define_delta_rule(k, node, 1);
     kernel_reduction(k, (kernel_team){.function = "head_sum", .value = "f32", .members = desc->value_size / 4});
     kernel_expand(k, "ops/delta_net_decode.wgsl");
@@ -90,8 +104,9 @@ static bool is_plain(const gnl_tensor *x, uint32_t columns, uint32_t rows) {
 }
 
 static bool fits(recurrence memory, uint32_t state_size, uint32_t rows) {
-    return is_plain(memory.state, state_size, STATE_SLOTS) && op_is_index(memory.positions, rows) &&
-           memory.route->type == TENSOR_U32 && tensor_span_bytes(memory.route) == sizeof(state_route);
+    return is_plain(memory.state, state_size, memory.state->shape[1]) && op_is_index(memory.positions, rows) &&
+           memory.route->type == TENSOR_U32 &&
+           tensor_span_bytes(memory.route) == (memory.apart ? rows * sizeof(uint32_t) : sizeof(state_route));
 }
 
 gnl_tensor *gnl_convolve(gnl_tensor *x, gnl_tensor *taps, recurrence memory) {
@@ -106,7 +121,9 @@ gnl_tensor *gnl_convolve(gnl_tensor *x, gnl_tensor *taps, recurrence memory) {
     return graph_node(x->graph, &(node_desc){.op = &convolve_op,
                                              .shape = tensor_shape_of(x),
                                              .batched = x->batched,
-                                             .sources = {x, taps, memory.state, memory.positions, memory.route}});
+                                             .sources = {x, taps, memory.state, memory.positions, memory.route},
+                                             .parameters = &(recurrent_op){.apart = memory.apart},
+                                             .parameter_bytes = sizeof(recurrent_op)});
 }
 
 bool delta_net_is_supported(delta_net_desc d) {
@@ -142,9 +159,9 @@ gnl_tensor *gnl_delta_net(gnl_tensor *x, gnl_tensor *alpha, gnl_tensor *beta, gn
                       .shape = SHAPE(desc.value_heads * desc.value_size, rows),
                       .batched = x->batched,
                       .sources = {x, constants, memory.state, memory.positions, memory.route, alpha, beta},
-                      .parameters = &desc,
-                      .parameter_bytes = sizeof desc};
-    if (rows == 1)
+                      .parameters = &(recurrent_op){desc, memory.apart},
+                      .parameter_bytes = sizeof(recurrent_op)};
+    if (rows == 1 || memory.apart)
         return graph_node(x->graph, &node);
 
     memory.state = gnl_slice(memory.state, 0, 0, layout.matrices);

@@ -1,24 +1,26 @@
 // Operations that carry a state from token to token.
 //
-// A state is an F32 tensor with a row per slot. Slot 0 is the live one, which every step leaves up to date, and the
-// others hold snapshots. A step's rows have consecutive positions, followed by any number of UINT32_MAX. Position 0
-// starts from zeros, whatever the state holds.
+// A state is an F32 tensor with a row per slot. Each sequence has a live slot, which every step leaves up to date, and
+// the others hold snapshots. A step's rows have consecutive positions, unless they are `apart`, followed by any number
+// of UINT32_MAX. Position 0 starts from zeros, whatever the state holds.
 #pragma once
 
 #include "graph/graph.h"
 
-enum { STATE_SNAPSHOTS = 3, STATE_SLOTS = 1 + STATE_SNAPSHOTS, CONVOLUTION_MAX_TAPS = 8 };
+enum { STATE_KEEPS = 4, CONVOLUTION_MAX_TAPS = 8 };
 
 // Tells the kernels where to resume and what to keep, so that neither costs a dispatch. Zero does neither.
 typedef struct state_route {
     uint32_t resume_position, resume_slot; // a step that starts at this position reads this slot
-    uint32_t unused[2];
-    uint32_t keep_before[STATE_SLOTS]; // a snapshot takes the state before this position; never `resume_slot`
+    uint32_t live_slot, unused;
+    // The state before each of these positions goes to a slot, which is neither 0 nor `resume_slot`.
+    uint32_t keep_before[STATE_KEEPS], keep_slot[STATE_KEEPS];
 } state_route;
 
 typedef struct recurrence {
     gnl_tensor *state, *positions;
-    gnl_tensor *route; // U32: a state_route
+    gnl_tensor *route; // U32: a state_route, or if the rows are `apart`, the live slot of each
+    bool apart;        // each row is the next token of another sequence
 } recurrence;
 
 // A causal convolution of each column by itself. `taps` is one row, with each column's taps side by side, the latest

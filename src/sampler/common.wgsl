@@ -6,20 +6,34 @@ struct Settings {
     penalty: f32,
     top_k: u32,
     seed: vec2u,
+    adjusted: bool,
+    presence: f32,
+    frequency: f32,
+    masked: bool,
 }
 
-fn read_settings() -> Settings {
-    let reals = bitcast<vec4f>(settings_vec4(0));
-    let integers = settings_vec4(1);
-    return Settings(reals.x, reals.y, reals.z, reals.w, integers.x, integers.yz);
+fn read_settings(slot: u32) -> Settings {
+    let start = slot * ${SETTINGS_WORDS / 4};
+    let reals = bitcast<vec4f>(settings_vec4(start));
+    let integers = settings_vec4(start + 1);
+    let more = settings_vec4(start + 2);
+    return Settings(reals.x, reals.y, reals.z, reals.w, integers.x, integers.yz, integers.w != 0,
+        bitcast<f32>(more.x), bitcast<f32>(more.y), more.z != 0);
 }
+
+const SETTINGS_MASK = 12;
 
 const STATE_TOKEN = 0;
 const STATE_POSITION = 1;
-const STATE_FINITE = 2;
 const STATE_RECENT = 4;
+const STATE_ADJUSTMENTS = ${4 + RECENT};
+const STATE_SEEN = ${4 + RECENT + CHUNKS * CHUNK};
 
-// The scan's result: each token's rank, then each chunk's highest.
+fn slot_of(row: u32) -> u32 {
+    return min(seats_word(row) & 0xffff, ${SLOTS - 1});
+}
+
+// A row of the scan's result: each token's rank, then each chunk's highest.
 const CHUNK_TOPS = ${CHUNKS * CHUNK};
 
 // A rank is an integer that sorts as its float does. NaN ranks highest, and padding is 0.

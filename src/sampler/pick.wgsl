@@ -1,4 +1,4 @@
-// One workgroup picks the token. It lists the candidates above a cheap bound, finds the exact top-k and top-p
+// A workgroup picks a row's token. It lists the candidates above a cheap bound, finds the exact top-k and top-p
 // thresholds among them by radix selection, and takes the best one after Gumbel noise. Sums are integers and noise
 // depends on the token alone, so the order of the list does not matter.
 
@@ -22,9 +22,11 @@ var<workgroup> best_token: atomic<u32>; // inverted, so that ties go to the lowe
 var<private> top: f32;
 var<private> temperature: f32;
 var<private> count: u32;
+var<private> ranks: u32; // where the row starts in each
+var<private> lists: u32;
 
 fn candidate_rank(i: u32) -> u32 {
-    return lists_word(CANDIDATES + 2 * i + 1);
+    return lists_word(lists + CANDIDATES + 2 * i + 1);
 }
 
 fn log_chance(rank: u32) -> f32 {
@@ -48,19 +50,19 @@ fn bound_top_k(own_top: u32, k: u32) -> u32 {
 
 fn list_candidates(least: u32) {
     for (var chunk = thread; chunk < $CHUNKS; chunk += $THREADS) {
-        if (ranks_word(CHUNK_TOPS + chunk) >= least) {
-            lists_set(atomicAdd(&chunk_count, 1), chunk);
+        if (ranks_word(ranks + CHUNK_TOPS + chunk) >= least) {
+            lists_set(lists + atomicAdd(&chunk_count, 1), chunk);
         }
     }
     storageBarrier();
     workgroupBarrier();
     let quads = atomicLoad(&chunk_count) * ${CHUNK / 4};
     for (var i = thread; i < quads; i += $THREADS) {
-        let quad = lists_word(i / ${CHUNK / 4}) * ${CHUNK / 4} + i % ${CHUNK / 4};
-        let four = ranks_vec4(quad);
+        let quad = lists_word(lists + i / ${CHUNK / 4}) * ${CHUNK / 4} + i % ${CHUNK / 4};
+        let four = ranks_vec4(ranks / 4 + quad);
         #for j in 4
         if (four[$j] >= least) {
-            let at = CANDIDATES + 2 * atomicAdd(&candidate_count, 1);
+            let at = lists + CANDIDATES + 2 * atomicAdd(&candidate_count, 1);
             lists_set(at, quad * 4 + $j);
             lists_set(at + 1, four[$j]);
         }
@@ -151,7 +153,7 @@ fn draw(least: u32, seed: vec2u, position: u32) -> u32 {
     let salt = mix_bits(stream + seed.x + position);
     var own = vec2u(); // score and inverted token
     for (var i = thread; i < count; i += $THREADS) {
-        let token = lists_word(CANDIDATES + 2 * i);
+        let token = lists_word(lists + CANDIDATES + 2 * i);
         let rank = candidate_rank(i);
         let noise = select(log_exponential(mix_bits(mix_bits(token ^ stream) + salt)), 0, temperature == 0);
         let score = select(0, rank_of(log_chance(rank) - noise), rank >= least);
@@ -186,13 +188,34 @@ fn clear_counters() {
     workgroupBarrier();
 }
 
-fn run(group: u32, lanes: u32) {
+fn remember(state: u32, settings: Settings, token: u32, position: u32) {
+    state_set(state + STATE_TOKEN, token);
+    state_set(state + STATE_POSITION, position);
+    state_set(state + STATE_RECENT + position % $RECENT, token);
+    if (settings.adjusted) {
+        let seen = state_word(state + STATE_SEEN + token / 32);
+        let bit = 1u << (token % 32);
+        let penalty = settings.frequency + select(0, settings.presence, (seen & bit) == 0);
+        let at = state + STATE_ADJUSTMENTS + token;
+        state_set(at, bitcast<u32>(bitcast<f32>(state_word(at)) - penalty));
+        state_set(state + STATE_SEEN + token / 32, seen | bit);
+    }
+}
+
+fn run(row: u32, lanes: u32) {
+    if (seats_word(row) == 0xffffffffu) {
+        return;
+    }
     clear_counters();
-    let settings = read_settings();
-    let position = state_word(STATE_POSITION) + 1;
+    ranks = row * $RANK_WORDS;
+    lists = row * $LIST_WORDS;
+    let settings = read_settings(slot_of(row));
+    let state = slot_of(row) * $STATE_WORDS;
+    let guess = seats_word(row) >> 16;
+    let position = state_word(state + STATE_POSITION) + max(guess, 1);
     var own_top = 0u;
     for (var chunk = thread; chunk < $CHUNKS; chunk += $THREADS) {
-        own_top = max(own_top, ranks_word(CHUNK_TOPS + chunk));
+        own_top = max(own_top, ranks_word(ranks + CHUNK_TOPS + chunk));
     }
     thread_tops[thread] = own_top;
     atomicMax(&top_rank, own_top);
@@ -222,9 +245,9 @@ fn run(group: u32, lanes: u32) {
 
     storageBarrier();
     if (thread == 0) {
-        state_set(STATE_TOKEN, token);
-        state_set(STATE_POSITION, position);
-        state_set(STATE_FINITE, u32(highest < INFINITY_RANK && highest > ~INFINITY_RANK));
-        state_set(STATE_RECENT + position % $RECENT, token);
+        results_set(row, select(0xffffffffu, token, highest < INFINITY_RANK && highest > ~INFINITY_RANK));
+        if (guess == 0) {
+            remember(state, settings, token, position);
+        }
     }
 }

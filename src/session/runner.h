@@ -1,28 +1,35 @@
 // Runs a model over tokens: its KV cache, its plans for each batch shape, and the small buffers that steer them.
 #pragma once
 
-#include "models/model.h"
+#include "ops/recurrent.h"
 #include "plan/replay.h"
-#include "session/snapshots.h"
+#include "sampler/sampler.h"
+#include "session/scheduler.h"
+
+enum { RUNNER_SMALL_BATCH = 64, RUNNER_MAX_ROWS = SCHEDULER_MAX_PARALLEL };
+
+// Recurrent states that a paged cache keeps, beside the live one of each sequence.
+#define PAGED_SNAPSHOTS(slots) ((slots) + 3)
 
 typedef enum step_plan {
-    PLAN_DECODE_SHORT,
-    PLAN_DECODE_LONG,
     PLAN_SMALL_BATCH,
     PLAN_LARGE_BATCH,
     PLAN_ALL_LOGITS,
     PLAN_SAMPLE,
-    PLAN_COUNT
+    PLAN_ROWS, // for each power of two up to RUNNER_MAX_ROWS, one for a short cache and one for a long
+    PLAN_COUNT = PLAN_ROWS + 2 * 7
 } step_plan;
 
 typedef struct runner {
     gnl_model *model;
     nn_cache cache;
-    uint32_t batch;        // the most tokens in a step
+    uint32_t slots;        // sequences at once
+    uint32_t batch;        // the most tokens in a chunk of a prompt
     uint32_t logits_batch; // the same, when every token needs logits
-    gpu_range state, settings, inputs, logits, all_logits;
-    snapshots snapshots;
-    gpu_range route;
+    uint32_t rows;         // the most tokens in a step of several parts, or of guesses
+    uint32_t slot_pages;   // the width of the page table; 0 for a plain cache
+    sampler sampler;
+    gpu_range inputs, route, logits, all_logits;
     state_route route_sent;  // what `route` holds
     uint32_t *staging;       // the host's copy of `inputs`
     plan *plans[PLAN_COUNT]; // each is built when first needed
@@ -30,24 +37,39 @@ typedef struct runner {
 } runner;
 
 // After a failure, free `r` as usual.
-bool runner_create(runner *r, gnl_model *model, const gnl_session_desc *desc, gnl_error *error);
+bool runner_create(runner *r, gnl_model *model, const scheduler_desc *desc, gnl_error *error);
 void runner_free(runner *r);
 uint64_t runner_work_bytes(const runner *r);
-// Builds every plan that a reply can need, so that its shaders compile while the weights are still arriving.
 bool runner_build_plans(runner *r, gnl_error *error);
 
 // What a session of this model would take on a discrete GPU. Its `work_bytes` is an estimate.
 gnl_session_info runner_estimate(const gnl_model *model, uint32_t context);
 
+// Which rows of a part the sampler draws from.
+typedef enum part_sampling { SAMPLE_LAST, SAMPLE_NONE, SAMPLE_GUESSES } part_sampling;
+
+// One sequence's share of a step.
+typedef struct step_part {
+    const int32_t *tokens; // NULL for the one that the sampler left in the slot
+    uint32_t position, count;
+    uint32_t slot;
+    const uint32_t *pages; // of a paged cache: up to the part's end
+    state_route route;     // only a step's first part has one
+    part_sampling sampling;
+} step_part;
+
 // Each of these replaces the queue, so the last step must have been submitted or be unwanted.
 
-// Queues `count` tokens from `position` on. The last one's logits go to `r->logits`.
-bool runner_queue_tokens(runner *r, const int32_t *tokens, uint32_t position, uint32_t count, gnl_error *error);
+// Queues up to `batch` tokens. The last one's logits go to the first row of `r->logits`.
+bool runner_queue_chunk(runner *r, const step_part *part, gnl_error *error);
 // The same, but sets `logits` to the range that receives a row for each token.
-bool runner_queue_all_logits(runner *r, const int32_t *tokens, uint32_t position, uint32_t count, gpu_range *logits,
-                             gnl_error *error);
-// Queues the token that the sampler left on the GPU, which is at `position`.
-bool runner_queue_sampled(runner *r, uint32_t position, gnl_error *error);
+bool runner_queue_all_logits(runner *r, const step_part *part, gpu_range *logits, gnl_error *error);
+// Queues up to `rows` tokens, each with its row of `r->logits`. A recurrent model takes one token in a part.
+bool runner_queue_rows(runner *r, const step_part *parts, uint32_t count, gnl_error *error);
 
-// Adds the sampler to the queue.
-bool runner_add_sampler(runner *r, gnl_error *error);
+// Adds the sampler to the queue, for the first `rows` rows of `r->logits`.
+bool runner_add_sampler(runner *r, uint32_t rows, gnl_error *error);
+
+// Shared by runner.c and runner_memory.c.
+size_t runner_input_words(const runner *r);
+bool runner_create_range(const runner *r, gpu_range *range, uint64_t bytes, gnl_error *error);

@@ -5,11 +5,12 @@
 #pragma once
 
 #include "models/model.h"
+#include "sampler/sampler.h"
 
 typedef struct scheduler scheduler;
 typedef struct sequence sequence;
 
-enum { SCHEDULER_MAX_PARALLEL = 64 };
+enum { SCHEDULER_MAX_PARALLEL = 64, SCHEDULER_MAX_GUESSES = 15 };
 
 typedef struct scheduler_desc {
     uint32_t context, batch; // as in gnl_session_desc
@@ -17,6 +18,7 @@ typedef struct scheduler_desc {
     // plain cache that keeps the latest.
     uint32_t parallel;
     uint32_t cache_tokens; // of all pages; 0 is twice the context, if that fits
+    uint32_t guesses;      // `speculate` of gnl_session_desc, for a sequence that runs alone
 } scheduler_desc;
 
 typedef struct scheduler_info {
@@ -25,6 +27,7 @@ typedef struct scheduler_info {
     uint32_t running, waiting;
     uint64_t cache_bytes, work_bytes;
     uint64_t preemptions; // times that a sequence gave up its pages, to be computed again later
+    uint64_t guessed, guessed_right;
 } scheduler_info;
 
 scheduler *scheduler_create(gnl_model *model, const scheduler_desc *desc, gnl_error *error);
@@ -41,10 +44,8 @@ bool scheduler_collect(scheduler *s, gnl_error *error);
 // Submits as much work as the device has room for.
 bool scheduler_feed(scheduler *s, gnl_error *error);
 
-typedef struct token_bias {
-    int32_t token;
-    float bias;
-} token_bias;
+// Checks that the token is in the vocabulary.
+bool model_check_token(const gnl_model *model, int32_t token, gnl_error *error);
 
 // All of it is copied.
 typedef struct sequence_desc {

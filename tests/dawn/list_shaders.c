@@ -67,16 +67,15 @@ static void list_model(listing *l, const char *name) {
     assert_ok(model, error);
     gnl_session *session = gnl_session_create(model, NULL, &error);
     assert_ok(session, error);
-    runner *r = &session->runner;
+    static int32_t tokens[300];
+    runner *r = session_lend_runner(session);
     gpu_range logits;
-    assert_ok(runner_queue_sampled(r, 0, &error) && runner_queue_sampled(r, r->cache.context - 1, &error) &&
-                  runner_queue_tokens(r, session->tokens, 0, 2, &error) &&
-                  runner_queue_tokens(r, session->tokens, 0, r->batch, &error) &&
-                  runner_queue_all_logits(r, session->tokens, 0, 2, &logits, &error) && runner_add_sampler(r, &error),
+    assert_ok(runner_build_plans(r, &error) &&
+                  runner_queue_all_logits(r, &(step_part){.tokens = tokens, .count = 2}, &logits, &error),
               error);
     gnl_embedder *embedder = gnl_embedder_create(model, &(gnl_embedder_desc){.pooling = GNL_POOLING_MEAN}, &error);
     if (strstr(name, "Gemma"))
-        assert_ok(embedder && embedder_prepare(embedder, &(gnl_tokens){session->tokens, 300}, 1, &error), error);
+        assert_ok(embedder && embedder_prepare(embedder, &(gnl_tokens){tokens, 300}, 1, &error), error);
     gnl_embedder_free(embedder);
     gnl_session_free(session);
     gnl_model_free(model);

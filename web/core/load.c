@@ -139,8 +139,8 @@ const char *EXPORT(engine_open_session)(engine *e, uint32_t context, uint32_t ba
         e->context = e->embedding.embedder->desc.context;
         return engine_answer(e, json_integer(e->context));
     }
-    e->session = gnl_session_create(e->model, &(gnl_session_desc){context, batch}, &e->error);
-    if (!e->session || !runner_build_plans(&e->session->runner, &e->error))
+    e->session = gnl_session_create(e->model, &(gnl_session_desc){.context = context, .batch = batch}, &e->error);
+    if (!e->session || !scheduler_build_plans(e->session->scheduler, &e->error))
         return NULL;
     e->context = gnl_session_describe(e->session).context;
     return engine_answer(e, json_integer(e->context));

@@ -72,15 +72,15 @@ const char *EXPORT(engine_detokenize)(engine *e, const int32_t *tokens, size_t c
 
 // Queues the next step of an evaluation, whose first `done` tokens have run. Answers with its number of rows.
 const char *EXPORT(engine_queue_logits)(engine *e, const int32_t *tokens, uint32_t count, uint32_t done) {
-    if (!can_write(e) || !session_check_tokens(e->session, tokens, count, 0, &e->error))
+    if (!can_write(e) || !scheduler_check_tokens(e->session->scheduler, tokens, count, 0, &e->error))
         return NULL;
-    runner *r = &e->session->runner;
-    if (done == 0)
-        gnl_session_truncate(e->session, 0);
+    runner *r = session_lend_runner(e->session);
     uint32_t rows = MIN(r->logits_batch, count - done);
     gpu_readback_free(e->device, e->logits);
     e->logits = gpu_readback_create(e->device, (uint64_t)rows * e->model->info.vocabulary * sizeof(float), &e->error);
-    if (!e->logits || !runner_queue_all_logits(r, tokens + done, done, rows, &r->queue.result, &e->error))
+    if (!e->logits ||
+        !runner_queue_all_logits(r, &(step_part){.tokens = tokens + done, .position = done, .count = rows},
+                                 &r->queue.result, &e->error))
         return NULL;
     r->queue.readback = e->logits;
     return engine_answer(e, json_integer(rows));
@@ -88,7 +88,7 @@ const char *EXPORT(engine_queue_logits)(engine *e, const int32_t *tokens, uint32
 
 // Answers with the address of the step's logits, or 0 until they have arrived.
 const char *EXPORT(engine_poll_logits)(engine *e) {
-    if (!replay_advance(&e->session->runner.queue, e->device, &e->error))
+    if (!replay_advance(&e->session->scheduler->runner.queue, e->device, &e->error))
         return NULL;
     return engine_answer(e, json_integer((json_int_t)(uintptr_t)gpu_readback_data(e->device, e->logits)));
 }

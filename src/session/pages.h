@@ -1,0 +1,57 @@
+// Shares a paged cache among sequences. A full page is listed under its tokens and the page before it, so that later
+// prompts that begin the same way can use it. It stays until its room is needed. This is the host's side alone.
+//
+// Steps run in the order they were queued. So a page counts as written, and may change hands, once its step is queued.
+#pragma once
+
+#include "ops/ops.h"
+#include "ops/recurrent.h"
+
+typedef struct page {
+    uint64_t name, parent; // a name stands for all tokens up to the page's end; 0 is none
+    int32_t tokens[ATTENTION_PAGE];
+    uint32_t users;
+    bool listed;
+    uint32_t next_listed;  // in its bucket
+    uint32_t older, newer; // among the pages without users
+} page;
+
+// The recurrent state at the end of the page with this name.
+typedef struct snapshot {
+    uint64_t name, last_use;
+    uint32_t readers;
+} snapshot;
+
+typedef struct page_pool {
+    page *pages; // and one more, which closes the ring of those without users
+    uint32_t count, unused;
+    uint32_t *buckets; // `count` of them
+    uint64_t clock;
+    snapshot *snapshots;
+    uint32_t snapshot_count, first_snapshot_slot;
+} page_pool;
+
+// One sequence's pages. Zero holds none, apart from `pages`, which has room for all it may need.
+typedef struct page_list {
+    uint32_t *pages;
+    uint32_t count, named;
+    snapshot *resume; // until its first step
+    uint32_t keep[2]; // positions that are worth a snapshot
+} page_list;
+
+// After a failure, free the pool as usual. Only recurrent models have snapshots.
+bool page_pool_create(page_pool *pool, uint32_t count, uint32_t snapshot_count, uint32_t first_snapshot_slot,
+                      gnl_error *error);
+void page_pool_free(page_pool *pool);
+
+// Takes the pages of a prompt, and sets `start` past those that hold it already. Its last token always runs. False,
+// with nothing taken, unless `spare` more pages would be left.
+bool pages_resume(page_pool *pool, page_list *list, const int32_t *prompt, uint32_t length, bool fresh, uint32_t spare,
+                  uint32_t *start);
+// False when no page is left for the positions before `end`.
+bool pages_reserve(page_pool *pool, page_list *list, uint32_t end);
+// Lists the pages that the first `written` tokens fill.
+void pages_publish(page_pool *pool, page_list *list, const int32_t *tokens, uint32_t written);
+// For a step over the positions from `first` to before `end`, whose pages are published.
+state_route pages_route(page_pool *pool, page_list *list, uint32_t live_slot, uint32_t first, uint32_t end);
+void pages_release(page_pool *pool, page_list *list);

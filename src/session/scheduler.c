@@ -1,0 +1,188 @@
+// Decides which sequences hold the cache, and hands them their tokens. steps.c decides what runs next.
+#include "base/numbers.h"
+#include "session/scheduling.h"
+
+#include <stdlib.h>
+
+enum { LONGEST_REST = 5 }; // after wrong guesses, up to 2 to this many tokens are written without any
+
+static bool allocate(scheduler *s, gnl_error *error) {
+    const runner *r = &s->runner;
+    for (size_t i = 0; i < SCHEDULER_MAX_AHEAD; i++)
+        if (!(s->steps[i].results = gpu_readback_create(r->model->device, r->sampler.results.bytes, error)))
+            return false;
+    if (scheduler_is_paged(s))
+        return page_pool_create(&s->pool, r->cache.desc.paged_rows / ATTENTION_PAGE,
+                                r->cache.recurrent ? PAGED_SNAPSHOTS(r->slots) : 0, r->slots, error);
+    s->history.tokens = calloc(r->cache.desc.context, sizeof *s->history.tokens);
+    return s->history.tokens || FAIL_MEMORY(error);
+}
+
+scheduler *scheduler_create(gnl_model *model, const scheduler_desc *desc, gnl_error *error) {
+    scheduler *s = calloc(1, sizeof *s);
+    if (!s) {
+        (void)FAIL_MEMORY(error);
+        return NULL;
+    }
+    if (!runner_create(&s->runner, model, desc, error) || !allocate(s, error)) {
+        scheduler_free(s);
+        return NULL;
+    }
+    s->guesses = s->runner.cache.recurrent ? 0 : MIN(desc->guesses, s->runner.rows - 1);
+    if (desc->guesses && s->runner.cache.recurrent)
+        log_write(gpu_logger(model->device), GNL_LOG_WARNING,
+                  "a model with recurrent layers cannot take back wrong guesses, so it does not speculate");
+    return s;
+}
+
+void scheduler_free(scheduler *s) {
+    if (!s)
+        return;
+    for (size_t i = 0; i < SCHEDULER_MAX_AHEAD; i++)
+        gpu_readback_free(s->runner.model->device, s->steps[i].results);
+    runner_free(&s->runner);
+    page_pool_free(&s->pool);
+    free(s->history.tokens);
+    free(s);
+}
+
+scheduler_info scheduler_describe(const scheduler *s) {
+    const nn_cache *cache = &s->runner.cache;
+    scheduler_info info = {.context = cache->desc.context,
+                           .parallel = s->runner.slots,
+                           .cache_tokens = MAX(cache->desc.paged_rows, cache->desc.context),
+                           .used_tokens = (s->pool.count - s->pool.unused) * ATTENTION_PAGE,
+                           .running = s->running,
+                           .cache_bytes = cache->buffers.bytes,
+                           .work_bytes = runner_work_bytes(&s->runner),
+                           .preemptions = s->preemptions,
+                           .guessed = s->guessed,
+                           .guessed_right = s->guessed_right};
+    for (const sequence *q = s->oldest; q; q = q->newer)
+        info.waiting += q->phase == SEQUENCE_WAITING;
+    return info;
+}
+
+bool scheduler_build_plans(scheduler *s, gnl_error *error) {
+    return runner_build_plans(&s->runner, error);
+}
+
+void scheduler_truncate(scheduler *s, uint32_t length) {
+    history_truncate(&s->history, &s->runner.cache, length);
+}
+
+runner *scheduler_lend_runner(scheduler *s) {
+    scheduler_truncate(s, 0);
+    replay_reset(&s->runner.queue);
+    s->unsampled = false;
+    return &s->runner;
+}
+
+// ---- Slots and pages ----
+
+// True when another sequence is about to compute a page that this one could then reuse.
+static bool gains_by_waiting(const scheduler *s, const sequence *q) {
+    for (const sequence *other = s->oldest; other && !q->fresh; other = other->newer) {
+        uint32_t end = (other->queued / ATTENTION_PAGE + 1) * ATTENTION_PAGE;
+        if (other->phase == SEQUENCE_RUNNING && end <= other->given && end < q->known &&
+            memcmp(other->tokens, q->tokens, end * sizeof *q->tokens) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool admit(scheduler *s, sequence *q) {
+    if (!scheduler_is_paged(s))
+        q->queued = history_resume(&s->history, &s->runner.cache, q->tokens, q->known, q->fresh);
+    // A page to spare for each, or the newcomer would soon have to leave again.
+    else if (!pages_resume(&s->pool, &q->pages, q->tokens, q->known, q->fresh, s->running, &q->queued))
+        return false;
+    for (q->slot = 0; s->busy_slots >> q->slot & 1;)
+        q->slot++;
+    s->busy_slots |= 1ULL << q->slot;
+    s->running++;
+    q->phase = SEQUENCE_RUNNING;
+    q->reused = q->given ? q->reused : q->queued;
+    q->given = q->known;
+    q->fresh = q->settings_sent = false;
+    return true;
+}
+
+void scheduler_admit(scheduler *s) {
+    for (sequence *q = s->oldest; q && s->running < s->runner.slots; q = q->newer)
+        if (q->phase == SEQUENCE_WAITING && !gains_by_waiting(s, q) && !admit(s, q))
+            return;
+}
+
+void scheduler_release(sequence *q, sequence_phase phase) {
+    scheduler *s = q->owner;
+    for (uint64_t step = s->collected; step <= s->sent; step++) {
+        sampled_step *pending = &s->steps[step % SCHEDULER_MAX_AHEAD];
+        for (uint32_t i = 0; i < pending->count; i++)
+            if (pending->parts[i].owner == q)
+                pending->parts[i].owner = NULL;
+    }
+    if (scheduler_is_paged(s)) {
+        pages_publish(&s->pool, &q->pages, q->tokens, MIN(q->known, q->queued));
+        pages_release(&s->pool, &q->pages);
+    } else {
+        history_keep(&s->history, &s->runner.cache, q->tokens, q->known, q->queued);
+    }
+    s->busy_slots &= ~(1ULL << q->slot);
+    s->running--;
+    q->phase = phase;
+    q->guessing = false;
+}
+
+bool scheduler_reserve(sequence *q, uint32_t end) {
+    scheduler *s = q->owner;
+    for (sequence *last = s->newest; scheduler_is_paged(s) && q->phase == SEQUENCE_RUNNING; last = last->older) {
+        if (pages_reserve(&s->pool, &q->pages, end))
+            break;
+        if (last->phase == SEQUENCE_RUNNING) {
+            scheduler_release(last, SEQUENCE_WAITING);
+            s->preemptions++;
+        }
+    }
+    return q->phase == SEQUENCE_RUNNING;
+}
+
+// ---- Results ----
+
+// Every guess was sampled as if it were the only token of its step, so the reply is the same as without guesses.
+static void accept_tokens(scheduler *s, sequence *q, const uint32_t *results, uint32_t count) {
+    uint32_t right = 0;
+    while (right + 1 < count && results[right] == (uint32_t)q->tokens[q->known + right])
+        right++;
+    q->known += right;
+    q->not_finite = results[right] == SAMPLER_NOT_FINITE;
+    if (!q->not_finite)
+        q->tokens[q->known++] = (int32_t)results[right];
+    if (q->guessing) {
+        s->guessed += count - 1;
+        s->guessed_right += right;
+        q->guessing = false;
+        q->given = q->known;
+        q->queued = q->known - 1;
+        q->bad_guesses = right ? 0 : MIN(q->bad_guesses + 1, LONGEST_REST);
+        q->guess_from = q->known + (1U << q->bad_guesses) - 1;
+    }
+    if (q->not_finite || q->known == q->end)
+        scheduler_release(q, SEQUENCE_OVER);
+}
+
+bool scheduler_collect(scheduler *s, gnl_error *error) {
+    gnl_device *device = s->runner.model->device;
+    if (!gpu_poll(device, error))
+        return false;
+    for (; s->collected < s->sent; s->collected++) {
+        const sampled_step *step = &s->steps[s->collected % SCHEDULER_MAX_AHEAD];
+        const uint32_t *results = gpu_readback_data(device, step->results);
+        if (!results)
+            break;
+        for (const struct sampled_part *part = step->parts; part < step->parts + step->count; part++)
+            if (part->owner)
+                accept_tokens(s, part->owner, results + part->row, part->count);
+    }
+    return true;
+}

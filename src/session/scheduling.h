@@ -1,0 +1,86 @@
+// The inside of a scheduler: what sequence.c, scheduler.c and steps.c share.
+#pragma once
+
+#include "session/history.h"
+#include "session/pages.h"
+#include "session/runner.h"
+
+enum { SCHEDULER_MAX_AHEAD = 16 }; // steps whose tokens the host has not seen, if the device's queue is as deep
+
+typedef enum sequence_phase { SEQUENCE_WAITING, SEQUENCE_RUNNING, SEQUENCE_OVER } sequence_phase;
+
+struct sequence {
+    scheduler *owner;
+    sequence *older, *newer;
+    sequence_phase phase;
+    uint32_t slot;
+    page_list pages;
+
+    int32_t *tokens;           // with room up to `end`
+    uint32_t reply_start, end; // the reply stops when `known` reaches `end`
+    uint32_t known, taken;     // the tokens that the host has, and those of them that the caller has
+    uint32_t given;            // those that steps take from the host; the sampler hands on the rest
+    uint32_t queued;           // positions whose step has been queued, which may be ahead of `known`
+    uint32_t reused;           // of the prompt
+    uint64_t last_step;        // 0 before its first
+    bool fresh, not_finite;
+    bool guessing;                    // until the step with its guesses has come back
+    uint32_t guess_from, bad_guesses; // it guesses less often after guesses that were all wrong
+
+    sampler_settings settings;
+    bool settings_sent;
+    token_bias *biases;
+    size_t bias_count;
+    uint32_t *mask;       // if it is steered
+    uint32_t allowed;     // the index of the token that sequence_allow was last called for
+    gpu_readback *logits; // if it wants them
+};
+
+// A step whose tokens are on their way to the host.
+typedef struct sampled_step {
+    gpu_readback *results;
+    uint32_t rows, count;
+    struct sampled_part {
+        sequence *owner;     // NULL when it no longer wants the tokens
+        uint32_t row, index; // of its first token, among the results and in the sequence
+        uint32_t count;      // more than one for guesses
+    } parts[RUNNER_MAX_ROWS];
+} sampled_step;
+
+struct scheduler {
+    runner runner;
+    history history; // of a plain cache
+    page_pool pool;  // of a paged one
+    uint32_t guesses;
+    uint64_t guessed, guessed_right;
+
+    sequence *oldest, *newest;
+    uint64_t busy_slots; // a bit for each
+    uint32_t running;
+    uint64_t preemptions;
+
+    sampled_step steps[SCHEDULER_MAX_AHEAD]; // a ring
+    uint64_t sent, collected;                // of those
+    bool unsampled;                          // the queued step is the next of them, and lacks its sampler yet
+    uint64_t step_count;
+    bool read_last; // the latest step was a chunk of a prompt
+};
+
+static inline bool scheduler_is_paged(const scheduler *s) {
+    return s->runner.slot_pages > 0;
+}
+
+// Gives slots, and room in the cache, to the sequences that are next in line.
+void scheduler_admit(scheduler *s);
+// Takes a running sequence's slot and pages, and drops the tokens that are on their way to it.
+void scheduler_release(sequence *q, sequence_phase phase);
+// Makes room for the positions before `end`. If the cache is full the newest sequences go back in line, `q` perhaps.
+bool scheduler_reserve(sequence *q, uint32_t end);
+
+// For a plain cache, with no sequence. Forgets all but its first `length` tokens.
+void scheduler_truncate(scheduler *s, uint32_t length);
+// The same. Forgets everything, so that the caller can queue steps of its own.
+runner *scheduler_lend_runner(scheduler *s);
+
+// Checks that the tokens are in the vocabulary, and leave `spare` places of the context.
+bool scheduler_check_tokens(const scheduler *s, const int32_t *tokens, size_t count, uint32_t spare, gnl_error *error);

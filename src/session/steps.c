@@ -1,0 +1,186 @@
+// Decides what runs next. Sequences that are writing share a step, along with what is left of short prompts. Longer
+// prompts take turns with those steps, a chunk at a time.
+#include "base/numbers.h"
+#include "session/lookup.h"
+#include "session/scheduling.h"
+
+// A CPU adapter is never idle for long, so steps past the end of a reply would only be wasted.
+static uint32_t steps_ahead(const scheduler *s) {
+    const gnl_model *model = s->runner.model;
+    uint32_t depth = gpu_capabilities(model->device)->queue_depth;
+    return model->declared.caps.kind == GPU_CPU ? 1 : MIN(depth, SCHEDULER_MAX_AHEAD);
+}
+
+static sampled_step *next_step(scheduler *s) {
+    return &s->steps[s->sent % SCHEDULER_MAX_AHEAD];
+}
+
+static uint32_t left_to_read(const sequence *q) {
+    return q->phase == SEQUENCE_RUNNING && q->queued < q->given ? q->given - q->queued : 0;
+}
+
+static bool wants_a_token(const sequence *q) {
+    return q->phase == SEQUENCE_RUNNING && !left_to_read(q) && !q->guessing && q->queued + 1 < q->end &&
+           q->known - q->taken < steps_ahead(q->owner);
+}
+
+static bool reads_in_shared_steps(const sequence *q) {
+    const runner *r = &q->owner->runner;
+    return scheduler_is_paged(q->owner) && !r->cache.recurrent && left_to_read(q) <= r->rows;
+}
+
+// Moves the sequence on by `count` positions. The last one's logits will be in `row`, or with guesses, the first one's.
+static step_part take_part(sequence *q, uint32_t count, uint32_t row) {
+    scheduler *s = q->owner;
+    step_part part = {.tokens = left_to_read(q) ? q->tokens + q->queued : NULL,
+                      .position = q->queued,
+                      .count = count,
+                      .slot = q->slot,
+                      .pages = q->pages.pages,
+                      .route = s->history.route};
+    q->queued += count;
+    q->last_step = ++s->step_count;
+    part.sampling = q->guessing ? SAMPLE_GUESSES : SAMPLE_LAST;
+    part.sampling = left_to_read(q) ? SAMPLE_NONE : part.sampling;
+    if (scheduler_is_paged(s)) {
+        pages_publish(&s->pool, &q->pages, q->tokens, MIN(q->known, q->queued));
+        part.route = pages_route(&s->pool, &q->pages, q->slot, part.position, q->queued);
+    } else {
+        history_advance(&s->history, q->queued);
+    }
+    if (part.sampling != SAMPLE_NONE) {
+        sampled_step *step = next_step(s);
+        uint32_t tokens = q->guessing ? count : 1;
+        step->parts[step->count++] = (struct sampled_part){q, row, q->queued + 1 - tokens, tokens};
+        step->rows = row + tokens;
+        s->unsampled = true;
+    }
+    return part;
+}
+
+static bool queue_chunk(sequence *q, bool others_wait, gnl_error *error) {
+    runner *r = &q->owner->runner;
+    uint32_t most = others_wait ? MIN(r->batch, RUNNER_SMALL_BATCH) : r->batch;
+    const step_part part = take_part(q, MIN(left_to_read(q), most), 0);
+    return runner_queue_chunk(r, &part, error);
+}
+
+static bool queue_shared_step(scheduler *s, gnl_error *error) {
+    step_part parts[RUNNER_MAX_ROWS];
+    uint32_t count = 0, rows = 0;
+    for (sequence *q = s->oldest; q; q = q->newer)
+        if (wants_a_token(q) && scheduler_reserve(q, q->queued + 1))
+            parts[count++] = take_part(q, 1, rows++);
+    for (sequence *q = s->oldest; q; q = q->newer) {
+        uint32_t tokens = reads_in_shared_steps(q) ? MIN(left_to_read(q), s->runner.rows - rows) : 0;
+        rows += tokens;
+        if (tokens)
+            parts[count++] = take_part(q, tokens, rows - 1);
+    }
+    return !count || runner_queue_rows(&s->runner, parts, count, error);
+}
+
+// ---- Speculation ----
+
+// Penalties and masks depend on the tokens before, which the sampler does not have for guesses.
+static bool may_guess(const sequence *q) {
+    return q->phase == SEQUENCE_RUNNING && q->settings_sent && q->known > q->reply_start && q->known >= q->guess_from &&
+           !q->mask && !q->logits && !q->settings.adjusted && q->settings.penalty == 1 &&
+           q->known - q->taken < steps_ahead(q->owner);
+}
+
+// With several sequences, a step has no time to spare. Sets `decided` if no other step should be queued now.
+static bool queue_guesses(scheduler *s, bool *decided, gnl_error *error) {
+    sequence *q = s->oldest;
+    if (!s->guesses || !q || q->newer || q->guessing || !may_guess(q))
+        return true;
+    uint32_t count = lookup_guess(q->tokens, q->known, MIN(s->guesses, q->end - q->known - 1));
+    *decided = count > 0;
+    // Guesses follow from the latest token, so the steps that ran ahead must come back first.
+    if (!count || q->queued >= q->known || !scheduler_reserve(q, q->known + count))
+        return true;
+    q->given = q->known;
+    q->guessing = true;
+    const step_part part = take_part(q, count + 1, 0);
+    return runner_queue_rows(&s->runner, &part, 1, error);
+}
+
+// ---- Choosing, sampling and submitting ----
+
+// Leaves the queue empty if nothing can run now.
+static bool queue_next(scheduler *s, gnl_error *error) {
+    if (s->sent - s->collected >= steps_ahead(s))
+        return true;
+    next_step(s)->count = 0;
+    scheduler_admit(s);
+    bool decided = false;
+    bool fine = queue_guesses(s, &decided, error);
+    if (decided || !fine)
+        return fine;
+    sequence *reader = NULL;
+    bool sharing = false;
+    for (sequence *q = s->oldest; q; q = q->newer) {
+        if (!left_to_read(q) || reads_in_shared_steps(q))
+            sharing |= left_to_read(q) || wants_a_token(q);
+        else if (!reader || q->last_step < reader->last_step)
+            reader = q;
+    }
+    s->read_last = reader && !(sharing && s->read_last);
+    return s->read_last ? queue_chunk(reader, sharing, error) : queue_shared_step(s, error);
+}
+
+// Logits are copied by a submit of their own, which must come between the step and its sampler's results.
+static bool can_sample(scheduler *s) {
+    const sampled_step *step = next_step(s);
+    for (const struct sampled_part *part = step->parts; part < step->parts + step->count; part++) {
+        const sequence *q = part->owner;
+        if (q && q->mask && q->allowed != part->index)
+            return false;
+        if (q && q->logits && (q->taken != part->index || !replay_is_submitted(&s->runner.queue)))
+            return false;
+    }
+    return true;
+}
+
+static bool prepare_to_sample(const runner *r, const struct sampled_part *part, gnl_error *error) {
+    sequence *q = part->owner;
+    bool first = !q->settings_sent;
+    q->settings_sent = true;
+    uint64_t row_bytes = r->model->info.vocabulary * sizeof(float);
+    const gpu_work copy = {.readback = q->logits, .result = {r->logits.buffer, part->row * row_bytes, row_bytes}};
+    return (!(first || q->mask) || sampler_write_settings(&r->sampler, q->slot, &q->settings, q->mask, error)) &&
+           (part->index != q->given || sampler_write_state(&r->sampler, q->slot, q->tokens, q->given, error)) &&
+           (!(first && q->settings.adjusted) ||
+            sampler_write_adjustments(&r->sampler, q->slot, &q->settings, q->biases, q->bias_count,
+                                      q->tokens + q->reply_start, q->given - q->reply_start, error)) &&
+           (!q->logits || gpu_submit(r->model->device, &copy, error));
+}
+
+static bool queue_sampler(scheduler *s, gnl_error *error) {
+    runner *r = &s->runner;
+    const sampled_step *step = next_step(s);
+    for (const struct sampled_part *part = step->parts; part < step->parts + step->count; part++)
+        if (part->owner && !prepare_to_sample(r, part, error))
+            return false;
+    s->unsampled = false;
+    r->queue.readback = step->results;
+    r->queue.result = r->sampler.results;
+    return runner_add_sampler(r, step->rows, error);
+}
+
+bool scheduler_feed(scheduler *s, gnl_error *error) {
+    gnl_device *device = s->runner.model->device;
+    replay *queue = &s->runner.queue;
+    while (replay_has_room(device)) {
+        if (replay_is_submitted(queue) && !s->unsampled && !queue_next(s, error))
+            return false;
+        if (s->unsampled && can_sample(s) && !queue_sampler(s, error))
+            return false;
+        if (replay_is_submitted(queue))
+            break;
+        if (!replay_advance(queue, device, error))
+            return false;
+        s->sent += replay_is_submitted(queue) && queue->readback;
+    }
+    return true;
+}

@@ -1,0 +1,6 @@
+// A seeded Qwen3.5 model with no tokenizer: a delta net that forgets slowly, and then attention.
+#pragma once
+
+enum { HYBRID_VOCABULARY = 64 };
+
+void tiny_hybrid_save(const char *path);

@@ -1,0 +1,320 @@
+// Sequences that share steps and pages must each get the logits that they get alone, from an empty cache.
+#include "base/numbers.h"
+#include "native/platform.h"
+#include "session/scheduler.h"
+#include "support/gpu_rig.h"
+#include "support/model_rig.h"
+#include "support/testing.h"
+#include "support/tiny_hybrid.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { VOCABULARY = HYBRID_VOCABULARY, CONTEXT = 640, PAGE = 32, PARALLEL = 4, MOST_REPLY = 48 };
+
+typedef struct rig {
+    model_rig model;
+    gnl_session *alone;
+    scheduler *scheduler;
+    uint64_t seed;
+} rig;
+
+typedef struct job {
+    sequence_desc desc;
+    int32_t tokens[CONTEXT];
+    uint32_t length, reused;
+    uint32_t hang_up; // after this many tokens; 0 is never
+    uint64_t mask;    // of a steered job; it turns by a bit for each token
+    float logits[MOST_REPLY][VOCABULARY];
+    sequence *running;
+    uint32_t first_turn, last_turn; // of the loop, when its tokens came
+} job;
+
+typedef enum model_kind { LLAMA, WINDOWED, HYBRID } model_kind;
+
+static int open_rig(void **state, model_kind kind, kernel_choice kernels) {
+    rig *r = *state = calloc(1, sizeof *r);
+    assert_non_null(r);
+    r->model = model_rig_create(
+        (llama_desc){32, 2, 1, 16, 32, 2, CONTEXT, VOCABULARY, "F32", .gemma_window = kind == WINDOWED ? 22 : 0});
+    if (kind == HYBRID)
+        tiny_hybrid_save(r->model.path);
+    model_rig_open(&r->model, (gnl_device_desc){0}, kernels);
+    gnl_error error;
+    assert_ok(r->alone = gnl_session_create(r->model.model, &(gnl_session_desc){.context = CONTEXT}, &error), error);
+    return 0;
+}
+
+static int open_llama(void **state) {
+    return open_rig(state, LLAMA, GPU_KERNELS);
+}
+
+static int open_windowed(void **state) {
+    return open_rig(state, WINDOWED, CPU_KERNELS);
+}
+
+static int open_hybrid(void **state) {
+    return open_rig(state, HYBRID, GPU_KERNELS);
+}
+
+static int close_rig(void **state) {
+    rig *r = *state;
+    scheduler_free(r->scheduler);
+    gnl_session_free(r->alone);
+    model_rig_free(&r->model);
+    free(r);
+    return 0;
+}
+
+static void open_scheduler(rig *r, scheduler_desc desc) {
+    gnl_error error;
+    scheduler_free(r->scheduler);
+    desc.context = desc.context ? desc.context : CONTEXT;
+    assert_ok(r->scheduler = scheduler_create(r->model.model, &desc, &error), error);
+}
+
+// Its first `shared` tokens are those of `like`.
+static job make_job(rig *r, const job *like, uint32_t shared, uint32_t prompt, uint32_t reply) {
+    job j = {.length = prompt,
+             .desc = {.count = prompt, .max_tokens = reply, .sampling = {.temperature = 2, .seed = r->seed}}};
+    j.desc.wants_logits = true;
+    for (uint32_t i = 0; i < prompt; i++)
+        j.tokens[i] = like && i < shared ? like->tokens[i] : (int32_t)random_below(&r->seed, VOCABULARY);
+    return j;
+}
+
+static void allow_next(job *j) {
+    j->mask = j->mask << 1 | j->mask >> 63;
+    if (j->desc.steered)
+        sequence_allow(j->running, (const uint32_t[]){(uint32_t)j->mask, (uint32_t)(j->mask >> 32)});
+}
+
+static void take_tokens(job *j, uint32_t turn) {
+    gnl_error error;
+    sampled_token next;
+    for (bool ready = true; j->running;) {
+        assert_ok(sequence_take(j->running, &next, &ready, &error), error);
+        if (!ready)
+            return;
+        size_t index = j->length - j->desc.count;
+        if (j->desc.wants_logits)
+            memcpy(j->logits[index], next.logits, sizeof j->logits[index]);
+        assert_true(!j->desc.steered || (j->mask >> next.token & 1));
+        j->tokens[j->length++] = next.token;
+        j->reused = sequence_reused(j->running);
+        j->first_turn = index ? j->first_turn : turn;
+        j->last_turn = turn;
+        allow_next(j);
+        assert_int_equal(next.last, index + 1 == j->desc.max_tokens);
+        if (next.last || index + 1 == j->hang_up) {
+            sequence_free(j->running);
+            j->running = NULL;
+        }
+    }
+}
+
+static void run(rig *r, job *jobs, size_t count) {
+    gnl_error error;
+    for (job *j = jobs; j < jobs + count; j++) {
+        j->desc.tokens = j->tokens;
+        j->length = (uint32_t)j->desc.count;
+        assert_ok(j->running = sequence_create(r->scheduler, &j->desc, &error), error);
+        allow_next(j);
+    }
+    double start = platform_seconds();
+    for (uint32_t turn = 0, busy = 1; busy; turn++) {
+        assert_ok(scheduler_collect(r->scheduler, &error), error);
+        busy = 0;
+        for (job *j = jobs; j < jobs + count; j++) {
+            take_tokens(j, turn);
+            busy += j->running != NULL;
+        }
+        assert_ok(scheduler_feed(r->scheduler, &error), error);
+        assert_true(platform_seconds() - start < 300); // fails, where it would hang
+        platform_sleep(0.0002);
+    }
+    scheduler_info info = scheduler_describe(r->scheduler);
+    assert_int_equal(info.running + info.waiting + info.used_tokens, 0);
+}
+
+static bool keep_logits(void *user, size_t first, size_t rows, const float *logits) {
+    memcpy((float *)user + first * VOCABULARY, logits, rows * VOCABULARY * sizeof *logits);
+    return true;
+}
+
+// The logits after each token of the job, from a plain session. Those are compared with transformers elsewhere.
+static const float *logits_alone(const rig *r, const job *j) {
+    static float logits[CONTEXT * VOCABULARY];
+    gnl_error error;
+    assert_ok(gnl_session_logits(r->alone, j->tokens, j->length, keep_logits, logits, &error), error);
+    return logits + (j->desc.count - 1) * VOCABULARY;
+}
+
+static void assert_as_alone(const rig *r, const job *jobs, size_t count) {
+    for (const job *j = jobs; j < jobs + count; j++) {
+        const float *expected = logits_alone(r, j), *got = j->logits[0];
+        for (size_t i = 0; j->desc.wants_logits && i < (j->length - j->desc.count) * VOCABULARY; i++)
+            if (!(fabsf(got[i] - expected[i]) < 2e-3F))
+                fail_msg("job %td, token %zu after %zu (%u reused): a logit is %g for %g", j - jobs, i / VOCABULARY,
+                         j->desc.count, j->reused, got[i], expected[i]);
+    }
+}
+
+static void a_batch_gives_each_its_own_logits(void **state) {
+    rig *r = *state;
+    open_scheduler(r, (scheduler_desc){.parallel = PARALLEL});
+    static const uint32_t sizes[][2] = {{5, 40}, {100, 9}, {1, 30}, {505, 14}, {33, 1}, {64, 5}};
+    static job jobs[COUNT_OF(sizes)];
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        jobs[i] = make_job(r, NULL, 0, sizes[i][0], sizes[i][1]);
+    run(r, jobs, COUNT_OF(jobs));
+    assert_as_alone(r, jobs, COUNT_OF(jobs));
+    // The long prompt did not hold up the replies beside it, nor wait for their end.
+    assert_true(jobs[2].first_turn < jobs[3].first_turn && jobs[3].first_turn < jobs[0].last_turn);
+}
+
+static uint32_t reuse_of(rig *r, job *j) {
+    run(r, j, 1);
+    assert_as_alone(r, j, 1);
+    return j->reused;
+}
+
+static void prefixes_are_reused(rig *r, bool recurrent) {
+    open_scheduler(r, (scheduler_desc){.parallel = PARALLEL});
+    static job first, next, together[3];
+    first = make_job(r, NULL, 0, 110, 30);
+    assert_int_equal(reuse_of(r, &first), 0);
+    assert_int_equal(reuse_of(r, &first), 3 * PAGE); // a retry
+    next = make_job(r, &first, 140, 150, 3);         // the next turn
+    assert_int_equal(reuse_of(r, &next), (recurrent ? 3 : 4) * PAGE);
+    for (int round = 0; round < 2; round++) { // a recurrent state is kept where two prompts parted
+        next = make_job(r, &first, 70, 140, 3);
+        assert_int_equal(reuse_of(r, &next), recurrent && round == 0 ? 0 : 2 * PAGE);
+    }
+    first.desc.fresh = true;
+    assert_int_equal(reuse_of(r, &first), 0);
+
+    together[0] = together[1] = together[2] = make_job(r, NULL, 0, 210, 4);
+    run(r, together, COUNT_OF(together));
+    assert_as_alone(r, together, COUNT_OF(together));
+    assert_int_equal(together[1].reused + together[2].reused, 2 * 6 * PAGE);
+}
+
+static void pages_are_reused(void **state) {
+    prefixes_are_reused(*state, false);
+}
+
+static void states_are_reused(void **state) {
+    prefixes_are_reused(*state, true);
+}
+
+// Replies are given up, run ahead or are steered, in a cache that is too small for them all.
+static void any_crowd_in_a_small_cache(void **state) {
+    rig *r = *state;
+    open_scheduler(r, (scheduler_desc){.context = 160, .parallel = PARALLEL, .cache_tokens = 7 * PAGE});
+    static job jobs[7], earlier;
+    earlier = make_job(r, NULL, 0, 110, 1);
+    uint32_t reused = 0;
+    for (int round = 0; round < 4; round++) {
+        for (job *j = jobs; j < jobs + COUNT_OF(jobs); j++) {
+            uint32_t prompt = 1 + random_below(&r->seed, round % 2 ? 110 : 30);
+            *j = make_job(r, &earlier, random_below(&r->seed, 140), prompt, MOST_REPLY - random_below(&r->seed, 10));
+            j->hang_up = random_below(&r->seed, 3) ? 0 : 1 + random_below(&r->seed, 20);
+            j->desc.wants_logits = random_below(&r->seed, 4) > 0;
+            j->desc.steered = random_below(&r->seed, 4) == 0;
+            j->mask = 0x1001001000100301;
+        }
+        run(r, jobs, COUNT_OF(jobs));
+        assert_as_alone(r, jobs, COUNT_OF(jobs));
+        for (size_t i = 0; i < COUNT_OF(jobs); i++)
+            reused += jobs[i].reused;
+    }
+    assert_true(reused > 0 && scheduler_describe(r->scheduler).preemptions > 0);
+}
+
+// Each token must be the likeliest after OpenAI's formula, also when a sequence had to leave and come back.
+static void biases_and_penalties_follow_the_formula(void **state) {
+    rig *r = *state;
+    open_scheduler(r, (scheduler_desc){.context = 96, .parallel = PARALLEL, .cache_tokens = 4 * PAGE});
+    static const token_bias biases[] = {{3, 4}, {60, 2.5F}, {7, -100}};
+    static job jobs[3];
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        jobs[i] = make_job(r, NULL, 0, 20, MOST_REPLY);
+        jobs[i].desc = (sequence_desc){.count = 20, .max_tokens = MOST_REPLY, .biases = biases, .bias_count = 3 - i};
+        jobs[i].desc.presence_penalty = 0.4F * (float)i;
+        jobs[i].desc.frequency_penalty = 0.7F - 0.3F * (float)i;
+    }
+    run(r, jobs, COUNT_OF(jobs));
+    assert_true(scheduler_describe(r->scheduler).preemptions > 0);
+    for (const job *j = jobs; j < jobs + COUNT_OF(jobs); j++) {
+        const float *logits = logits_alone(r, j);
+        float counts[VOCABULARY] = {0};
+        for (size_t at = j->desc.count; at < j->length; counts[j->tokens[at++]]++, logits += VOCABULARY) {
+            float scores[VOCABULARY];
+            for (size_t token = 0; token < VOCABULARY; token++)
+                scores[token] = logits[token] - counts[token] * j->desc.frequency_penalty -
+                                (counts[token] > 0 ? j->desc.presence_penalty : 0);
+            for (size_t i = 0; i < j->desc.bias_count; i++)
+                scores[biases[i].token] += biases[i].bias;
+            for (size_t token = 0; token < VOCABULARY; token++)
+                assert_true(scores[token] <= scores[j->tokens[at]] + 4e-3F);
+        }
+    }
+}
+
+// A draw depends on the seed, the position and the logits alone, so not even the tokens may change.
+static void guesses_leave_the_reply_as_it_is(void **state) {
+    rig *r = *state;
+    static job plain[8], guessed;
+    open_scheduler(r, (scheduler_desc){0});
+    for (size_t i = 0; i < COUNT_OF(plain); i++) {
+        plain[i] = make_job(r, NULL, 0, 10, 150);
+        plain[i].desc.wants_logits = false;
+        plain[i].desc.sampling.top_k = 1 + (uint32_t)i % 2; // few choices, so that the reply repeats itself
+        run(r, &plain[i], 1);
+    }
+    for (uint32_t parallel = 0; parallel <= PARALLEL; parallel += PARALLEL) {
+        open_scheduler(r, (scheduler_desc){.parallel = parallel, .guesses = 3});
+        for (size_t i = 0; i < COUNT_OF(plain); i++) {
+            guessed = plain[i];
+            run(r, &guessed, 1);
+            assert_memory_equal(guessed.tokens, plain[i].tokens, sizeof guessed.tokens);
+        }
+        scheduler_info info = scheduler_describe(r->scheduler);
+        print_message("    %d of %d guesses were right\n", (int)info.guessed_right, (int)info.guessed);
+        assert_true(info.guessed_right > 10 && info.guessed > info.guessed_right + 10);
+    }
+}
+
+static void wrong_sizes_are_refused(void **state) {
+    rig *r = *state;
+    gnl_error error;
+    gnl_model *model = r->model.model;
+    assert_refused(scheduler_create(model, &(scheduler_desc){.parallel = 65}, &error), error, GNL_ERROR_LIMIT, "64");
+    assert_refused(scheduler_create(model, &(scheduler_desc){.guesses = 16}, &error), error, GNL_ERROR_LIMIT, "15");
+    const scheduler_desc cramped = {.context = 100, .parallel = 2, .cache_tokens = 99};
+    assert_refused(scheduler_create(model, &cramped, &error), error, GNL_ERROR_ARGUMENT, "cannot hold");
+    open_scheduler(r, (scheduler_desc){.parallel = 2});
+    const sequence_desc biased = {&(int32_t){1}, 1, .biases = &(token_bias){VOCABULARY, 1}, .bias_count = 1};
+    assert_refused(sequence_create(r->scheduler, &biased, &error), error, GNL_ERROR_ARGUMENT, "vocabulary");
+}
+
+#define ON(model, test) {#test " (" #model ")", test, open_##model, close_rig, NULL}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ON(llama, a_batch_gives_each_its_own_logits),
+        ON(windowed, a_batch_gives_each_its_own_logits),
+        ON(hybrid, a_batch_gives_each_its_own_logits),
+        ON(llama, pages_are_reused),
+        ON(windowed, pages_are_reused),
+        ON(hybrid, states_are_reused),
+        ON(llama, any_crowd_in_a_small_cache),
+        ON(hybrid, any_crowd_in_a_small_cache),
+        ON(llama, biases_and_penalties_follow_the_formula),
+        ON(llama, guesses_leave_the_reply_as_it_is),
+        ON(windowed, guesses_leave_the_reply_as_it_is),
+        ON(windowed, wrong_sizes_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
