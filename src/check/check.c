@@ -156,6 +156,7 @@ const void *check_download(check *c, gpu_range memory) {
 void check_compare(check *c, const float *got, const float *expected, size_t count, double tolerance) {
     if (!check_is_fine(c))
         return;
+    tolerance += c->graph.caps.matrices.m ? CHECK_HALF_TOLERANCE : 0;
     double largest = 1e-30;
     for (size_t i = 0; i < count; i++)
         largest = fmax(largest, fabsf(expected[i]));
@@ -184,6 +185,17 @@ void check_all(check_suite *suite) {
     check_experts(suite);
     check_recurrent(suite);
     check_sampling(suite);
+}
+
+void check_cores(check_suite *suite, bool thorough) {
+    check_core_products(suite);
+    check_core_experts(suite);
+    if (!thorough)
+        return;
+    check_products(suite);
+    check_formats(suite);
+    check_experts(suite);
+    check_attention(suite);
 }
 
 bool gnl_device_check(gnl_device *device, gnl_check_callback *report, void *user, gnl_error *error) {

@@ -35,6 +35,11 @@ void check_rows(check_suite *suite);
 void check_layers(check_suite *suite);
 void check_sampling(check_suite *suite);
 void check_all(check_suite *suite);
+// For a suite with `caps.matrices`. Their kernels are slow to compile without a GPU, so only `thorough` adds each tile
+// and format to these few cases.
+void check_cores(check_suite *suite, bool thorough);
+void check_core_products(check_suite *suite);
+void check_core_experts(check_suite *suite);
 // Not part of check_all: the weight formats that add nothing to it but their decoding, which no limit changes. Call it
 // too, once, to reach every shader template.
 void check_formats(check_suite *suite);
@@ -75,5 +80,7 @@ void check_compare(check *c, const float *got, const float *expected, size_t cou
 void check_result(check *c, gnl_tensor *result, const float *expected, double tolerance);
 
 #define CHECK_FLOAT_TOLERANCE 2e-5
+// Added for tensor cores: inputs, weights and the weights' scales are each rounded to f16.
+#define CHECK_HALF_TOLERANCE (3 * 0x1p-11)
 // Half a step of 8-bit rounding, and a little for the sums before it.
 #define CHECK_BYTE_TOLERANCE (0.5 / 127 + 1e-4)

@@ -106,3 +106,7 @@ void check_experts(check_suite *suite) {
     experts(suite, (mixture){"F16", 72, 40, 9, 3, 3, {4, false, 2, 5}, limited});
     experts(suite, (mixture){"F16", 72, 40, 9, 20, 19, {4, false, 2, 5}, limited});
 }
+
+void check_core_experts(check_suite *suite) {
+    experts(suite, (mixture){"Q4_0", 64, 96, 6, 30, 27, {2, true, 0, 6}, {0}});
+}

@@ -134,3 +134,33 @@ void check_products(check_suite *suite) {
     swiglu(suite, q4_0, (product_shape){160, 96, 37});
     swiglu(suite, f16, (product_shape){160, 96, 3});
 }
+
+// Tokens far above and below the range of f16, each held to its own size. One is all zeros, and one has a NaN.
+static void any_size(check_suite *suite, const quant_format *format, product_shape shape) {
+    enum { ZEROS = 1, BROKEN = 2 };
+    check c = check_begin(suite);
+    float *values = NULL, *x = random_activations(&c, shape);
+    for (size_t i = 0; x && i < (size_t)shape.columns * shape.tokens; i++)
+        x[i] = i / shape.columns == ZEROS ? 0 : ldexpf(x[i], (int)(i / shape.columns % 9) * 20 - 80);
+    if (x)
+        x[(size_t)shape.columns * (BROKEN + 1) - 1] = NAN;
+    gnl_tensor *weights = check_weights(&c, format, shape.columns, shape.rows, &values);
+    gnl_tensor *product = gnl_matmul(weights, check_floats(&c, x, SHAPE(shape.columns, shape.tokens)));
+    gnl_tensor *output = gnl_copy(check_floats(&c, NULL, SHAPE(shape.rows, shape.tokens)), product);
+    check_run(&c, shape.tokens);
+    const float *got = output ? check_download(&c, output->memory) : NULL;
+    const float *expected = reference_product(&c, values, x, shape);
+    for (size_t token = 0, at = 0; got && expected && token < shape.tokens; token++, at += shape.rows) {
+        if (token != BROKEN)
+            check_compare(&c, got + at, expected + at, shape.rows, CHECK_FLOAT_TOLERANCE);
+        else if (!isnan(got[at]))
+            (void)GRAPH_FAIL(&c.graph, GNL_ERROR_DEVICE, "a token with a NaN gave %g, but should be NaN", got[at]);
+    }
+    check_end(suite, &c, "matmul %s %ux%u, tokens of any size", format->name, shape.rows, shape.columns);
+}
+
+void check_core_products(check_suite *suite) {
+    any_size(suite, quant_find("Q4_0"), (product_shape){16480, 67, 9});
+    plain(suite, quant_find("Q2_K"), (product_shape){256, 67, 37});
+    swiglu(suite, quant_find("Q4_1"), (product_shape){160, 96, 37});
+}

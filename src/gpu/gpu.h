@@ -13,12 +13,19 @@ enum {
 
 typedef enum gpu_class { GPU_DISCRETE, GPU_INTEGRATED, GPU_VIRTUAL, GPU_CPU } gpu_class;
 
+// Subgroup matrices: a subgroup multiplies `m` by `k` f16 values with `k` by `n`, and sums in f32.
+typedef struct gpu_matrices {
+    uint32_t m, n, k;
+    uint32_t fewest_lanes, most_lanes; // of a subgroup
+} gpu_matrices;
+
 // What the opened device may use, after `limits`. Every kernel choice is made from this alone.
 typedef struct gpu_caps {
     gpu_class kind;
     bool f16, subgroups, timestamps;
     bool packed_dot;            // dot4I8Packed and pack4xI8
     bool subgroups_need_enable; // shaders must say `enable subgroups;`
+    gpu_matrices matrices;      // zero without them
     uint64_t max_buffer_bytes, max_binding_bytes;
     uint64_t max_total_bytes; // of all buffers; 0 when the device itself refuses what does not fit
     uint32_t max_bindings;    // storage buffers per shader, at most GPU_MAX_BINDINGS

@@ -52,6 +52,7 @@ static bool lower_one(gnl_features *features, span item, gnl_error *error) {
         {"subgroups", .feature = &features->subgroups},
         {"timestamp-query", .feature = &features->timestamps},
         {"packed_4x8_integer_dot_product", .feature = &features->packed_dot},
+        {"subgroup-matrix", .feature = &features->subgroup_matrices},
         {"maxBufferSize", NULL, &features->max_buffer_bytes, GPU_BINDING_ALIGNMENT},
         {"maxStorageBufferBindingSize", NULL, &features->max_binding_bytes, GPU_BINDING_ALIGNMENT},
         {"maxStorageBuffersPerShaderStage", NULL, &features->max_bindings, 1},
@@ -93,6 +94,7 @@ bool limits_lower(gnl_features *features, const char *limits, gnl_error *error) 
             return false;
         rest += length + (rest[length] == ',');
     }
+    features->subgroup_matrices &= features->f16 && features->subgroups;
     features->max_binding_bytes = MIN(features->max_binding_bytes, features->max_buffer_bytes);
     return true;
 }

@@ -43,6 +43,7 @@ struct gnl_tensor {
     uint32_t id;    // among the graph's roots
 
     struct gnl_tensor *quantized; // this tensor as TENSOR_Q8, shared by the products that read it
+    struct gnl_tensor *halved;    // the same, for products on tensor cores
 };
 
 struct gnl_graph {

@@ -3,6 +3,12 @@
 #if ENABLE_SUBGROUPS
 enable subgroups;
 #end
+#if USES_MATRICES
+enable f16;
+enable chromium_experimental_subgroup_matrix;
+// Tint cannot tell that `thread / lanes` is the same throughout a subgroup.
+diagnostic(off, chromium.subgroup_matrix_uniformity);
+#end
 
 var<private> thread: u32;
 

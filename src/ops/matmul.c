@@ -1,5 +1,6 @@
 // Chooses the kernel and its shape for a product with a weight matrix.
 #include "base/numbers.h"
+#include "ops/cores.h"
 #include "ops/ops.h"
 #include "ops/product.h"
 
@@ -190,6 +191,8 @@ gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x) {
 }
 
 gnl_tensor *product_node(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *table, uint32_t columns, product desc) {
+    if (cores_suit_product(weights, x, desc))
+        return cores_product(weights, x, table, columns, desc);
     const gpu_caps *caps = &x->graph->caps;
     tensor_shape shape = tensor_shape_of(x);
     shape.sizes[0] = columns;

@@ -3,13 +3,17 @@
 import process from "node:process";
 import { createInterface } from "node:readline";
 import { create } from "webgpu";
+import { openWithMatrices } from "./adapter.mjs";
 
 const gpu = create([]);
 const devices = new Map();
 
 // Compatibility mode has the lowest limits, which the profile's then raise. A limit past the adapter's own is cut
 // to that.
-async function openDevice({ limits, subgroups }) {
+async function openDevice({ limits, subgroups, matrices }) {
+    if (matrices) {
+        return (await openWithMatrices()).device;
+    }
     const adapter = await gpu.requestAdapter({ featureLevel: "compatibility" });
     if (!adapter) {
         throw new Error("Dawn found no adapter; set VK_DRIVER_FILES to lavapipe's manifest");
@@ -28,6 +32,10 @@ async function complaint(device, { source, limits }) {
     const module = device.createShaderModule({ code: source });
     device.createComputePipeline({ layout: "auto", compute: { module } });
     const message = (await device.popErrorScope())?.message;
+    // This is looked for last, and the profile's matrices may not be this adapter's.
+    if (message?.includes("Subgroup matrix usage found which is not supported by the device")) {
+        return undefined;
+    }
     // The profile may have more workgroup memory than this adapter.
     const bytes = message?.match(/total use of workgroup storage \((\d+) bytes\)/)?.[1];
     return bytes && Number(bytes) <= limits.maxComputeWorkgroupStorageSize ? undefined : message;
@@ -37,7 +45,7 @@ let compiled = 0;
 let refused = 0;
 for await (const line of createInterface({ input: process.stdin })) {
     const shader = JSON.parse(line);
-    const key = JSON.stringify([shader.limits, shader.subgroups]);
+    const key = JSON.stringify([shader.limits, shader.subgroups, shader.matrices]);
     if (!devices.has(key)) {
         devices.set(key, await openDevice(shader));
     }

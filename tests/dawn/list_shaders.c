@@ -90,7 +90,8 @@ static void check_planned(void *user, const char *name, bool passed, double erro
 }
 
 static void list_profile(listing *l, const profile *p, gnl_device_type type, bool packed) {
-    gnl_features features = {true, true, true, packed, UINT32_MAX, UINT32_MAX, GPU_MAX_BINDINGS, 65536, 1024, 65535};
+    gnl_features features = {true,  true, true, packed, false, UINT32_MAX, UINT32_MAX, GPU_MAX_BINDINGS,
+                             65536, 1024, 65535};
     gnl_error error;
     assert_ok(limits_lower(&features, p->limits, &error), error);
     l->device.caps = limits_to_caps(type, &features);
@@ -101,6 +102,20 @@ static void list_profile(listing *l, const profile *p, gnl_device_type type, boo
     check_all(&suite);
     if (p == &default_profile)
         check_formats(&suite);
+    for (size_t i = 0; i < COUNT_OF(models); i++)
+        list_model(l, models[i].name);
+}
+
+static void list_cores(listing *l, const char *name, gpu_matrices matrices, uint32_t workgroup_bytes) {
+    gnl_features features = {true, true, true, true, true, UINT32_MAX, UINT32_MAX, GPU_MAX_BINDINGS, workgroup_bytes,
+                             1024, 65535};
+    l->device.caps = limits_to_caps(GNL_DEVICE_DISCRETE, &features);
+    l->device.caps.subgroups_need_enable = true;
+    l->device.caps.matrices = matrices;
+    l->profile = name;
+    begin(l, "checks");
+    check_suite suite = {.device = &l->device, .caps = l->device.caps, .report = check_planned};
+    check_cores(&suite, true);
     for (size_t i = 0; i < COUNT_OF(models); i++)
         list_model(l, models[i].name);
 }
@@ -126,6 +141,8 @@ int main(void) {
     }
     for (size_t i = 0, count = read_profiles(profiles); i < count; i++)
         list_profile(&l, &profiles[i], GNL_DEVICE_DISCRETE, true);
+    list_cores(&l, "NVIDIA's tensor cores", (gpu_matrices){16, 16, 16, 32, 32}, 49152);
+    list_cores(&l, "narrow matrices, varying subgroups", (gpu_matrices){8, 16, 16, 16, 64}, 16384);
     temp_folder_remove(&l.folder);
     json_decref(l.printed);
     return 0;

@@ -21,8 +21,8 @@ def shaders(gunnel):
 
 
 @pytest.fixture(scope="module")
-def dawn():
-    """Compiles shaders, and returns the result of compile.mjs."""
+def node():
+    """Runs a script of tests/dawn on lavapipe."""
     if not (DAWN / "node_modules/webgpu").is_dir():
         pytest.skip("Dawn is not installed; `make test` installs it")
     environment = dict(os.environ)
@@ -30,14 +30,19 @@ def dawn():
     for manifest in prefix.glob("share/vulkan/icd.d/lvp_icd*.json"):
         environment |= {"VK_DRIVER_FILES": str(manifest), "LD_LIBRARY_PATH": str(prefix / "lib")}
 
-    def compile_all(shaders):
-        lines = "".join(json.dumps(shader) + "\n" for shader in shaders)
-        command = ["node", DAWN / "compile.mjs"]
+    def run(script, *arguments, lines=""):
+        command = ["node", DAWN / script, *arguments]
         return subprocess.run(
             command, input=lines, capture_output=True, text=True, env=environment, timeout=1800, check=False
         )
 
-    return compile_all
+    return run
+
+
+@pytest.fixture(scope="module")
+def dawn(node):
+    """Compiles shaders, and returns the result of compile.mjs."""
+    return lambda shaders: node("compile.mjs", lines="".join(json.dumps(shader) + "\n" for shader in shaders))
 
 
 def under_tightest_limits(shaders):
@@ -47,6 +52,7 @@ def under_tightest_limits(shaders):
         kept = distinct.setdefault(shader["source"], dict(shader))
         kept["limits"] = {name: min(value, shader["limits"][name]) for name, value in kept["limits"].items()}
         kept["subgroups"] &= shader["subgroups"]
+        kept["matrices"] = "subgroup_matrix" in shader["source"]
     return list(distinct.values())
 
 
@@ -68,6 +74,12 @@ def test_dawn_refuses_what_browsers_do(shaders, dawn):
     result = dawn([{**base, "source": source} for source in faults.values()])
     assert result.stdout.endswith("0 compiled, 3 refused\n"), result.stdout + result.stderr
     assert all(complaint in result.stdout for complaint in faults)
+
+
+def test_tensor_core_kernels_agree_with_c(gunnel, node):
+    result = node("check.mjs", gunnel.path.parent / "tests/check_cores")
+    assert result.returncode == 0, result.stderr[-5000:]
+    assert "ok matmul Q4_0" in result.stderr
 
 
 def test_no_write_to_a_lane_chosen_at_run_time(shaders):
@@ -97,6 +109,8 @@ def test_checks_reach_every_line_of_every_template(shaders):
 def variant(shader):
     """What sets a product or attention kernel apart: its tile, and whether it takes or makes 8-bit blocks."""
     source, kernel = shader["source"], re.match(r"attention_[a-z]+|[a-z]*", shader["name"])[0]
+    if "subgroup_matrix" in source:
+        return kernel, re.search(r"workgroup_size\((\d+)", source)[1], source.count("= Sums()")
     if kernel == "matmul":
         threads = re.search(r"workgroup_size\((\d+)", source)[1]
         return kernel, threads, source.count("var<private> sum"), "dot4I8Packed" in source

@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-_Static_assert(sizeof(gpu_dispatch) == 16, "gpu.ts reads a dispatch as four words");
+_Static_assert(sizeof(gpu_dispatch) == 2 * sizeof(void *) + 8, "gpu.ts reads a dispatch as four words");
 
 struct gnl_device {
     gnl_adapter adapter;
@@ -53,7 +53,7 @@ static void write_notice(void *user, gnl_log_level level, const char *message) {
         host_notice(message);
 }
 
-gnl_device *device_create(const gnl_adapter *adapter, const char *limits, gnl_error *error) {
+gnl_device *device_create(const gnl_adapter *adapter, gpu_matrices matrices, const char *limits, gnl_error *error) {
     gnl_adapter lowered = *adapter;
     gnl_device *device = limits_lower(&lowered.features, limits, error) ? allocate(sizeof *device, error) : NULL;
     if (!device)
@@ -61,6 +61,8 @@ gnl_device *device_create(const gnl_adapter *adapter, const char *limits, gnl_er
     device->adapter = lowered;
     device->caps = limits_to_caps(lowered.id.type, &lowered.features);
     device->caps.subgroups_need_enable = true;
+    if (lowered.features.subgroup_matrices)
+        device->caps.matrices = matrices;
     device->log.write = write_notice;
     return device;
 }

@@ -5,7 +5,11 @@
 
 #include "gpu/gpu.h"
 
+#ifdef __wasm__
 #define IMPORT(name) __attribute__((import_module("host"), import_name(#name))) host_##name
+#else
+#define IMPORT(name) host_##name // for tests/dawn/piped_host.c
+#endif
 
 void IMPORT(create_buffer)(const void *buffer, double bytes, bool readback);
 void IMPORT(write)(const gpu_buffer *buffer, double offset, const void *data, size_t bytes);

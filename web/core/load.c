@@ -39,12 +39,14 @@ const char *EXPORT(engine_choose)(engine *e, const char *repo, const char *selec
 
 const char *EXPORT(engine_open_device)(engine *e, const char *name, uint32_t type, bool f16, bool subgroups,
                                        bool packed_dot, double buffer_bytes, double binding_bytes, uint32_t bindings,
-                                       uint32_t workgroup_bytes, uint32_t threads, uint32_t groups,
+                                       uint32_t workgroup_bytes, uint32_t threads, uint32_t groups, uint32_t m,
+                                       uint32_t n, uint32_t k, uint32_t fewest_lanes, uint32_t most_lanes,
                                        const char *limits) {
     gnl_adapter adapter = {.id.type = (gnl_device_type)type,
                            .features = {.f16 = f16,
                                         .subgroups = subgroups,
                                         .packed_dot = packed_dot,
+                                        .subgroup_matrices = m > 0,
                                         .max_buffer_bytes = (uint64_t)buffer_bytes,
                                         .max_binding_bytes = (uint64_t)binding_bytes,
                                         .max_bindings = bindings,
@@ -52,12 +54,13 @@ const char *EXPORT(engine_open_device)(engine *e, const char *name, uint32_t typ
                                         .max_threads = threads,
                                         .max_groups = groups}};
     snprintf(adapter.name, sizeof adapter.name, "%s", name);
-    e->device = device_create(&adapter, limits, &e->error);
+    e->device = device_create(&adapter, (gpu_matrices){m, n, k, fewest_lanes, most_lanes}, limits, &e->error);
     if (!e->device)
         return NULL;
     const gpu_caps *caps = gpu_capabilities(e->device);
-    return engine_answer(e, json_pack("{sb sb sI}", "f16", caps->f16, "subgroups", caps->subgroups, "maxBufferBytes",
-                                      (json_int_t)caps->max_buffer_bytes));
+    return engine_answer(e,
+                         json_pack("{sb sb sb sI}", "f16", caps->f16, "subgroups", caps->subgroups, "subgroupMatrices",
+                                   caps->matrices.m > 0, "maxBufferBytes", (json_int_t)caps->max_buffer_bytes));
 }
 
 void EXPORT(engine_finished)(engine *e, uint32_t queue_depth) {

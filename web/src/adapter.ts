@@ -1,8 +1,9 @@
 // Choosing, opening and describing a GPU.
+import { compilesMatrices, MATRIX_FEATURE, type Matrices, offeredMatrices } from "./matrices.js";
 import { messageOf, type Platform } from "./platform.js";
 import { type AdapterReport, type DeviceOptions, GunnelError } from "./types.js";
 
-const FEATURES: GPUFeatureName[] = ["shader-f16", "subgroups"];
+const FEATURES: GPUFeatureName[] = ["shader-f16", "subgroups", MATRIX_FEATURE];
 const LIMITS = [
   "maxBufferSize",
   "maxStorageBufferBindingSize",
@@ -17,6 +18,7 @@ export interface OpenDevice {
   device: GPUDevice;
   owned: boolean;
   report: AdapterReport;
+  matrices: Matrices | undefined;
   /** In Node the device lives only as long as this does. */
   webgpu: GPU | undefined;
 }
@@ -45,6 +47,7 @@ function describe(info: Partial<GPUAdapterInfo> = {}, { features, limits }: GPUA
     software: info.isFallbackAdapter === true || /swiftshader|llvmpipe|lavapipe|software|basic.render/i.test(words),
     f16: features.has("shader-f16"),
     subgroups: features.has("subgroups"),
+    subgroupMatrices: offeredMatrices(info, features).length > 0,
     maxBufferBytes: limits.maxBufferSize,
   };
 }
@@ -54,9 +57,15 @@ export async function reportAdapter(platform: Platform, options: DeviceOptions):
   return describe(adapter.info, adapter);
 }
 
+async function survey(device: GPUDevice, info: GPUAdapterInfo): Promise<Pick<OpenDevice, "report" | "matrices">> {
+  const [best] = offeredMatrices(info, device.features);
+  const matrices = best && (await compilesMatrices(device, best)) ? best : undefined;
+  return { report: describe(info, device), matrices };
+}
+
 export async function openDevice(platform: Platform, options: DeviceOptions, given?: GPUDevice): Promise<OpenDevice> {
   if (given)
-    return { device: given, owned: false, report: describe(given.adapterInfo, given), webgpu: await platform.webgpu() };
+    return { device: given, owned: false, ...(await survey(given, given.adapterInfo)), webgpu: await platform.webgpu() };
   const [webgpu, adapter] = await requestAdapter(platform, options);
   const report = describe(adapter.info, adapter);
   try {
@@ -64,14 +73,15 @@ export async function openDevice(platform: Platform, options: DeviceOptions, giv
       requiredFeatures: FEATURES.filter((feature) => adapter.features.has(feature)),
       requiredLimits: Object.fromEntries(LIMITS.map((limit) => [limit, adapter.limits[limit]])),
     });
-    return { device, owned: true, report, webgpu };
+    return { device, owned: true, ...(await survey(device, adapter.info)), webgpu };
   } catch (cause) {
     throw new GunnelError("device", `cannot open ${report.name} (${messageOf(cause)}); update its driver`, { cause });
   }
 }
 
 /** The arguments of engine_open_device, but for the last. */
-export function deviceArguments({ device: { limits }, report, webgpu }: OpenDevice): (string | number | boolean)[] {
+export function deviceArguments({ device, report, matrices, webgpu }: OpenDevice): (string | number | boolean)[] {
+  const { limits } = device;
   // WebGPU does not tell a discrete GPU from an integrated one, and the latter's shorter submits are safe on both.
   const [DISCRETE, INTEGRATED, CPU] = [0, 1, 3];
   return [
@@ -86,5 +96,6 @@ export function deviceArguments({ device: { limits }, report, webgpu }: OpenDevi
     limits.maxComputeWorkgroupStorageSize,
     Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
     limits.maxComputeWorkgroupsPerDimension,
+    ...(matrices ?? [0, 0, 0, 0, 0]),
   ];
 }

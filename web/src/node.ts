@@ -19,6 +19,9 @@ export * from "./types.js";
 // Dawn crashes if its instance is collected before all that came from it, so there is one, for good.
 let instance: GPU | undefined;
 
+// The first three offer subgroup matrices. No kernel expects its workgroup memory to start as zeros.
+const TOGGLES = "allow_unsafe_apis,vulkan_enable_f16_on_nvidia,use_vulkan_memory_model,disable_workgroup_init";
+
 const node: Platform = {
   store: diskStore,
   openPath,
@@ -30,7 +33,7 @@ const node: Platform = {
       const message = `Node has no WebGPU of its own; run \`npm install webgpu\` (${messageOf(cause)})`;
       throw new GunnelError("no-webgpu", message, { cause });
     });
-    return (instance ??= create([]));
+    return (instance ??= create([`enable-dawn-features=${TOGGLES}`]));
   },
 };
 

@@ -83,6 +83,8 @@ export interface AdapterReport {
   software: boolean;
   f16: boolean;
   subgroups: boolean;
+  /** True when prompts can be read on tensor cores. */
+  subgroupMatrices: boolean;
   maxBufferBytes: number;
 }
 

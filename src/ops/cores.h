@@ -1,0 +1,15 @@
+// Kernels for tensor cores, which WGSL reaches through subgroup matrices.
+#pragma once
+
+#include "ops/product.h"
+
+// Defines the types of ops/cores.wgsl, for a workgroup of `teams` times the largest subgroup.
+void cores_define(kernel *k, uint32_t teams);
+
+// True when the device has a tile for this product, and the tokens to use it.
+bool cores_suit_product(const gnl_tensor *weights, const gnl_tensor *x, product desc);
+// As product_node.
+gnl_tensor *cores_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *table, uint32_t columns, product desc);
+
+// The input of those products: see ops/scaled_halves.wgsl. The width of `x` is a multiple of 8.
+gnl_tensor *scaled_halves(gnl_tensor *x);

@@ -1,0 +1,43 @@
+// A workgroup per row scales it to fit f16, whatever its size. The result is the row's values, each four in the order
+// 0, 2, 1, 3, and then the f32 that undoes the scaling.
+#let STEPS = ceil_div(QUADS, THREADS)
+#let HELD = min(STEPS, 16)
+
+fn quad_at(row: u32, quad: u32) -> vec4f {
+    return x_load(row, min(quad, ${QUADS - 1}) * 4);
+}
+
+// As bits, so that a NaN is the largest and reaches the scale.
+fn size_of(quad: vec4f) -> u32 {
+    let size = bitcast<vec4u>(quad) & vec4u(0x7fffffff);
+    return max(max(size.x, size.y), max(size.z, size.w));
+}
+
+fn store_quad(row: u32, quad: u32, values: vec4f) {
+    if (quad < $QUADS) {
+        out_set(row * $ROW_WORDS + 2 * quad, pack2x16float(values.xz));
+        out_set(row * $ROW_WORDS + 2 * quad + 1, pack2x16float(values.yw));
+    }
+}
+
+fn run(row: u32, lanes: u32) {
+    var size = 0u;
+    #for s in HELD
+    let quad$s = quad_at(row, ${s * THREADS} + thread);
+    size = max(size, size_of(quad$s));
+    #end
+    for (var quad = ${HELD * THREADS} + thread; quad < $QUADS; quad += $THREADS) {
+        size = max(size, size_of(quad_at(row, quad)));
+    }
+    let undo = bitcast<f32>(row_max(size, lanes)) / 32768;
+    let scale = 1 / max(undo, 1e-36);
+    #for s in HELD
+    store_quad(row, ${s * THREADS} + thread, quad$s * scale);
+    #end
+    for (var quad = ${HELD * THREADS} + thread; quad < $QUADS; quad += $THREADS) {
+        store_quad(row, quad, quad_at(row, quad) * scale);
+    }
+    if (thread == 0) {
+        out_set(row * $ROW_WORDS + ${2 * QUADS}, bitcast<u32>(undo));
+    }
+}
