@@ -69,6 +69,11 @@ endif()
 add_executable(generate EXCLUDE_FROM_ALL examples/generate.c)
 target_link_libraries(generate PRIVATE gunnel::gunnel)
 
+set(GUNNEL_GGML_SOURCE "" CACHE PATH "A ggml source tree to build the plug-in for; see docs/ggml.md")
+if(GUNNEL_GGML_SOURCE)
+  add_subdirectory(ggml)
+endif()
+
 include(cmake/install.cmake)
 
 include(CTest)

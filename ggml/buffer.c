@@ -1,0 +1,183 @@
+// ggml's buffers, each of which is one WebGPU buffer.
+#include "buffer.h"
+
+#include "base/numbers.h"
+#include "card.h"
+
+#include <ggml-impl.h>
+#include <stdlib.h>
+
+enum { FILL_BYTES = 4 << 20 };
+
+typedef struct storage {
+    card *card;
+    gpu_buffer *buffer;
+    bool blank; // still the zeros that it began as
+} storage;
+
+// ggml wants addresses, and never follows them.
+static void *buffer_base(ggml_backend_buffer_t buffer) {
+    (void)buffer;
+    return (void *)(uintptr_t)GPU_BINDING_ALIGNMENT; // NOLINT(performance-no-int-to-ptr)
+}
+
+uint64_t buffer_tensor_bytes(const struct ggml_tensor *root) {
+    planes layout = planes_of(root);
+    return ROUND_UP(layout.format ? quant_gpu_bytes(layout.format, layout.values) : ggml_nbytes(root), 16);
+}
+
+gpu_range buffer_root_memory(const struct ggml_tensor *tensor) {
+    const struct ggml_tensor *root = root_of(tensor);
+    if (!root->buffer || root->buffer->iface.get_base != buffer_base)
+        return (gpu_range){0};
+    storage *s = root->buffer->context;
+    s->blank = false;
+    return (gpu_range){s->buffer, (uintptr_t)root->data - GPU_BINDING_ALIGNMENT, buffer_tensor_bytes(root)};
+}
+
+static uint64_t place_in_root(const struct ggml_tensor *tensor) {
+    return (uintptr_t)tensor->data - (uintptr_t)root_of(tensor)->data;
+}
+
+static bool write_tensor(card *c, const struct ggml_tensor *tensor, uint64_t offset, const void *data, size_t size,
+                         gnl_error *error) {
+    planes layout = planes_of(root_of(tensor));
+    gpu_range root = buffer_root_memory(tensor);
+    offset += place_in_root(tensor);
+    if (!layout.format)
+        return transfer_write(&c->transfer, (gpu_range){root.buffer, root.offset + offset, size}, data, error);
+    planes_access access = {layout, root, &c->transfer, &c->unpackers[tensor->type]};
+    return planes_write(&access, offset, data, size, error);
+}
+
+static bool read_tensor(card *c, const struct ggml_tensor *tensor, uint64_t offset, void *data, size_t size,
+                        gnl_error *error) {
+    planes layout = planes_of(root_of(tensor));
+    gpu_range root = buffer_root_memory(tensor);
+    offset += place_in_root(tensor);
+    if (!layout.format)
+        return transfer_read(&c->transfer, (gpu_range){root.buffer, root.offset + offset, size}, data, error);
+    planes_access access = {layout, root, &c->transfer, &c->unpackers[tensor->type]};
+    return planes_read(&access, offset, data, size, error);
+}
+
+static void buffer_set(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor, const void *data, size_t offset,
+                       size_t size) {
+    card *c = ((storage *)buffer->context)->card;
+    gnl_error error;
+    pthread_mutex_lock(&c->lock);
+    if (!write_tensor(c, tensor, offset, data, size, &error))
+        card_fail(c, &error);
+    pthread_mutex_unlock(&c->lock);
+}
+
+static void buffer_get(ggml_backend_buffer_t buffer, const struct ggml_tensor *tensor, void *data, size_t offset,
+                       size_t size) {
+    card *c = ((storage *)buffer->context)->card;
+    gnl_error error;
+    pthread_mutex_lock(&c->lock);
+    if (!read_tensor(c, tensor, offset, data, size, &error)) {
+        card_fail(c, &error);
+        memset(data, 0xff, size); // NaN, so that no one takes it for a result
+    }
+    pthread_mutex_unlock(&c->lock);
+}
+
+// Fills a range of a tensor, or without one of the whole buffer.
+static void fill(storage *s, const struct ggml_tensor *tensor, uint8_t value, uint64_t offset, uint64_t size) {
+    card *c = s->card;
+    gnl_error error;
+    pthread_mutex_lock(&c->lock);
+    uint64_t end = value == 0 && s->blank && !tensor ? offset : offset + size;
+    size_t most = (size_t)MIN(size + 1, FILL_BYTES);
+    uint8_t *bytes = malloc(most);
+    bool fine = bytes || FAIL_MEMORY(&error);
+    if (fine)
+        memset(bytes, value, most);
+    for (; fine && offset < end; offset += most) {
+        size_t count = (size_t)MIN(end - offset, most);
+        s->blank = false;
+        fine = tensor ? write_tensor(c, tensor, offset, bytes, count, &error)
+                      : transfer_write(&c->transfer, (gpu_range){s->buffer, offset, count}, bytes, &error);
+    }
+    if (!fine)
+        card_fail(c, &error);
+    free(bytes);
+    pthread_mutex_unlock(&c->lock);
+}
+
+static void buffer_memset(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor, uint8_t value, size_t offset,
+                          size_t size) {
+    fill(buffer->context, tensor, value, offset, size);
+}
+
+static void buffer_clear(ggml_backend_buffer_t buffer, uint8_t value) {
+    fill(buffer->context, NULL, value, 0, buffer->size);
+}
+
+static void buffer_free(ggml_backend_buffer_t buffer) {
+    storage *s = buffer->context;
+    pthread_mutex_lock(&s->card->lock);
+    plans_drop(&s->card->plans, s->buffer);
+    gpu_buffer_free(s->card->device, s->buffer);
+    pthread_mutex_unlock(&s->card->lock);
+    free(s);
+}
+
+static ggml_backend_buffer_t type_allocate(ggml_backend_buffer_type_t type, size_t size) {
+    card *c = type->context;
+    storage *s = malloc(sizeof *s);
+    if (!s)
+        return NULL;
+    gnl_error error;
+    uint64_t bytes = ROUND_UP(MAX((uint64_t)size, 1), 16);
+    pthread_mutex_lock(&c->lock);
+    *s = (storage){c, gpu_buffer_create(c->device, bytes, &error), true};
+    if (!s->buffer && plans_release_memory(&c->plans))
+        s->buffer = gpu_buffer_create(c->device, bytes, &error);
+    pthread_mutex_unlock(&c->lock);
+    if (!s->buffer) {
+        GGML_LOG_ERROR("gunnel: %s\n", error.message);
+        free(s);
+        return NULL;
+    }
+    struct ggml_backend_buffer_i interface = {.free_buffer = buffer_free,
+                                              .get_base = buffer_base,
+                                              .memset_tensor = buffer_memset,
+                                              .set_tensor = buffer_set,
+                                              .get_tensor = buffer_get,
+                                              .clear = buffer_clear};
+    return ggml_backend_buffer_init(type, interface, s, size);
+}
+
+static const char *type_name(ggml_backend_buffer_type_t type) {
+    (void)type;
+    return CARD_NAME;
+}
+
+// Every tensor starts a binding, so equal layers share their shaders.
+static size_t type_alignment(ggml_backend_buffer_type_t type) {
+    (void)type;
+    return GPU_BINDING_ALIGNMENT;
+}
+
+// Drivers find room for several buffers more easily than for a huge one. A larger tensor still gets its own.
+static size_t type_max_size(ggml_backend_buffer_type_t type) {
+    uint64_t most = MIN(gpu_capabilities(((card *)type->context)->device)->max_buffer_bytes, 1024 * MIB);
+    return (size_t)(most - most % GPU_BINDING_ALIGNMENT);
+}
+
+static size_t type_tensor_size(ggml_backend_buffer_type_t type, const struct ggml_tensor *tensor) {
+    (void)type;
+    return ggml_is_empty(tensor) ? 0 : (size_t)buffer_tensor_bytes(tensor);
+}
+
+struct ggml_backend_buffer_type buffer_type_create(card *c) {
+    return (struct ggml_backend_buffer_type){.iface = {.get_name = type_name,
+                                                       .alloc_buffer = type_allocate,
+                                                       .get_alignment = type_alignment,
+                                                       .get_max_size = type_max_size,
+                                                       .get_alloc_size = type_tensor_size},
+                                             .device = &c->interface,
+                                             .context = c};
+}

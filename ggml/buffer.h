@@ -1,0 +1,16 @@
+// Where ggml's tensors lie on the GPU.
+#pragma once
+
+#include "gpu/gpu.h"
+
+#include <ggml.h>
+
+// The tensor that owns the memory.
+static inline const struct ggml_tensor *root_of(const struct ggml_tensor *tensor) {
+    return tensor->view_src ? tensor->view_src : tensor;
+}
+
+// The bytes that a root takes.
+uint64_t buffer_tensor_bytes(const struct ggml_tensor *root);
+// The memory of a tensor's root, which the caller may then change. Its buffer is NULL unless it is the plug-in's.
+gpu_range buffer_root_memory(const struct ggml_tensor *tensor);
