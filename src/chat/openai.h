@@ -22,9 +22,10 @@ typedef struct completion_desc {
     bool chat;                // /chat/completions, or else /completions
     const char *request_json; // the body
     const char *model_name;
-    uint64_t random; // makes the reply's ids, and the seed of a request that has none
-    int64_t created; // seconds since 1970
-    double seconds;  // on the monotonic clock that completion_poll is given
+    const char *chat_template; // Jinja source; NULL is the model's own
+    uint64_t random;           // makes the reply's ids, and the seed of a request that has none
+    int64_t created;           // seconds since 1970
+    double seconds;            // on the monotonic clock that completion_poll is given
 } completion_desc;
 
 // Checks the request and tokenizes its prompt. It changes nothing shared, so any thread may call it. The functions
