@@ -17,14 +17,16 @@ wasm_flags := $(wasm_target) $(wasm_includes) -std=c11 -Iinclude -Isrc -Iapps -D
               -Wall -Wextra -Wshadow -Wvla
 wasm_library_flags := $(wasm_target) $(wasm_includes) -Os -w -DNDEBUG -DHAVE_STDINT_H -DHAVE_UNISTD_H
 
-wasm_core = $(shell find src -name '*.c' ! -path 'src/native/*' ! -path 'src/gpu/*' ! -path 'src/check/*') \
+wasm_core = $(shell find src -name '*.c' ! -path 'src/native/*' ! -path 'src/gpu/*' ! -path 'src/check/*' \
+                          ! -path 'src/tensor/*') \
             $(addprefix src/gpu/,bindings.c limits.c words.c) apps/hub/choice.c apps/hub/job.c $(wildcard web/core/*.c)
 wasm_jansson := dump error hashtable hashtable_seed load memory pack_unpack strbuffer strconv utf value
 wasm_pcre2 := auto_possess chartables compile context error extuni find_bracket match match_data newline ord2utf \
               pattern_info script_run string_utils study tables ucd valid_utf xclass
 wasm_objects := $(wasm_core:%.c=build-web/%.o) build-web/shaders.o build-web/utf8proc.o \
                 $(wasm_jansson:%=build-web/jansson_%.o) $(wasm_pcre2:%=build-web/pcre2_%.o)
-web_scripts = web/src web/tests web/eslint.config.js $(wildcard bench/web/*.js)
+web_entries := index node worker pace # the last for its test
+web_scripts = web/src web/tests web/unicode/run.js web/eslint.config.js $(wildcard bench/web/*.js)
 
 .PHONY: web test-web lint-web format-web
 
@@ -39,13 +41,13 @@ lint-web: web $(test_env_ready) ## run prettier, ESLint, tsc and the C linters o
 	@$(npm_bin)/prettier --config web/package.json --log-level warn --check $(web_scripts)
 	@$(npm_bin)/eslint --config web/eslint.config.js --max-warnings 0 $(web_scripts)
 	@$(npm_bin)/tsc -p web --noEmit
-	@$(tools) clang-format --dry-run --Werror web/core/*.[ch]
+	@$(tools) clang-format --dry-run --Werror web/core/*.[ch] web/unicode/*.c
 	@$(tools) clang-tidy --quiet web/core/*.c -- $(wasm_flags) -Wno-deprecated \
 	    -resource-dir "$$($(WASM_CC) -print-resource-dir)"
 
 format-web: $(npm_ready) ## rewrite web/ in the project's layout
 	@$(npm_bin)/prettier --config web/package.json --log-level warn --write $(web_scripts)
-	@$(tools) clang-format -i web/core/*.[ch]
+	@$(tools) clang-format -i web/core/*.[ch] web/unicode/*.c
 
 $(npm_ready): web/package.json
 	@cd web && npm install --no-audit --no-fund --loglevel=error
@@ -65,8 +67,10 @@ $(wasm_ready): | $(env_ready)
 # The rest runs in a make of its own, since the Makefile allows no parallel jobs.
 
 web/dist/index.js: web/web.mk $(wildcard web/src/*.ts) web/tsconfig.json $(npm_ready)
+	rm -f web/dist/*.js web/dist/*.ts
 	$(npm_bin)/tsc -p web --emitDeclarationOnly
-	$(npm_bin)/tsc -p web --declaration false --removeComments --noCheck
+	$(npm_bin)/esbuild $(web_entries:%=web/src/%.ts) --outdir=web/dist --bundle --splitting --minify --format=esm \
+	    --target=es2022 --packages=external '--external:node:*' --log-level=warning
 
 # The package carries the notices of what is compiled into it.
 web/dist/gunnel.wasm: $(wasm_objects)
@@ -83,12 +87,20 @@ build-web/%.o: %.c web/web.mk
 	mkdir -p $(@D)
 	$(WASM_CC) $(wasm_flags) $(wasm_optimize) -MMD -MP -c $< -o $@
 
-build-web/shaders.o: $(shell find src -name '*.wgsl')
-	$(cmake) -DROOT="$(CURDIR)/src" -DOUTPUT=build-web/shaders.c -P cmake/embed_shaders.cmake
+build-web/shaders.o: $(shell find src -name '*.wgsl') cmake/embed_shaders.cmake
+	$(cmake) -DROOT="$(CURDIR)/src" -DOUTPUT=build-web/shaders.c -DCOMPACT=ON -DLEAVE_OUT=^tensor/ \
+	    -P cmake/embed_shaders.cmake
 	$(WASM_CC) $(wasm_flags) -c build-web/shaders.c -o $@
 
-build-web/utf8proc.o: $(WASM_SOURCES)/utf8proc/utf8proc.c
-	$(WASM_CC) $(wasm_library_flags) -c $< -o $@
+build-web/include/packed_unicode.h: web/unicode/pack.c
+	$(WASM_CC) $(wasm_library_flags) $< -o build-web/pack.wasm
+	node --no-warnings web/unicode/run.js build-web/pack.wasm > $@.part
+	mv $@.part $@
+
+# A copy, since a file looks for its includes beside itself first.
+build-web/utf8proc.o: $(WASM_SOURCES)/utf8proc/utf8proc.c web/unicode/utf8proc_data.c build-web/include/packed_unicode.h
+	cp $< build-web/utf8proc.c
+	$(WASM_CC) -Iweb/unicode $(wasm_library_flags) -c build-web/utf8proc.c -o $@
 
 build-web/jansson_%.o: $(WASM_SOURCES)/jansson/src/%.c
 	$(WASM_CC) $(wasm_library_flags) -Dgetpid\(\)=0 -UHAVE_UNISTD_H -c $< -o $@

@@ -241,6 +241,9 @@ test("an encoder gives native gunnel's embeddings, in OpenAI's shape, over sever
   assertLogitsMatch(vectorsOf(list), nativeVectors(path, input), bert.adapter.software ? 1e-3 : ACROSS_KERNELS);
   assert.deepEqual([list.object, list.data[29].object, list.data[29].index], ["list", "embedding", 29]);
 
+  // These take all of Unicode's tables, which the module unpacks as it starts.
+  assert.deepEqual(await bert.tokenize("ÉṨ\u3000Ǖ\u212b"), await bert.tokenize("es ua"));
+
   const ids = await bert.tokenize(input[0]);
   const { data, usage } = await embed({ input: ids, encoding_format: "base64", dimensions: 64 });
   const decoded = new Float32Array(Uint8Array.from(Buffer.from(data[0].embedding, "base64")).buffer);

@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { DIST } from "./harness.js";
 
-test("the runtime is at most 400 KB gzipped, even served file by file and not minified", (t) => {
+test("the runtime is at most 400 KB gzipped, served file by file", (t) => {
   const files = readdirSync(DIST).filter((name) => /\.(js|wasm)$/.test(name));
   const bytes = files.reduce((sum, name) => sum + gzipSync(readFileSync(join(DIST, name))).length, 0);
   t.diagnostic(`${bytes} bytes`);
