@@ -1,9 +1,11 @@
 // Times the same calls that run makes: every token is sampled and reaches the host.
 #include "base/numbers.h"
+#include "bench_streams.h"
 #include "commands.h"
 #include "engine.h"
 #include "native/platform.h"
 #include "output.h"
+#include "session/session.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -12,17 +14,19 @@
 enum { MAX_REPETITIONS = 1000 };
 
 typedef struct bench_job {
-    count_list prompts, replies, depths;
+    count_list prompts, replies, depths, streams;
     uint32_t repetitions, batch;
     bool profile, json;
     engine engine;
-    int32_t *tokens; // random, one for each place in the context
+    scheduler *server; // in place of the engine's session, if there are `streams`
+    int32_t *tokens;   // random, one for each place in the context
     json_t *results;
 } bench_job;
 
 // Either `prompt` or `reply` is zero.
 typedef struct bench_test {
     uint32_t prompt, reply, depth;
+    uint32_t streams;
 } bench_test;
 
 typedef struct spread {
@@ -56,6 +60,9 @@ static bool make_tokens(bench_job *job, uint32_t count, gnl_error *error) {
 }
 
 static bool time_once(const bench_job *job, bench_test test, double *seconds, gnl_error *error) {
+    if (job->server)
+        return time_streams(job->server, job->engine.model,
+                            (streams_test){job->tokens, test.streams, test.depth + 1, test.reply}, seconds, error);
     gnl_session *session = job->engine.session;
     const gnl_request request = {
         .prompt = job->tokens,
@@ -77,24 +84,28 @@ static bool time_once(const bench_job *job, bench_test test, double *seconds, gn
                 request.max_tokens);
 }
 
-static void keep_kernel(void *kernels, const char *kernel, uint32_t dispatches, double seconds) {
+static void keep_kernel(void *kernels, const char *name, uint32_t dispatches, double seconds) {
     json_array_append_new(kernels,
-                          json_pack("{ss si sf}", "kernel", kernel, "dispatches", (int)dispatches, "seconds", seconds));
+                          json_pack("{ss si sf}", "kernel", name, "dispatches", (int)dispatches, "seconds", seconds));
+}
+
+static scheduler_info memory_of(const bench_job *job) {
+    return scheduler_describe(job->server ? job->server : job->engine.session->scheduler);
 }
 
 static json_t *describe(const bench_job *job, bench_test test, const double *seconds) {
     double rates[MAX_REPETITIONS];
     json_t *samples_ts = json_array(), *samples_ns = json_array();
     for (uint32_t i = 0; i < job->repetitions; i++) {
-        rates[i] = (test.prompt + test.reply) / seconds[i];
+        rates[i] = (test.prompt + test.reply) * test.streams / seconds[i];
         json_array_append_new(samples_ts, json_real(rates[i]));
         json_array_append_new(samples_ns, json_integer((json_int_t)(seconds[i] * 1e9)));
     }
     spread rate = spread_of(rates, job->repetitions), time = spread_of(seconds, job->repetitions);
     const gnl_model_info *model = gnl_model_describe(job->engine.model);
-    gnl_session_info session = gnl_session_describe(job->engine.session);
+    scheduler_info session = memory_of(job);
     // clang-format off
-    return json_pack("{ss ss so? so? ss sI sI sI sI sI sI sI sI sI sI sf sf so so}",
+    return json_pack("{ss ss so? so? ss sI sI sI sI sI sI sI sI sI sI sI sf sf so so}",
         "version", gnl_version(),
         "backends", "WebGPU",
         "gpu_info", json_string(gnl_device_name(job->engine.device)),
@@ -108,6 +119,7 @@ static json_t *describe(const bench_job *job, bench_test test, const double *sec
         "n_prompt", (json_int_t)test.prompt,
         "n_gen", (json_int_t)test.reply,
         "n_depth", (json_int_t)test.depth,
+        "n_parallel", (json_int_t)test.streams,
         "avg_ns", (json_int_t)(time.mean * 1e9),
         "stddev_ns", (json_int_t)(time.deviation * 1e9),
         "avg_ts", rate.mean,
@@ -123,7 +135,9 @@ static double number_in(const json_t *object, const char *key) {
 
 static void print_result(bench_test test, const json_t *result) {
     char name[32];
-    snprintf(name, sizeof name, "%s%" PRIu32, test.prompt ? "pp" : "tg", test.prompt + test.reply);
+    int length = snprintf(name, sizeof name, "%s%" PRIu32, test.prompt ? "pp" : "tg", test.prompt + test.reply);
+    if (test.streams > 1)
+        snprintf(name + length, sizeof name - (size_t)length, "x%" PRIu32, test.streams);
     printf("%-8s %6" PRIu32 " %12.2f +/- %.2f\n", name, test.depth, number_in(result, "avg_ts"),
            number_in(result, "stddev_ts"));
     const json_t *kernels = json_object_get(result, "profile");
@@ -131,10 +145,10 @@ static void print_result(bench_test test, const json_t *result) {
     for (size_t i = 0; i < json_array_size(kernels); i++)
         total += number_in(json_array_get(kernels, i), "seconds");
     for (size_t i = 0; i < json_array_size(kernels); i++) {
-        const json_t *kernel = json_array_get(kernels, i);
-        double seconds = number_in(kernel, "seconds");
+        const json_t *entry = json_array_get(kernels, i);
+        double seconds = number_in(entry, "seconds");
         printf("    %5.1f%% %10.3f ms %5.0f x %s\n", total > 0 ? 100 * seconds / total : 0, seconds * 1e3,
-               number_in(kernel, "dispatches"), json_string_value(json_object_get(kernel, "kernel")));
+               number_in(entry, "dispatches"), json_string_value(json_object_get(entry, "kernel")));
     }
 }
 
@@ -164,17 +178,28 @@ static bool run_tests(const bench_job *job, gnl_error *error) {
     for (size_t d = 0; d < job->depths.count; d++) {
         uint32_t depth = job->depths.items[d];
         for (size_t i = 0; i < job->prompts.count; i++)
-            if (!run_test(job, (bench_test){.prompt = job->prompts.items[i], .depth = depth}, error))
+            if (!run_test(job, (bench_test){.prompt = job->prompts.items[i], .depth = depth, .streams = 1}, error))
                 return false;
         for (size_t i = 0; i < job->replies.count; i++)
-            if (!run_test(job, (bench_test){.reply = job->replies.items[i], .depth = depth}, error))
-                return false;
+            for (size_t s = 0; s < MAX(job->streams.count, 1); s++)
+                if (!run_test(job, (bench_test){0, job->replies.items[i], depth, MAX(job->streams.items[s], 1)}, error))
+                    return false;
     }
-    gnl_session_info session = gnl_session_describe(job->engine.session);
+    scheduler_info session = memory_of(job);
     notice("[GPU memory: weights %.1f MiB, KV cache %.1f MiB, work %.1f MiB]",
            (double)gnl_model_describe(job->engine.model)->weight_bytes / MIB, (double)session.cache_bytes / MIB,
            (double)session.work_bytes / MIB);
     return !job->json || output_json(json_incref(job->results), error);
+}
+
+static bool open_context(bench_job *job, uint32_t context, uint32_t streams, gnl_error *error) {
+    if (!streams)
+        return engine_open_session(&job->engine, context, job->batch, error);
+    // A page for each to spare, so that no stream has to wait.
+    uint64_t cache_tokens = ((uint64_t)context + 2ULL * ATTENTION_PAGE) * streams;
+    const scheduler_desc desc = {context, job->batch, streams, .cache_tokens = (uint32_t)MIN(cache_tokens, UINT32_MAX)};
+    job->server = scheduler_create(job->engine.model, &desc, error);
+    return job->server != NULL;
 }
 
 bool command_bench(invocation *call, gnl_error *error) {
@@ -187,12 +212,21 @@ bool command_bench(invocation *call, gnl_error *error) {
         {"--repetitions", "N", OPTION_COUNT, &job.repetitions, "timed runs after the warm-up (default: 5)", 'r',
          .least = 1, .most = MAX_REPETITIONS},
         {"--batch", "N", OPTION_COUNT, &job.batch, "prompt tokens per step", .least = 1},
+        {"--parallel", "N,...", OPTION_COUNTS, &job.streams,
+         .help = "write N replies at once, as serve does; skips -p"},
         {"--profile", NULL, OPTION_FLAG, &job.profile, .help = "also time each kernel of one step"},
         {"--json", NULL, OPTION_FLAG, &job.json, .help = "print JSON, with llama-bench's keys"},
         {0},
     };
     if (!options_parse(call, table, error))
         return false;
+    uint32_t streams = largest(&job.streams);
+    if (streams)
+        job.prompts.count = 0;
+    if (streams > SCHEDULER_MAX_PARALLEL)
+        return MISUSE(call, error, "--parallel takes at most %d", SCHEDULER_MAX_PARALLEL);
+    if (streams && job.profile)
+        return MISUSE(call, error, "--profile times one sequence; leave out --parallel");
     uint32_t longest = MAX(largest(&job.prompts), largest(&job.replies));
     uint32_t needed = largest(&job.depths) + longest + 1;
     if (longest == 0)
@@ -203,8 +237,9 @@ bool command_bench(invocation *call, gnl_error *error) {
 
     job.results = json_array();
     bool done = engine_find(&job.engine, call, error) && engine_load(&job.engine, call, error) &&
-                engine_open_session(&job.engine, MAX(call->context, needed), job.batch, error) &&
-                make_tokens(&job, needed, error) && run_tests(&job, error);
+                open_context(&job, MAX(call->context, needed), streams, error) &&
+                make_tokens(&job, needed + streams, error) && run_tests(&job, error);
+    scheduler_free(job.server);
     engine_close(&job.engine);
     json_decref(job.results);
     free(job.tokens);

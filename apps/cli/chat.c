@@ -120,12 +120,17 @@ static bool converse(chat_job *job, gnl_error *error) {
     return done;
 }
 
+static bool open_session(chat_job *job, uint32_t context, gnl_error *error) {
+    job->engine.speculate = job->settings.speculate;
+    return engine_open_session(&job->engine, context, 0, error);
+}
+
 bool command_chat(invocation *call, gnl_error *error) {
     chat_job job = {0};
     bool done = options_parse(call, reply_options(&job.settings), error) &&
                 reply_settings_read(&job.settings, call, error) && engine_find_writer(&job.engine, call, error) &&
                 begin_conversation(&job, error) && engine_load(&job.engine, call, error) &&
-                engine_open_session(&job.engine, call->context, 0, error) && converse(&job, error);
+                open_session(&job, call->context, error) && converse(&job, error);
     engine_close(&job.engine);
     conversation_free(&job.talk);
     text_free(&job.settings.chat_template);

@@ -87,7 +87,8 @@ bool engine_load(engine *self, const invocation *call, gnl_error *error) {
 }
 
 bool engine_open_session(engine *self, uint32_t context, uint32_t batch, gnl_error *error) {
-    self->session = gnl_session_create(self->model, &(gnl_session_desc){.context = context, .batch = batch}, error);
+    const gnl_session_desc desc = {.context = context, .batch = batch, .speculate = self->speculate};
+    self->session = gnl_session_create(self->model, &desc, error);
     return self->session != NULL;
 }
 

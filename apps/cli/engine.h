@@ -10,6 +10,7 @@ typedef struct engine {
     char *path;
     uint32_t trained_context; // known before the load, as is the next
     bool writes_text;
+    uint32_t speculate; // for the session
     gnl_device *device;
     gnl_model *model;
     gnl_session *session;

@@ -3,6 +3,7 @@
 #include "input.h"
 #include "native/platform.h"
 #include "output.h"
+#include "session/scheduler.h"
 #include "system.h"
 
 #include <inttypes.h>
@@ -29,6 +30,8 @@ const option *reply_options(reply_settings *settings) {
          .most = 100, .given = &settings->given.repeat_penalty},
         {"--seed", "S", OPTION_SEED, &sampling->seed, "repeat an earlier reply (default: a fresh seed)",
          .given = &settings->given.seed},
+        {"--speculate", "N", OPTION_COUNT, &settings->speculate,
+         "where the text repeats itself, guess up to N tokens a step; try 7", .most = SCHEDULER_MAX_GUESSES},
     };
     memcpy(settings->table, table, sizeof table);
     return settings->table;
@@ -67,6 +70,7 @@ static bool is_interrupted(void *user) {
 }
 
 typedef struct reply_record {
+    gnl_session_info before;
     double started, first_token, last_token;
     uint32_t tokens;
     gnl_finish finish;
@@ -84,12 +88,15 @@ static void report(const gnl_session *session, const gnl_request *request, const
         notice("note: the reply filled the context of %" PRIu32 " tokens; -c sets its size", info.context);
     if (record->finish == GNL_FINISH_LENGTH && record->reasoned && !record->answered)
         notice("note: the reply ended before its answer began; allow more tokens, or try --think off");
-    char rate[48] = "";
+    char rate[48] = "", guesses[80] = "";
     if (record->tokens > 1)
         snprintf(rate, sizeof rate, ", %.1f tokens/s",
                  (record->tokens - 1) / (record->last_token - record->first_token));
-    notice("[prompt: %zu tokens, %" PRIu32 " cached, %.2f s; reply: %" PRIu32 " tokens%s]", request->prompt_length,
-           info.reused_tokens, record->first_token - record->started, record->tokens, rate);
+    if (info.guessed > record->before.guessed)
+        snprintf(guesses, sizeof guesses, "; %" PRIu64 " of %" PRIu64 " guesses right",
+                 info.guessed_right - record->before.guessed_right, info.guessed - record->before.guessed);
+    notice("[prompt: %zu tokens, %" PRIu32 " cached, %.2f s; reply: %" PRIu32 " tokens%s%s]", request->prompt_length,
+           info.reused_tokens, record->first_token - record->started, record->tokens, rate, guesses);
 }
 
 static bool print_piece(const gnl_piece *piece, reply_record *record, gnl_error *error) {
@@ -126,7 +133,7 @@ bool reply_stream(const engine *loaded, const reply_settings *settings, gnl_toke
         .raw_text = settings->raw,
         .cancelled = is_interrupted,
     };
-    reply_record record = {.started = platform_seconds()};
+    reply_record record = {.before = gnl_session_describe(loaded->session), .started = platform_seconds()};
     if (!gnl_session_start(loaded->session, &request, error))
         return false;
     while (record.finish == GNL_FINISH_NONE) {

@@ -4,14 +4,14 @@
 #include "base/text.h"
 #include "engine.h"
 
-enum { REPLY_OPTION_COUNT = 11 };
+enum { REPLY_OPTION_COUNT = 12 };
 
 typedef struct reply_settings {
     const char *system, *template_path, *think;
     gnl_thinking thinking; // read from `think`
     bool raw;              // no template, and the reasoning stays in the text
     text chat_template;    // read by reply_settings_read; the command frees it
-    uint32_t max_tokens;
+    uint32_t max_tokens, speculate;
     string_list stop;
     gnl_sampling sampling;
     struct {

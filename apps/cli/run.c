@@ -64,6 +64,7 @@ static bool prompt_fits(const run_job *job, uint32_t asked, gnl_error *error) {
 
 // Without -c, the context is as large as this one reply can need.
 static bool open_session(run_job *job, uint32_t context, gnl_error *error) {
+    job->engine.speculate = job->settings.speculate;
     if (context)
         return engine_open_session(&job->engine, context, 0, error);
     uint64_t wanted = job->settings.max_tokens ? (uint64_t)job->tokens.count + job->settings.max_tokens
