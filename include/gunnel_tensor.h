@@ -2,6 +2,7 @@
 #ifndef GUNNEL_TENSOR_H
 #define GUNNEL_TENSOR_H
 
+#include "gunnel/ops.h"
 #include "gunnel/shape.h"
 
 // ---- Views ----

@@ -1,0 +1,10 @@
+#include tensor/gather.wgsl
+#include tensor/ops/window.wgsl
+
+fn element(p: vec4u) -> f32 {
+    #if AXES == 1
+    return tap(p.z, vec3u(p.y, 0, 0), p.x).x;
+    #else
+    return tap(p.w / $OUT.z, vec3u(p.yz, p.w % $OUT.z), p.x).x;
+    #end
+}

@@ -1,0 +1,86 @@
+#include "tensor/ops/product.h"
+
+enum {
+    TILED_WORK = 1 << 23, // multiply-adds below which a tiled kernel is not worth compiling
+    ENOUGH_TILES = 128,   // to keep a large GPU busy
+    NARROW = 8,           // rows of a matrix that fill too little of a tile
+};
+
+typedef struct tile {
+    uint32_t threads, across, quads, rows;
+} tile;
+
+static uint64_t count_tiles(tile t, product_size size) {
+    return CEIL_DIV((uint64_t)size.m, t.across * 4 * t.quads) *
+           CEIL_DIV((uint64_t)size.n, t.threads / t.across * t.rows) * size.batches;
+}
+
+static tile choose_tile(const gpu_caps *caps, product_size size) {
+    bool cpu = caps->kind == GPU_CPU;
+    tile t = {kernel_threads(caps, cpu ? 64 : 256), cpu || size.m <= 64 ? 8 : 16, 2, 8};
+    if (t.across == 8)
+        t.threads = MIN(t.threads, 128);
+    if (!cpu && count_tiles(t, size) < ENOUGH_TILES)
+        t = (tile){MIN(t.threads, 128), 8, 2, 4};
+    if (!cpu && count_tiles(t, size) < ENOUGH_TILES / 2)
+        t.quads = 1;
+    t.rows = MIN(t.rows, power_of_two_above((size.n - 1) / (t.threads / t.across) + 1));
+    return t;
+}
+
+static void add_sizes(recipe *r, product_size size) {
+    recipe_add(r->values, "M", size.m);
+    recipe_add(r->values, "N", size.n);
+    recipe_add(r->values, "K", size.k);
+}
+
+bool product_try_tiles(recipe *r, product_size size) {
+    r->cost = (double)size.m * size.n * size.k * size.batches;
+    if (r->cost < TILED_WORK)
+        return false;
+    add_sizes(r, size);
+    tile t = choose_tile(&r->inputs[0].tensor->graph->caps, size);
+    r->threads = t.threads;
+    r->groups = (uint32_t)count_tiles(t, size);
+    recipe_add(r->constants, "ACROSS", t.across);
+    recipe_add(r->constants, "QUADS", t.quads);
+    recipe_add(r->constants, "ROWS", t.rows);
+    return true;
+}
+
+static void launch_dots(recipe *r, product_size size) {
+    const gnl_tensor *a = r->inputs[0].tensor;
+    uint32_t teams = (uint32_t)CEIL_DIV((uint64_t)size.m, 4) * size.n * size.batches;
+    // Threads that share a row of `a` should find it adjacent in memory.
+    uint32_t share = a->stride[0] != 1 && teams > 4096 ? 4096 : 32;
+    recipe_launch_teams(r, recipe_team(&a->graph->caps, size.k, share), teams);
+    r->sums = "vec4f";
+    r->cost = 8.0 * size.m * size.n * size.k * size.batches;
+    add_sizes(r, size);
+}
+
+gnl_tensor *gnl_batched_matmul(gnl_tensor *a, gnl_tensor *b) {
+    if (!recipe_takes_floats(__func__, a) || !recipe_takes_floats(__func__, b))
+        return NULL;
+    if (a->shape[0] != b->shape[0] || b->shape[2] % a->shape[2] || b->shape[3] % a->shape[3])
+        return GRAPH_FAIL(a->graph, GNL_ERROR_ARGUMENT,
+                          "a product needs rows of one length, and whole repeats of its first tensor's matrices; it "
+                          "got [%u, %u, %u, %u] and [%u, %u, %u, %u]",
+                          a->shape[0], a->shape[1], a->shape[2], a->shape[3], b->shape[0], b->shape[1], b->shape[2],
+                          b->shape[3]);
+    product_size size = {a->shape[1], b->shape[1], a->shape[0], b->shape[2] * b->shape[3]};
+    recipe r = {.name = "matmul",
+                .shape = SHAPE(size.m, size.n, b->shape[2], b->shape[3]),
+                .inputs = {{"a", a}, {"b", b}},
+                .constants = {{"LEFT_ALONG_ROWS", a->stride[0] <= a->stride[1]},
+                              {"RIGHT_ALONG_ROWS", b->stride[0] <= b->stride[1]}}};
+    bool tiled = MIN(size.m, size.n) > NARROW && product_try_tiles(&r, size);
+    if (!tiled)
+        launch_dots(&r, size);
+    recipe_add(r.constants, "TILED", tiled);
+    return recipe_node(&r);
+}
+
+gnl_tensor *gnl_outer_product(gnl_tensor *a, gnl_tensor *b) {
+    return gnl_batched_matmul(gnl_transpose(a, 0, 1), gnl_transpose(b, 0, 1));
+}

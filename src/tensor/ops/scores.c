@@ -1,0 +1,97 @@
+// Softmax and attention.
+#include "tensor/ops/recipe.h"
+
+enum { MAX_VALUE_SIZE = 512, FEW_QUERIES = 8 };
+
+// Adds what scores.wgsl needs as the last two inputs. `shape` is [keys, queries, heads, batch].
+static bool add_scores(recipe *r, gnl_scores scores, tensor_shape shape) {
+    gnl_graph *graph = r->inputs[0].tensor->graph;
+    const gnl_tensor *mask = scores.mask, *sinks = scores.sinks;
+    const uint32_t *size = shape.sizes;
+    bool mask_fits = !mask || (op_is_float(mask) && mask->shape[0] == size[0] && mask->shape[1] >= size[1] &&
+                               size[2] % mask->shape[2] == 0 && size[3] % mask->shape[3] == 0);
+    if (!op_require(graph, mask_fits,
+                    "a mask is F32 or F16, with a column for each key and a row for each query, and repeats over "
+                    "heads and batches") ||
+        !op_require(graph, !sinks || (op_is_float(sinks) && sinks->shape[0] == size[2] && tensor_rows(sinks) == 1),
+                    "sinks are one row of floats, with a column for each head") ||
+        !op_require(graph, isfinite(scores.scale) && isfinite(scores.soft_cap) && isfinite(scores.alibi),
+                    "the scale, soft cap and ALiBi bias of scores must be finite"))
+        return false;
+    r->inputs[TENSOR_MAX_SOURCES - 2] = (struct recipe_input){"mask", scores.mask};
+    r->inputs[TENSOR_MAX_SOURCES - 1] = (struct recipe_input){"sinks", scores.sinks};
+    recipe_add(r->constants, "MASK", mask != NULL);
+    recipe_add(r->constants, "SINKS", sinks != NULL);
+    recipe_add(r->constants, "CAPPED", scores.soft_cap != 0);
+    recipe_add(r->constants, "SLOPED", mask && scores.alibi > 0);
+    recipe_add(r->values, "SCALE", float_bits(scores.scale));
+    recipe_add(r->values, "SOFT_CAP", float_bits(scores.soft_cap));
+    recipe_add(r->values, "ALIBI", float_bits(scores.alibi));
+    recipe_add(r->values, "KEYS", size[0]);
+    recipe_add(r->values, "QUERIES", size[1]);
+    recipe_add(r->values, "HEADS", size[2]);
+    return true;
+}
+
+gnl_tensor *gnl_softmax(gnl_tensor *x, gnl_scores scores) {
+    if (!recipe_takes_floats(__func__, x))
+        return NULL;
+    recipe r = {.name = "softmax", .shape = tensor_shape_of(x), .inputs = {{"x", x}}, .sums = "f32", .tops = "f32"};
+    recipe_launch_rows(&r);
+    return add_scores(&r, scores, r.shape) ? recipe_node(&r) : NULL;
+}
+
+static gnl_tensor *attend_few(recipe *r, const gnl_tensor *queries, const gnl_tensor *values) {
+    uint32_t size = values->shape[0];
+    r->name = "attend_few";
+    r->sums = r->tops = "f32";
+    r->threads = r->team = kernel_threads(&queries->graph->caps, 256);
+    uint32_t splits = (values->shape[1] - 1) / r->threads + 1;
+    r->groups = recipe_size(queries->graph, (uint64_t)tensor_rows(queries) * splits);
+    r->cost *= 8;
+    recipe_add(r->values, "SPLITS", splits);
+    recipe_add(r->constants, "KEY_SIZE", queries->shape[0]);
+    recipe_add(r->constants, "SPLIT", splits > 1);
+    if (splits == 1)
+        return recipe_node(r);
+    recipe merge = {.name = "attend_merge", .shape = r->shape, .values = {{"SPLITS", splits}}};
+    r->kind = OP_OPAQUE;
+    r->shape = SHAPE(size + 4, r->groups);
+    merge.inputs[0] = (struct recipe_input){"blocks", recipe_node(r)};
+    return recipe_node(&merge);
+}
+
+gnl_tensor *gnl_attend(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_scores scores) {
+    if (!recipe_takes_floats(__func__, queries) || !recipe_takes_floats(__func__, keys) ||
+        !recipe_takes_floats(__func__, values))
+        return NULL;
+    gnl_graph *graph = queries->graph;
+    const uint32_t *q = queries->shape, *k = keys->shape, size = values->shape[0];
+    if (!op_require(graph,
+                    q[0] == k[0] && q[2] % k[2] == 0 && q[3] == k[3] &&
+                        memcmp(k + 1, values->shape + 1, 3 * sizeof *k) == 0,
+                    "gnl_attend takes queries [d, n, heads, batch], keys [d, m, h, batch] and values [e, m, h, "
+                    "batch], where heads is a multiple of h") ||
+        !op_require(graph, size % 8 == 0 && size <= MAX_VALUE_SIZE,
+                    "gnl_attend takes values whose head size is a multiple of 8, up to 512; pad them, or use "
+                    "gnl_batched_matmul and gnl_softmax"))
+        return NULL;
+    recipe r = {.name = "attend_tiled",
+                .shape = SHAPE(recipe_size(graph, (uint64_t)size * q[2]), q[1], q[3]),
+                .inputs = {{"queries", queries}, {"keys", keys}, {"values", values}},
+                .constants = {{"VALUE_SIZE", size}},
+                .values = {{"HEADS_PER_KEY", q[2] / k[2]}},
+                .threads = kernel_threads(&graph->caps, 128),
+                .team = 16,
+                .sums = "vec4f",
+                .tops = "vec4f",
+                .cost = 2.0 * tensor_rows(queries) * k[1] * (k[0] + size)};
+    if (!add_scores(&r, scores, SHAPE(k[1], q[1], q[2], q[3])))
+        return NULL;
+    // The other kernel needs a thread for each quad of a head.
+    if (q[1] <= FEW_QUERIES && kernel_threads(&graph->caps, 256) >= size / 4)
+        return attend_few(&r, queries, values);
+    recipe_add(r.values, "KEY_SIZE", k[0]);
+    r.groups = ((q[1] - 1) / (r.threads / 4) + 1) * q[2] * q[3];
+    return recipe_node(&r);
+}

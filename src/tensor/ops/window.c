@@ -1,0 +1,174 @@
+// Convolutions, im2col and pooling.
+#include "tensor/ops/product.h"
+
+enum { MANY_TAPS = 1 << 20 };
+
+// A window with all three axes filled in, and what it slides over.
+typedef struct sliding {
+    gnl_tensor *x;
+    gnl_window window;
+    bool transposed;
+    uint32_t in[3], out[3], channels, batch, taps;
+} sliding;
+
+static int64_t count_spots(const sliding *s, uint32_t axis) {
+    const gnl_window *w = &s->window;
+    int64_t reach = (int64_t)(w->size[axis] - 1) * w->dilation[axis] + 1, padding = 2 * (int64_t)w->padding[axis];
+    if (s->transposed)
+        return (int64_t)(s->in[axis] - 1) * w->stride[axis] + reach - padding;
+    return s->in[axis] + padding < reach ? 0 : (s->in[axis] + padding - reach) / w->stride[axis] + 1;
+}
+
+// Takes the window's size from `filters`, if there is one.
+static bool measure(const char *function, sliding *s, const gnl_tensor *filters) {
+    enum { LARGEST = 1 << 30 };
+    gnl_window *w = &s->window;
+    const gnl_tensor *x = s->x;
+    if (!recipe_takes_floats(function, x) ||
+        !op_require(x->graph, w->axes >= 1 && w->axes <= 3 && (w->axes > 1 || x->shape[3] == 1),
+                    "a window has 1, 2 or 3 axes, and a signal is [width, channels, batch]"))
+        return false;
+    s->channels = w->axes == 3 && w->channels ? w->channels : x->shape[w->axes];
+    s->batch = w->axes == 3 ? x->shape[3] / s->channels : x->shape[w->axes + 1];
+    s->taps = 1;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        bool used = axis < w->axes;
+        s->in[axis] = used ? x->shape[axis] : 1;
+        uint32_t size = filters ? filters->shape[axis] : w->size[axis];
+        w->size[axis] = used ? size : 1;
+        w->stride[axis] = used ? MAX(w->stride[axis], 1) : 1;
+        w->dilation[axis] = used ? MAX(w->dilation[axis], 1) : 1;
+        w->padding[axis] = used ? w->padding[axis] : 0;
+        bool sane = w->size[axis] && (uint64_t)w->size[axis] * w->dilation[axis] < LARGEST &&
+                    (uint64_t)s->in[axis] * w->stride[axis] < LARGEST && w->padding[axis] < LARGEST / 2;
+        if (!sane || count_spots(s, axis) < 1) {
+            (void)GRAPH_FAIL(x->graph, GNL_ERROR_ARGUMENT,
+                             "%s: along axis %u, a window of %u with a stride of %u, a dilation of %u and padding of "
+                             "%u does not fit %u elements",
+                             function, axis, w->size[axis], w->stride[axis], w->dilation[axis], w->padding[axis],
+                             s->in[axis]);
+            return false;
+        }
+        s->out[axis] = (uint32_t)count_spots(s, axis);
+        s->taps = recipe_size(x->graph, (uint64_t)s->taps * w->size[axis]);
+    }
+    return op_require(x->graph, w->axes < 3 || x->shape[3] % s->channels == 0,
+                      "the last axis of a volume must be a multiple of the window's `channels`") &&
+           recipe_size(x->graph, (uint64_t)s->taps * s->channels);
+}
+
+// Ready for window.wgsl, with a result of `out_channels`.
+static recipe describe(const char *name, const sliding *s, uint32_t out_channels) {
+    const gnl_window *w = &s->window;
+    uint32_t steps[4];
+    for (int axis = 0; axis < 4; axis++)
+        steps[axis] = (uint32_t)s->x->stride[axis];
+    recipe r = {.name = name,
+                .shape = SHAPE(s->out[0], s->out[1], s->out[2]),
+                .inputs = {{"x", s->x}},
+                .constants = {{"AXES", w->axes}, {"TRANSPOSED", s->transposed}},
+                .values = {{"BATCH_STEP", w->axes == 3 ? steps[3] * s->channels : steps[w->axes + 1]}},
+                .fours = {{"WINDOW", {w->size[0], w->size[1], w->size[2], s->taps}},
+                          {"STRIDE", {w->stride[0], w->stride[1], w->stride[2]}},
+                          {"DILATION", {w->dilation[0], w->dilation[1], w->dilation[2]}},
+                          {"PADDING", {w->padding[0], w->padding[1], w->padding[2]}},
+                          {"IN", {s->in[0], s->in[1], s->in[2], s->channels}},
+                          {"OUT", {s->out[0], s->out[1], s->out[2], out_channels}},
+                          {"STEPS", {steps[0], steps[1], steps[2], steps[w->axes]}}},
+                // Each tap divides five times, which is cheap only by constants.
+                .specialized =
+                    (double)s->out[0] * s->out[1] * s->out[2] * s->batch * s->taps * s->channels > MANY_TAPS};
+    r.shape.sizes[w->axes] = out_channels;
+    uint32_t *last = &r.shape.sizes[MIN(w->axes + 1, 3)];
+    *last = recipe_size(s->x->graph, (uint64_t)MAX(*last, 1) * s->batch);
+    return r;
+}
+
+// `weights` has a row for each channel of the result, and is NULL for pooling.
+static gnl_tensor *slide(const sliding *s, gnl_tensor *weights, bool depthwise, gnl_pool_kind kind) {
+    uint32_t channels = weights ? weights->shape[1] : s->channels, depth = weights ? weights->shape[0] : s->taps;
+    recipe r = describe("slide", s, channels);
+    r.inputs[1] = (struct recipe_input){"weights", weights};
+    r.cost = 16.0 * s->out[0] * s->out[1] * s->out[2] * channels * s->batch * depth;
+    recipe_add(r.constants, "WEIGHTS", weights != NULL);
+    recipe_add(r.constants, "DEPTHWISE", depthwise);
+    recipe_add(r.values, "DEPTH", depth);
+    recipe_add(r.constants, "KIND", kind);
+    return recipe_node(&r);
+}
+
+// The filters as [taps, channels, others], where `channels` is the axis after the window's.
+static gnl_tensor *flatten(gnl_tensor *filters, const sliding *s, uint32_t channels) {
+    uint32_t axes = s->window.axes;
+    bool fits = axes == 3 ? filters->shape[3] % channels == 0 : filters->shape[axes] == channels;
+    if (!fits || (axes == 1 && filters->shape[3] > 1))
+        return GRAPH_FAIL(filters->graph, GNL_ERROR_ARGUMENT,
+                          "a kernel of [%u, %u, %u, %u] does not suit a window of %u axes over %u channels",
+                          filters->shape[0], filters->shape[1], filters->shape[2], filters->shape[3], axes,
+                          s->channels);
+    return gnl_reshape(filters, SHAPE(s->taps, channels, tensor_elements(filters) / s->taps / channels));
+}
+
+// `filters` is [taps, input channels, output channels].
+static gnl_tensor *convolve(const sliding *s, gnl_tensor *filters) {
+    if (!filters || !op_require(filters->graph, filters->shape[1] == s->channels,
+                                "a convolution's kernel must have as many input channels as its input"))
+        return NULL;
+    gnl_tensor *weights = gnl_reshape(filters, SHAPE(s->taps * s->channels, filters->shape[2]));
+    if (!weights)
+        return NULL;
+    recipe r = describe("conv", s, weights->shape[1]);
+    uint32_t spots = recipe_size(filters->graph, ROUND_UP((uint64_t)s->out[0], 4) * s->out[1] * s->out[2]);
+    if (!product_try_tiles(&r, (product_size){spots, weights->shape[1], weights->shape[0], s->batch}))
+        return slide(s, weights, false, GNL_POOL_MAX);
+    r.inputs[1] = (struct recipe_input){"weights", weights};
+    recipe_add(r.values, "LINE", ROUND_UP(s->out[0], 4));
+    recipe_add(r.constants, "LEFT_ALONG_ROWS", false);
+    recipe_add(r.constants, "RIGHT_ALONG_ROWS", true);
+    r.specialized |= r.cost > 64.0 * MANY_TAPS;
+    return recipe_node(&r);
+}
+
+gnl_tensor *gnl_conv(gnl_tensor *filters, gnl_tensor *x, gnl_window window) {
+    sliding s = {.x = x, .window = window};
+    if (!recipe_takes_floats(__func__, filters) || !measure(__func__, &s, filters))
+        return NULL;
+    return convolve(&s, flatten(filters, &s, s.channels));
+}
+
+gnl_tensor *gnl_conv_transposed(gnl_tensor *filters, gnl_tensor *x, gnl_window window) {
+    sliding s = {.x = x, .window = window, .transposed = true};
+    if (!recipe_takes_floats(__func__, filters) || !measure(__func__, &s, filters))
+        return NULL;
+    uint32_t channels = window.axes == 3 ? MAX(filters->shape[3] / s.channels, 1) : filters->shape[window.axes];
+    return convolve(&s, gnl_transpose(flatten(filters, &s, channels), 1, 2));
+}
+
+gnl_tensor *gnl_conv_depthwise(gnl_tensor *filters, gnl_tensor *x, gnl_window window) {
+    sliding s = {.x = x, .window = window};
+    if (!recipe_takes_floats(__func__, filters) || !measure(__func__, &s, filters) ||
+        !(filters = flatten(filters, &s, 1)) ||
+        !op_require(x->graph, filters->shape[2] == s.channels, "a depthwise kernel needs a window for each channel"))
+        return NULL;
+    gnl_tensor *weights = gnl_transpose(filters, 1, 2);
+    return weights ? slide(&s, weights, true, GNL_POOL_MAX) : NULL;
+}
+
+gnl_tensor *gnl_pool(gnl_tensor *x, gnl_pool_kind kind, gnl_window window) {
+    sliding s = {.x = x, .window = window};
+    if (!measure(__func__, &s, NULL) ||
+        !op_require(x->graph, (unsigned)kind <= GNL_POOL_MEAN_INSIDE, "gnl_pool takes a gnl_pool_kind"))
+        return NULL;
+    return slide(&s, NULL, true, kind);
+}
+
+gnl_tensor *gnl_im2col(gnl_tensor *x, gnl_window window) {
+    sliding s = {.x = x, .window = window};
+    if (!measure(__func__, &s, NULL))
+        return NULL;
+    recipe r = describe("im2col", &s, 1);
+    r.shape = SHAPE(s.taps * s.channels, s.out[0], s.out[1], s.out[2]);
+    uint32_t *last = &r.shape.sizes[MIN(window.axes + 1, 3)];
+    *last = recipe_size(x->graph, (uint64_t)*last * s.batch);
+    return recipe_node(&r);
+}
