@@ -64,6 +64,7 @@ clean: ## remove what was built; the environments stay
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F'|' '{ printf "make %-15s%s\n", $$1, $$2 }'
 
+include ggml/ggml.mk
 include web/web.mk
 include web/page/page.mk
 

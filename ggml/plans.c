@@ -46,7 +46,7 @@ static void trace_plan(const plan *p, const struct ggml_cgraph *graph) {
 }
 
 static plan *build_plan(plan_cache *cache, const struct ggml_cgraph *graph, gnl_error *error) {
-    gnl_graph translated = {.caps = *gpu_capabilities(cache->device), .shares_shaders = true};
+    gnl_graph translated = {.caps = *gpu_capabilities(cache->device), .shares_shaders = true, .store = &cache->store};
     translate_graph(&translated, graph, &cache->outline);
     plan *p = plan_create(cache->device, &translated, error);
     graph_free(&translated);
@@ -75,9 +75,19 @@ static bool add_plan(plan_cache *cache, const struct ggml_cgraph *graph, gnl_err
     return true;
 }
 
+// ggml's scheduler numbers the graphs that it runs again unchanged.
+static uint64_t id_of(const struct ggml_cgraph *graph) {
+#if GGML_RELEASE >= 12
+    return graph->uid;
+#else
+    (void)graph;
+    return 0;
+#endif
+}
+
 static cached_plan *find_plan(plan_cache *cache, const struct ggml_cgraph *graph, gnl_error *error) {
-    for (size_t i = 0; graph->uid && i < cache->count; i++)
-        if (cache->items[i].graph_id == graph->uid)
+    for (size_t i = 0; id_of(graph) && i < cache->count; i++)
+        if (cache->items[i].graph_id == id_of(graph))
             return &cache->items[i];
     outline *o = &cache->outline;
     if (!outline_graph(o, graph, error))
@@ -112,7 +122,7 @@ bool plans_run(plan_cache *cache, const struct ggml_cgraph *graph, gnl_error *er
     if (!found)
         return false;
     cached_plan item = *found;
-    item.graph_id = graph->uid;
+    item.graph_id = id_of(graph);
     memmove(cache->items + 1, cache->items, (size_t)(found - cache->items) * sizeof item);
     cache->items[0] = item;
     return submit(cache, item.plan, error);

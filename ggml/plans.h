@@ -16,6 +16,7 @@ typedef struct plan_cache {
         uint64_t graph_id; // ggml's, of the last graph that it ran; 0 is none
     } items[PLANS_MAX];    // the last used comes first
     size_t count;
+    buffer_store store;
     outline outline;
     replay queue;
 } plan_cache;

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "buffer.h"
 #include "planes.h"
+#include "tensor/blocks.h"
 #include "tensor/views.h"
 #include "translator.h"
 
@@ -91,8 +92,28 @@ static gnl_tensor *translate_as(translation *t, const struct ggml_tensor *tensor
     return known->view;
 }
 
+static gnl_tensor *decode_source(translation *t, const struct ggml_tensor *source, planes layout) {
+    uint32_t block_bytes = layout.format->block_bytes;
+    uint64_t offset = source->view_src ? source->view_offs : 0;
+    block_window window = {.shape = SHAPE((uint32_t)source->ne[0]), .first = offset / block_bytes};
+    bool whole_blocks = offset % block_bytes == 0 && source->nb[0] == block_bytes;
+    for (int axis = 1; axis < 4; axis++) {
+        window.shape.sizes[axis] = (uint32_t)source->ne[axis];
+        window.strides[axis - 1] = source->nb[axis] / block_bytes;
+        whole_blocks &= source->nb[axis] % block_bytes == 0;
+    }
+    if (!whole_blocks || ggml_is_empty(source) || MAX(layout.values, (uint64_t)ggml_nelements(source)) > UINT32_MAX)
+        return GRAPH_FAIL(t->graph, GNL_ERROR_UNSUPPORTED, "its %s tensor is empty, huge, or cuts through blocks",
+                          layout.format->name);
+    tensor_shape blocks = SHAPE(layout.format->block_values, (uint32_t)(layout.values / layout.format->block_values));
+    return op_decode_window(graph_weights(t->graph, layout.format, blocks, memory_of(t, source)), window);
+}
+
 gnl_tensor *translate_source(translation *t, const struct ggml_tensor *source) {
-    return source ? translate_as(t, source, source->type) : NULL;
+    if (!source)
+        return NULL;
+    planes layout = planes_of(root_of(source));
+    return layout.format ? decode_source(t, source, layout) : translate_as(t, source, source->type);
 }
 
 gnl_tensor *translate_indices(translation *t, const struct ggml_tensor *source) {
@@ -105,7 +126,8 @@ gnl_tensor *translate_weights(translation *t, const struct ggml_tensor *source) 
     const quant_format *format = quant_find(ggml_type_name(source->type));
     uint64_t offset = source->view_src ? source->view_offs : 0, values = (uint64_t)ggml_nelements(source);
     if (!format || !ggml_is_contiguous(source) || values == 0 || values > UINT32_MAX || offset % 16 ||
-        source->ne[0] % quant_piece_values(format) || temporary_value(t, source))
+        source->ne[0] % quant_piece_values(format) || root_of(source)->op != GGML_OP_NONE ||
+        quant_gpu_bytes(format, values) + GPU_BINDING_ALIGNMENT > t->graph->caps.max_binding_bytes)
         return NULL;
     if (ggml_is_quantized(source->type) && (offset || planes_of(root_of(source)).values != values))
         return NULL;
@@ -119,7 +141,7 @@ gnl_tensor *translate_target(translation *t, const struct ggml_tensor *node) {
     tensor_layout layout;
     if (value && !*value && layout_of(t, node, node->type, &layout))
         *value = graph_scratch(t->graph, layout.type, layout.shape);
-    return translate_source(t, node);
+    return translate_as(t, node, node->type);
 }
 
 static translator *find_translator(const struct ggml_tensor *node) {

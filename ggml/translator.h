@@ -25,12 +25,13 @@ extern const translation_rule *const translation_rules[];
 
 gnl_graph *translation_graph(translation *t);
 
-// The F32, F16, BF16 or I32 tensor, with ggml's shape and strides. NULL gives NULL, and is no failure.
+// The F32, F16, BF16 or I32 tensor, with ggml's shape and strides, or a quantized one decoded to F32.
+// NULL gives NULL, and is no failure.
 gnl_tensor *translate_source(translation *t, const struct ggml_tensor *source);
 // The same for I32 indices, and for I64 ones, of which it sees the low words.
 gnl_tensor *translate_indices(translation *t, const struct ggml_tensor *source);
-// The tensor as one matrix of TENSOR_WEIGHTS, with a row for each of its rows. It must be contiguous: all of a
-// quantized tensor, or floats that this graph does not compute. Otherwise NULL, which is no failure.
+// The tensor as one matrix of TENSOR_WEIGHTS, with a row for each of its rows. It must be contiguous, fit a
+// binding, be no operation's result, and if quantized be the whole of its root. Otherwise NULL, which is no failure.
 gnl_tensor *translate_weights(translation *t, const struct ggml_tensor *source);
 // The node's own memory, for a translator that writes it and then returns it. A node that is a view, such as SET_ROWS,
 // finds the earlier contents there.

@@ -48,8 +48,9 @@ struct gnl_tensor {
 
 struct gnl_graph {
     gpu_caps caps;
-    bool halves_overflow; // F16 stores give infinity past 65,504, and do not saturate
-    bool shares_shaders;  // see kernel_pass
+    bool halves_overflow;       // F16 stores give infinity past 65,504, and do not saturate
+    bool shares_shaders;        // see kernel_pass
+    struct buffer_store *store; // if set, it lends the plan its temporary memory
     arena memory;
     gnl_tensor **nodes;
     size_t node_count, node_capacity;

@@ -8,7 +8,7 @@ struct Activations {
 
 #if !NORMED
 fn x_fetch(row: u32, piece: u32) -> Activations {
-    let start = min(row, ${X_ROWS - 1}) * $X_ROW_VECTORS;
+    let start = min(row, $X_ROWS - 1) * $X_ROW_VECTORS;
     return Activations(
         x_vec4(start + piece),
         x_vec4(start + $PIECES + piece),
@@ -51,7 +51,7 @@ struct Activations {
 }
 
 fn x_fetch(row: u32, piece: u32) -> Activations {
-    let clamped = min(row, ${X_ROWS - 1});
+    let clamped = min(row, $X_ROWS - 1);
     return Activations(
         #for j in PIECE / 4
         x_load(clamped, piece * $PIECE + ${4 * j}),

@@ -100,6 +100,22 @@ static const op glu_op = {.name = "expert_glu", .kind = OP_POINTWISE, .generate 
 static const op sum_op = {.name = "expert_sum", .kind = OP_HEAVY, .generate = generate_sum};
 static const op bias_op = {.name = "expert_bias", .kind = OP_POINTWISE, .generate = generate_bias, .operands = 1};
 
+void routing_sort(routing *route, gnl_tensor *positions, uint32_t experts) {
+    if (!route->choices || !product_is_tiled(route->choices))
+        return;
+    // Each expert may leave one tile partly empty.
+    uint32_t pairs = tensor_rows(route->choices) * route->desc.chosen;
+    route->tile_tokens = pairs / experts >= 16 ? 32 : 16;
+    route->tile_count = pairs / route->tile_tokens + MIN(route->desc.count, pairs);
+    route->tiles =
+        graph_node(positions->graph, &(node_desc){.op = &sort_op,
+                                                  .type = TENSOR_U32,
+                                                  .shape = SHAPE(route->tile_count * (route->tile_tokens + 1)),
+                                                  .sources = {route->choices, positions},
+                                                  .parameters = route,
+                                                  .parameter_bytes = sizeof *route});
+}
+
 routing gnl_route(gnl_tensor *logits, gnl_tensor *positions, routing_desc desc) {
     routing route = {.desc = desc};
     if (!logits || !positions)
@@ -119,18 +135,7 @@ routing gnl_route(gnl_tensor *logits, gnl_tensor *positions, routing_desc desc) 
                                                    .sources = {logits},
                                                    .parameters = &desc,
                                                    .parameter_bytes = sizeof desc});
-    if (!route.choices || !product_is_tiled(logits))
-        return route;
-    // Each expert may leave one tile partly empty.
-    uint32_t pairs = rows * desc.chosen;
-    route.tile_tokens = pairs / experts >= 16 ? 32 : 16;
-    route.tile_count = pairs / route.tile_tokens + MIN(desc.count, pairs);
-    route.tiles = graph_node(graph, &(node_desc){.op = &sort_op,
-                                                 .type = TENSOR_U32,
-                                                 .shape = SHAPE(route.tile_count * (route.tile_tokens + 1)),
-                                                 .sources = {route.choices, positions},
-                                                 .parameters = &route,
-                                                 .parameter_bytes = sizeof route});
+    routing_sort(&route, positions, experts);
     return route;
 }
 

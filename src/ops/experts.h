@@ -24,6 +24,9 @@ typedef struct routing {
 // Chooses the experts with the highest `logits`, the earlier of equal ones. `positions` marks a batch's padding.
 routing gnl_route(gnl_tensor *logits, gnl_tensor *positions, routing_desc desc);
 
+// Adds the tiles of a batch to a routing that has its choices, out of `experts` in all.
+void routing_sort(routing *route, gnl_tensor *positions, uint32_t experts);
+
 // Each row of `x` times each of its experts.
 gnl_tensor *gnl_experts_in(gnl_tensor *weights, gnl_tensor *x, const routing *route);
 

@@ -149,7 +149,7 @@ static void generate(kernel *k, const gnl_tensor *node) {
     kernel_read(k, "x", x);
     kernel_set(k, "PACKED", is_packed(node));
     kernel_set(k, "NORMED", is_normed(node));
-    kernel_set(k, "X_ROWS", tensor_rows(x));
+    kernel_pass(k, "X_ROWS", tensor_rows(x));
     kernel_set(k, "X_ROW_VECTORS", (int64_t)tensor_q8_row_bytes(x->shape[0]) / 16);
     kernel_set(k, "PIECES", pieces_of(node));
     kernel_expand(k, "ops/activations.wgsl");

@@ -6,7 +6,7 @@ void op_write_bytes(kernel *k, const gnl_tensor *out) {
     kernel_reduction(k, (kernel_team){.function = "block_max", .value = "u32", .members = 8, .maximum = true});
     kernel_set(k, "BLOCKS", out->shape[0] / 32);
     kernel_set(k, "ROW_WORDS", (int64_t)tensor_q8_row_bytes(out->shape[0]) / 4);
-    kernel_set(k, "OUT_ROWS", tensor_rows(out));
+    kernel_pass(k, "OUT_ROWS", tensor_rows(out));
 }
 
 static void generate(kernel *k, const gnl_tensor *node) {

@@ -61,7 +61,8 @@ static bool create_buffers(gnl_device *device, buffer_pool *pool, gnl_error *err
                 largest = &pool->items[i];
         if (!largest)
             return true;
-        largest->buffer = gpu_buffer_create(device, largest->bytes, error);
+        largest->buffer = pool->store ? store_borrow(pool->store, device, largest->bytes, pool, error)
+                                      : gpu_buffer_create(device, largest->bytes, error);
         if (!largest->buffer)
             return false;
     }
@@ -82,8 +83,12 @@ bool place_tensors(gnl_device *device, gnl_graph *graph, const fused_group *grou
 }
 
 void buffer_pool_free(gnl_device *device, buffer_pool *pool) {
-    for (size_t i = 0; i < pool->count; i++)
-        gpu_buffer_free(device, pool->items[i].buffer);
+    for (size_t i = 0; i < pool->count; i++) {
+        if (pool->store)
+            store_return(pool->store, device, pool->items[i].buffer);
+        else
+            gpu_buffer_free(device, pool->items[i].buffer);
+    }
     free(pool->items);
     *pool = (buffer_pool){0};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/fusion.h"
+#include "plan/store.h"
 
 typedef struct buffer_pool {
     struct pooled_buffer {
@@ -10,6 +11,7 @@ typedef struct buffer_pool {
         size_t busy_until; // the last group that needs its present tensor
     } *items;
     size_t count, capacity;
+    buffer_store *store; // if set, the buffers are borrowed from it
 } buffer_pool;
 
 // Each tensor gets a whole buffer, which passes to another once it is dead. So a kernel's inputs are in other buffers

@@ -73,6 +73,7 @@ plan *plan_create(gnl_device *device, gnl_graph *graph, gnl_error *error) {
         return NULL;
     }
     p->device = device;
+    p->pool.store = graph->store;
     if (build_steps(p, graph, error))
         return p;
     plan_free(p);
