@@ -37,6 +37,10 @@ gnl_tensor *translate_weights(translation *t, const struct ggml_tensor *source);
 // finds the earlier contents there.
 gnl_tensor *translate_target(translation *t, const struct ggml_tensor *node);
 
+static inline tensor_shape shape_of(const struct ggml_tensor *tensor) {
+    return SHAPE((uint32_t)tensor->ne[0], (uint32_t)tensor->ne[1], (uint32_t)tensor->ne[2], (uint32_t)tensor->ne[3]);
+}
+
 static inline float float_parameter(const struct ggml_tensor *node, int index) {
     float value;
     memcpy(&value, &node->op_params[index], sizeof value);

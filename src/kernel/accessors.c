@@ -6,8 +6,8 @@
 
 static bool body_calls(const kernel *k, const kernel_operand *operand, const char *function) {
     char call[sizeof operand->name + 16];
-    snprintf(call, sizeof call, "%s_%s(", operand->name, function);
-    return strstr(text_string(&k->body), call) != NULL;
+    snprintf(call, sizeof call, "%s_%s%s", operand->name, function, k->user_source ? "" : "(");
+    return strstr(text_string(&k->body), call) || (k->user_source && strstr(k->user_source, call));
 }
 
 // True when every four columns start on a multiple of four elements.
@@ -19,8 +19,11 @@ static bool quads_are_aligned(const gnl_tensor *tensor) {
 }
 
 static bool writes_half_words(const kernel *k, const kernel_operand *operand) {
-    return operand->written && tensor_type_bytes(operand->tensor->type) == 2 &&
-           (!quads_are_aligned(operand->tensor) || body_calls(k, operand, "put") || body_calls(k, operand, "put_bits"));
+    if (!operand->written)
+        return false;
+    if (tensor_type_bytes(operand->tensor->type) != 2)
+        return body_calls(k, operand, "set_half");
+    return !quads_are_aligned(operand->tensor) || body_calls(k, operand, "put") || body_calls(k, operand, "put_bits");
 }
 
 static bool needs_elements(const kernel *k, const kernel_operand *operand) {

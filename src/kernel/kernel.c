@@ -127,6 +127,8 @@ bool kernel_finish(kernel *k, text *source, kernel_binding bindings[KERNEL_MAX_O
     kernel_set(k, "USES_SUBGROUPS", subgroups);
     kernel_set(k, "ENABLE_SUBGROUPS", subgroups && k->caps->subgroups_need_enable);
     kernel_pass(k, "GROUPS", k->grid.groups_per_tile * CEIL_DIV(k->grid.rows, k->grid.rows_per_tile));
+    if (k->user_source)
+        text_printf(source, "%s\n", k->user_source);
     kernel_expand_into(k, source, "kernel/entry.wgsl");
     kernel_add_accessors(k, source, bindings, *binding_count);
     text_append(source, k->body.data, k->body.length);

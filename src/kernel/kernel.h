@@ -31,6 +31,9 @@ typedef struct kernel {
     kernel_grid grid;
     double cost; // multiply-adds, or their worth in time
     text body;
+    // WGSL from the library's user. It is no template, and starts the shader so that errors have its line numbers.
+    const char *user_source;
+    void (*explain)(const struct kernel *k, gnl_error *error); // optional: rewords a failure to compile
     kernel_operand operands[KERNEL_MAX_OPERANDS];
     uint32_t operand_count;
     uint32_t arguments[KERNEL_MAX_ARGUMENTS], argument_count; // see kernel_pass

@@ -1,20 +1,5 @@
 #include kernel/quads.wgsl
-
-fn table_quad(row: u32, column: u32) -> vec4f {
-    #if WEIGHTS
-    let index = row * $PIECES + column / $PIECE;
-    let packed = w0_fetch(index);
-    var value = vec4f();
-    #for j in PIECE / 4
-    if (column % $PIECE == ${4 * j}) {
-        value = w0_four$j(packed, index);
-    }
-    #end
-    return value;
-    #else
-    return table_load(row, column);
-    #end
-}
+#include ops/table_quad.wgsl
 
 fn run(group: u32, lanes: u32) {
     let at = locate(group);

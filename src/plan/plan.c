@@ -23,6 +23,8 @@ static bool compile_step(plan *p, kernel *k, const text *label, plan_step *step,
             ranges[shader.binding_count++] =
                 (gpu_range){p->arguments, (uint64_t)(step - p->steps) * ARGUMENT_BYTES, ARGUMENT_BYTES};
         step->pipeline = gpu_pipeline_get(p->device, &shader, error);
+        if (!step->pipeline && error && k->explain)
+            k->explain(k, error);
     } else if (error) {
         *error = k->error;
     }

@@ -1,6 +1,8 @@
 // Copies that change a tensor's type or layout.
 #include "base/numbers.h"
 #include "ops/elementwise.h"
+#include "tensor/gather.h"
+#include "tensor/rows.h"
 #include "tensor/views.h"
 
 static const op repeat_op = ELEMENTWISE_OP("repeat", 1);
@@ -10,7 +12,10 @@ gnl_tensor *gnl_cast(gnl_tensor *tensor, gnl_type type) {
         return NULL;
     if ((unsigned)type >= GNL_QUANTIZED)
         return GRAPH_FAIL(tensor->graph, GNL_ERROR_ARGUMENT, "cast makes F32, F16, BF16 or I32");
-    return gnl_copy(graph_scratch(tensor->graph, (tensor_type)type, tensor_shape_of(tensor)), tensor);
+    gnl_tensor *values = tensor->type == TENSOR_WEIGHTS ? rows_decoded(tensor) : tensor;
+    if (values != tensor && type == GNL_F32)
+        return values;
+    return gnl_copy(graph_scratch(tensor->graph, (tensor_type)type, tensor_shape_of(tensor)), values);
 }
 
 gnl_tensor *gnl_contiguous(gnl_tensor *tensor) {
@@ -33,4 +38,21 @@ gnl_tensor *gnl_repeat(gnl_tensor *tensor, gnl_shape shape) {
     elementwise same = {.expression = "a", .type = integer ? TENSOR_F32 : tensor->type};
     return graph_retype(elementwise_fill(tensor->graph, &repeat_op, same, shape, op_as_bits(tensor), NULL),
                         tensor->type);
+}
+
+static void generate_sum(kernel *k, const gnl_tensor *node) {
+    kernel_read(k, "x", node->sources[0]);
+    op_gather(k, node, "tensor/sum_repeats.wgsl", (double)tensor_elements(node->sources[0]) / tensor_elements(node));
+}
+
+static const op sum_op = {.name = "sum_repeats", .kind = OP_HEAVY, .generate = generate_sum};
+
+gnl_tensor *gnl_sum_repeats(gnl_tensor *tensor, gnl_shape shape) {
+    if (!tensor || !op_require(tensor->graph, op_is_float(tensor), "sum_repeats takes floats; cast the tensor first"))
+        return NULL;
+    for (int axis = 0; axis < 4; axis++)
+        if (tensor->shape[axis] % MAX(shape.sizes[axis], 1))
+            return GRAPH_FAIL(tensor->graph, GNL_ERROR_ARGUMENT, "%s is not made of tiles of %u places along axis %d",
+                              TENSOR_TEXT(tensor), shape.sizes[axis], axis);
+    return graph_node(tensor->graph, &(node_desc){.op = &sum_op, .shape = shape, .sources = {tensor}});
 }

@@ -98,9 +98,7 @@ fn ${T}_encode(value: f32) -> u32 {
 #if ATOMIC || !NARROW
 fn ${T}_put_bits(index: u32, bits: u32) {
     #if NARROW
-    let at = $BASE_BYTES / 2 + index;
-    atomicAnd(&buffer$BINDING[at / 2], 0xffff0000u >> (at % 2 * 16));
-    atomicOr(&buffer$BINDING[at / 2], bits << (at % 2 * 16));
+    ${T}_set_half(index, bits);
     #else
     ${T}_set(index, bits);
     #end

@@ -68,7 +68,7 @@ void gpu_buffer_free(gnl_device *device, gpu_buffer *buffer) {
         gpu_submit(device, &(gpu_work){0}, NULL);
     // Not destroyed: wgpu-native aborts on a submit whose bindings name a destroyed buffer.
     wgpuBufferRelease(buffer->handle);
-    device->allocated_bytes -= buffer->bytes;
+    device->allocated_bytes -= buffer->foreign ? 0 : buffer->bytes;
     free(buffer);
 }
 

@@ -37,6 +37,7 @@ struct gpu_buffer {
     WGPUBuffer handle;
     uint64_t bytes;
     uint64_t flushed_by; // the number of the submit that carries its latest write
+    bool foreign;        // the program's own, and so not counted as allocated
 };
 
 struct gpu_pipeline {

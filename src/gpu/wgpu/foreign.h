@@ -1,0 +1,13 @@
+// Buffers that pass between gunnel and a program that uses the same WebGPU device.
+#pragma once
+
+#include "gpu/gpu.h"
+
+struct WGPUBufferImpl;
+
+// Takes a reference, which gpu_buffer_free gives up. The device stays usable when the buffer is refused.
+gpu_buffer *gpu_buffer_wrap(gnl_device *device, struct WGPUBufferImpl *handle, gnl_error *error);
+struct WGPUBufferImpl *gpu_buffer_handle(const gpu_buffer *buffer);
+uint64_t gpu_buffer_bytes(const gpu_buffer *buffer);
+// Whether its usage allows gpu_write, or else a readback.
+bool gpu_buffer_allows_copy(const gpu_buffer *buffer, bool writing, gnl_error *error);

@@ -1,0 +1,144 @@
+// Operations written by the library's user.
+#include "base/numbers.h"
+#include "tensor/gather.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <utf8proc.h>
+
+enum { MAX_NAME_BYTES = 32, MAX_NESTING = 48, DEFAULT_THREADS = 64 };
+
+static const char *skip_past(const char *string, const char *marker) {
+    const char *found = strstr(string, marker);
+    return found ? found + strlen(marker) : NULL;
+}
+
+// wgpu's message ends in a drawing of the faulty line, under "┌─ wgsl:LINE:COLUMN".
+static void explain(const kernel *k, gnl_error *error) {
+    const char *cause = skip_past(error->message, "does not compile on ");
+    if (!cause)
+        return;
+    const char *detail = skip_past(cause, " error: "), *drawing = strstr(cause, "\xe2\x94\x8c");
+    const char *place = drawing ? strchr(drawing, ':') : NULL;
+    if (!detail || !place || detail > drawing) {
+        error_set(error, GNL_ERROR_ARGUMENT, "the op %s does not compile on %s", k->name, cause);
+        return;
+    }
+    char *end;
+    unsigned long line = strtoul(place + 1, &end, 10), column = strtoul(end + (*end == ':'), NULL, 10), lines = 1;
+    for (const char *c = k->user_source; *c; c++)
+        lines += *c == '\n';
+    int length = (int)(drawing - detail);
+    if (line <= lines)
+        error_set(error, GNL_ERROR_ARGUMENT, "the op %s, line %lu, column %lu: %.*s%s", k->name, line, column, length,
+                  detail, end + strspn(end, ":0123456789 "));
+    else
+        error_set(error, GNL_ERROR_ARGUMENT,
+                  "the op %s, past its last line: %.*s(check that its braces close, that it defines `element` or "
+                  "`work` as gunnel_tensor.h shows, and that no name of its own is taken)",
+                  k->name, length, detail);
+}
+
+static void generate(kernel *k, const gnl_tensor *node) {
+    const gnl_custom_desc *desc = node->parameters;
+    k->user_source = desc->wgsl;
+    k->explain = explain;
+    for (int i = 0; node->sources[i]; i++)
+        kernel_read(k, desc->inputs[i].name, node->sources[i]);
+    // The cost is unknown, so it is taken to be that of a small convolution.
+    const double work = 16;
+    if (desc->workgroups) {
+        kernel_write(k, "result", node);
+        kernel_launch(k, (kernel_grid){desc->threads, 1, 1, desc->workgroups});
+        k->cost = 16 * work * desc->threads * desc->workgroups;
+        kernel_expand(k, "tensor/custom_work.wgsl");
+    } else {
+        op_gather(k, node, NULL, work);
+    }
+}
+
+static bool is_name(const char *name) {
+    size_t length = 0;
+    while (isalpha((uint8_t)name[length]) || (length && (isdigit((uint8_t)name[length]) || name[length] == '_')))
+        length++;
+    return length && length <= MAX_NAME_BYTES && !name[length];
+}
+
+// wgpu-native's compiler takes valid UTF-8 on trust, and recurses without a limit.
+static const char *fault_in(const char *wgsl) {
+    size_t length = strlen(wgsl);
+    if (length > GNL_CUSTOM_MAX_BYTES)
+        return "is longer than 65,536 bytes; split the op";
+    int depth = 0;
+    for (size_t at = 0; at < length;) {
+        utf8proc_int32_t character;
+        utf8proc_ssize_t bytes =
+            utf8proc_iterate((const uint8_t *)wgsl + at, (utf8proc_ssize_t)(length - at), &character);
+        if (bytes < 0)
+            return "is not UTF-8; save it as that";
+        depth += (strchr("([{", wgsl[at]) != NULL) - (depth > 0 && strchr(")]}", wgsl[at]) != NULL);
+        if (depth > MAX_NESTING)
+            return "nests brackets more than 48 deep; move a part into a function";
+        at += (size_t)bytes;
+    }
+    return NULL;
+}
+
+static bool keep(gnl_graph *graph, const char **string) {
+    *string = arena_string(&graph->memory, *string, strlen(*string));
+    return *string || FAIL_MEMORY(&graph->error);
+}
+
+static bool take_inputs(gnl_graph *graph, gnl_custom_desc *desc, node_desc *node) {
+    for (int i = 0; i < GNL_CUSTOM_MAX_INPUTS && (desc->inputs[i].name || desc->inputs[i].tensor); i++) {
+        struct gnl_custom_input *input = &desc->inputs[i];
+        bool named = input->name && is_name(input->name) && strncmp(input->name, "result", 6) != 0;
+        for (int earlier = 0; named && earlier < i; earlier++)
+            named = strcmp(input->name, desc->inputs[earlier].name) != 0;
+        if (!named)
+            return FAIL(&graph->error, GNL_ERROR_ARGUMENT,
+                        "input %d of the op %s needs a name of its own: a letter, then up to %d letters, digits or "
+                        "underscores, and not starting with `result`",
+                        i, desc->name, MAX_NAME_BYTES - 1);
+        if (!input->tensor || !tensor_has_elements(input->tensor))
+            return FAIL(&graph->error, GNL_ERROR_ARGUMENT, "the input %s of the op %s is %s", input->name, desc->name,
+                        input->tensor ? "quantized; cast it first" : "NULL");
+        node->sources[i] = input->tensor;
+        if (!keep(graph, &input->name))
+            return false;
+    }
+    return true;
+}
+
+gnl_tensor *gnl_custom(gnl_graph *graph, const gnl_custom_desc *desc) {
+    if (!graph || graph->error.status != GNL_OK || !op_require(graph, desc && desc->wgsl, "a custom op needs its WGSL"))
+        return NULL;
+    gnl_custom_desc kept = *desc;
+    kept.name = desc->name ? desc->name : "custom";
+    kept.threads = desc->threads ? desc->threads : DEFAULT_THREADS;
+    kept.wgsl += strncmp(kept.wgsl, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    const char *fault = fault_in(kept.wgsl);
+    if (fault)
+        return GRAPH_FAIL(graph, GNL_ERROR_ARGUMENT, "the WGSL of the op %s %s", kept.name, fault);
+    if ((unsigned)desc->type >= GNL_QUANTIZED)
+        return GRAPH_FAIL(graph, GNL_ERROR_ARGUMENT, "the op %s must give F32, F16, BF16 or I32", kept.name);
+    if (kept.threads > graph->caps.max_threads)
+        return GRAPH_FAIL(graph, GNL_ERROR_LIMIT, "the op %s asks for %u threads, but the device allows %u", kept.name,
+                          kept.threads, graph->caps.max_threads);
+    op *operation = arena_alloc(&graph->memory, 1, sizeof *operation);
+    if (!operation) {
+        (void)FAIL_MEMORY(&graph->error);
+        return NULL;
+    }
+    node_desc node = {.op = operation, .shape = desc->shape, .parameters = &kept, .parameter_bytes = sizeof kept};
+    if (!take_inputs(graph, &kept, &node) || !keep(graph, &kept.name) || !keep(graph, &kept.wgsl))
+        return NULL;
+    if (node.sources[0] && memcmp(&desc->shape, &(gnl_shape){0}, sizeof desc->shape) == 0)
+        node.shape = tensor_shape_of(node.sources[0]);
+    *operation = (op){.name = kept.name, .kind = desc->workgroups ? OP_OPAQUE : OP_HEAVY, .generate = generate};
+    if (desc->workgroups)
+        node.type = (tensor_type)desc->type;
+    // A cast fuses, and rounds the values before any later op sees them.
+    gnl_tensor *result = graph_node(graph, &node);
+    return node.type == (tensor_type)desc->type ? result : gnl_cast(result, desc->type);
+}

@@ -1,0 +1,3 @@
+fn run(group: u32, lanes: u32) {
+    work(group, thread);
+}
