@@ -51,8 +51,8 @@ static gnl_tensor *translate_get_rows(translation *t, const struct ggml_tensor *
 }
 
 static gnl_tensor *translate_get_rows_back(translation *t, const struct ggml_tensor *node) {
-    return gnl_sum_rows_by_id(translate_source(t, node->src[0]), translate_indices(t, node->src[1]),
-                              (uint32_t)node->ne[1]);
+    gnl_tensor *listed = gnl_slice(translate_source(t, node->src[0]), 1, 0, (uint32_t)node->src[1]->ne[0]);
+    return gnl_sum_rows_by_id(listed, translate_indices(t, node->src[1]), (uint32_t)node->ne[1]);
 }
 
 static gnl_tensor *translate_set_rows(translation *t, const struct ggml_tensor *node) {

@@ -69,6 +69,12 @@ static gnl_tensor *translate_swiglu_oai(translation *t, const struct ggml_tensor
                    factor);
 }
 
+static gnl_tensor *translate_swiglu_clamp(translation *t, const struct ggml_tensor *node) {
+    float limit = float_parameter(node, 3);
+    gnl_tensor *factor = gnl_clamp(gated_operand(t, node, false), -limit, limit);
+    return gnl_mul(gnl_silu(gnl_clamp(gated_operand(t, node, true), -INFINITY, limit)), factor);
+}
+
 static gnl_tensor *translate_silu_back(translation *t, const struct ggml_tensor *node) {
     gnl_tensor *x = source(t, node, 1);
     gnl_tensor *slope = gnl_gate(gnl_affine(gnl_mul(gnl_sigmoid(gnl_neg(x)), x), 1, 1), x);
@@ -123,6 +129,7 @@ const translation_rule elementwise_rules[] = {
     {"LEAKY_RELU", translate_leaky_relu},
     {"XIELU", translate_xielu},
     {"SWIGLU_OAI", translate_swiglu_oai},
+    {"SWIGLU_CLAMP", translate_swiglu_clamp},
     {"SILU_BACK", translate_silu_back},
     {"FILL", translate_fill},
     {"ARANGE", translate_arange},
