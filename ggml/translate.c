@@ -127,7 +127,7 @@ gnl_tensor *translate_weights(translation *t, const struct ggml_tensor *source) 
     uint64_t offset = source->view_src ? source->view_offs : 0, values = (uint64_t)ggml_nelements(source);
     if (!format || !ggml_is_contiguous(source) || values == 0 || values > UINT32_MAX || offset % 16 ||
         source->ne[0] % quant_piece_values(format) || root_of(source)->op != GGML_OP_NONE ||
-        quant_gpu_bytes(format, values) + GPU_BINDING_ALIGNMENT > t->graph->caps.max_binding_bytes)
+        quant_gpu_bytes(format, values) + 2 * (uint64_t)GPU_BINDING_ALIGNMENT > t->graph->caps.max_binding_bytes)
         return NULL;
     if (ggml_is_quantized(source->type) && (offset || planes_of(root_of(source)).values != values))
         return NULL;
