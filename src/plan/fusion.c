@@ -22,7 +22,8 @@ typedef struct fuser {
 static void drop_unread(const fuser *f) {
     for (size_t i = f->graph->node_count; i-- > 0;) {
         const gnl_tensor *node = f->graph->nodes[i];
-        f->fused[i] = !node->target && !f->usages[node->id].needed;
+        const gnl_tensor *written = node->target ? node->target->root : node;
+        f->fused[i] = !written->external && !f->usages[written->id].needed && !f->usages[node->id].needed;
         for (int s = 0; !f->fused[i] && s < TENSOR_MAX_SOURCES && node->sources[s]; s++)
             f->usages[node->sources[s]->root->id].needed = true;
     }

@@ -1,4 +1,4 @@
-// Joins the means and variances of a group's channels. Each channel gets the group's mean, and its scale.
+// Joins the means and variances of a group's channels. Each channel gets what to add, and what to multiply by.
 #include tensor/gather.wgsl
 
 fn element(p: vec4u) -> f32 {
@@ -15,5 +15,5 @@ fn element(p: vec4u) -> f32 {
         let apart = x_element(2 * i) - mean;
         variance += x_element(2 * i + 1) + apart * apart;
     }
-    return select(mean, 1 / sqrt(variance / f32(end - first) + from_bits($EPSILON)), p.x == 1);
+    return select(-mean, 1 / sqrt(variance / f32(end - first) + from_bits($EPSILON)), p.x == 1);
 }

@@ -1,7 +1,8 @@
 #include tensor/gather.wgsl
 #include tensor/ops/window.wgsl
 
-fn element(p: vec4u) -> f32 {
+fn element(place: vec4u) -> f32 {
+    let p = place + $FIRST;
     #if AXES == 1
     return tap(p.z, vec3u(p.y, 0, 0), p.x).x;
     #else

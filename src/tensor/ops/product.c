@@ -1,5 +1,7 @@
 #include "tensor/ops/product.h"
 
+#include "tensor/ops/window.h"
+
 enum {
     TILED_WORK = 1 << 23, // multiply-adds below which a tiled kernel is not worth compiling
     ENOUGH_TILES = 128,   // to keep a large GPU busy
@@ -59,18 +61,18 @@ static void launch_dots(recipe *r, product_size size) {
     add_sizes(r, size);
 }
 
-gnl_tensor *gnl_batched_matmul(gnl_tensor *a, gnl_tensor *b) {
-    if (!recipe_takes_floats(__func__, a) || !recipe_takes_floats(__func__, b))
+static gnl_tensor *make_product(const void *user, box part) {
+    gnl_tensor *const *operands = (gnl_tensor *const *)user;
+    gnl_tensor *a = gnl_slice(operands[0], 1, part.first[0], part.shape.sizes[0]), *b = parts_rows(operands[1], part);
+    for (unsigned axis = 2; axis < 4; axis++) {
+        uint32_t sharing = operands[1]->shape[axis] / operands[0]->shape[axis];
+        a = gnl_slice(a, axis, part.first[axis] / sharing, MAX(part.shape.sizes[axis] / sharing, 1));
+    }
+    if (!a || !b)
         return NULL;
-    if (a->shape[0] != b->shape[0] || b->shape[2] % a->shape[2] || b->shape[3] % a->shape[3])
-        return GRAPH_FAIL(a->graph, GNL_ERROR_ARGUMENT,
-                          "a product needs rows of one length, and whole repeats of its first tensor's matrices; it "
-                          "got [%u, %u, %u, %u] and [%u, %u, %u, %u]",
-                          a->shape[0], a->shape[1], a->shape[2], a->shape[3], b->shape[0], b->shape[1], b->shape[2],
-                          b->shape[3]);
     product_size size = {a->shape[1], b->shape[1], a->shape[0], b->shape[2] * b->shape[3]};
     recipe r = {.name = "matmul",
-                .shape = SHAPE(size.m, size.n, b->shape[2], b->shape[3]),
+                .shape = part.shape,
                 .inputs = {{"a", a}, {"b", b}},
                 .constants = {{"LEFT_ALONG_ROWS", a->stride[0] <= a->stride[1]},
                               {"RIGHT_ALONG_ROWS", b->stride[0] <= b->stride[1]}}};
@@ -79,6 +81,19 @@ gnl_tensor *gnl_batched_matmul(gnl_tensor *a, gnl_tensor *b) {
         launch_dots(&r, size);
     recipe_add(r.constants, "TILED", tiled);
     return recipe_node(&r);
+}
+
+gnl_tensor *gnl_batched_matmul(gnl_tensor *a, gnl_tensor *b) {
+    if (!recipe_takes_floats(__func__, a) || !recipe_takes_floats(__func__, b))
+        return NULL;
+    if (a->shape[0] != b->shape[0] || b->shape[2] % a->shape[2] || b->shape[3] % a->shape[3])
+        return GRAPH_FAIL(a->graph, GNL_ERROR_ARGUMENT,
+                          "a product needs rows of one length, and whole repeats of its first tensor's matrices; it "
+                          "got %s and %s",
+                          TENSOR_TEXT(a), TENSOR_TEXT(b));
+    gnl_tensor *convolved = window_product(a, b), *operands[] = {a, b};
+    parts p = {make_product, (const void *)operands, 2, {8, 1, b->shape[2] / a->shape[2], b->shape[3] / a->shape[3]}};
+    return convolved ? convolved : parts_compute(&p, SHAPE(a->shape[1], b->shape[1], b->shape[2], b->shape[3]));
 }
 
 gnl_tensor *gnl_outer_product(gnl_tensor *a, gnl_tensor *b) {

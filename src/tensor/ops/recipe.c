@@ -80,7 +80,7 @@ gnl_tensor *recipe_node(const recipe *r) {
     op *described = arena_alloc(&graph->memory, 1, sizeof *described);
     if (!described)
         return GRAPH_FAIL(graph, GNL_ERROR_MEMORY, "out of host memory");
-    *described = (op){.name = r->name, .kind = r->kind, .generate = generate, .operands = r->kind == OP_POINTWISE};
+    *described = (op){.name = r->name, .kind = r->kind, .generate = generate, .operands = r->kind == OP_POINTWISE, .emits_blocks = r->emits_blocks ? op_always : NULL};
     node_desc node = {
         .op = described, .type = r->type, .shape = r->shape, .parameters = r, .parameter_bytes = sizeof *r};
     for (int i = 0, count = 0; i < TENSOR_MAX_SOURCES; i++) {
@@ -93,11 +93,20 @@ gnl_tensor *recipe_node(const recipe *r) {
     return graph_node(graph, &node);
 }
 
+const void *recipe_note(const gnl_tensor *node, const char *name) {
+    bool named = node->op && node->op->generate == generate && strcmp(node->op->name, name) == 0;
+    return named ? ((const recipe *)node->parameters)->note : NULL;
+}
+
 void recipe_add(recipe_value list[RECIPE_MAX_VALUES], const char *name, uint32_t number) {
     int i = 0;
     while (i < RECIPE_MAX_VALUES - 1 && list[i].name)
         i++;
     list[i] = (recipe_value){name, number};
+}
+
+void recipe_add_first(recipe *r, box part) {
+    r->fours[RECIPE_MAX_VALUES - 1] = (struct recipe_four){"FIRST", {part.first[0], part.first[1], part.first[2], part.first[3]}};
 }
 
 uint32_t recipe_team(const gpu_caps *caps, uint32_t length, uint32_t share) {
@@ -117,10 +126,20 @@ void recipe_launch_teams(recipe *r, uint32_t team, uint32_t count) {
     recipe_add(r->values, "TEAMS", count);
 }
 
-void recipe_launch_rows(recipe *r) {
-    const gnl_tensor *x = r->inputs[0].tensor;
-    recipe_launch_teams(r, recipe_team(&x->graph->caps, x->shape[0], 16), tensor_rows(x));
-    r->cost = 16.0 * tensor_elements(x);
+static gnl_tensor *make_rows(const void *user, box part) {
+    recipe r = *(const recipe *)user;
+    const gnl_tensor *x = r.inputs[0].tensor = parts_rows(r.inputs[0].tensor, part);
+    if (!x)
+        return NULL;
+    r.shape = part.shape;
+    r.cost = 16.0 * tensor_elements(x);
+    recipe_launch_teams(&r, recipe_team(&x->graph->caps, x->shape[0], 16), tensor_rows(x));
+    recipe_add_first(&r, part);
+    return recipe_node(&r);
+}
+
+gnl_tensor *recipe_rows(const recipe *r) {
+    return parts_compute(&(parts){.make = make_rows, .user = r, .shrinking = 1}, r->shape);
 }
 
 bool recipe_takes_floats(const char *function, const gnl_tensor *x) {

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "gunnel/ops.h"
 #include "ops/op.h"
+#include "tensor/ops/parts.h"
 
 enum { RECIPE_MAX_VALUES = 16 };
 
@@ -35,20 +36,27 @@ typedef struct recipe {
     uint32_t threads, groups; // without them, the launch is that of tensor/places.wgsl
     uint32_t team;            // $TEAM, the threads that `team_sum` and `team_max` span
     const char *sums, *tops;  // the WGSL types of those two, where they are wanted
-    double cost;              // beyond that of writing the result
+    double cost; // beyond that of writing the result
+bool emits_blocks; // see op_kind
+const void *note; // for its maker to find again
 } recipe;
 
 // The first input names the graph. Fails it when another input belongs to another graph.
 gnl_tensor *recipe_node(const recipe *r);
+// The note of a node that was made from a recipe of this name, or NULL.
+const void *recipe_note(const gnl_tensor *node, const char *name);
 // Appends to a recipe's `constants` or `values`.
 void recipe_add(recipe_value list[RECIPE_MAX_VALUES], const char *name, uint32_t number);
+
+// Passes $FIRST, the place where a part begins.
+void recipe_add_first(recipe *r, box part);
 
 // How many threads should share `length` elements, if each is worth giving `share` of them.
 uint32_t recipe_team(const gpu_caps *caps, uint32_t length, uint32_t share);
 // Launches `team` threads for each of `count` things, which it names $TEAMS.
 void recipe_launch_teams(recipe *r, uint32_t team, uint32_t count);
-// Launches for rows.wgsl over the first input.
-void recipe_launch_rows(recipe *r);
+// In place of recipe_node: launches for rows.wgsl over the first input, in parts if need be.
+gnl_tensor *recipe_rows(const recipe *r);
 
 // False when `x` is NULL. Fails the graph too when it is not F32 or F16.
 bool recipe_takes_floats(const char *function, const gnl_tensor *x);

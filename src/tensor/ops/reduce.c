@@ -11,14 +11,12 @@ static tensor_shape with_width(const gnl_tensor *x, uint32_t width) {
 static gnl_tensor *moments(gnl_tensor *x, uint32_t kind, uint32_t width, float epsilon) {
     if (!x)
         return NULL;
-    recipe r = {.name = "moments",
+    return recipe_rows(&(recipe){.name = "moments",
                 .shape = with_width(x, width),
                 .inputs = {{"x", x}},
                 .constants = {{"KIND", kind}},
                 .values = {{"EPSILON", float_bits(epsilon)}},
-                .sums = "f32"};
-    recipe_launch_rows(&r);
-    return recipe_node(&r);
+                .sums = "f32"});
 }
 
 gnl_tensor *gnl_norm(gnl_tensor *x, gnl_norm_kind kind, float epsilon) {
@@ -41,8 +39,8 @@ gnl_tensor *gnl_group_norm(gnl_tensor *x, uint32_t groups, float epsilon) {
         .inputs = {{"x", moments(planes, ROW_MOMENTS, 2, 0)}},
         .values = {{"GROUP", (x->shape[2] - 1) / groups + 1}, {"EPSILON", float_bits(epsilon)}},
     });
-    return recipe_node(
-        &(recipe){.name = "group_norm", .shape = tensor_shape_of(x), .inputs = {{"moments", joined}, {"x", x}}});
+    joined = gnl_reshape(joined, SHAPE(2, 1, x->shape[2], x->shape[3]));
+    return gnl_mul(gnl_add(x, gnl_slice(joined, 0, 0, 1)), gnl_slice(joined, 0, 1, 1));
 }
 
 gnl_tensor *gnl_row_sum(gnl_tensor *x) {
@@ -64,8 +62,7 @@ gnl_tensor *gnl_cumsum(gnl_tensor *x) {
     if (!recipe_takes_floats(__func__, x))
         return NULL;
     recipe r = {.name = "cumsum", .shape = tensor_shape_of(x), .inputs = {{"x", x}}};
-    recipe_launch_rows(&r);
-    return recipe_node(&r);
+    return recipe_rows(&r);
 }
 
 gnl_tensor *gnl_argmax(gnl_tensor *x) {
@@ -77,8 +74,7 @@ gnl_tensor *gnl_argmax(gnl_tensor *x) {
                 .shape = with_width(x, 1),
                 .inputs = {{"x", x}},
                 .tops = "u32"};
-    recipe_launch_rows(&r);
-    return recipe_node(&r);
+    return recipe_rows(&r);
 }
 
 gnl_tensor *gnl_count_equal(gnl_tensor *a, gnl_tensor *b) {
@@ -91,8 +87,7 @@ gnl_tensor *gnl_count_equal(gnl_tensor *a, gnl_tensor *b) {
     r.inputs[1] = (struct recipe_input){"y", gnl_reshape(gnl_contiguous(b), SHAPE(tensor_elements(b)))};
     if (!r.inputs[0].tensor || !r.inputs[1].tensor)
         return NULL;
-    recipe_launch_rows(&r);
-    return recipe_node(&r);
+    return recipe_rows(&r);
 }
 
 static gnl_tensor *sort(gnl_tensor *x, uint32_t kept, bool descending) {

@@ -37,8 +37,7 @@ gnl_tensor *gnl_softmax(gnl_tensor *x, gnl_scores scores) {
     if (!recipe_takes_floats(__func__, x))
         return NULL;
     recipe r = {.name = "softmax", .shape = tensor_shape_of(x), .inputs = {{"x", x}}, .sums = "f32", .tops = "f32"};
-    recipe_launch_rows(&r);
-    return add_scores(&r, scores, r.shape) ? recipe_node(&r) : NULL;
+    return add_scores(&r, scores, r.shape) ? recipe_rows(&r) : NULL;
 }
 
 static gnl_tensor *attend_few(recipe *r, const gnl_tensor *queries, const gnl_tensor *values) {
@@ -52,9 +51,9 @@ static gnl_tensor *attend_few(recipe *r, const gnl_tensor *queries, const gnl_te
     recipe_add(r->values, "SPLITS", splits);
     recipe_add(r->constants, "KEY_SIZE", queries->shape[0]);
     recipe_add(r->constants, "SPLIT", splits > 1);
-    if (splits == 1)
-        return recipe_node(r);
-    recipe merge = {.name = "attend_merge", .shape = r->shape, .values = {{"SPLITS", splits}}};
+    r->emits_blocks = splits == 1 && size % 32 == 0;
+if (splits == 1) return recipe_node(r);
+    recipe merge = {.name = "attend_merge", .shape = r->shape, .emits_blocks = r->shape.sizes[0] % 32 == 0, .values = {{"SPLITS", splits}}};
     r->kind = OP_OPAQUE;
     r->shape = SHAPE(size + 4, r->groups);
     merge.inputs[0] = (struct recipe_input){"blocks", recipe_node(r)};

@@ -7,7 +7,7 @@ fn scores_at(start: u32, at: vec3u, column: u32) -> vec4f {
 }
 
 fn run_row(row: u32, start: u32, width: u32, live: bool, lanes: u32) {
-    let at = place_of(Quad(row, 0)).yzw;
+    let at = (place_of(Quad(row, 0)) + $FIRST).yzw;
     let sink = sink_of(at.y);
     var top = sink;
     for (var column = first_column(); column < width; column += TEAM_COLUMNS) {

@@ -1,4 +1,6 @@
 // Convolutions, im2col and pooling.
+#include "tensor/ops/window.h"
+
 #include "tensor/ops/product.h"
 
 enum { MANY_TAPS = 1 << 20 };
@@ -162,13 +164,65 @@ gnl_tensor *gnl_pool(gnl_tensor *x, gnl_pool_kind kind, gnl_window window) {
     return slide(&s, NULL, true, kind);
 }
 
-gnl_tensor *gnl_im2col(gnl_tensor *x, gnl_window window) {
-    sliding s = {.x = x, .window = window};
-    if (!measure(__func__, &s, NULL))
-        return NULL;
-    recipe r = describe("im2col", &s, 1);
-    r.shape = SHAPE(s.taps * s.channels, s.out[0], s.out[1], s.out[2]);
-    uint32_t *last = &r.shape.sizes[MIN(window.axes + 1, 3)];
-    *last = recipe_size(x->graph, (uint64_t)*last * s.batch);
+typedef struct columns_note {
+    sliding sliding;
+    tensor_type type;
+    const gnl_tensor *result;
+    uint32_t end; // of its nodes in the graph
+} columns_note;
+
+static gnl_tensor *make_columns(const void *user, box part) {
+    const columns_note *note = user;
+    recipe r = describe("im2col", &note->sliding, 1);
+    r.type = note->type;
+    r.shape = part.shape;
+    r.note = note;
+    recipe_add_first(&r, part);
     return recipe_node(&r);
+}
+
+gnl_tensor *window_columns(gnl_tensor *x, gnl_window window, tensor_type type) {
+    sliding s = {.x = x, .window = window};
+    if (!measure("gnl_im2col", &s, NULL))
+        return NULL;
+    columns_note *note = arena_alloc(&x->graph->memory, 1, sizeof *note);
+    if (!note)
+        return GRAPH_FAIL(x->graph, GNL_ERROR_MEMORY, "out of host memory");
+    *note = (columns_note){.sliding = s, .type = type};
+    tensor_shape shape = SHAPE(s.taps * s.channels, s.out[0], s.out[1], s.out[2]);
+    uint32_t *last = &shape.sizes[MIN(window.axes + 1, 3)];
+    *last = recipe_size(x->graph, (uint64_t)*last * s.batch);
+    gnl_tensor *result = parts_compute(&(parts){.make = make_columns, .user = note}, shape);
+    note->result = result;
+    note->end = (uint32_t)x->graph->node_count;
+    return result;
+}
+
+gnl_tensor *gnl_im2col(gnl_tensor *x, gnl_window window) {
+    return window_columns(x, window, TENSOR_F32);
+}
+
+static const columns_note *find_columns(const gnl_tensor *root) {
+    const gnl_graph *graph = root->graph;
+    const columns_note *note = recipe_note(root, "im2col");
+    for (size_t i = graph->node_count; !note && !root->op && !root->external && i-- > 0;) {
+        const gnl_tensor *node = graph->nodes[i];
+        if (node->target && node->target->root == root && !(note = recipe_note(node->sources[0], "im2col")))
+            return NULL;
+    }
+    return note && note->result == root ? note : NULL;
+}
+
+gnl_tensor *window_product(const gnl_tensor *columns, gnl_tensor *b) {
+    const gnl_tensor *root = columns->root;
+    bool whole = tensor_is_even(columns, 0) && columns->type == root->type && columns->shape[0] == root->shape[0] &&
+                 columns->shape[1] == tensor_rows(root) && tensor_rows(b) == b->shape[1];
+    const columns_note *note = whole ? find_columns(root) : NULL;
+    if (!note || !op_unchanged_since(root, note->end) || !op_unchanged_since(note->sliding.x, note->end) ||
+        4 * (uint64_t)columns->shape[1] * b->shape[1] + MIB > b->graph->caps.max_binding_bytes)
+        return NULL;
+    const sliding *s = &note->sliding;
+    gnl_tensor *planes = convolve(s, gnl_reshape(b, SHAPE(s->taps, s->channels, b->shape[1])));
+    planes = gnl_reshape(planes, SHAPE(columns->shape[1] / s->batch, b->shape[1], s->batch));
+    return gnl_reshape(gnl_transpose(planes, 1, 2), SHAPE(columns->shape[1], b->shape[1]));
 }
