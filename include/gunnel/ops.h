@@ -89,6 +89,8 @@ typedef struct gnl_scores {
 
 // Of each row. A row whose keys are all hidden gives zeros.
 GNL_API gnl_tensor *gnl_softmax(gnl_tensor *x, gnl_scores scores);
+// The logarithm of a plain softmax, which stays finite where the softmax is 0.
+GNL_API gnl_tensor *gnl_log_softmax(gnl_tensor *x);
 // Attention that never stores its scores. Queries [d, n, heads, batch], keys [d, m, h, batch] and values
 // [e, m, h, batch] give [e * heads, n, batch]. Adjacent query heads share a key head. `e` is a multiple of 8, up to
 // 512.

@@ -57,6 +57,19 @@ static void check_softmax(op_suite *s, tensor_shape shape, unsigned extras, unsi
     check_end(&s->suite, &c, "softmax of %u", x.size[0]);
 }
 
+// Most of these chances are too small for a float.
+static void check_log_softmax(op_suite *s) {
+    check c = op_begin(s);
+    sample x = sample_random(&c, SHAPE(37), AS_F32);
+    double sum = 0;
+    FOR_PLACES (p, x)
+        sum += exp(256.0 * x.values[p.index]);
+    FOR_PLACES (p, x)
+        x.values[p.index] = (float)(256.0 * x.values[p.index] - log(sum));
+    sample_expect(&c, gnl_log_softmax(gnl_scale(x.tensor, 256)), x, CHECK_FLOAT_TOLERANCE);
+    check_end(&s->suite, &c, "log softmax");
+}
+
 typedef struct attention_case {
     uint32_t key_size, value_size, queries, keys;
     unsigned extras, layout;
@@ -170,5 +183,6 @@ void op_cases_attention(op_suite *s) {
         check_rotary(s, (gnl_rotary_kind)kind, false);
     check_rotary(s, GNL_ROTARY_ADJACENT, true);
     check_rotary(s, GNL_ROTARY_HALVES, true);
-    check_timestep_embedding(s);
+    check_log_softmax(s);
+check_timestep_embedding(s);
 }

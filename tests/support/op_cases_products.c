@@ -36,7 +36,7 @@ void op_cases_products(op_suite *s) {
     }
 }
 
-typedef enum window_op { CONV, DEPTHWISE, TRANSPOSED, IM2COL, MAX_POOL, MEAN_POOL, INSIDE_POOL } window_op;
+typedef enum window_op { CONV, COLUMNS_PRODUCT, DEPTHWISE, TRANSPOSED, IM2COL, MAX_POOL, MEAN_POOL, INSIDE_POOL } window_op;
 
 typedef struct window_case {
     window_op kind;
@@ -99,11 +99,23 @@ static void fill_plane(window_op kind, const meeting *list, size_t count, const 
     }
 }
 
+// As ggml spells the convolution of an image.
+static gnl_tensor *multiply_columns(gnl_tensor *filters, gnl_tensor *x, gnl_window window) {
+    gnl_tensor *columns = gnl_im2col(x, window);
+    if (!columns || !filters)
+        return NULL;
+    const uint32_t *size = columns->shape, channels = filters->shape[3];
+    gnl_tensor *product = gnl_batched_matmul(gnl_reshape(columns, SHAPE(size[0], tensor_rows(columns))), gnl_reshape(filters, SHAPE(size[0], channels)));
+    return gnl_transpose(gnl_reshape(product, SHAPE(size[1], size[2], size[3], channels)), 2, 3);
+}
+
 static gnl_tensor *apply(window_op kind, gnl_tensor *filters, gnl_tensor *x, gnl_window window) {
     if (kind >= MAX_POOL)
         return gnl_pool(x, (gnl_pool_kind)(kind - MAX_POOL), window);
     if (kind == IM2COL)
         return gnl_im2col(x, window);
+    if (kind == COLUMNS_PRODUCT)
+        return multiply_columns(filters, x, window);
     return (kind == CONV ? gnl_conv : kind == DEPTHWISE ? gnl_conv_depthwise : gnl_conv_transposed)(filters, x, window);
 }
 
@@ -117,7 +129,7 @@ static void run_window(op_suite *s, window_case t) {
         out[axis] = t.kind == TRANSPOSED ? (t.in[axis] - 1) * w.stride[axis] + reach - 2 * w.padding[axis]
                                          : (t.in[axis] + 2 * w.padding[axis] - reach) / w.stride[axis] + 1;
     }
-    bool mixes = t.kind == CONV || t.kind == TRANSPOSED;
+    bool mixes = t.kind == CONV || t.kind == COLUMNS_PRODUCT || t.kind == TRANSPOSED;
     uint32_t inputs = mixes ? t.channels : 1, outputs = mixes ? t.out_channels : t.channels;
     size_t in_plane = (size_t)t.in[0] * t.in[1] * t.in[2], out_plane = (size_t)out[0] * out[1] * out[2], count;
     sample x = sample_random(&c, with_planes(w.axes, t.in, t.channels, t.batch), t.layout);
@@ -139,6 +151,9 @@ static void run_window(op_suite *s, window_case t) {
                    expected.values + first, t.kind == IM2COL ? taps * outputs : taps);
     }
     sample_expect(&c, apply(t.kind, filters.tensor, x.tensor, w), expected, CHECK_FLOAT_TOLERANCE);
+    for (size_t i = 0; c.plan && t.kind == COLUMNS_PRODUCT && i < c.plan->step_count; i++)
+        if (strstr(c.plan->steps[i].label, "im2col"))
+            (void)GRAPH_FAIL(&c.graph, GNL_ERROR_DEVICE, "the columns were stored");
     check_end(&s->suite, &c, "window op %d over %u x %u x %u", t.kind, t.in[0], t.in[1], t.in[2]);
 }
 
@@ -152,7 +167,9 @@ void op_cases_windows(op_suite *s) {
         {CONV, {7, 5, 6}, 2, 3, 2, volume, AS_F32},
         {CONV, {61, 67, 1}, 13, 29, 2, image, AS_F32},
         {CONV, {27, 15, 22}, 11, 41, 2, volume, AS_F16 | AS_STRIDED},
-        {TRANSPOSED, {7, 1, 1}, 3, 2, 2, signal, AS_F32},
+        {COLUMNS_PRODUCT, {19, 17, 1}, 7, 2, 2, image, AS_F32},
+{IM2COL, {19, 17, 1}, 7, 0, 2, image, AS_F32},
+{TRANSPOSED, {7, 1, 1}, 3, 2, 2, signal, AS_F32},
         {TRANSPOSED, {3, 4, 2}, 2, 3, 2, volume, AS_F32},
         {TRANSPOSED, {41, 30, 1}, 17, 19, 2, image, AS_F32},
         {DEPTHWISE, {9, 7, 1}, 5, 0, 2, image, AS_STRIDED},

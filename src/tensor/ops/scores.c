@@ -33,11 +33,17 @@ static bool add_scores(recipe *r, gnl_scores scores, tensor_shape shape) {
     return true;
 }
 
-gnl_tensor *gnl_softmax(gnl_tensor *x, gnl_scores scores) {
-    if (!recipe_takes_floats(__func__, x))
-        return NULL;
-    recipe r = {.name = "softmax", .shape = tensor_shape_of(x), .inputs = {{"x", x}}, .sums = "f32", .tops = "f32"};
+static gnl_tensor *softmax(gnl_tensor *x, gnl_scores scores, bool logarithm) {
+    recipe r = {.name = "softmax", .shape = tensor_shape_of(x), .inputs = {{"x", x}}, .constants = {{"LOGARITHM", logarithm}}, .sums = "f32", .tops = "f32"};
     return add_scores(&r, scores, r.shape) ? recipe_rows(&r) : NULL;
+}
+
+gnl_tensor *gnl_softmax(gnl_tensor *x, gnl_scores scores) {
+    return recipe_takes_floats(__func__, x) ? softmax(x, scores, false) : NULL;
+}
+
+gnl_tensor *gnl_log_softmax(gnl_tensor *x) {
+    return recipe_takes_floats(__func__, x) ? softmax(x, (gnl_scores){.scale = 1}, true) : NULL;
 }
 
 static gnl_tensor *attend_few(recipe *r, const gnl_tensor *queries, const gnl_tensor *values) {

@@ -20,6 +20,10 @@ fn run_row(row: u32, start: u32, width: u32, live: bool, lanes: u32) {
     }
     let factor = reciprocal_or_zero(team_sum(total(sums), lanes) + weight_of(sink, top));
     for (var column = first_column(); column < width; column += TEAM_COLUMNS) {
+        #if LOGARITHM
+        emit(row, column, live, lanes, scores_at(start, at, column) - top + log(factor));
+        #else
         emit(row, column, live, lanes, weights_of(scores_at(start, at, column), vec4f(top)) * factor);
+        #end
     }
 }
