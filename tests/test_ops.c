@@ -15,7 +15,7 @@ static op_suite open_suite(const char *limits, gpu_class kind, bool shares_shade
     gnl_error error;
     gnl_device *device = gnl_device_open(&(gnl_device_desc){.limits = limits}, &error);
     assert_ok(device, error);
-    op_suite s = {{.device = device, .caps = *gpu_capabilities(device), .report = report}, shares_shaders};
+    op_suite s = {{.device = device, .caps = *gpu_capabilities(device), .report = report}, shares_shaders, 0};
     s.suite.caps.kind = kind;
     return s;
 }

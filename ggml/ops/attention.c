@@ -25,12 +25,25 @@ static gnl_tensor *translate_attention(translation *t, const struct ggml_tensor 
 static const struct ggml_tensor *joined_heads(const struct ggml_tensor *x) {
     const struct ggml_tensor *matrix = x->view_src;
     bool same = matrix && ggml_is_contiguous(x) && ggml_is_contiguous(matrix) && ggml_is_matrix(matrix) &&
-                matrix->type == x->type && matrix->ne[0] == x->ne[0] * x->ne[1] && matrix->ne[1] == x->ne[2] && x->ne[3] == 1;
+                matrix->type == x->type && matrix->ne[0] == x->ne[0] * x->ne[1] && matrix->ne[1] == x->ne[2] &&
+                x->ne[3] == 1;
     return same ? matrix : NULL;
 }
 
 static gnl_tensor *translate_rope(translation *t, const struct ggml_tensor *node) {
-    enum { COLUMNS = 1, MODE, TRAINED_CONTEXT = 4, BASE, SCALE, EXTRAPOLATION, MAGNITUDE, FAST, SLOW, SECTIONS, FIRST = 15 };
+    enum {
+        COLUMNS = 1,
+        MODE,
+        TRAINED_CONTEXT = 4,
+        BASE,
+        SCALE,
+        EXTRAPOLATION,
+        MAGNITUDE,
+        FAST,
+        SLOW,
+        SECTIONS,
+        FIRST = 15
+    };
     static const int32_t modes[] = {[GNL_ROTARY_ADJACENT] = GGML_ROPE_TYPE_NORMAL,
                                     [GNL_ROTARY_HALVES] = GGML_ROPE_TYPE_NEOX,
                                     [GNL_ROTARY_SECTIONS] = GGML_ROPE_TYPE_MROPE,

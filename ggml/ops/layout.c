@@ -6,7 +6,8 @@
 static gnl_tensor *translate_concat(translation *t, const struct ggml_tensor *node) {
     if (ggml_is_quantized(node->type))
         return NULL;
-    return gnl_concat(translate_source(t, node->src[0]), translate_source(t, node->src[1]), (unsigned)node->op_params[0]);
+    return gnl_concat(translate_source(t, node->src[0]), translate_source(t, node->src[1]),
+                      (unsigned)node->op_params[0]);
 }
 
 static gnl_tensor *translate_pad(translation *t, const struct ggml_tensor *node) {

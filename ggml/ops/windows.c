@@ -15,8 +15,10 @@ static gnl_window window_of(const struct ggml_tensor *node, uint32_t axes, uint3
 }
 
 static gnl_tensor *translate_im2col(translation *t, const struct ggml_tensor *node) {
-    gnl_window window = node->op == GGML_OP_IM2COL ? window_of(node, node->op_params[6] ? 2 : 1, 2) : window_of(node, 3, 3);
-    return window_columns(translate_source(t, node->src[1]), window, node->type == GGML_TYPE_F16 ? TENSOR_F16 : TENSOR_F32);
+    gnl_window window =
+        node->op == GGML_OP_IM2COL ? window_of(node, node->op_params[6] ? 2 : 1, 2) : window_of(node, 3, 3);
+    return window_columns(translate_source(t, node->src[1]), window,
+                          node->type == GGML_TYPE_F16 ? TENSOR_F16 : TENSOR_F32);
 }
 
 static gnl_tensor *translate_conv(translation *t, const struct ggml_tensor *node) {
@@ -51,7 +53,8 @@ static gnl_tensor *translate_pool(translation *t, const struct ggml_tensor *node
         window.padding[axis] = (uint32_t)node->op_params[1 + 2 * axes + axis];
     }
     gnl_pool_kind mean = axes == 2 ? GNL_POOL_MEAN : GNL_POOL_MEAN_INSIDE;
-    return gnl_pool(translate_source(t, node->src[0]), node->op_params[0] == GGML_OP_POOL_MAX ? GNL_POOL_MAX : mean, window);
+    return gnl_pool(translate_source(t, node->src[0]), node->op_params[0] == GGML_OP_POOL_MAX ? GNL_POOL_MAX : mean,
+                    window);
 }
 
 const translation_rule window_rules[] = {

@@ -14,6 +14,8 @@ void op_cases_all(op_suite *s) {
 check op_begin(const op_suite *s) {
     check c = check_begin(&s->suite);
     c.graph.shares_shaders = s->shares_shaders;
+    if (s->binding_bytes)
+        c.graph.caps.max_binding_bytes = s->binding_bytes;
     return c;
 }
 

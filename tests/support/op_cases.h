@@ -9,6 +9,7 @@
 typedef struct op_suite {
     check_suite suite;
     bool shares_shaders;
+    uint32_t binding_bytes; // if set, a limit that makes operations work in parts
 } op_suite;
 
 void op_cases_products(op_suite *s);

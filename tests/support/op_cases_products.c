@@ -6,16 +6,19 @@ void op_cases_products(op_suite *s) {
         uint32_t k, m, n, a_batches[2], b_batches[2];
         unsigned a_layout, b_layout;
         bool outer;
+        uint32_t binding_bytes;
     } cases[] = {
-        {1, 1, 1, {1, 1}, {1, 1}, AS_F32, AS_F32, false},
-        {67, 13, 5, {2, 3}, {4, 6}, AS_F16 | AS_STRIDED, AS_F32, false},
-        {1032, 37, 1, {1, 1}, {1, 1}, AS_F16, AS_F32, false},
-        {19, 7, 9, {2, 1}, {2, 2}, AS_F32, AS_F16, true},
-        {136, 131, 129, {2, 1}, {4, 1}, AS_F16, AS_F32, false},
-        {77, 50, 370, {1, 2}, {3, 2}, AS_F32 | AS_STRIDED, AS_F16 | AS_STRIDED, false},
-        {9, 1443, 1410, {1, 1}, {1, 1}, AS_F32, AS_F32, true},
+        {1, 1, 1, {1, 1}, {1, 1}, AS_F32, AS_F32, false, 0},
+        {67, 13, 5, {2, 3}, {4, 6}, AS_F16 | AS_STRIDED, AS_F32, false, 0},
+        {1032, 37, 1, {1, 1}, {1, 1}, AS_F16, AS_F32, false, 0},
+        {19, 7, 9, {2, 1}, {2, 2}, AS_F32, AS_F16, true, 0},
+        {136, 131, 129, {2, 1}, {4, 1}, AS_F16, AS_F32, false, 0},
+        {77, 50, 370, {1, 2}, {3, 2}, AS_F32 | AS_STRIDED, AS_F16 | AS_STRIDED, false, 0},
+        {9, 1443, 1410, {1, 1}, {1, 1}, AS_F32, AS_F32, true, 0},
+        {40, 21, 30, {2, 1}, {6, 1}, AS_F32, AS_F32, false, 3000},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        s->binding_bytes = cases[i].binding_bytes;
         check c = op_begin(s);
         uint32_t k = cases[i].k, m = cases[i].m, n = cases[i].n;
         const uint32_t *few = cases[i].a_batches, *many = cases[i].b_batches;
@@ -34,9 +37,19 @@ void op_cases_products(op_suite *s) {
         sample_expect(&c, result, expected, CHECK_FLOAT_TOLERANCE);
         check_end(&s->suite, &c, "product %u x %u x %u", m, n, k);
     }
+    s->binding_bytes = 0;
 }
 
-typedef enum window_op { CONV, COLUMNS_PRODUCT, DEPTHWISE, TRANSPOSED, IM2COL, MAX_POOL, MEAN_POOL, INSIDE_POOL } window_op;
+typedef enum window_op {
+    CONV,
+    COLUMNS_PRODUCT,
+    DEPTHWISE,
+    TRANSPOSED,
+    IM2COL,
+    MAX_POOL,
+    MEAN_POOL,
+    INSIDE_POOL
+} window_op;
 
 typedef struct window_case {
     window_op kind;
@@ -105,7 +118,8 @@ static gnl_tensor *multiply_columns(gnl_tensor *filters, gnl_tensor *x, gnl_wind
     if (!columns || !filters)
         return NULL;
     const uint32_t *size = columns->shape, channels = filters->shape[3];
-    gnl_tensor *product = gnl_batched_matmul(gnl_reshape(columns, SHAPE(size[0], tensor_rows(columns))), gnl_reshape(filters, SHAPE(size[0], channels)));
+    gnl_tensor *product = gnl_batched_matmul(gnl_reshape(columns, SHAPE(size[0], tensor_rows(columns))),
+                                             gnl_reshape(filters, SHAPE(size[0], channels)));
     return gnl_transpose(gnl_reshape(product, SHAPE(size[1], size[2], size[3], channels)), 2, 3);
 }
 
@@ -167,9 +181,8 @@ void op_cases_windows(op_suite *s) {
         {CONV, {7, 5, 6}, 2, 3, 2, volume, AS_F32},
         {CONV, {61, 67, 1}, 13, 29, 2, image, AS_F32},
         {CONV, {27, 15, 22}, 11, 41, 2, volume, AS_F16 | AS_STRIDED},
-        {COLUMNS_PRODUCT, {19, 17, 1}, 7, 2, 2, image, AS_F32},
-{IM2COL, {19, 17, 1}, 7, 0, 2, image, AS_F32},
-{TRANSPOSED, {7, 1, 1}, 3, 2, 2, signal, AS_F32},
+        {COLUMNS_PRODUCT, {9, 7, 1}, 3, 2, 2, image, AS_F32},
+        {TRANSPOSED, {7, 1, 1}, 3, 2, 2, signal, AS_F32},
         {TRANSPOSED, {3, 4, 2}, 2, 3, 2, volume, AS_F32},
         {TRANSPOSED, {41, 30, 1}, 17, 19, 2, image, AS_F32},
         {DEPTHWISE, {9, 7, 1}, 5, 0, 2, image, AS_STRIDED},
@@ -182,4 +195,8 @@ void op_cases_windows(op_suite *s) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         run_window(s, cases[i]);
+    s->binding_bytes = 20000;
+    run_window(s, (window_case){IM2COL, {19, 17, 1}, 7, 0, 2, image, AS_F32});
+    run_window(s, (window_case){COLUMNS_PRODUCT, {19, 17, 1}, 7, 2, 2, image, AS_F32});
+    s->binding_bytes = 0;
 }

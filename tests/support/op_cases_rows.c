@@ -122,4 +122,7 @@ void op_cases_rows(op_suite *s) {
     check_order(s, TOP_K, SHAPE(2100, 2), 131, AS_F32);
     check_order(s, ARGMAX, SHAPE(301, 11), 1, AS_F32);
     check_count_equal(s);
+    s->binding_bytes = 2600;
+    check_sum(s, ROW_SUM, SHAPE(150, 5, 2), AS_F32);
+    s->binding_bytes = 0;
 }

@@ -28,7 +28,8 @@ static gnl_tensor *fill(const parts *p, box part, gnl_tensor **result) {
     gnl_tensor *node = p->make(p->user, part);
     int axis = node ? axis_to_cut(p, node) : -1;
     if (axis < 0)
-        return *result ? gnl_copy(gnl_slice(parts_rows(*result, part), 0, part.first[0], part.shape.sizes[0]), node) : node;
+        return *result ? gnl_copy(gnl_slice(parts_rows(*result, part), 0, part.first[0], part.shape.sizes[0]), node)
+                       : node;
     node->graph->node_count--; // it was only a trial
     if (!*result)
         *result = graph_scratch(node->graph, node->type, part.shape);

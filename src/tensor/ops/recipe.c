@@ -80,7 +80,11 @@ gnl_tensor *recipe_node(const recipe *r) {
     op *described = arena_alloc(&graph->memory, 1, sizeof *described);
     if (!described)
         return GRAPH_FAIL(graph, GNL_ERROR_MEMORY, "out of host memory");
-    *described = (op){.name = r->name, .kind = r->kind, .generate = generate, .operands = r->kind == OP_POINTWISE, .emits_blocks = r->emits_blocks ? op_always : NULL};
+    *described = (op){.name = r->name,
+                      .kind = r->kind,
+                      .generate = generate,
+                      .operands = r->kind == OP_POINTWISE,
+                      .emits_blocks = r->emits_blocks ? op_always : NULL};
     node_desc node = {
         .op = described, .type = r->type, .shape = r->shape, .parameters = r, .parameter_bytes = sizeof *r};
     for (int i = 0, count = 0; i < TENSOR_MAX_SOURCES; i++) {
@@ -106,7 +110,8 @@ void recipe_add(recipe_value list[RECIPE_MAX_VALUES], const char *name, uint32_t
 }
 
 void recipe_add_first(recipe *r, box part) {
-    r->fours[RECIPE_MAX_VALUES - 1] = (struct recipe_four){"FIRST", {part.first[0], part.first[1], part.first[2], part.first[3]}};
+    r->fours[RECIPE_MAX_VALUES - 1] =
+        (struct recipe_four){"FIRST", {part.first[0], part.first[1], part.first[2], part.first[3]}};
 }
 
 uint32_t recipe_team(const gpu_caps *caps, uint32_t length, uint32_t share) {

@@ -36,9 +36,9 @@ typedef struct recipe {
     uint32_t threads, groups; // without them, the launch is that of tensor/places.wgsl
     uint32_t team;            // $TEAM, the threads that `team_sum` and `team_max` span
     const char *sums, *tops;  // the WGSL types of those two, where they are wanted
-    double cost; // beyond that of writing the result
-bool emits_blocks; // see op_kind
-const void *note; // for its maker to find again
+    double cost;              // beyond that of writing the result
+    bool emits_blocks;        // see op_kind
+    const void *note;         // for its maker to find again
 } recipe;
 
 // The first input names the graph. Fails it when another input belongs to another graph.

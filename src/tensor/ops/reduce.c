@@ -12,11 +12,11 @@ static gnl_tensor *moments(gnl_tensor *x, uint32_t kind, uint32_t width, float e
     if (!x)
         return NULL;
     return recipe_rows(&(recipe){.name = "moments",
-                .shape = with_width(x, width),
-                .inputs = {{"x", x}},
-                .constants = {{"KIND", kind}},
-                .values = {{"EPSILON", float_bits(epsilon)}},
-                .sums = "f32"});
+                                 .shape = with_width(x, width),
+                                 .inputs = {{"x", x}},
+                                 .constants = {{"KIND", kind}},
+                                 .values = {{"EPSILON", float_bits(epsilon)}},
+                                 .sums = "f32"});
 }
 
 gnl_tensor *gnl_norm(gnl_tensor *x, gnl_norm_kind kind, float epsilon) {

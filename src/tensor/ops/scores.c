@@ -34,7 +34,12 @@ static bool add_scores(recipe *r, gnl_scores scores, tensor_shape shape) {
 }
 
 static gnl_tensor *softmax(gnl_tensor *x, gnl_scores scores, bool logarithm) {
-    recipe r = {.name = "softmax", .shape = tensor_shape_of(x), .inputs = {{"x", x}}, .constants = {{"LOGARITHM", logarithm}}, .sums = "f32", .tops = "f32"};
+    recipe r = {.name = "softmax",
+                .shape = tensor_shape_of(x),
+                .inputs = {{"x", x}},
+                .constants = {{"LOGARITHM", logarithm}},
+                .sums = "f32",
+                .tops = "f32"};
     return add_scores(&r, scores, r.shape) ? recipe_rows(&r) : NULL;
 }
 
@@ -58,8 +63,12 @@ static gnl_tensor *attend_few(recipe *r, const gnl_tensor *queries, const gnl_te
     recipe_add(r->constants, "KEY_SIZE", queries->shape[0]);
     recipe_add(r->constants, "SPLIT", splits > 1);
     r->emits_blocks = splits == 1 && size % 32 == 0;
-if (splits == 1) return recipe_node(r);
-    recipe merge = {.name = "attend_merge", .shape = r->shape, .emits_blocks = r->shape.sizes[0] % 32 == 0, .values = {{"SPLITS", splits}}};
+    if (splits == 1)
+        return recipe_node(r);
+    recipe merge = {.name = "attend_merge",
+                    .shape = r->shape,
+                    .emits_blocks = r->shape.sizes[0] % 32 == 0,
+                    .values = {{"SPLITS", splits}}};
     r->kind = OP_OPAQUE;
     r->shape = SHAPE(size + 4, r->groups);
     merge.inputs[0] = (struct recipe_input){"blocks", recipe_node(r)};

@@ -219,7 +219,8 @@ gnl_tensor *window_product(const gnl_tensor *columns, gnl_tensor *b) {
                  columns->shape[1] == tensor_rows(root) && tensor_rows(b) == b->shape[1];
     const columns_note *note = whole ? find_columns(root) : NULL;
     if (!note || !op_unchanged_since(root, note->end) || !op_unchanged_since(note->sliding.x, note->end) ||
-        4 * (uint64_t)columns->shape[1] * b->shape[1] + 2 * (uint64_t)GPU_BINDING_ALIGNMENT > b->graph->caps.max_binding_bytes)
+        4 * (uint64_t)columns->shape[1] * b->shape[1] + 2 * (uint64_t)GPU_BINDING_ALIGNMENT >
+            b->graph->caps.max_binding_bytes)
         return NULL;
     const sliding *s = &note->sliding;
     gnl_tensor *planes = convolve(s, gnl_reshape(b, SHAPE(s->taps, s->channels, b->shape[1])));
