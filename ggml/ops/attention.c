@@ -15,6 +15,8 @@ static gnl_tensor *translate_softmax(translation *t, const struct ggml_tensor *n
 }
 
 static gnl_tensor *translate_attention(translation *t, const struct ggml_tensor *node) {
+    if (node->src[5]) // a list of the rows to attend to
+        return NULL;
     gnl_scores scores = scores_of(t, node, 3);
     scores.soft_cap = float_parameter(node, 2);
     return gnl_attend(translate_source(t, node->src[0]), translate_source(t, node->src[1]),
@@ -34,7 +36,8 @@ static gnl_tensor *translate_rope(translation *t, const struct ggml_tensor *node
     enum {
         COLUMNS = 1,
         MODE,
-        TRAINED_CONTEXT = 4,
+        UNROUNDED,
+        TRAINED_CONTEXT,
         BASE,
         SCALE,
         EXTRAPOLATION,
@@ -64,8 +67,15 @@ static gnl_tensor *translate_rope(translation *t, const struct ggml_tensor *node
     if (desc.slowdown == 0 || desc.magnitude == 0) // gunnel would take them for 1
         return NULL;
     if (desc.spared != 0) {
-        ggml_rope_yarn_corr_dims(numbers[COLUMNS], numbers[TRAINED_CONTEXT], desc.base, float_parameter(node, FAST),
-                                 float_parameter(node, SLOW), desc.ramp);
+        // The pairs that turn so often in the trained context.
+        for (int end = 0; end < 2; end++) {
+            float turns = float_parameter(node, end ? SLOW : FAST);
+            desc.ramp[end] = (float)numbers[COLUMNS] * logf((float)numbers[TRAINED_CONTEXT] / (turns * 6.2831853F)) /
+                             (2 * logf(desc.base));
+        }
+        desc.ramp[0] = fmaxf(numbers[UNROUNDED] ? desc.ramp[0] : floorf(desc.ramp[0]), 0);
+        desc.ramp[1] = fminf(numbers[UNROUNDED] ? desc.ramp[1] : ceilf(desc.ramp[1]), (float)numbers[COLUMNS] - 1);
+        desc.ramp[1] = fmaxf(desc.ramp[1], desc.ramp[0]); // it is infinite when the context is 0
         desc.magnitude *= 1 - 0.1F * logf(desc.slowdown);
     }
     // On the matrix, the rotation can join the product that makes it.

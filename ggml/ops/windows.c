@@ -43,6 +43,12 @@ static gnl_tensor *translate_ssm_conv(translation *t, const struct ggml_tensor *
     return gnl_transpose(gnl_conv_depthwise(filters, translate_source(t, node->src[0]), (gnl_window){.axes = 1}), 0, 1);
 }
 
+static gnl_tensor *translate_col2im(translation *t, const struct ggml_tensor *node) {
+    const int32_t *numbers = node->op_params;
+    return gnl_overlap_add(translate_source(t, node->src[0]), (uint32_t)numbers[1], (uint32_t)numbers[0],
+                           (uint32_t)numbers[2]);
+}
+
 // The parameters are the kind, then the sizes, strides and paddings.
 static gnl_tensor *translate_pool(translation *t, const struct ggml_tensor *node) {
     int axes = node->op == GGML_OP_POOL_2D ? 2 : 1;
@@ -58,15 +64,8 @@ static gnl_tensor *translate_pool(translation *t, const struct ggml_tensor *node
 }
 
 const translation_rule window_rules[] = {
-    {"IM2COL", translate_im2col},
-    {"IM2COL_3D", translate_im2col},
-    {"CONV_2D", translate_conv},
-    {"CONV_3D", translate_conv},
-    {"CONV_2D_DW", translate_conv},
-    {"CONV_TRANSPOSE_1D", translate_conv},
-    {"CONV_TRANSPOSE_2D", translate_conv},
-    {"SSM_CONV", translate_ssm_conv},
-    {"POOL_1D", translate_pool},
-    {"POOL_2D", translate_pool},
-    {NULL, NULL},
+    {"IM2COL", translate_im2col},          {"IM2COL_3D", translate_im2col},       {"COL2IM_1D", translate_col2im},
+    {"CONV_2D", translate_conv},           {"CONV_3D", translate_conv},           {"CONV_2D_DW", translate_conv},
+    {"CONV_TRANSPOSE_1D", translate_conv}, {"CONV_TRANSPOSE_2D", translate_conv}, {"SSM_CONV", translate_ssm_conv},
+    {"POOL_1D", translate_pool},           {"POOL_2D", translate_pool},           {NULL, NULL},
 };

@@ -37,6 +37,9 @@ GNL_API gnl_tensor *gnl_conv_transposed(gnl_tensor *filters, gnl_tensor *x, gnl_
 // A row for each place of the window, with its values channel by channel: [values, places..., batch].
 GNL_API gnl_tensor *gnl_im2col(gnl_tensor *x, gnl_window window);
 
+// Its counterpart for signals, col2im: sums [size * channels, frames] that lie `stride` apart into [width, channels].
+GNL_API gnl_tensor *gnl_overlap_add(gnl_tensor *x, uint32_t channels, uint32_t stride, uint32_t padding);
+
 typedef enum gnl_pool_kind {
     GNL_POOL_MAX,
     GNL_POOL_MEAN,        // padding counts as zeros

@@ -81,6 +81,20 @@ static void check_resize(op_suite *s, gnl_filter filter, bool corners) {
     check_end(&s->suite, &c, "resize with filter %d", filter);
 }
 
+static void check_overlap_add(op_suite *s) {
+    enum { SIZE = 7, CHANNELS = 2, FRAMES = 5, STRIDE = 3, PADDING = 2 };
+    check c = op_begin(s);
+    sample x = sample_random(&c, SHAPE(SIZE * CHANNELS, FRAMES, 2), AS_STRIDED);
+    sample expected = sample_blank(&c, SHAPE((FRAMES - 1) * STRIDE + SIZE - 2 * PADDING, CHANNELS, 2));
+    FOR_PLACES (p, x) {
+        uint32_t at = p.at[1] * STRIDE + p.at[0] % SIZE - PADDING;
+        if (at < expected.size[0])
+            *sample_at(expected, at, p.at[0] / SIZE, p.at[2], 0) += x.values[p.index];
+    }
+    sample_expect(&c, gnl_overlap_add(x.tensor, CHANNELS, STRIDE, PADDING), expected, CHECK_FLOAT_TOLERANCE);
+    check_end(&s->suite, &c, "overlap add");
+}
+
 typedef enum triangle_op { LOWER, UPPER, DIAGONAL } triangle_op;
 
 static void check_triangle(op_suite *s, triangle_op kind) {
@@ -102,6 +116,7 @@ static void check_triangle(op_suite *s, triangle_op kind) {
 }
 
 void op_cases_layout(op_suite *s) {
+    check_overlap_add(s);
     check_concat(s, 0, AS_F16);
     check_concat(s, 2, AS_STRIDED);
     for (int kind = 0; kind <= ROLL; kind++)

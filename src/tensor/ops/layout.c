@@ -98,3 +98,18 @@ gnl_tensor *gnl_diagonal(gnl_tensor *x) {
         return NULL;
     return band(x, x->shape[0], 0, 0, 0);
 }
+
+gnl_tensor *gnl_overlap_add(gnl_tensor *x, uint32_t channels, uint32_t stride, uint32_t padding) {
+    if (!recipe_takes_floats(__func__, x))
+        return NULL;
+    uint64_t length = channels ? (uint64_t)(x->shape[1] - 1) * stride + x->shape[0] / channels : 0;
+    if (!op_require(x->graph,
+                    length > 2 * (uint64_t)padding && x->shape[0] % channels == 0 && stride && stride <= INT32_MAX &&
+                        length <= INT32_MAX,
+                    "gnl_overlap_add takes rows of whole frames, a stride above 0, and padding that leaves a sample"))
+        return NULL;
+    return recipe_node(&(recipe){.name = "overlap_add",
+                                 .shape = SHAPE((uint32_t)length - 2 * padding, channels, x->shape[2], x->shape[3]),
+                                 .inputs = {{"x", x}},
+                                 .values = {{"STRIDE", stride}, {"PADDING", padding}}});
+}
