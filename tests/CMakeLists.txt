@@ -8,6 +8,8 @@ target_link_libraries(test_support PUBLIC gunnel_hub PkgConfig::CMOCKA)
 
 add_executable(quant_filter oracle/quant_filter.c)
 target_link_libraries(quant_filter PRIVATE gunnel_core)
+add_executable(grammar_walk oracle/grammar_walk.c)
+target_link_libraries(grammar_walk PRIVATE test_support)
 
 # Each test_*.c is a cmocka program.
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)

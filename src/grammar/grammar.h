@@ -40,9 +40,11 @@ typedef struct schema_desc {
     const json_t *root;   // what `schema` is part of, and "$ref" points into; NULL is `schema` itself
     const char *name;     // of the root, for messages: "tools[0].function.parameters"
     bool object_only;     // the value must also be an object
+    bool lenient;         // skip the keywords that cannot be enforced or are malformed
     // If the whole value is a string, it has no quotes or escapes, and does not contain this: "\n</parameter>".
     const char *bare_until;
-    // Gemma 4's notation: strings have no escapes and stand between two of this marker; keys have no quotes.
+    // Gemma 4's notation: strings have no escapes and stand between two of this marker; keys have no quotes, and
+    // the required ones are sorted.
     const char *quote;
 } schema_desc;
 

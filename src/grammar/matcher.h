@@ -23,6 +23,8 @@ void matcher_free(matcher *m);
 const uint32_t *matcher_mask(matcher *m, gnl_error *error);
 // Fails with GNL_ERROR_ARGUMENT, and stays where it was, if the grammar does not allow `token` here.
 bool matcher_accept(matcher *m, int32_t token, gnl_error *error);
+// The same for ordinary bytes, such as the rest of a token. If over 255 of them fail, some may have been taken.
+bool matcher_accept_bytes(matcher *m, span bytes, gnl_error *error);
 
 // The reply may end here.
 bool matcher_is_complete(const matcher *m);

@@ -1,0 +1,257 @@
+#include "grammar/conjunction.h"
+
+#include "base/numbers.h"
+
+#include <math.h>
+
+static void append(schema_reader *r, conjunction *all, const json_t *item) {
+    if (all->count == MAX_CONJUNCTS)
+        schema_refuse(r, all->items[0], GNL_ERROR_LIMIT, "allOf", "and its like join more than 64 schemas; join fewer");
+    else
+        all->items[all->count++] = item;
+}
+
+static bool has_item(const conjunction *all, const json_t *item) {
+    for (uint32_t i = 0; i < all->count; i++)
+        if (all->items[i] == item)
+            return true;
+    return false;
+}
+
+void conjunction_add(schema_reader *r, conjunction *all, const json_t *schema) {
+    if (!schema || has_item(all, schema) || !grammar_spend(r->g, 30))
+        return;
+    schema_traits traits = schema_check(r, schema);
+    if (r->g->failure.status)
+        return;
+    all->excluded |= traits.excluded;
+    all->hinted |= traits.hinted;
+    all->typed |= traits.typed;
+    // Leaving out those that only refer to others lets all the uses of a definition share its rule.
+    if (traits.constrains)
+        append(r, all, schema);
+    conjunction_add(r, all, schema_referent(r, schema));
+    const json_t *parts = json_object_get(schema, "allOf");
+    for (size_t i = 0; i < json_array_size(parts); i++)
+        conjunction_add(r, all, json_array_get(parts, i));
+}
+
+conjunction conjunction_branch(schema_reader *r, const conjunction *all, const json_t *branches, size_t index) {
+    conjunction chosen = *all;
+    append(r, &chosen, branches);
+    conjunction_add(r, &chosen, json_array_get(branches, index));
+    return chosen;
+}
+
+conjunction conjunction_property(schema_reader *r, const conjunction *all, const char *key) {
+    conjunction value = {0};
+    for (uint32_t i = 0; i < all->count && grammar_spend(r->g, 10 + (key ? strlen(key) : 0)); i++) {
+        const json_t *declared = json_object_get(json_object_get(all->items[i], "properties"), key);
+        conjunction_add(r, &value, declared ? declared : json_object_get(all->items[i], "additionalProperties"));
+    }
+    return value;
+}
+
+// Drafts before 2020 write a tuple as a list in "items".
+static const json_t *prefix_of(const json_t *schema) {
+    const json_t *items = json_object_get(schema, "items");
+    return json_is_array(items) ? items : json_object_get(schema, "prefixItems");
+}
+
+conjunction conjunction_item(schema_reader *r, const conjunction *all, size_t index) {
+    conjunction value = {0};
+    for (uint32_t i = 0; i < all->count; i++) {
+        const json_t *own = json_array_get(prefix_of(all->items[i]), index);
+        const json_t *rest = json_object_get(all->items[i], "items");
+        if (json_is_array(rest))
+            rest = json_object_get(all->items[i], "additionalItems");
+        conjunction_add(r, &value, own ? own : rest);
+    }
+    return value;
+}
+
+size_t conjunction_prefix_length(const conjunction *all) {
+    size_t length = 0;
+    for (uint32_t i = 0; i < all->count; i++)
+        length = MAX(length, json_array_size(prefix_of(all->items[i])));
+    return length;
+}
+
+const json_t *conjunction_find(const conjunction *all, const char *keyword) {
+    for (uint32_t i = 0; i < all->count; i++)
+        if (json_object_get(all->items[i], keyword))
+            return all->items[i];
+    return NULL;
+}
+
+const json_t *conjunction_open_union(const conjunction *all, const json_t **owner) {
+    for (uint32_t i = 0; i < 2 * all->count; i++) {
+        *owner = all->items[i / 2];
+        const json_t *branches = json_object_get(*owner, i % 2 ? "oneOf" : "anyOf");
+        if (branches && !has_item(all, branches))
+            return branches;
+    }
+    return NULL;
+}
+
+// The greatest of the lower bounds with this keyword, or with a `sign` of -1, the least of the upper ones.
+static double tightest(const conjunction *all, const char *keyword, double sign, bool exclusive) {
+    double bound = -INFINITY;
+    for (uint32_t i = 0; i < all->count; i++) {
+        const json_t *given = json_object_get(all->items[i], keyword);
+        if (!json_is_number(given))
+            continue;
+        double value = sign * json_number_value(given);
+        // A large integer may have been rounded outwards.
+        if (exclusive || (json_is_integer(given) && fabs(value) >= 0x1p53))
+            value = nextafter(value, INFINITY);
+        bound = fmax(bound, value);
+    }
+    return sign * bound;
+}
+
+void conjunction_counts(const conjunction *all, const char *minimum, const char *maximum, uint32_t *least,
+                        uint32_t *most) {
+    *least = (uint32_t)fmin(fmax(tightest(all, minimum, 1, false), 0), INT32_MAX);
+    *most = (uint32_t)fmin(fmax(tightest(all, maximum, -1, false), 0), GRAMMAR_UNBOUNDED);
+}
+
+void conjunction_bounds(const conjunction *all, double *least, double *most) {
+    *least = fmax(tightest(all, "minimum", 1, false), tightest(all, "exclusiveMinimum", 1, true));
+    *most = fmin(tightest(all, "maximum", -1, false), tightest(all, "exclusiveMaximum", -1, true));
+}
+
+static void require(schema_reader *r, json_t *names, const json_t *name) {
+    if (json_is_string(name) && grammar_spend(r->g, 30 + json_string_length(name)))
+        grammar_has_memory(r->g, !json_object_set_new(names, json_string_value(name), json_true()));
+}
+
+json_t *conjunction_required(schema_reader *r, const conjunction *all) {
+    json_t *names = json_object();
+    for (uint32_t i = 0; i < all->count; i++) {
+        // Pydantic leaves a discriminator with a default out of "required", and yet needs it.
+        if (json_object_get(all->items[i], "oneOf"))
+            require(r, names, json_object_get(json_object_get(all->items[i], "discriminator"), "propertyName"));
+        const json_t *listed = json_object_get(all->items[i], "required");
+        for (size_t k = 0; k < json_array_size(listed); k++)
+            require(r, names, json_array_get(listed, k));
+    }
+    return names;
+}
+
+static unsigned type_of(const json_t *value) {
+    // In the order of json_type.
+    static const uint8_t types[] = {TYPE_OBJECT,  TYPE_ARRAY,   TYPE_STRING,  TYPE_INTEGER,
+                                    TYPE_INTEGER, TYPE_BOOLEAN, TYPE_BOOLEAN, TYPE_NULL};
+    return json_real_value(value) != floor(json_real_value(value)) ? TYPE_FRACTION : types[json_typeof(value)];
+}
+
+static bool values_equal(const json_t *a, const json_t *b) {
+    if (json_typeof(a) != json_typeof(b) && json_is_number(a) && json_is_number(b))
+        return json_number_value(a) == json_number_value(b);
+    return json_equal(a, b);
+}
+
+bool values_may_be_equal(const json_t *a, const json_t *b) {
+    return type_of(a) & type_of(b) & (TYPE_ARRAY | TYPE_OBJECT) || values_equal(a, b);
+}
+
+static bool lists(schema_reader *r, const json_t *list, const json_t *value,
+                  bool (*equal)(const json_t *, const json_t *)) {
+    uint64_t cost = 2 + json_string_length(value) / 64 + (type_of(value) >= TYPE_ARRAY ? 1000 : 0);
+    for (size_t i = 0; i < json_array_size(list) && grammar_spend(r->g, cost); i++)
+        if (equal(value, json_array_get(list, i)))
+            return true;
+    return false;
+}
+
+// With `equal` telling which of the first list's values the others have.
+static json_t *common_values(schema_reader *r, const conjunction *all, bool (*equal)(const json_t *, const json_t *)) {
+    json_t *only = json_object_get(conjunction_find(all, "const"), "const");
+    const json_t *list = only ? NULL : json_object_get(conjunction_find(all, "enum"), "enum");
+    if (!only && !list)
+        return NULL;
+    json_t *values = json_array();
+    for (size_t k = 0; k < (only ? 1 : json_array_size(list)) && grammar_spend(r->g, 20 * all->count); k++) {
+        json_t *value = only ? only : json_array_get(list, k);
+        bool allowed = !(type_of(value) & all->excluded);
+        for (uint32_t i = 0; allowed && i < all->count; i++) {
+            const json_t *constant = json_object_get(all->items[i], "const");
+            const json_t *other = json_object_get(all->items[i], "enum");
+            allowed =
+                (!constant || equal(value, constant)) && (!other || other == list || lists(r, other, value, equal));
+        }
+        if (allowed)
+            grammar_has_memory(r->g, !json_array_append(values, value));
+    }
+    grammar_has_memory(r->g, values != NULL);
+    return values;
+}
+
+json_t *conjunction_values(schema_reader *r, const conjunction *all) {
+    return common_values(r, all, values_equal);
+}
+
+static bool disjoint(schema_reader *r, const conjunction *a, const conjunction *b, uint32_t depth);
+
+static bool values_differ(schema_reader *r, const conjunction *a, const conjunction *b) {
+    json_t *ours = common_values(r, a, values_may_be_equal);
+    json_t *theirs = ours ? common_values(r, b, values_may_be_equal) : NULL;
+    bool differ = ours != NULL;
+    for (size_t i = 0; differ && i < json_array_size(ours); i++) {
+        const json_t *value = json_array_get(ours, i);
+        differ = theirs ? !lists(r, theirs, value, values_may_be_equal) : type_of(value) & b->excluded;
+    }
+    json_decref(ours);
+    json_decref(theirs);
+    return differ;
+}
+
+static bool a_property_differs(schema_reader *r, const conjunction *a, const conjunction *b, uint32_t depth) {
+    json_t *names = conjunction_required(r, a);
+    bool differs = false;
+    for (void *at = json_object_iter(names); at && !differs; at = json_object_iter_next(names, at)) {
+        conjunction ours = conjunction_property(r, a, json_object_iter_key(at));
+        conjunction theirs = conjunction_property(r, b, json_object_iter_key(at));
+        differs = disjoint(r, &ours, &theirs, depth - 1);
+    }
+    json_decref(names);
+    return differs;
+}
+
+// Whether something about `a` rules out `b`.
+static bool excludes(schema_reader *r, const conjunction *a, const conjunction *b, uint32_t depth) {
+    unsigned common = TYPE_ANY & ~(a->excluded | b->excluded);
+    if (!common || values_differ(r, a, b))
+        return true;
+    if (!(common & ~TYPE_NUMBER)) {
+        double least, most, other_least, other_most;
+        conjunction_bounds(a, &least, &most);
+        conjunction_bounds(b, &other_least, &other_most);
+        if (most < other_least && fabs(most) < 0x1p52)
+            return true;
+    }
+    if (!depth)
+        return false;
+    if (common == TYPE_OBJECT && a_property_differs(r, a, b, depth))
+        return true;
+    const json_t *owner, *branches = conjunction_open_union(a, &owner);
+    for (size_t i = 0; i < json_array_size(branches); i++) {
+        conjunction branch = conjunction_branch(r, a, branches, i);
+        if (!disjoint(r, &branch, b, depth - 1))
+            return false;
+    }
+    return branches != NULL;
+}
+
+static bool disjoint(schema_reader *r, const conjunction *a, const conjunction *b, uint32_t depth) {
+    return grammar_spend(r->g, 100) && (excludes(r, a, b, depth) || excludes(r, b, a, depth));
+}
+
+bool conjunctions_disjoint(schema_reader *r, const conjunction *a, const conjunction *b) {
+    // The difference is nearly always close to the top, and recursive schemas go down forever.
+    for (uint32_t depth = 1; depth <= 3; depth++)
+        if (disjoint(r, a, b, depth))
+            return true;
+    return false;
+}

@@ -1,0 +1,221 @@
+"""What random walks write under a schema's masks is valid to jsonschema, and valid values can be written.
+
+In schemas.json, a `short` schema ends a reply within about 150 tokens, even for a model with random weights.
+"""
+
+import datetime
+import enum
+import json
+import random
+import re
+import subprocess
+import uuid
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Literal
+
+import pydantic
+import pytest
+from jsonschema import Draft7Validator, Draft202012Validator
+from jsonschema.validators import validator_for
+
+CASES = json.loads(Path(__file__).with_name("schemas.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture(scope="module")
+def walk(gunnel, shared):
+    def run(jobs, vocabulary="llama-spm"):
+        lines = "".join(json.dumps({"seed": seed, "hurry_after": 40, **job}) for seed, job in enumerate(jobs))
+        command = [gunnel.path.parent / "tests/grammar_walk", shared / f"fixtures/vocab/ggml-vocab-{vocabulary}.gguf"]
+        result = subprocess.run(command, input=lines, capture_output=True, text=True, timeout=600, check=False)
+        assert result.returncode == 0, result.stderr
+        return list(zip(jobs, map(json.loads, result.stdout.splitlines()), strict=True))
+
+    return run
+
+
+def validator(schema):
+    kind = validator_for(schema, Draft202012Validator)
+    return kind(schema, format_checker=kind.FORMAT_CHECKER)
+
+
+def check_walks(job, answer):
+    """Returns the texts of the walks that ended."""
+    texts = [walk["text"] for walk in answer["walks"] if walk["text"] is not None]
+    for text in texts:
+        value = json.loads(text)
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()  # refuses lone surrogates and infinities
+        assert validator(job["schema"]).is_valid(value), (job["schema"], text)
+    return texts
+
+
+def spellings(value):
+    return [
+        json.dumps(value),
+        json.dumps(value, indent=2, ensure_ascii=False),
+        json.dumps(value, separators=(",", ":")),
+    ]
+
+
+@pytest.mark.parametrize("vocabulary", ["llama-spm", "gpt-2", "starcoder"])
+def test_walks_validate_and_examples_fit(walk, vocabulary):
+    assert sum(case["short"] for case in CASES) >= 20
+    jobs = [
+        {**case, "walks": 10, "checks": 1, "texts": [text for value in case["examples"] for text in spellings(value)]}
+        | ({"hurry_after": 1000} if case["short"] else {})
+        for case in CASES
+    ]
+    for job, answer in walk(jobs, vocabulary):
+        assert answer["error"] is None
+        assert all(answer["fits"]), job["name"]
+        assert len(check_walks(job, answer)) == 10, job["name"]
+        assert not job["short"] or max(walk["tokens"] for walk in answer["walks"][1::2]) <= 150, job["name"]
+
+
+class Colour(enum.Enum):
+    RED = "red"
+    BLUE = "blue"
+
+
+class Cat(pydantic.BaseModel):
+    kind: Literal["cat"] = "cat"
+    lives: Annotated[int, pydantic.Field(gt=0, le=9)]
+
+
+class Dog(pydantic.BaseModel):
+    kind: Literal["dog"] = "dog"
+    weight: pydantic.PositiveFloat
+
+
+class Owner(pydantic.BaseModel):
+    id: uuid.UUID
+    born: datetime.date
+    seen: datetime.datetime | None
+    pet: Annotated[Cat | Dog, pydantic.Field(discriminator="kind")]
+    colours: set[Colour]
+    place: tuple[int, float]
+    scores: dict[str, int]
+    balance: Decimal
+    heir: "Owner | None" = None
+
+
+def test_what_pydantic_parses(walk):
+    [(job, answer)] = walk([{"schema": Owner.model_json_schema(), "walks": 20}])
+    texts = check_walks(job, answer)
+    assert len(texts) == 20, answer["error"]
+    for text in texts:
+        pydantic.TypeAdapter(Owner.model_fields["pet"].rebuild_annotation()).validate_python(json.loads(text)["pet"])
+
+
+def test_draft_7_tuples(walk):
+    schema = {
+        "$schema": Draft7Validator.META_SCHEMA["$id"],
+        "items": [{"const": 1}],
+        "additionalItems": {"type": "null"},
+    }
+    [(job, answer)] = walk([{"schema": schema, "walks": 10, "texts": ["[1, null]", "[1, 1]", "[null]"]}])
+    assert answer["fits"] == [True, False, False]
+    assert len(check_walks(job, answer)) == 10
+
+
+def test_numbers_fit_exactly_when_they_are_in_range(walk):
+    rng = random.Random(1)
+    edges = [0, 1, -1, 9, 10, 99, 100, -128, 255, 0.1, -0.1, 0.5, 0.09, 99.99, -273.15, 1e-7, 2**31, 2**53 - 1, 1e300]
+    numbers = [
+        0,
+        2,
+        -2,
+        9,
+        10,
+        11,
+        99,
+        100,
+        101,
+        -129,
+        256,
+        0.1,
+        0.0999,
+        0.1001,
+        0.5,
+        -0.1,
+        99.99,
+        99.991,
+        -273.16,
+        2**31,
+    ]
+    jobs = []
+    for _ in range(100):
+        low, high = sorted(rng.sample(edges, 2))
+        bounds = {rng.choice(["minimum", "exclusiveMinimum"]): low, rng.choice(["maximum", "exclusiveMaximum"]): high}
+        schema = {
+            "type": rng.choice(["integer", "number"]),
+            **dict(rng.sample(list(bounds.items()), rng.randint(1, 2))),
+        }
+        jobs.append({"schema": schema, "walks": 4, "texts": [json.dumps(number) for number in numbers]})
+    for job, answer in walk(jobs):
+        expected = [validator(job["schema"]).is_valid(number) for number in numbers]
+        assert (answer["fits"] or [False] * len(numbers)) == expected, (job["schema"], answer["error"])
+        check_walks(job, answer)
+
+
+def random_pattern(rng, depth):
+    if not depth:
+        return rng.choice(["a", "b", "1", ".", "[ab]", "[^a]", r"\d", r"\w", r"\S", "[a-b1]", "é", "^", "$", ""])
+    a, b = random_pattern(rng, depth - 1), random_pattern(rng, rng.randrange(depth))
+    repeat = rng.choice(["*", "+", "?", "{2}", "{1,2}", "{2,}", "*?"])
+    return rng.choice(
+        [a + b, a + b, f"(?:{a}|{b})", f"({a}){repeat}{b}", f"({a}){repeat}", f"(?={a}){b}", f"(?!{a}){b}"]
+    )
+
+
+def test_patterns_agree_with_python(walk):
+    rng = random.Random(2)
+    jobs = []
+    for _ in range(250):
+        pattern = rng.choice(["{}", "^(?:{})$"]).format(random_pattern(rng, 3))
+        schema = {"type": "string", "pattern": pattern, "minLength": rng.randrange(3), "maxLength": rng.randint(2, 5)}
+        strings = ["".join(rng.choices("ab1 ", k=rng.randrange(5))) for _ in range(8)]
+        jobs.append({"schema": schema, "walks": 2, "texts": [json.dumps(string) for string in strings]})
+    compiled = 0
+    for job, answer in walk(jobs):
+        if "repeated lookahead" not in (answer["error"] or ""):
+            expected = [validator(job["schema"]).is_valid(json.loads(text)) for text in job["texts"]]
+            assert (answer["fits"] or [False] * 8) == expected, (job, answer["error"])
+            compiled += bool(check_walks(job, answer))
+    assert compiled > 100
+
+
+def random_schema(rng, depth):
+    def inner():
+        return random_schema(rng, depth - 1) if depth else rng.choice([True, False, {"type": "null"}, {"const": 1}])
+
+    def several():
+        return [inner() for _ in range(rng.randint(1, 3))]
+
+    types = ["null", "boolean", "integer", "number", "string", "array", "object"]
+    keywords = {
+        "type": lambda: rng.sample(types, rng.randint(1, 2)),
+        "enum": lambda: rng.sample([None, True, 0, 1, 1.0, 2.5, "", "a", "bcd", [], [1], {"a": 1}], 4),
+        "properties": lambda: {key: inner() for key in rng.sample("abc", 2)},
+        "required": lambda: rng.sample("abc", rng.randint(1, 2)),
+        "propertyNames": lambda: rng.choice([{"enum": ["a", "b", "z"]}, {"maxLength": 1}, {"pattern": "^[^a]"}]),
+        "uniqueItems": lambda: True,
+        "multipleOf": lambda: rng.randint(1, 4),
+        **dict.fromkeys(["items", "additionalProperties"], inner),
+        **dict.fromkeys(["prefixItems", "anyOf", "oneOf", "allOf"], several),
+        **dict.fromkeys(
+            [end + noun for end in ("min", "max") for noun in ("Items", "Length", "Properties", "imum")],
+            lambda: rng.randrange(3),
+        ),
+    }
+    weights = [6 if name == "type" else 1 for name in keywords]
+    return {name: keywords[name]() for name in rng.choices(list(keywords), weights, k=rng.randint(1, 4))}
+
+
+def test_random_schemas_are_enforced_or_refused(walk):
+    rng = random.Random(3)
+    compiled = 0
+    for job, answer in walk([{"schema": random_schema(rng, 2), "walks": 4, "hurry_after": 8} for _ in range(400)]):
+        assert answer["error"] is None or re.match(r'schema\S*: ("\w+" |no value)', answer["error"])
+        compiled += bool(check_walks(job, answer))
+    assert compiled > 250
