@@ -1,92 +1,100 @@
-#include "chat/completion.h"
-
-#include "base/array.h"
+// A request for completions, and the chunks or the whole of its reply.
 #include "base/numbers.h"
-#include "chat/parameters.h"
-#include "chat/request.h"
-#include "session/session.h"
+#include "chat/choice.h"
+#include "chat/conversation.h"
+#include "chat/members.h"
+#include "chat/openai.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+struct completer {
+    const gnl_model *model;
+    token_index *index; // built when first needed
+};
+
 struct completion {
-    bool chat, announced;
     json_t *body;
     json_t *envelope; // the members that every chunk repeats
-    parameters parameters;
-    gnl_tokens tokens; // the prompt, and the reply so far
-    size_t token_capacity, prompt_length, cached_tokens;
-    text reply, reasoning;
+    choice_settings settings;
+    gnl_tokens prompts[COMPLETION_MAX_CHOICES];
+    choice *choices; // `n` for each prompt
+    size_t prompt_count, choice_count;
+    bool replying;
     double start_time, first_token_time, last_token_time;
 };
 
+completer *completer_create(const gnl_model *model, gnl_error *error) {
+    completer *owner = calloc(1, sizeof *owner);
+    if (owner)
+        owner->model = model;
+    else
+        (void)FAIL_MEMORY(error);
+    return owner;
+}
+
+void completer_free(completer *owner) {
+    if (owner)
+        token_index_free(owner->index);
+    free(owner);
+}
+
+bool completer_prepare(completer *owner, gnl_error *error) {
+    if (!owner->index)
+        owner->index = token_index_create(owner->model->tokenizer, owner->model->info.vocabulary, error);
+    return owner->index != NULL;
+}
+
 // ---- The request ----
 
-static bool check_content(const json_t *message, size_t index, gnl_error *error) {
-    const json_t *content = json_object_get(message, "content");
-    return !content || json_is_null(content) || json_is_string(content) || chat_is_text_parts(content) ||
-           FAIL(error, GNL_ERROR_UNSUPPORTED,
-                "messages[%zu].content holds something other than text; give a string, or parts of type \"text\"",
-                index);
-}
-
-static bool read_messages(completion *c, const gnl_tokenizer *tokenizer, gnl_error *error) {
-    const json_t *messages = json_object_get(c->body, "messages");
-    for (size_t i = 0; i < json_array_size(messages); i++)
-        if (!check_content(json_array_get(messages, i), i, error))
+static bool read_prompts(completion *c, const gnl_model *model, api_error *error) {
+    uint32_t n = c->settings.parameters.n;
+    size_t count = c->settings.chat ? 1 : member_text_count(c->body, "prompt");
+    if (count > COMPLETION_MAX_CHOICES / n)
+        return REFUSE(error, "prompt", GNL_ERROR_LIMIT,
+                      "\"prompt\" and \"n\" ask for %zu times %u replies; ask for at most %d in one request", count, n,
+                      COMPLETION_MAX_CHOICES);
+    c->choices = calloc(count * n, sizeof *c->choices);
+    if (!c->choices)
+        return FAIL_MEMORY(&error->cause);
+    c->prompt_count = count;
+    c->choice_count = count * n;
+    for (uint32_t i = 0; i < c->choice_count; i++)
+        c->choices[i] = (choice){.settings = &c->settings, .prompt = &c->prompts[i / n], .index = i};
+    if (c->settings.chat)
+        return conversation_tokens(c->body, model->tokenizer, c->prompts, error);
+    for (size_t i = 0; i < count; i++)
+        if (!member_text(c->body, "prompt", i, model, &c->prompts[i], error))
             return false;
-    gnl_chat_desc chat = {.request_json = json_dumps(c->body, JSON_COMPACT)};
-    bool read = chat.request_json ? gnl_chat_tokens(tokenizer, &chat, &c->tokens, error) : FAIL_MEMORY(error);
-    free((void *)chat.request_json);
-    return read;
+    return true;
 }
 
-static bool read_prompt(completion *c, const gnl_tokenizer *tokenizer, gnl_error *error) {
-    const json_t *prompt = json_object_get(c->body, "prompt");
-    if (json_is_string(prompt))
-        return gnl_tokenize(tokenizer, json_string_value(prompt), json_string_length(prompt), 0, &c->tokens, error);
-    c->tokens.ids = calloc(json_array_size(prompt) + 1, sizeof *c->tokens.ids);
-    if (!c->tokens.ids)
-        return FAIL_MEMORY(error);
-    bool all_ids = json_is_array(prompt);
-    for (size_t i = 0; all_ids && i < json_array_size(prompt); i++) {
-        json_int_t id = json_integer_value(json_array_get(prompt, i));
-        all_ids = json_is_integer(json_array_get(prompt, i)) && id >= 0 && id <= INT32_MAX;
-        c->tokens.ids[c->tokens.count++] = (int32_t)id;
-    }
-    return all_ids || FAIL(error, GNL_ERROR_ARGUMENT, "\"prompt\" must be one string, or one list of token ids");
-}
-
-static bool read_request(completion *c, const gnl_model *model, const completion_desc *desc, gnl_error *error) {
-    gnl_sampling defaults = model->info.sampling;
-    defaults.seed = desc->random;
-    if (!chat_request_parse(&c->body, desc->request_json, error))
+static bool read_request(completion *c, const gnl_model *model, const completion_desc *desc, api_error *error) {
+    choice_settings *settings = &c->settings;
+    if (!members_parse(&c->body, desc->request_json, error) ||
+        !parameters_read(&settings->parameters, c->body, desc->chat, &model->info, desc->random, error) ||
+        !reply_rules_read(&settings->rules, c->body, desc->chat, model->tokenizer, error) ||
+        !read_prompts(c, model, error))
         return false;
-    if (!json_is_object(c->body))
-        return FAIL(error, GNL_ERROR_ARGUMENT, "the request must be a JSON object");
-    if (!parameters_read(&c->parameters, c->body, c->chat, defaults, error) ||
-        !(c->chat ? read_messages(c, model->tokenizer, error) : read_prompt(c, model->tokenizer, error)))
-        return false;
-    c->token_capacity = c->prompt_length = c->tokens.count;
-
     char id[32];
-    snprintf(id, sizeof id, "%s-%016" PRIx64, c->chat ? "chatcmpl" : "cmpl", desc->random);
-    const char *chat_kind = c->parameters.stream ? "chat.completion.chunk" : "chat.completion";
-    c->envelope = json_pack("{ss ss sI ss}", "id", id, "object", c->chat ? chat_kind : "text_completion", "created",
+    snprintf(id, sizeof id, "%s-%016" PRIx64, desc->chat ? "chatcmpl" : "cmpl", desc->random);
+    const char *chat_kind = settings->parameters.stream ? "chat.completion.chunk" : "chat.completion";
+    c->envelope = json_pack("{ss ss sI ss}", "id", id, "object", desc->chat ? chat_kind : "text_completion", "created",
                             (json_int_t)desc->created, "model", desc->model_name);
-    return c->envelope || FAIL(error, GNL_ERROR_ARGUMENT, "the model's name is not valid UTF-8; rename it");
+    return c->envelope || REFUSE(error, NULL, GNL_ERROR_ARGUMENT, "the model's name is not valid UTF-8; rename it");
 }
 
-completion *completion_create(const gnl_model *model, const completion_desc *desc, gnl_error *error) {
+completion *completion_create(const completer *owner, const completion_desc *desc, api_error *error) {
     completion *c = calloc(1, sizeof *c);
     if (!c) {
-        (void)FAIL_MEMORY(error);
+        (void)FAIL_MEMORY(&error->cause);
         return NULL;
     }
-    c->chat = desc->chat;
+    c->settings.chat = desc->chat;
+    c->settings.random = desc->random;
     c->start_time = c->first_token_time = c->last_token_time = desc->seconds;
-    if (read_request(c, model, desc, error))
+    if (read_request(c, owner->model, desc, error))
         return c;
     completion_free(c);
     return NULL;
@@ -95,132 +103,139 @@ completion *completion_create(const gnl_model *model, const completion_desc *des
 void completion_free(completion *c) {
     if (!c)
         return;
+    for (size_t i = 0; i < c->choice_count; i++)
+        choice_free(&c->choices[i]);
+    for (size_t i = 0; i < c->prompt_count; i++)
+        free(c->prompts[i].ids);
+    reply_rules_free(&c->settings.rules);
     json_decref(c->body);
     json_decref(c->envelope);
-    free(c->tokens.ids);
-    text_free(&c->reply);
-    text_free(&c->reasoning);
+    free(c->settings.parameters.biases);
+    free(c->choices);
     free(c);
 }
 
-static size_t reply_length(const completion *c) {
-    return c->tokens.count - c->prompt_length;
+bool completion_is_stream(const completion *c) {
+    return c->settings.parameters.stream;
 }
 
-// Brings back what the lost session was holding: the part it was in, half a character, or the start of a stop string.
-static bool restore_held_text(const completion *c, gnl_session *session, gnl_request request, gnl_error *error) {
-    request.prompt_length = c->prompt_length;
-    bool fine = reply_parts_begin(&session->parts, session->model->tokenizer, &request, error);
-    for (size_t i = c->prompt_length; fine && i < c->tokens.count; i++)
-        fine = reply_parts_add(&session->parts, &(gnl_piece){.token = c->tokens.ids[i]}, error);
-    return fine;
-}
-
-bool completion_start(completion *c, gnl_session *session, gnl_error *error) {
-    const parameters *asked = &c->parameters;
-    const gnl_request request = {
-        .prompt = c->tokens.ids,
-        .prompt_length = c->tokens.count,
-        .max_tokens = asked->max_tokens ? asked->max_tokens - (uint32_t)reply_length(c) : 0,
-        .sampling = &asked->sampling,
-        .stop = asked->stop,
-        .stop_count = asked->stop_count,
-        .ignore_end = asked->ignore_end,
-        .raw_text = !c->chat,
-    };
-    if (!asked->cache_prompt)
-        gnl_session_truncate(session, 0);
-    if (!session_start(session, &request, error))
-        return false;
-    if (reply_length(c))
-        return restore_held_text(c, session, request, error);
-    c->cached_tokens = session->reused;
+static bool check_context(const completion *c, uint32_t context, api_error *error) {
+    for (size_t i = 0; i < c->prompt_count; i++) {
+        if (c->prompts[i].count < context)
+            continue;
+        error_set(&error->cause, GNL_ERROR_LIMIT,
+                  "the prompt has %zu tokens, and the context holds %u with the reply; shorten it or raise the context",
+                  c->prompts[i].count, context);
+        return api_error_blame(error, c->settings.chat ? "messages" : "prompt", "context_length_exceeded");
+    }
     return true;
 }
 
+bool completion_start(completion *c, completer *owner, scheduler *s, api_error *error) {
+    bool fine = check_context(c, scheduler_describe(s).context, error) &&
+                reply_rules_compile(&c->settings.rules, owner->model->tokenizer, error) &&
+                (!reply_rules_steer(&c->settings.rules) || completer_prepare(owner, &error->cause));
+    for (size_t i = 0; fine && i < c->choice_count; i++)
+        fine = choice_start(&c->choices[i], owner->model, owner->index, s, error);
+    if (!fine)
+        completion_stop(c);
+    return fine;
+}
+
+void completion_stop(completion *c) {
+    for (size_t i = 0; i < c->choice_count; i++)
+        choice_stop(&c->choices[i]);
+    reply_rules_release(&c->settings.rules);
+}
+
 // ---- The reply ----
+
+completion_counts completion_describe(const completion *c) {
+    completion_counts counts = {.choices = c->choice_count,
+                                .prompt_seconds = c->first_token_time - c->start_time,
+                                .reply_seconds = c->last_token_time - c->first_token_time};
+    for (size_t i = 0; i < c->choice_count; i++) {
+        const choice *one = &c->choices[i];
+        bool first_of_prompt = i % c->settings.parameters.n == 0;
+        counts.prompt_tokens += first_of_prompt ? one->prompt->count : 0;
+        counts.cached_tokens += first_of_prompt ? one->cached_tokens : 0;
+        counts.reply_tokens += one->reply_tokens;
+    }
+    return counts;
+}
 
 static double per_second(size_t count, double seconds) {
     return seconds > 0 ? (double)count / seconds : 0;
 }
 
-static json_t *timings(const completion *c) {
-    double prompt = c->first_token_time - c->start_time, reply = c->last_token_time - c->first_token_time;
-    size_t computed = c->prompt_length - c->cached_tokens;
-    return json_pack("{sI sf sf sI sf sf}", "prompt_n", (json_int_t)computed, "prompt_ms", prompt * 1000,
-                     "prompt_per_second", per_second(computed, prompt), "predicted_n", (json_int_t)reply_length(c),
-                     "predicted_ms", reply * 1000, "predicted_per_second",
-                     per_second(MAX(reply_length(c), 1) - 1, reply));
+static json_t *timings(completion_counts counts) {
+    size_t computed = counts.prompt_tokens - counts.cached_tokens;
+    return json_pack("{sI sf sf sI sf sf}", "prompt_n", (json_int_t)computed, "prompt_ms", counts.prompt_seconds * 1000,
+                     "prompt_per_second", per_second(computed, counts.prompt_seconds), "predicted_n",
+                     (json_int_t)counts.reply_tokens, "predicted_ms", counts.reply_seconds * 1000,
+                     "predicted_per_second", per_second(MAX(counts.reply_tokens, 1) - 1, counts.reply_seconds));
 }
 
-static json_t *usage(const completion *c) {
-    return json_pack("{sI sI sI s{sI}}", "prompt_tokens", (json_int_t)c->prompt_length, "completion_tokens",
-                     (json_int_t)reply_length(c), "total_tokens", (json_int_t)c->tokens.count, "prompt_tokens_details",
-                     "cached_tokens", (json_int_t)c->cached_tokens);
+static json_t *usage(completion_counts counts) {
+    json_int_t prompt = (json_int_t)counts.prompt_tokens, reply = (json_int_t)counts.reply_tokens;
+    return json_pack("{sI sI sI s{sI}}", "prompt_tokens", prompt, "completion_tokens", reply, "total_tokens",
+                     prompt + reply, "prompt_tokens_details", "cached_tokens", (json_int_t)counts.cached_tokens);
 }
 
-static json_t *choices(const completion *c, span words, span reasoning, gnl_finish finish) {
-    const char *reason = finish == GNL_FINISH_LENGTH ? "length" : "stop";
-    const char *chat_key = c->parameters.stream ? "delta" : "message";
-    json_t *content = json_stringn(words.data, words.length);
-    if (c->chat)
-        content = json_pack("{ss* so}", "role", c->announced ? NULL : "assistant", "content", content);
-    if (reasoning.length &&
-        json_object_set_new(content, "reasoning_content", json_stringn(reasoning.data, reasoning.length))) {
-        json_decref(content);
-        return NULL;
-    }
-    return json_pack("[{si so sn ss?}]", "index", 0, c->chat ? chat_key : "text", content, "logprobs", "finish_reason",
-                     finish == GNL_FINISH_NONE ? NULL : reason);
-}
-
-// Takes `list` over.
-static bool emit(completion *c, json_t *list, bool with_usage, json_t *out, gnl_error *error) {
+// Takes `choices` over.
+static bool emit(const completion *c, json_t *choices, bool with_usage, json_t *out, gnl_error *error) {
+    completion_counts counts = completion_describe(c);
     json_t *message = json_copy(c->envelope);
-    bool made = json_object_set_new(message, "choices", list) == 0 &&
-                (!with_usage || json_object_set_new(message, "usage", usage(c)) == 0) &&
-                json_object_set_new(message, "timings", timings(c)) == 0 && json_array_append(out, message) == 0;
+    bool made = json_object_set_new(message, "choices", choices) == 0 &&
+                (!with_usage || json_object_set_new(message, "usage", usage(counts)) == 0) &&
+                json_object_set_new(message, "timings", timings(counts)) == 0 && json_array_append(out, message) == 0;
     json_decref(message);
-    c->announced = true;
     return made || FAIL_MEMORY(error);
 }
 
-static bool emit_blank(completion *c, gnl_finish finish, json_t *out, gnl_error *error) {
-    return emit(c, choices(c, span_of(""), span_of(""), finish), false, out, error);
+static bool emit_chunk(const completion *c, choice *one, bool with_finish, json_t *out, gnl_error *error) {
+    return emit(c, json_pack("[o]", choice_tell(one, with_finish)), false, out, error);
 }
 
-static bool take_piece(completion *c, const gnl_piece *piece, double seconds, json_t *out, gnl_error *error) {
-    if (!ARRAY_RESERVE(c->tokens.ids, c->token_capacity, c->tokens.count + 1))
-        return FAIL_MEMORY(error);
-    c->first_token_time = reply_length(c) ? c->first_token_time : seconds;
-    c->last_token_time = seconds;
-    c->tokens.ids[c->tokens.count++] = piece->token;
-    bool last = piece->finish != GNL_FINISH_NONE;
-    span words = {piece->text, piece->length}, reasoning = {piece->reasoning, piece->reasoning_length};
-    if (c->parameters.stream)
-        return (!(words.length + reasoning.length) ||
-                emit(c, choices(c, words, reasoning, GNL_FINISH_NONE), false, out, error)) &&
-               (!last || emit_blank(c, piece->finish, out, error)) &&
-               (!last || !c->parameters.include_usage || emit(c, json_array(), true, out, error));
-    text_append(&c->reply, words.data, words.length);
-    text_append(&c->reasoning, reasoning.data, reasoning.length);
-    if (c->reply.failed || c->reasoning.failed)
-        return FAIL_MEMORY(error);
-    words = (span){text_string(&c->reply), c->reply.length};
-    reasoning = (span){text_string(&c->reasoning), c->reasoning.length};
-    return !last || emit(c, choices(c, words, reasoning, piece->finish), true, out, error);
-}
-
-bool completion_poll(completion *c, gnl_session *session, double seconds, json_t *out, bool *done, gnl_error *error) {
-    *done = false;
+static bool poll_choice(completion *c, choice *one, double seconds, json_t *out, gnl_error *error) {
+    bool stream = completion_is_stream(c), advanced = false;
     // A stream opens at once, so that the client knows its request was accepted.
-    if (c->parameters.stream && !c->announced && !emit_blank(c, GNL_FINISH_NONE, out, error))
+    if (stream && !one->announced && !emit_chunk(c, one, false, out, error))
         return false;
-    for (bool ready = true; ready && !*done;) {
-        gnl_piece piece;
-        if (!session_poll(session, &piece, &ready, error) || (ready && !take_piece(c, &piece, seconds, out, error)))
+    while (choice_advance(one, &advanced, error)) {
+        if (!advanced)
+            return true;
+        c->first_token_time = c->replying ? c->first_token_time : seconds;
+        c->last_token_time = seconds;
+        c->replying = true;
+        if (stream && ((choice_has_news(one) && !emit_chunk(c, one, false, out, error)) ||
+                       (one->reader.finish && !emit_chunk(c, one, true, out, error))))
             return false;
-        *done = ready && piece.finish != GNL_FINISH_NONE;
     }
-    return true;
+    return false;
+}
+
+static json_t *whole_choices(completion *c) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < c->choice_count; i++) {
+        if (json_array_append_new(list, choice_tell(&c->choices[i], true))) {
+            json_decref(list);
+            return NULL;
+        }
+    }
+    return list;
+}
+
+bool completion_poll(completion *c, double seconds, json_t *out, bool *done, api_error *error) {
+    size_t finished = 0;
+    *done = false;
+    for (size_t i = 0; i < c->choice_count; i++) {
+        if (!poll_choice(c, &c->choices[i], seconds, out, &error->cause))
+            return false;
+        finished += c->choices[i].reader.finish != NULL;
+    }
+    *done = finished == c->choice_count;
+    if (!*done || (completion_is_stream(c) && !c->settings.parameters.include_usage))
+        return true;
+    return emit(c, completion_is_stream(c) ? json_array() : whole_choices(c), true, out, &error->cause);
 }

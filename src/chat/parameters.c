@@ -2,49 +2,37 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "chat/logprobs.h"
+#include "chat/members.h"
+#include "chat/openai.h"
 
-#include <math.h>
-
-#define BAD_REQUEST(error, ...) FAIL(error, GNL_ERROR_ARGUMENT, __VA_ARGS__)
+#include <stdlib.h>
 
 // Lists of names, each between spaces.
-static const char read_here[] = " temperature top_k top_p min_p repeat_penalty seed max_tokens max_completion_tokens "
-                                "stop stream stream_options ignore_eos cache_prompt ";
-static const char read_for_chat[] = " messages documents add_generation_prompt chat_template_kwargs reasoning_effort ";
-static const char without_effect[] = " model user metadata store service_tier safety_identifier prompt_cache_key "
-                                     "parallel_tool_calls ";
+static const char for_both[] = " temperature top_k top_p min_p repeat_penalty presence_penalty frequency_penalty "
+                               "logit_bias seed max_tokens max_completion_tokens n_predict n stop stream "
+                               "stream_options ignore_eos cache_prompt logprobs response_format ";
+static const char for_chat[] = " messages documents add_generation_prompt chat_template_kwargs reasoning_effort "
+                               "top_logprobs tools tool_choice ";
+static const char without_effect[] = " model user metadata store service_tier safety_identifier prediction "
+                                     "prompt_cache_key prompt_cache_retention prompt_cache_options "
+                                     "parallel_tool_calls timings_per_token id_slot ";
 
 // Unsupported, but many clients always send them, with a value that asks for nothing.
 static const struct {
-    const char *name, *harmless; // JSON values
+    const char *names, *harmless; // JSON values
 } neutral[] = {
-    {"n", "[1]"},
-    {"best_of", "[1]"},
-    {"frequency_penalty", "[0]"},
-    {"presence_penalty", "[0]"},
-    {"logit_bias", "[{}]"},
-    {"logprobs", "[false]"},
-    {"top_logprobs", "[0]"},
-    {"echo", "[false]"},
-    {"suffix", "[\"\"]"},
-    {"tools", "[[]]"},
-    {"tool_choice", "[\"none\",\"auto\"]"},
-    {"response_format", "[{\"type\":\"text\"}]"},
-    {"modalities", "[[\"text\"]]"},
+    {" best_of repetition_penalty typical_p ", "[1]"},
+    {" top_logprobs n_probs mirostat dry_multiplier xtc_probability dynatemp_range ", "[0]"},
+    {" repeat_last_n ", "[64]"},
+    {" echo ", "[false]"},
+    {" suffix grammar ", "[\"\"]"},
+    {" tools functions ", "[[]]"},
+    {" tool_choice function_call ", "[\"none\",\"auto\"]"},
+    {" modalities ", "[[\"text\"]]"},
+    {" verbosity ", "[\"medium\"]"},
+    {" reasoning_format ", "[\"auto\",\"deepseek\"]"},
 };
-
-// Absent and null mean the same in a request.
-static json_t *member(const json_t *object, const char *key) {
-    json_t *found = json_object_get(object, key);
-    return json_is_null(found) ? NULL : found;
-}
-
-static bool is_listed(const char *list, const char *name) {
-    for (list++; *list; list += strcspn(list, " ") + 1)
-        if (span_is((span){list, strcspn(list, " ")}, name))
-            return true;
-    return false;
-}
 
 static bool is_among(const char *values, const json_t *value) {
     json_t *list = json_loads(values, 0, NULL);
@@ -58,79 +46,107 @@ static bool is_among(const char *values, const json_t *value) {
     return found;
 }
 
-static bool check_name(const char *name, const json_t *value, bool chat, gnl_error *error) {
-    if (json_is_null(value) || is_listed(read_here, name) || is_listed(without_effect, name) ||
-        is_listed(chat ? read_for_chat : " prompt ", name))
+static bool check_name(const char *name, const json_t *value, bool chat, api_error *error) {
+    if (json_is_null(value) || name_is_listed(for_both, name) || name_is_listed(without_effect, name) ||
+        name_is_listed(chat ? for_chat : " prompt ", name))
         return true;
     for (size_t i = 0; i < COUNT_OF(neutral); i++)
-        if (strcmp(neutral[i].name, name) == 0 && is_among(neutral[i].harmless, value))
+        if (name_is_listed(neutral[i].names, name) && is_among(neutral[i].harmless, value))
             return true;
-    return FAIL(error, GNL_ERROR_UNSUPPORTED, "the request's \"%.80s\" is not supported; leave it out", name);
+    return refuse_member(name, error);
 }
 
-static bool read_number(const json_t *body, const char *name, double most, float *number, gnl_error *error) {
-    const json_t *value = member(body, name);
-    if (!value)
-        return true;
-    if (!json_is_number(value) || json_number_value(value) < 0 || json_number_value(value) > most)
-        return BAD_REQUEST(error, "\"%s\" must be a number from 0 to %g", name, most);
-    *number = (float)json_number_value(value);
+// Clients of llama.cpp and vLLM send -1 for a random seed, and for no limit.
+static bool is_minus_one(const json_t *body, const char *name) {
+    return json_number_value(member(body, name)) == -1;
+}
+
+static bool read_limit(const json_t *body, const char *name, uint32_t least, uint32_t *limit, api_error *error) {
+    if (!is_minus_one(body, name))
+        return member_count(body, name, least, INT32_MAX, limit, error);
+    *limit = 0;
     return true;
 }
 
-static bool read_count(const json_t *body, const char *name, uint32_t least, uint32_t *count, gnl_error *error) {
-    const json_t *value = member(body, name);
-    double number = json_number_value(value);
-    if (!value)
-        return true;
-    if (!json_is_number(value) || number < least || number != floor(number))
-        return BAD_REQUEST(error, "\"%s\" must be a whole number of at least %u", name, least);
-    *count = (uint32_t)fmin(number, INT32_MAX);
-    return true;
-}
-
-static bool read_flag(const json_t *body, const char *name, bool *flag, gnl_error *error) {
-    const json_t *value = member(body, name);
-    if (value && !json_is_boolean(value))
-        return BAD_REQUEST(error, "\"%s\" must be true or false", name);
-    *flag = value ? json_is_true(value) : *flag;
-    return true;
-}
-
-static bool read_sampling(gnl_sampling *sampling, const json_t *body, gnl_error *error) {
-    const json_t *seed = member(body, "seed"), *top_p = member(body, "top_p");
+static bool read_sampling(parameters *read, const json_t *body, api_error *error) {
+    gnl_sampling *sampling = &read->sampling;
+    const json_t *seed = member(body, "seed");
     if (seed && !json_is_integer(seed))
-        return BAD_REQUEST(error, "\"seed\" must be a whole number");
-    sampling->seed = seed ? (uint64_t)json_integer_value(seed) : sampling->seed;
-    if (!read_number(body, "temperature", 1000, &sampling->temperature, error) ||
-        !read_count(body, "top_k", 0, &sampling->top_k, error) ||
-        !read_number(body, "top_p", 1, &sampling->top_p, error) ||
-        !read_number(body, "min_p", 1, &sampling->min_p, error) ||
-        !read_number(body, "repeat_penalty", 1000, &sampling->repeat_penalty, error))
+        return REFUSE(error, "seed", GNL_ERROR_ARGUMENT, "\"seed\" must be a whole number");
+    if (seed && !is_minus_one(body, "seed"))
+        sampling->seed = (uint64_t)json_integer_value(seed);
+    if (!member_number(body, "temperature", 0, 1000, &sampling->temperature, error) ||
+        !read_limit(body, "top_k", 0, &sampling->top_k, error) ||
+        !member_number(body, "top_p", 0, 1, &sampling->top_p, error) ||
+        !member_number(body, "min_p", 0, 1, &sampling->min_p, error) ||
+        !member_number(body, "repeat_penalty", 0, 1000, &sampling->repeat_penalty, error) ||
+        !member_number(body, "presence_penalty", -2, 2, &read->presence_penalty, error) ||
+        !member_number(body, "frequency_penalty", -2, 2, &read->frequency_penalty, error))
         return false;
     // To OpenAI a top_p of 0 keeps the likeliest token alone, where in gnl_sampling it keeps all.
-    if (top_p && sampling->top_p == 0)
+    if (member(body, "top_p") && sampling->top_p == 0)
         sampling->top_k = 1;
     return true;
 }
 
-static bool read_stops(parameters *read, const json_t *stop, gnl_error *error) {
+// Only one spelling of a number, so that no token is named twice.
+static bool is_token_id(const char *key, uint32_t vocabulary) {
+    size_t digits = strspn(key, "0123456789");
+    return digits && digits < 10 && !key[digits] && (key[0] != '0' || digits == 1) &&
+           strtoul(key, NULL, 10) < vocabulary;
+}
+
+static bool read_biases(parameters *read, json_t *biases, uint32_t vocabulary, api_error *error) {
+    if (!biases)
+        return true;
+    read->biases = calloc(json_object_size(biases) + 1, sizeof *read->biases);
+    if (!read->biases)
+        return FAIL_MEMORY(&error->cause);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(biases, key, value) {
+        double bias = json_number_value(value);
+        if (is_token_id(key, vocabulary) && json_is_number(value) && bias >= -100 && bias <= 100)
+            read->biases[read->bias_count++] = (token_bias){(int32_t)strtoul(key, NULL, 10), (float)bias};
+    }
+    return (json_is_object(biases) && read->bias_count == json_object_size(biases)) ||
+           REFUSE(error, "logit_bias", GNL_ERROR_ARGUMENT,
+                  "\"logit_bias\" must be an object from token ids (0 to %u) to numbers from -100 to 100",
+                  vocabulary - 1);
+}
+
+static bool read_stops(parameters *read, const json_t *stop, api_error *error) {
     size_t count = json_is_array(stop) ? json_array_size(stop) : stop != NULL;
     if (count > PARAMETERS_MAX_STOPS)
-        return FAIL(error, GNL_ERROR_LIMIT, "\"stop\" has %zu strings; give at most %d", count, PARAMETERS_MAX_STOPS);
+        return REFUSE(error, "stop", GNL_ERROR_LIMIT, "\"stop\" has %zu strings; give at most %d", count,
+                      PARAMETERS_MAX_STOPS);
     for (size_t i = 0; i < count; i++) {
         const json_t *item = json_is_array(stop) ? json_array_get(stop, i) : stop;
         const char *string = json_string_value(item);
         if (!string || strlen(string) != json_string_length(item))
-            return BAD_REQUEST(error, "\"stop\" must be a string or a list of strings, with no NUL characters");
+            return REFUSE(error, "stop", GNL_ERROR_ARGUMENT,
+                          "\"stop\" must be a string or a list of strings, with no NUL characters");
         if (*string)
             read->stop[read->stop_count++] = string;
     }
     return true;
 }
 
-bool parameters_read(parameters *read, const json_t *body, bool chat, gnl_sampling defaults, gnl_error *error) {
-    *read = (parameters){.sampling = defaults, .cache_prompt = true};
+static bool read_logprobs(parameters *read, const json_t *body, bool chat, api_error *error) {
+    if (!chat) {
+        read->logprobs = member(body, "logprobs") && !json_is_false(member(body, "logprobs"));
+        return !read->logprobs || member_count(body, "logprobs", 0, LOGPROBS_MAX_TOP, &read->top_logprobs, error);
+    }
+    return member_flag(body, "logprobs", &read->logprobs, error) &&
+           member_count(body, "top_logprobs", 0, LOGPROBS_MAX_TOP, &read->top_logprobs, error) &&
+           (read->logprobs || !read->top_logprobs ||
+            REFUSE(error, "top_logprobs", GNL_ERROR_ARGUMENT, "\"top_logprobs\" needs \"logprobs\"; set that to true"));
+}
+
+bool parameters_read(parameters *read, const json_t *body, bool chat, const gnl_model_info *model, uint64_t seed,
+                     api_error *error) {
+    *read = (parameters){.sampling = model->sampling, .n = 1, .cache_prompt = true};
+    read->sampling.seed = seed;
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach((json_t *)body, name, value) {
@@ -139,12 +155,15 @@ bool parameters_read(parameters *read, const json_t *body, bool chat, gnl_sampli
     }
     const json_t *options = member(body, "stream_options");
     if (options && !json_is_object(options))
-        return BAD_REQUEST(error, "\"stream_options\" must be an object");
-    return read_sampling(&read->sampling, body, error) && read_stops(read, member(body, "stop"), error) &&
-           read_count(body, "max_tokens", 1, &read->max_tokens, error) &&
-           read_count(body, "max_completion_tokens", 1, &read->max_tokens, error) &&
-           read_flag(body, "stream", &read->stream, error) &&
-           read_flag(options, "include_usage", &read->include_usage, error) &&
-           read_flag(body, "ignore_eos", &read->ignore_end, error) &&
-           read_flag(body, "cache_prompt", &read->cache_prompt, error);
+        return REFUSE(error, "stream_options", GNL_ERROR_ARGUMENT, "\"stream_options\" must be an object");
+    return read_sampling(read, body, error) && read_stops(read, member(body, "stop"), error) &&
+           read_biases(read, member(body, "logit_bias"), model->vocabulary, error) &&
+           read_logprobs(read, body, chat, error) && read_limit(body, "n_predict", 1, &read->max_tokens, error) &&
+           read_limit(body, "max_tokens", 1, &read->max_tokens, error) &&
+           read_limit(body, "max_completion_tokens", 1, &read->max_tokens, error) &&
+           member_count(body, "n", 1, COMPLETION_MAX_CHOICES, &read->n, error) &&
+           member_flag(body, "stream", &read->stream, error) &&
+           member_flag(options, "include_usage", &read->include_usage, error) &&
+           member_flag(body, "ignore_eos", &read->ignore_end, error) &&
+           member_flag(body, "cache_prompt", &read->cache_prompt, error);
 }

@@ -2,15 +2,10 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "chat/members.h"
 #include "tokenizer/tokenizer.h"
 
 #define BAD_REQUEST(error, ...) FAIL(error, GNL_ERROR_ARGUMENT, __VA_ARGS__)
-
-// Absent and null mean the same in a request.
-static json_t *member(const json_t *object, const char *key) {
-    json_t *found = json_object_get(object, key);
-    return json_is_null(found) ? NULL : found;
-}
 
 static bool put(json_t *object, const char *key, json_t *item, gnl_error *error) {
     return json_object_set(object, key, item) == 0 || FAIL_MEMORY(error);
@@ -62,9 +57,8 @@ static bool put_trusted(chat_request *request, json_t *object, const char *key, 
 // Templates build control tokens around a role, as in '<|' + role + '|>'. Any other role is the user's text.
 static bool trust_role(chat_request *request, json_t *message, gnl_error *error) {
     static const char standard[][10] = {"system", "developer", "user", "assistant", "tool"};
-    const json_t *role = member(message, "role");
     for (size_t i = 0; i < COUNT_OF(standard); i++)
-        if (span_is((span){json_string_value(role), json_string_length(role)}, standard[i]))
+        if (member_is(message, "role", standard[i]))
             return put_trusted(request, message, "role", span_of(standard[i]), error);
     return true;
 }

@@ -123,13 +123,17 @@ static size_t find_stop(reply_text *reply, bool last) {
 }
 
 bool reply_text_add(reply_text *reply, int32_t token, bool last, span *out, bool *stopped, gnl_error *error) {
+    span bytes = {0};
+    bytes.data = gnl_token_bytes(reply->tokenizer, token, &bytes.length);
+    return reply_text_add_bytes(reply, bytes, last, out, stopped, error);
+}
+
+bool reply_text_add_bytes(reply_text *reply, span bytes, bool last, span *out, bool *stopped, gnl_error *error) {
     text_truncate(&reply->out, 0);
     if (!reply->stopped) {
-        size_t length = 0;
-        const char *bytes = gnl_token_bytes(reply->tokenizer, token, &length);
-        size_t skipped = reply->drop_space && length && bytes[0] == ' ';
-        reply->drop_space = reply->drop_space && !length;
-        text_append(&reply->partial, bytes + skipped, length - skipped);
+        size_t skipped = reply->drop_space && bytes.length && bytes.data[0] == ' ';
+        reply->drop_space = reply->drop_space && !bytes.length;
+        text_append(&reply->partial, bytes.data + skipped, bytes.length - skipped);
         take_characters(reply, last);
         size_t ready = find_stop(reply, last);
         text_append(&reply->out, reply->held.data, ready);

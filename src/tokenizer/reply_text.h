@@ -15,3 +15,5 @@ void reply_text_free(reply_text *reply);
 // Adds `token` (or nothing, for -1). `last` releases what was held back. `out` is NUL-terminated and valid until the
 // next call; `stopped` tells whether a stop string ended the reply.
 bool reply_text_add(reply_text *reply, int32_t token, bool last, span *out, bool *stopped, gnl_error *error);
+// The same, for the bytes of any number of tokens.
+bool reply_text_add_bytes(reply_text *reply, span bytes, bool last, span *out, bool *stopped, gnl_error *error);

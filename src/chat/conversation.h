@@ -1,0 +1,8 @@
+// A conversation as OpenAI's clients send it, made fit for the model's chat template.
+#pragma once
+
+#include "chat/api_error.h"
+#include "gunnel/text.h"
+
+// Changes the messages in `body`, and tokenizes their prompt.
+bool conversation_tokens(json_t *body, const gnl_tokenizer *tokenizer, gnl_tokens *tokens, api_error *error);

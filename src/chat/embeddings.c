@@ -1,0 +1,99 @@
+// OpenAI's embeddings request and reply.
+#include "base/numbers.h"
+#include "base/text.h"
+#include "chat/members.h"
+#include "chat/openai.h"
+
+#include <stdlib.h>
+
+static bool check_members(json_t *body, uint32_t width, api_error *error) {
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(body, name, value) {
+        bool own_width = strcmp(name, "dimensions") == 0 && json_number_value(value) == width;
+        if (!json_is_null(value) && !own_width && !name_is_listed(" input model user encoding_format ", name))
+            return refuse_member(name, error);
+    }
+    return !member(body, "encoding_format") || member_is(body, "encoding_format", "float") ||
+           member_is(body, "encoding_format", "base64") ||
+           REFUSE(error, "encoding_format", GNL_ERROR_ARGUMENT, "\"encoding_format\" must be \"float\" or \"base64\"");
+}
+
+static bool read_texts(embeddings_request *request, const gnl_model *model, const json_t *body, api_error *error) {
+    size_t count = member_text_count(body, "input");
+    if (count > EMBEDDINGS_MAX_INPUTS)
+        return REFUSE(error, "input", GNL_ERROR_LIMIT, "\"input\" has %zu texts; send at most %d in one request", count,
+                      EMBEDDINGS_MAX_INPUTS);
+    request->texts = calloc(count, sizeof *request->texts);
+    if (!request->texts)
+        return FAIL_MEMORY(&error->cause);
+    request->count = count;
+    for (size_t i = 0; i < count; i++) {
+        if (!member_text(body, "input", i, model, &request->texts[i], error))
+            return false;
+        request->tokens += request->texts[i].count;
+    }
+    return true;
+}
+
+bool embeddings_request_read(embeddings_request *request, const gnl_model *model, const char *request_json,
+                             api_error *error) {
+    *request = (embeddings_request){0};
+    json_t *body = NULL;
+    bool read = members_parse(&body, request_json, error) && check_members(body, model->info.width, error) &&
+                read_texts(request, model, body, error);
+    request->base64 = member_is(body, "encoding_format", "base64");
+    json_decref(body);
+    return read;
+}
+
+void embeddings_request_free(embeddings_request *request) {
+    for (size_t i = 0; i < request->count; i++)
+        free(request->texts[i].ids);
+    free(request->texts);
+    *request = (embeddings_request){0};
+}
+
+static json_t *as_base64(const float *vector, uint32_t width) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    size_t length = width * sizeof *vector;
+    text out = {0};
+    for (size_t at = 0; at < length; at += 3) {
+        uint8_t group[3] = {0};
+        size_t count = MIN(length - at, 3);
+        memcpy(group, (const char *)vector + at, count);
+        uint32_t bits = (uint32_t)group[0] << 16 | (uint32_t)group[1] << 8 | group[2];
+        for (size_t i = 0; i < 4; i++)
+            text_append(&out, i <= count ? &digits[bits >> (18 - 6 * i) & 63] : "=", 1);
+    }
+    json_t *string = out.failed ? NULL : json_string(text_string(&out));
+    text_free(&out);
+    return string;
+}
+
+static json_t *as_numbers(const float *vector, uint32_t width) {
+    json_t *list = json_array();
+    for (uint32_t i = 0; i < width; i++) {
+        if (json_array_append_new(list, json_real(vector[i]))) {
+            json_decref(list);
+            return NULL;
+        }
+    }
+    return list;
+}
+
+json_t *embeddings_reply(const embeddings_request *request, const float *vectors, uint32_t width,
+                         const char *model_name) {
+    json_t *data = json_array();
+    for (size_t i = 0; i < request->count; i++) {
+        json_t *vector = (request->base64 ? as_base64 : as_numbers)(vectors + i * width, width);
+        if (json_array_append_new(data, json_pack("{ss si so}", "object", "embedding", "index", (int)i, "embedding",
+                                                  vector))) {
+            json_decref(data);
+            return NULL;
+        }
+    }
+    json_int_t tokens = (json_int_t)request->tokens;
+    return json_pack("{ss so ss s{sI sI}}", "object", "list", "data", data, "model", model_name, "usage",
+                     "prompt_tokens", tokens, "total_tokens", tokens);
+}

@@ -1,0 +1,313 @@
+#include "chat/reply_reader.h"
+
+#include "base/numbers.h"
+#include "tokenizer/tokenizer.h"
+
+#include <stdlib.h>
+
+// Whether the answer must be JSON or calls.
+static bool is_bound(const reply_reader *reader) {
+    return reader->rules->json || reader->rules->tools.required;
+}
+
+static bool in_answer(const reply_reader *reader) {
+    return reader->stage == STAGE_TEXT && reader->parts.reader.part == PART_ANSWER;
+}
+
+static void drop(matcher **m) {
+    matcher_free(*m);
+    *m = NULL;
+}
+
+// Every grammar here may begin with a space, so the token before it does not matter.
+static bool restart(const reply_reader *reader, matcher **m, const grammar *g, gnl_error *error) {
+    drop(m);
+    *m = matcher_create(g, reader->index, -1, error);
+    return *m != NULL;
+}
+
+static bool restart_calls(reply_reader *reader, gnl_error *error) {
+    call_reader_rewind(&reader->calls);
+    return restart(reader, &reader->call_matcher, reader->rules->calls, error);
+}
+
+// Takes the result of a matcher's accepting something. One that refused is dropped.
+static bool drop_if_refused(matcher **m, bool accepted, const gnl_error *problem, gnl_error *error) {
+    if (!accepted)
+        drop(m);
+    return accepted || problem->status == GNL_ERROR_ARGUMENT || FAIL(error, problem->status, "%s", problem->message);
+}
+
+static bool offer(matcher **m, int32_t token, gnl_error *error) {
+    gnl_error problem;
+    return !*m || drop_if_refused(m, matcher_accept(*m, token, &problem), &problem, error);
+}
+
+static bool offer_to_calls(reply_reader *reader, int32_t token, gnl_error *error) {
+    return offer(&reader->call_matcher, token, error) &&
+           (!reader->call_matcher || !reader->rules->tools.count || call_reader_add_token(&reader->calls, token, error));
+}
+
+static bool fail_off_rules(gnl_error *error) {
+    return FAIL(error, GNL_ERROR_FORMAT,
+                "the model wrote a token that the request's schema or tools do not allow; try again");
+}
+
+// ---- Text ----
+
+static bool add_reasoning(reply_reader *reader, int32_t token, bool last, gnl_error *error) {
+    span out;
+    bool stopped = false;
+    if (!reply_text_add(reader->parts.reasoning, token, last, &out, &stopped, error))
+        return false;
+    text_append(&reader->reasoning, out.data, out.length);
+    return !reader->reasoning.failed || FAIL_MEMORY(error);
+}
+
+// Moves the first `length` held bytes to the answer.
+static bool release(reply_reader *reader, size_t length, bool last, gnl_error *error) {
+    text *held = &reader->held;
+    span bytes = {text_string(held), length}, out;
+    size_t blank = reader->rules->json && !reader->content.length ? MIN(strspn(bytes.data, " \t\n"), length) : 0;
+    bool stopped = false;
+    if (!reply_text_add_bytes(reader->parts.answer, (span){bytes.data + blank, length - blank}, last, &out, &stopped,
+                              error))
+        return false;
+    text_append(&reader->content, out.data, out.length);
+    if (length)
+        memmove(held->data, held->data + length, held->length - length);
+    text_truncate(held, held->length - length);
+    reader->finish = stopped ? "stop" : reader->finish;
+    return !(reader->content.failed || held->failed) || FAIL_MEMORY(error);
+}
+
+// Where the white space before `end` begins. Before a call, it is no part of the answer.
+static size_t before_space(const text *held, size_t end) {
+    while (end && (held->data[end - 1] == ' ' || held->data[end - 1] == '\n'))
+        end--;
+    return end;
+}
+
+// The calls begin at `at` in the held text.
+static bool enter_calls(reply_reader *reader, size_t at, gnl_error *error) {
+    reader->stage = STAGE_CALLS;
+    drop(&reader->value_matcher);
+    text_truncate(&reader->held, before_space(&reader->held, at));
+    return release(reader, reader->held.length, true, error);
+}
+
+// For a vocabulary that has no token for the marker.
+static bool find_spelled_marker(reply_reader *reader, gnl_error *error) {
+    span marker = span_of(reader->rules->tools.format->marker);
+    size_t at = 0;
+    for (; at < reader->held.length; at++) {
+        span rest = {reader->held.data + at, reader->held.length - at};
+        if (memcmp(rest.data, marker.data, MIN(rest.length, marker.length)) != 0)
+            continue;
+        if (rest.length < marker.length)
+            break;
+        gnl_error problem;
+        if (!restart_calls(reader, error) ||
+            !drop_if_refused(&reader->call_matcher, matcher_accept_bytes(reader->call_matcher, rest, &problem),
+                             &problem, error))
+            return false;
+        if (reader->call_matcher)
+            return call_reader_add_bytes(&reader->calls, rest, error) && enter_calls(reader, at, error);
+    }
+    return release(reader, before_space(&reader->held, at), false, error);
+}
+
+static bool read_answer(reply_reader *reader, int32_t token, gnl_error *error) {
+    const tool_set *tools = &reader->rules->tools;
+    bool may_call = tools->count && !reader->rules->channels && !is_bound(reader);
+    if (may_call && token == reader->marker)
+        return restart_calls(reader, error) && offer_to_calls(reader, token, error) &&
+               enter_calls(reader, reader->held.length, error);
+    span bytes = {0};
+    bytes.data = gnl_token_bytes(reader->tokenizer, token, &bytes.length);
+    text_append(&reader->held, bytes.data, bytes.length);
+    if (!offer(&reader->value_matcher, token, error) || !offer_to_calls(reader, token, error))
+        return false;
+    bool only_calls = is_bound(reader) && !reader->value_matcher;
+    // While the answer still fits a call, it is held. A tool's name settles it.
+    if (reader->call_matcher)
+        return !(only_calls || reader->calls.count) || enter_calls(reader, 0, error);
+    if (only_calls)
+        return fail_off_rules(error);
+    if (may_call && reader->marker < 0 && tools->format->style != CALLS_LLAMA)
+        return find_spelled_marker(reader, error);
+    return release(reader, may_call ? before_space(&reader->held, reader->held.length) : reader->held.length, false,
+                   error);
+}
+
+// ---- Harmony ----
+
+static bool enter_header(reply_reader *reader, gnl_error *error) {
+    reader->stage = STAGE_HEADER;
+    return add_reasoning(reader, -1, true, error) && restart_calls(reader, error);
+}
+
+static bool enter_message(reply_reader *reader, gnl_error *error) {
+    reader->stage = STAGE_TEXT;
+    drop(&reader->call_matcher);
+    return !in_answer(reader) || !reader->rules->json ||
+           restart(reader, &reader->value_matcher, reader->rules->value, error);
+}
+
+// The prompt has written the start of the first header, or all of it.
+static bool begin_channels(reply_reader *reader, gnl_error *error) {
+    const reasoning_reader *thought = &reader->parts.reader;
+    if (thought->part != PART_MARKUP)
+        return in_answer(reader) && reader->rules->tools.required ? enter_header(reader, error)
+                                                                  : enter_message(reader, error);
+    return enter_header(reader, error) && matcher_accept(reader->call_matcher, thought->start, error) &&
+           matcher_accept_bytes(reader->call_matcher, span_of("assistant"), error);
+}
+
+// ---- Tokens ----
+
+bool reply_reader_begin(reply_reader *reader, const reply_rules *rules, const gnl_tokenizer *tokenizer,
+                        const token_index *index, const gnl_request *request, gnl_error *error) {
+    const call_format *format = rules->tools.format;
+    *reader = (reply_reader){.calls = {.tools = &rules->tools, .tokenizer = tokenizer, .index = index},
+                             .rules = rules,
+                             .tokenizer = tokenizer,
+                             .index = index,
+                             .ignore_end = request->ignore_end,
+                             .marker = format ? marker_token(tokenizer, format->marker) : -1};
+    gnl_request text_request = *request;
+    text_request.stop_count = is_bound(reader) ? 0 : request->stop_count; // they would cut the value short
+    if (!reply_parts_begin(&reader->parts, tokenizer, &text_request, error))
+        return false;
+    if (rules->channels)
+        return begin_channels(reader, error);
+    const reasoning_reader *thought = &reader->parts.reader;
+    reader->may_reason = thought->style != REASONING_NONE && in_answer(reader) && !thought->after_marker;
+    bool calls_from_start = rules->tools.count && (is_bound(reader) || format->style == CALLS_LLAMA);
+    return (!rules->json || rules->tools.required || restart(reader, &reader->value_matcher, rules->value, error)) &&
+           (!calls_from_start || restart_calls(reader, error));
+}
+
+static bool read_markup(reply_reader *reader, int32_t token, gnl_error *error) {
+    if (!offer_to_calls(reader, token, error))
+        return false;
+    if (!reader->call_matcher)
+        return fail_off_rules(error);
+    if (reader->stage == STAGE_CALLS)
+        return true;
+    reasoning_read(&reader->parts.reader, token);
+    if (reader->calls.count)
+        return enter_calls(reader, 0, error);
+    return !matcher_is_complete(reader->call_matcher) || enter_message(reader, error);
+}
+
+static bool read_token(reply_reader *reader, int32_t token, gnl_error *error) {
+    bool opens = reader->may_reason && token == reader->parts.reader.open;
+    reader->may_reason = false;
+    if (reader->stage != STAGE_TEXT)
+        return read_markup(reader, token, error);
+    if (is_bound(reader) && in_answer(reader) && !opens)
+        return read_answer(reader, token, error);
+    if (reader->rules->channels && span_is(tokenizer_spelling(reader->tokenizer, token), "<|end|>"))
+        return enter_header(reader, error);
+    // A control token has no text, and would pass for part of the blank after the reasoning.
+    bool begins_calls = in_answer(reader) && token == reader->marker;
+    reply_part part = begins_calls ? PART_ANSWER : reasoning_read(&reader->parts.reader, token);
+    return add_reasoning(reader, part == PART_REASONING ? token : -1, part != PART_REASONING, error) &&
+           (part != PART_ANSWER || read_answer(reader, token, error));
+}
+
+// The matcher that alone decides what follows, if there is one.
+static const matcher *deciding(const reply_reader *reader) {
+    if (reader->stage == STAGE_CALLS)
+        return reader->call_matcher;
+    return in_answer(reader) && !reader->call_matcher ? reader->value_matcher : NULL;
+}
+
+bool reply_reader_add(reply_reader *reader, int32_t token, bool last, gnl_error *error) {
+    reader->met_end = tokenizer_ends_reply(reader->tokenizer, token) && (!reader->ignore_end || deciding(reader));
+    if (!reader->met_end && !read_token(reader, token, error))
+        return false;
+    const matcher *m = deciding(reader);
+    if (reader->met_end && (m ? !matcher_is_complete(m) : is_bound(reader)))
+        return fail_off_rules(error);
+    if (reader->finish)
+        return true;
+    if (reader->met_end || (m && !matcher_can_continue(m)))
+        reader->finish = reader->calls.count ? "tool_calls" : "stop";
+    else if (last)
+        reader->finish = "length";
+    return !reader->finish ||
+           (add_reasoning(reader, -1, true, error) && release(reader, reader->held.length, true, error));
+}
+
+// ---- Masks ----
+
+static void set_allowed(uint32_t *mask, uint32_t vocabulary, int32_t token, bool allowed) {
+    if (token >= 0 && (uint32_t)token < vocabulary)
+        mask[token / 32] = (mask[token / 32] & ~(1U << token % 32)) | (uint32_t)allowed << token % 32;
+}
+
+// Text is free, but for the tokens that would take the reply off its rules.
+static void make_free_mask(reply_reader *reader, uint32_t vocabulary) {
+    const reasoning_reader *thought = &reader->parts.reader;
+    memset(reader->mask, 0xff, CEIL_DIV(vocabulary, 32) * sizeof *reader->mask);
+    for (uint32_t token = vocabulary; token % 32; token++)
+        reader->mask[token / 32] &= ~(1U << token % 32);
+    for (int32_t token = 0; is_bound(reader) && token < (int32_t)vocabulary; token++)
+        if (tokenizer_ends_reply(reader->tokenizer, token))
+            set_allowed(reader->mask, vocabulary, token, false);
+    set_allowed(reader->mask, vocabulary, reader->marker, reader->rules->tools.count > 0);
+    const int32_t header_tokens[] = {thought->start, thought->open, thought->close};
+    for (size_t i = 0; reader->rules->channels && i < COUNT_OF(header_tokens); i++)
+        set_allowed(reader->mask, vocabulary, header_tokens[i], false);
+}
+
+static bool make_answer_mask(reply_reader *reader, uint32_t vocabulary, gnl_error *error) {
+    matcher *both[] = {reader->value_matcher, reader->call_matcher};
+    memset(reader->mask, 0, CEIL_DIV(vocabulary, 32) * sizeof *reader->mask);
+    for (size_t i = 0; i < COUNT_OF(both); i++) {
+        const uint32_t *allowed = both[i] ? matcher_mask(both[i], error) : NULL;
+        if (both[i] && !allowed)
+            return false;
+        for (uint32_t at = 0; allowed && at < CEIL_DIV(vocabulary, 32); at++)
+            reader->mask[at] |= allowed[at];
+    }
+    if (reader->may_reason)
+        set_allowed(reader->mask, vocabulary, reader->parts.reader.open, true);
+    return true;
+}
+
+bool reply_reader_mask(reply_reader *reader, uint32_t vocabulary, const uint32_t **mask, gnl_error *error) {
+    const reply_rules *rules = reader->rules;
+    *mask = NULL;
+    if (reader->stage != STAGE_TEXT)
+        return (*mask = matcher_mask(reader->call_matcher, error)) != NULL;
+    if (!is_bound(reader) && rules->tools.count && !rules->channels)
+        return true;
+    if (!reader->mask && !(reader->mask = calloc(CEIL_DIV(vocabulary, 32), sizeof *reader->mask)))
+        return FAIL_MEMORY(error);
+    *mask = reader->mask;
+    bool was_free = reader->mask_is_free;
+    reader->mask_is_free = !is_bound(reader) || !in_answer(reader);
+    if (reader->mask_is_free && !was_free)
+        make_free_mask(reader, vocabulary);
+    return reader->mask_is_free || make_answer_mask(reader, vocabulary, error);
+}
+
+void reply_reader_release(reply_reader *reader) {
+    reply_parts_free(&reader->parts);
+    drop(&reader->value_matcher);
+    drop(&reader->call_matcher);
+    text_free(&reader->held);
+    free(reader->mask);
+    reader->mask = NULL;
+}
+
+void reply_reader_free(reply_reader *reader) {
+    reply_reader_release(reader);
+    text_free(&reader->content);
+    text_free(&reader->reasoning);
+    call_reader_free(&reader->calls);
+    *reader = (reply_reader){0};
+}
