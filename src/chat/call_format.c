@@ -29,8 +29,8 @@ static bool fits(const call_format *format, const char *source, const gnl_tokeni
     return format->style != CALLS_GEMMA || marker_token(tokenizer, GEMMA_QUOTE) >= 0;
 }
 
-const call_format *call_format_of(const gnl_tokenizer *tokenizer) {
-    const char *source = tokenizer_chat_template(tokenizer, true).data;
+const call_format *call_format_of(const gnl_tokenizer *tokenizer, const char *chat_template) {
+    const char *source = chat_template ? chat_template : tokenizer_chat_template(tokenizer, true).data;
     for (size_t i = 0; source && strstr(source, "tools") && i < COUNT_OF(formats); i++)
         if (fits(&formats[i], source, tokenizer))
             return &formats[i];

@@ -28,8 +28,8 @@ typedef struct call_format {
     bool short_ids;          // they demand ids of nine letters and digits
 } call_format;
 
-// That of the model's chat template, or NULL.
-const call_format *call_format_of(const gnl_tokenizer *tokenizer);
+// That of a chat template, or NULL. A `chat_template` of NULL is the model's own.
+const call_format *call_format_of(const gnl_tokenizer *tokenizer, const char *chat_template);
 // The control token or marker with this spelling, or -1.
 int32_t marker_token(const gnl_tokenizer *tokenizer, const char *spelling);
 

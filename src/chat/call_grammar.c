@@ -188,8 +188,9 @@ grammar_rule header_grammar(grammar *g, const tool_set *tools, bool json) {
     if (tools->count) {
         // The recipient stands before the channel or after it.
         grammar_rule to = word(g, " to=functions."), end = header_end(g);
-        call = GRAMMAR_CHOICE(g, GRAMMAR_SEQUENCE(g, to, any_tool(g, tools, GRAMMAR_SEQUENCE(g, commentary, end))),
-                              GRAMMAR_SEQUENCE(g, GRAMMAR_CHOICE(g, commentary, analysis), to, any_tool(g, tools, end)));
+        call =
+            GRAMMAR_CHOICE(g, GRAMMAR_SEQUENCE(g, to, any_tool(g, tools, GRAMMAR_SEQUENCE(g, commentary, end))),
+                           GRAMMAR_SEQUENCE(g, GRAMMAR_CHOICE(g, commentary, analysis), to, any_tool(g, tools, end)));
     }
     grammar_rule final = tools->required ? 0 : GRAMMAR_SEQUENCE(g, channel, word(g, "final"), header_end(g));
     grammar_rule preamble = tools->required || json ? 0 : GRAMMAR_SEQUENCE(g, commentary, message);

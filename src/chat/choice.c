@@ -169,8 +169,9 @@ static json_t *tell_message(choice *c) {
     bool calls_alone = !c->settings->parameters.stream && reader->calls.count && !reader->content.length;
     json_t *message = json_pack("{ss* so}", "role", c->announced ? NULL : "assistant", "content",
                                 calls_alone ? json_null() : take_unsent(&reader->content, &c->sent.content));
-    bool fine = c->sent.reasoning == reader->reasoning.length ||
-                json_object_set_new(message, "reasoning_content", take_unsent(&reader->reasoning, &c->sent.reasoning)) == 0;
+    bool fine =
+        c->sent.reasoning == reader->reasoning.length ||
+        json_object_set_new(message, "reasoning_content", take_unsent(&reader->reasoning, &c->sent.reasoning)) == 0;
     fine = fine && (!has_news_of_calls(c) || json_object_set_new(message, "tool_calls", json_array()) == 0);
     while (fine && has_news_of_calls(c))
         fine = json_array_append_new(json_object_get(message, "tool_calls"), tell_call(c)) == 0;

@@ -60,26 +60,30 @@ static bool check_content(const json_t *content, size_t index, gnl_error *error)
                 index);
 }
 
-static bool fit_messages(const json_t *body, const gnl_tokenizer *tokenizer, gnl_error *error) {
+static bool fit_messages(const json_t *body, const gnl_tokenizer *tokenizer, const char *chat_template,
+                         gnl_error *error) {
     const json_t *messages = member(body, "messages");
-    const call_format *format = call_format_of(tokenizer);
-    const char *source = tokenizer_chat_template(tokenizer, member(body, "tools") != NULL).data;
+    const call_format *format = call_format_of(tokenizer, chat_template);
+    const char *source =
+        chat_template ? chat_template : tokenizer_chat_template(tokenizer, member(body, "tools") != NULL).data;
     // "developer" is OpenAI's newer name for "system". A template that does not know it may drop the message.
     bool knows_developer = source && strstr(source, "developer");
     for (size_t i = 0; i < json_array_size(messages); i++) {
         json_t *message = json_array_get(messages, i);
         bool rename = !knows_developer && member_is(message, "role", "developer");
         if (!check_content(member(message, "content"), i, error) || !fit_calls(message, i, format, error) ||
-            !fit_id(message, "tool_call_id", format, error) || (rename && !put_string(message, "role", "system", error)))
+            !fit_id(message, "tool_call_id", format, error) ||
+            (rename && !put_string(message, "role", "system", error)))
             return false;
     }
     return true;
 }
 
-bool conversation_tokens(json_t *body, const gnl_tokenizer *tokenizer, gnl_tokens *tokens, api_error *error) {
-    if (!fit_messages(body, tokenizer, &error->cause))
+bool conversation_tokens(json_t *body, const gnl_tokenizer *tokenizer, const char *chat_template, gnl_tokens *tokens,
+                         api_error *error) {
+    if (!fit_messages(body, tokenizer, chat_template, &error->cause))
         return api_error_blame(error, "messages", NULL);
-    gnl_chat_desc chat = {.request_json = json_dumps(body, JSON_COMPACT)};
+    gnl_chat_desc chat = {.request_json = json_dumps(body, JSON_COMPACT), .chat_template = chat_template};
     bool read =
         chat.request_json ? gnl_chat_tokens(tokenizer, &chat, tokens, &error->cause) : FAIL_MEMORY(&error->cause);
     free((void *)chat.request_json);

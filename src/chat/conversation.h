@@ -4,5 +4,6 @@
 #include "chat/api_error.h"
 #include "gunnel/text.h"
 
-// Changes the messages in `body`, and tokenizes their prompt.
-bool conversation_tokens(json_t *body, const gnl_tokenizer *tokenizer, gnl_tokens *tokens, api_error *error);
+// Changes the messages in `body`, and tokenizes their prompt. A `chat_template` of NULL is the model's own.
+bool conversation_tokens(json_t *body, const gnl_tokenizer *tokenizer, const char *chat_template, gnl_tokens *tokens,
+                         api_error *error);

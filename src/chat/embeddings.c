@@ -87,8 +87,8 @@ json_t *embeddings_reply(const embeddings_request *request, const float *vectors
     json_t *data = json_array();
     for (size_t i = 0; i < request->count; i++) {
         json_t *vector = (request->base64 ? as_base64 : as_numbers)(vectors + i * width, width);
-        if (json_array_append_new(data, json_pack("{ss si so}", "object", "embedding", "index", (int)i, "embedding",
-                                                  vector))) {
+        if (json_array_append_new(
+                data, json_pack("{ss si so}", "object", "embedding", "index", (int)i, "embedding", vector))) {
             json_decref(data);
             return NULL;
         }

@@ -44,8 +44,8 @@ static bool offer(matcher **m, int32_t token, gnl_error *error) {
 }
 
 static bool offer_to_calls(reply_reader *reader, int32_t token, gnl_error *error) {
-    return offer(&reader->call_matcher, token, error) &&
-           (!reader->call_matcher || !reader->rules->tools.count || call_reader_add_token(&reader->calls, token, error));
+    return offer(&reader->call_matcher, token, error) && (!reader->call_matcher || !reader->rules->tools.count ||
+                                                          call_reader_add_token(&reader->calls, token, error));
 }
 
 static bool fail_off_rules(gnl_error *error) {

@@ -19,14 +19,17 @@ static bool read_format(reply_rules *rules, const json_t *format, api_error *err
                   "{\"type\": \"json_schema\", \"json_schema\": {\"schema\": ...}}");
 }
 
-bool reply_rules_read(reply_rules *rules, json_t *body, bool chat, const gnl_tokenizer *tokenizer, api_error *error) {
+bool reply_rules_read(reply_rules *rules, json_t *body, const completion_desc *desc, const gnl_tokenizer *tokenizer,
+                      api_error *error) {
     *rules = (reply_rules){0};
     if (!read_format(rules, member(body, "response_format"), error) ||
-        !tools_read(&rules->tools, body, tokenizer, error) || !call_grammar_check(&rules->tools, error))
+        !tools_read(&rules->tools, body, call_format_of(tokenizer, desc->chat_template), error) ||
+        !call_grammar_check(&rules->tools, error))
         return false;
     const call_format *format = rules->tools.format;
-    rules->channels = format ? format->style == CALLS_HARMONY
-                             : chat && rules->json && reasoning_begin(tokenizer, NULL, 0).style == REASONING_CHANNELS;
+    rules->channels =
+        format ? format->style == CALLS_HARMONY
+               : desc->chat && rules->json && reasoning_begin(tokenizer, NULL, 0).style == REASONING_CHANNELS;
     return reply_rules_compile(rules, tokenizer, error);
 }
 

@@ -1,6 +1,7 @@
 // What a request lets its replies say: its response format, and its tools.
 #pragma once
 
+#include "chat/openai.h"
 #include "chat/tools.h"
 #include "grammar/grammar.h"
 
@@ -14,7 +15,8 @@ typedef struct reply_rules {
 } reply_rules;
 
 // Compiles them too. It changes `body` as tools_read does. Free the rules even if this fails.
-bool reply_rules_read(reply_rules *rules, json_t *body, bool chat, const gnl_tokenizer *tokenizer, api_error *error);
+bool reply_rules_read(reply_rules *rules, json_t *body, const completion_desc *desc, const gnl_tokenizer *tokenizer,
+                      api_error *error);
 void reply_rules_free(reply_rules *rules);
 
 // Grammars belong to one tokenizer. These two move the rules to another.

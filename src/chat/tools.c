@@ -102,10 +102,10 @@ static bool read_choice(tool_set *tools, const json_t *body, api_error *error) {
                   "{\"type\": \"function\", \"function\": {\"name\": ...}}");
 }
 
-bool tools_read(tool_set *tools, json_t *body, const gnl_tokenizer *tokenizer, api_error *error) {
+bool tools_read(tool_set *tools, json_t *body, const call_format *format, api_error *error) {
     const json_t *list = member(body, "tools");
     size_t count = json_array_size(list);
-    *tools = (tool_set){.format = count ? call_format_of(tokenizer) : NULL, .parallel = true};
+    *tools = (tool_set){.format = count ? format : NULL, .parallel = true};
     if (list && !json_is_array(list))
         return REFUSE(error, "tools", GNL_ERROR_ARGUMENT, "\"tools\" must be a list");
     if (count > TOOLS_MAX)

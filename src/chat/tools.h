@@ -22,8 +22,8 @@ typedef struct tool_set {
 } tool_set;
 
 // Gives each tool in `body` the members that templates expect, and removes "tools" if none can be called.
-// Free `items` even if this fails.
-bool tools_read(tool_set *tools, json_t *body, const gnl_tokenizer *tokenizer, api_error *error);
+// `format` is the template's, and may be NULL. Free `items` even if this fails.
+bool tools_read(tool_set *tools, json_t *body, const call_format *format, api_error *error);
 // NULL when there is none.
 const tool *tools_find(const tool_set *tools, const char *name);
 // The schema of one argument. NULL allows any value.
