@@ -11,6 +11,10 @@ target_link_libraries(quant_filter PRIVATE gunnel_core)
 add_executable(grammar_walk oracle/grammar_walk.c)
 target_link_libraries(grammar_walk PRIVATE test_support)
 
+# For oracle/test_completions.py. It has a scheduler of its own, so the linker leaves out that of src/session.
+add_executable(completion_filter oracle/completion_filter.c)
+target_link_libraries(completion_filter PRIVATE test_support)
+
 # Each test_*.c is a cmocka program.
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS programs)

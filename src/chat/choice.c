@@ -70,8 +70,7 @@ bool choice_start(choice *c, const gnl_model *model, const token_index *index, s
 }
 
 void choice_stop(choice *c) {
-    if (c->sequence)
-        sequence_free(c->sequence);
+    sequence_free(c->sequence);
     reply_reader_release(&c->reader);
     c->sequence = NULL;
     c->model = NULL;

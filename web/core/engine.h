@@ -3,7 +3,7 @@
 // Exports that can fail return their result as JSON, which is valid until the next call, or NULL and leave the error.
 #pragma once
 
-#include "chat/completion.h"
+#include "chat/openai.h"
 #include "host.h"
 #include "session/embedder.h"
 #include "session/session.h"
@@ -24,6 +24,7 @@ typedef struct engine {
     checkpoint *source; // while loading
     gnl_model *model;
     gnl_session *session; // NULL for a model that gives only embeddings
+    completer *completer; // likewise
     uint32_t context;
     embedding embedding;
     completion *completion; // outlives the rest when the device is lost

@@ -127,11 +127,15 @@ const char *EXPORT(engine_supply_weights)(engine *e, const uint8_t *bytes) {
 }
 
 void EXPORT(engine_close_session)(engine *e) {
+    if (e->completion)
+        completion_stop(e->completion);
+    completer_free(e->completer);
     gpu_readback_free(e->device, e->logits);
     gnl_session_free(e->session);
     engine_end_embedding(e, false);
     e->logits = NULL;
     e->session = NULL;
+    e->completer = NULL;
 }
 
 // Answers with the context.
@@ -143,7 +147,8 @@ const char *EXPORT(engine_open_session)(engine *e, uint32_t context, uint32_t ba
         return engine_answer(e, json_integer(e->context));
     }
     e->session = gnl_session_create(e->model, &(gnl_session_desc){.context = context, .batch = batch}, &e->error);
-    if (!e->session || !scheduler_build_plans(e->session->scheduler, &e->error))
+    e->completer = e->session ? completer_create(e->model, &e->error) : NULL;
+    if (!e->completer || !scheduler_build_plans(e->session->scheduler, &e->error))
         return NULL;
     e->context = gnl_session_describe(e->session).context;
     return engine_answer(e, json_integer(e->context));

@@ -11,29 +11,40 @@ static bool can_write(engine *e) {
 
 const char *EXPORT(engine_request)(engine *e, bool chat, const char *request, const char *model_name, double random,
                                    double created, double seconds) {
-    const completion_desc desc = {chat, request, model_name, (uint64_t)random, (int64_t)created, seconds};
-    e->completion = can_write(e) ? completion_create(e->model, &desc, &e->error) : NULL;
+    const completion_desc desc = {chat, request, model_name, NULL, (uint64_t)random, (int64_t)created, seconds};
+    api_error error = {0};
+    if (!can_write(e))
+        return NULL;
+    e->completion = completion_create(e->completer, &desc, &error);
+    e->error = error.cause;
     return engine_status(e->completion);
 }
 
 const char *EXPORT(engine_start_reply)(engine *e) {
-    return engine_status(completion_start(e->completion, e->session, &e->error));
+    api_error error = {0};
+    bool started = completion_start(e->completion, e->completer, e->session->scheduler, &error);
+    e->error = error.cause;
+    return engine_status(started);
 }
 
 const char *EXPORT(engine_poll_reply)(engine *e, double seconds) {
     json_t *out = json_array();
     bool done = false;
-    if (completion_poll(e->completion, e->session, seconds, out, &done, &e->error))
+    api_error error = {0};
+    scheduler *s = e->session->scheduler;
+    if (scheduler_collect(s, &error.cause) && completion_poll(e->completion, seconds, out, &done, &error) &&
+        (done || scheduler_feed(s, &error.cause)))
         return engine_answer(e, json_pack("{so sb}", "out", out, "done", done));
+    e->error = error.cause;
     json_decref(out);
     return NULL;
 }
 
 // Ends a reply or an evaluation, finished or not.
 void EXPORT(engine_stop)(engine *e) {
+    completion_free(e->completion);
     if (e->session)
         gnl_session_truncate(e->session, UINT32_MAX);
-    completion_free(e->completion);
     gpu_readback_free(e->device, e->logits);
     e->completion = NULL;
     e->logits = NULL;

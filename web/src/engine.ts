@@ -5,7 +5,6 @@ import { embeddingList, readEmbeddingRequest } from "./embeddings.js";
 import { openStream } from "./stream.js";
 import {
   type CallOptions,
-  type Completions,
   type EmbeddingRequest,
   type Embeddings,
   type Engine,
@@ -99,7 +98,7 @@ class Turns {
   }
 }
 
-function completions<Request, Whole, Chunk>(turns: Turns, chat: boolean): Completions<Request, Whole, Chunk> {
+function completions<Typed>(turns: Turns, chat: boolean): Typed {
   async function create(request?: { stream?: unknown }, { signal }: CallOptions = {}) {
     const argument = { chat, request: serialize(request) };
     if (request?.stream === true)
@@ -108,7 +107,7 @@ function completions<Request, Whole, Chunk>(turns: Turns, chat: boolean): Comple
     await turns.call("complete", argument, signal, (reply) => (whole = reply));
     return whole;
   }
-  return { create } as Completions<Request, Whole, Chunk>;
+  return { create } as Typed;
 }
 
 export async function loadEngine(

@@ -114,20 +114,74 @@ export interface ModelInfo {
 
 // ---- Requests, in OpenAI's shape. A parameter that would change the result and is not supported is refused. ----
 
+export interface ToolCall {
+  id: string;
+  type: "function";
+  /** `arguments` is a JSON object, as text. It is cut short only when the reply ends with `length`. */
+  function: { name: string; arguments: string };
+}
+
+/** The first part of a call has its `id` and name, and the parts' `arguments` add up to the call's. */
+export interface ToolCallDelta {
+  index: number;
+  id?: string;
+  type?: "function";
+  function: { name?: string; arguments: string };
+}
+
 export interface ChatMessage {
   role: "system" | "developer" | "user" | "assistant" | "tool";
-  content: string | readonly { type: "text"; text: string }[];
+  content?: string | readonly { type: "text"; text: string }[] | null;
+  tool_calls?: readonly ToolCall[];
+  /** In a message from a tool: the call that it answers. */
+  tool_call_id?: string;
   /** Of an earlier reply. The template keeps or drops it, as its model expects. */
   reasoning_content?: string;
   name?: string;
 }
+
+export type JsonSchema = Record<string, unknown>;
+
+export interface Tool {
+  type: "function";
+  /** With `strict`, a keyword that cannot be enforced is refused; without, it is skipped. */
+  function: { name: string; description?: string; parameters?: JsonSchema; strict?: boolean | null };
+}
+
+export interface NamedTool {
+  type: "function";
+  function: { name: string };
+}
+
+export type ToolChoice =
+  | "none"
+  | "auto"
+  | "required"
+  | NamedTool
+  | { type: "allowed_tools"; allowed_tools: { mode: "auto" | "required"; tools: readonly NamedTool[] } };
+
+/** The model is held to the schema, but not shown it: describe what you want in the prompt too. */
+export type ResponseFormat =
+  | { type: "text" | "json_object" }
+  | {
+      type: "json_schema";
+      json_schema: { schema: JsonSchema; name?: string; description?: string; strict?: boolean | null };
+    };
 
 export interface GenerationRequest extends Partial<Sampling> {
   /** Ignored: an engine holds one model. */
   model?: string;
   max_tokens?: number | null;
   max_completion_tokens?: number | null;
+  /** Replies to each prompt, written one after the other; at most 16 in all. */
+  n?: number | null;
   seed?: number | null;
+  /** From -2 to 2. */
+  presence_penalty?: number | null;
+  frequency_penalty?: number | null;
+  /** From token ids to numbers from -100 to 100. */
+  logit_bias?: Record<number, number> | null;
+  response_format?: ResponseFormat | null;
   stop?: string | readonly string[] | null;
   ignore_eos?: boolean;
   /** False computes the whole prompt, even a start that the last request shared. */
@@ -141,14 +195,44 @@ export interface ChatRequest extends GenerationRequest {
   /** `none` turns reasoning off, where the template has a switch, and the others turn it on. */
   reasoning_effort?: "none" | "low" | "medium" | "high" | null;
   chat_template_kwargs?: Record<string, unknown>;
+  logprobs?: boolean | null;
+  /** At most 20. */
+  top_logprobs?: number | null;
+}
+
+export interface ToolRequest extends ChatRequest {
+  tools: readonly Tool[] | undefined;
+  tool_choice?: ToolChoice | null;
+  parallel_tool_calls?: boolean | null;
 }
 
 export interface CompletionRequest extends GenerationRequest {
-  /** Text, which gets no chat template, or token ids. */
-  prompt: string | readonly number[];
+  /** Text, which gets no chat template, or token ids; or a list of those. */
+  prompt: string | readonly number[] | readonly (string | readonly number[])[];
+  /** How many of the likeliest tokens to list beside each one, at most 20. */
+  logprobs?: number | null;
 }
 
-export type FinishReason = "stop" | "length";
+export type FinishReason = "stop" | "length" | "tool_calls";
+
+export interface TokenLogprob {
+  token: string;
+  logprob: number;
+  /** Null for a control token. */
+  bytes: number[] | null;
+}
+
+export interface ChatLogprobs {
+  content: (TokenLogprob & { top_logprobs: TokenLogprob[] })[];
+  refusal: null;
+}
+
+export interface CompletionLogprobs {
+  tokens: string[];
+  token_logprobs: number[];
+  top_logprobs: Record<string, number>[];
+  text_offset: number[];
+}
 
 export interface Usage {
   prompt_tokens: number;
@@ -172,23 +256,30 @@ interface Reply<Kind, Choice> {
   object: Kind;
   created: number;
   model: string;
-  /** One choice; none in the last chunk that `stream_options.include_usage` asks for. */
-  choices: (Choice & { index: 0; finish_reason: FinishReason | null })[];
+  /** In a chunk one choice, and none in the last chunk that `stream_options.include_usage` asks for. */
+  choices: (Choice & { index: number; finish_reason: FinishReason | null })[];
   /** In a whole reply, and in the chunk that `include_usage` asks for. */
   usage?: Usage;
   /** So far; every chunk has it. */
   timings: Timings;
 }
 
-export type ChatCompletion = Reply<
+/** `Content` is null only beside tool calls. */
+export type ChatCompletion<Content = string> = Reply<
   "chat.completion",
-  { message: { role: "assistant"; content: string; reasoning_content?: string } }
+  {
+    message: { role: "assistant"; content: Content; reasoning_content?: string; tool_calls?: ToolCall[] };
+    logprobs: ChatLogprobs | null;
+  }
 >;
 export type ChatCompletionChunk = Reply<
   "chat.completion.chunk",
-  { delta: { role?: "assistant"; content?: string; reasoning_content?: string } }
+  {
+    delta: { role?: "assistant"; content?: string; reasoning_content?: string; tool_calls?: ToolCallDelta[] };
+    logprobs: ChatLogprobs | null;
+  }
 >;
-export type Completion = Reply<"text_completion", { text: string }>;
+export type Completion = Reply<"text_completion", { text: string; logprobs: CompletionLogprobs | null }>;
 
 export interface CallOptions {
   signal?: AbortSignal;
@@ -257,7 +348,10 @@ export interface MemoryUse {
 export interface Engine {
   readonly adapter: AdapterReport;
   readonly model: ModelInfo;
-  readonly chat: { readonly completions: Completions<ChatRequest, ChatCompletion, ChatCompletionChunk> };
+  readonly chat: {
+    readonly completions: Completions<ToolRequest, ChatCompletion<string | null>, ChatCompletionChunk> &
+      Completions<ChatRequest, ChatCompletion, ChatCompletionChunk>;
+  };
   readonly completions: Completions<CompletionRequest, Completion, Completion>;
   readonly embeddings: Embeddings;
   /** `special: false` leaves out the tokens that the model wants around every text. */

@@ -1,0 +1,142 @@
+// Answers completion requests with no GPU: in place of a model, each case says which tokens to write.
+//
+//     completion_filter TOKENIZER < cases.json > results.json
+//
+// A case has "request", "template" and "tokens". Past those tokens it draws from what the mask allows, with a liking
+// for "favourites". "restart" loses the device before every token.
+#include "chat/openai.h"
+#include "support/testing.h"
+#include "tokenizer/tokenizer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct scheduler {
+    const json_t *script, *favourites;
+    json_t *prompt;
+    uint32_t vocabulary;
+    bool has_token, refused;
+};
+
+struct sequence {
+    scheduler *owner;
+    size_t written, end;
+    uint64_t seed;
+    uint32_t *mask;
+};
+
+scheduler_info scheduler_describe(const scheduler *s) {
+    (void)s;
+    return (scheduler_info){.context = 1 << 20};
+}
+
+sequence *sequence_create(scheduler *s, const sequence_desc *desc, gnl_error *error) {
+    (void)error;
+    json_array_clear(s->prompt);
+    for (size_t i = 0; i < desc->count - desc->replied; i++)
+        json_array_append_new(s->prompt, json_integer(desc->tokens[i]));
+    sequence *q = malloc(sizeof *q);
+    assert_non_null(q);
+    *q = (sequence){s, desc->replied, desc->replied + desc->max_tokens, desc->sampling.seed, NULL};
+    return q;
+}
+
+void sequence_free(sequence *q) {
+    if (q)
+        free(q->mask);
+    free(q);
+}
+
+void sequence_allow(sequence *q, const uint32_t *mask) {
+    size_t bytes = (q->owner->vocabulary + 31) / 32 * sizeof *mask;
+    free(q->mask);
+    q->mask = mask ? malloc(bytes) : NULL;
+    if (q->mask)
+        memcpy(q->mask, mask, bytes);
+}
+
+uint32_t sequence_reused(const sequence *q) {
+    (void)q;
+    return 0;
+}
+
+static bool allows(const sequence *q, uint32_t token) {
+    return !q->mask || q->mask[token / 32] >> token % 32 & 1;
+}
+
+static uint32_t token_at(const json_t *list, size_t index) {
+    return (uint32_t)json_integer_value(json_array_get(list, index));
+}
+
+static uint32_t draw(const sequence *q) {
+    const scheduler *s = q->owner;
+    uint64_t state = q->seed * 1000003 + q->written;
+    uint32_t token = 0, favourites = (uint32_t)json_array_size(s->favourites);
+    for (uint32_t tries = 0; tries < 100 * s->vocabulary; tries++) {
+        token = favourites && random_below(&state, 2) ? token_at(s->favourites, random_below(&state, favourites))
+                                                      : random_below(&state, s->vocabulary);
+        if (allows(q, token))
+            break;
+    }
+    return token;
+}
+
+bool sequence_take(sequence *q, sampled_token *next, bool *ready, gnl_error *error) {
+    scheduler *s = q->owner;
+    *ready = s->has_token;
+    s->has_token = false;
+    if (!*ready)
+        return true;
+    uint32_t token = q->written < json_array_size(s->script) ? token_at(s->script, q->written) : draw(q);
+    *next = (sampled_token){.token = (int32_t)token, .last = ++q->written == q->end};
+    s->refused = !allows(q, token);
+    return !s->refused || FAIL(error, GNL_ERROR_CANCELLED, "%zu", q->written - 1);
+}
+
+static json_t *answer(completer *owner, uint32_t vocabulary, const json_t *job, uint64_t number) {
+    scheduler s = {json_object_get(job, "tokens"), json_object_get(job, "favourites"), json_array(), vocabulary, 0, 0};
+    const completion_desc desc = {.chat = true,
+                                  .request_json = json_string_value(json_object_get(job, "request")),
+                                  .model_name = "model",
+                                  .chat_template = json_string_value(json_object_get(job, "template")),
+                                  .random = number};
+    api_error error = {0};
+    json_t *out = json_array();
+    completion *c = completion_create(owner, &desc, &error);
+    bool done = false, fine = c && completion_start(c, owner, &s, &error);
+    while (fine && !done) {
+        s.has_token = true;
+        fine = completion_poll(c, 0, out, &done, &error);
+        if (fine && !done && json_is_true(json_object_get(job, "restart"))) {
+            completion_stop(c);
+            fine = completion_start(c, owner, &s, &error);
+        }
+    }
+    completion_free(c);
+    json_t *result = json_pack("{so so}", "prompt", s.prompt, "out", out);
+    if (s.refused)
+        json_object_set_new(result, "masked", json_loads(error.cause.message, JSON_DECODE_ANY, NULL));
+    else if (!fine)
+        json_object_update_new(result, api_error_json(&error, api_error_status(&error)));
+    return result;
+}
+
+int main(int count, char **words) {
+    gnl_error error = {.message = "usage: completion_filter TOKENIZER"};
+    gnl_model model = {.tokenizer = count == 2 ? gnl_tokenizer_load(words[1], &error) : NULL};
+    completer *owner = model.tokenizer ? completer_create(&model, &error) : NULL;
+    if (!owner) {
+        fprintf(stderr, "%s\n", error.message);
+        return 1;
+    }
+    model.info.vocabulary = tokenizer_size(model.tokenizer);
+    json_t *cases = json_loadf(stdin, 0, NULL), *results = json_array();
+    for (size_t i = 0; i < json_array_size(cases); i++)
+        json_array_append_new(results, answer(owner, model.info.vocabulary, json_array_get(cases, i), i));
+    json_dumpf(results, stdout, JSON_COMPACT);
+    json_decref(results);
+    json_decref(cases);
+    completer_free(owner);
+    gnl_tokenizer_free(model.tokenizer);
+    return 0;
+}
