@@ -18,6 +18,7 @@ after(() => engine.dispose());
 
 const chat = (request, options) => engine.chat.completions.create({ messages, ...request }, options);
 const complete = (request, options) => engine.completions.create({ prompt: "0", ...request }, options);
+const idOf = async (text) => (await engine.tokenize(text))[0];
 
 async function collect(stream) {
   const chunks = [];
@@ -82,16 +83,68 @@ test("a seed repeats a reply, and without one replies differ", async () => {
   assert.notEqual(await text(null), await text(null));
 });
 
+test("each prompt of a list gets n replies, whole or streamed, and each reply its own seed", async () => {
+  const request = { prompt: ["0", await engine.tokenize("56")], n: 2, max_tokens: 2 };
+  const { choices, usage } = await complete(request);
+  assert.deepEqual(
+    choices.map(({ index, text }) => `${index}:${text}`),
+    ["0:12", "1:12", "2:78", "3:78"],
+  );
+  assert.deepEqual([usage.prompt_tokens, usage.completion_tokens], [3, 8]);
+  const streamed = ["", "", "", ""];
+  for (const { choices } of await collect(complete({ ...request, stream: true })))
+    streamed[choices[0].index] += choices[0].text + (choices[0].finish_reason ?? "");
+  assert.deepEqual(streamed, ["12length", "12length", "78length", "78length"]);
+  const random = await complete({ prompt: "~", n: 3, max_tokens: 6, top_k: 0, ignore_eos: true, seed: 1 });
+  assert.equal(new Set(random.choices.map(({ text }) => text)).size, 3);
+});
+
+test("biases and penalties steer the reply", async () => {
+  // After "~" and "b" all logits are equal, so these alone decide.
+  const b = await idOf("b");
+  const steered = { prompt: "~", max_tokens: 5, temperature: 0, logit_bias: { [b]: 6, [await idOf("~")]: 7.5 } };
+  const text = async (request) => (await complete({ ...steered, ...request })).choices[0].text;
+  assert.equal(await text(), "~~~~~");
+  assert.equal(await text({ presence_penalty: 2 }), "~b~~~");
+  assert.equal(await text({ frequency_penalty: 1 }), "~~b~b");
+  const banned = { [await idOf("1")]: -100, [b]: 75 };
+  assert.equal(await text({ prompt: "0", max_tokens: 1, logit_bias: banned }), "b");
+});
+
+test("logprobs are the log-softmax of the logits, in both shapes", async (t) => {
+  const model = await load(join(models, "random.gguf"), { context: 64, batch: 1, onNotice() {} });
+  t.after(() => model.dispose());
+  const prompt = [300, 301];
+  const request = { prompt, max_tokens: 3, logprobs: 2, logit_bias: { 400: 100 } };
+  const { logprobs } = (await model.completions.create(request)).choices[0];
+  assert.deepEqual([logprobs.tokens, logprobs.text_offset], [Array(3).fill(" t140"), [0, 5, 10]]);
+  const { vocabulary } = model.model;
+  const logits = await model.logits([...prompt, 400, 400]);
+  logprobs.token_logprobs.forEach((logprob, at) => {
+    const row = logits.subarray((at + 1) * vocabulary, (at + 2) * vocabulary);
+    const logSum = Math.log(row.reduce((sum, logit) => sum + Math.exp(logit), 0));
+    const expected = [row[400], ...row.toSorted().slice(-2).reverse(), row[400]];
+    const given = [logprob, ...Object.values(logprobs.top_logprobs[at])];
+    expected.forEach((logit, rank) => assert.ok(Math.abs(logit - logSum - given[rank]) < 1e-4));
+  });
+
+  const { content } = (await chat({ logprobs: true, top_logprobs: 2 })).choices[0].logprobs;
+  assert.equal(Buffer.from(content.flatMap(({ bytes }) => bytes)).toString(), REPLY);
+  assert.ok(content.every(({ token, top_logprobs: top }) => top.length === 2 && top[0].token === token));
+  const chunks = await collect(chat({ logprobs: true, top_logprobs: 2, stream: true }));
+  assert.deepEqual(
+    chunks.flatMap(({ choices }) => choices[0].logprobs?.content ?? []),
+    content,
+  );
+});
+
 test("what would change the result is refused by name, and its neutral value is accepted", async () => {
   const refused = {
-    n: 2,
-    frequency_penalty: 0.5,
-    presence_penalty: 1,
-    logit_bias: { 5: 1 },
-    logprobs: true,
-    tools: [{}],
-    tool_choice: "required",
-    response_format: { type: "json_object" },
+    best_of: 2,
+    echo: true,
+    modalities: ["audio"],
+    mirostat: 2,
+    tools: [{ type: "function", function: { name: "f" } }],
     maxTokens: 5,
     prompt: "x",
   };
@@ -100,12 +153,15 @@ test("what would change the result is refused by name, and its neutral value is 
       code: "unsupported",
       message: new RegExp(`"${name}"`),
     });
-  const invalid = { temperature: NaN, top_p: 2, top_k: 1.5, max_tokens: 0, seed: "1", stop: [1], stream: 1 };
+  const invalid = {
+    ...{ temperature: NaN, top_p: 2, top_k: 1.5, max_tokens: 0, seed: "1", stop: [1], stream: 1, n: 0 },
+    ...{ presence_penalty: 3, logit_bias: { 261: 1 }, top_logprobs: 1, tool_choice: "required", response_format: 1 },
+  };
   for (const [name, value] of Object.entries(invalid))
     await assert.rejects(chat({ [name]: value }), { code: "argument", message: new RegExp(`"${name}"`) });
   const image = [{ role: "user", content: [{ type: "image_url", image_url: { url: "data:," } }] }];
   await assert.rejects(chat({ messages: image }), { code: "unsupported", message: /messages\[0\]\.content/ });
-  const neutral = { model: "any", n: 1, frequency_penalty: 0, logit_bias: {}, tools: [], user: "u", audio: null };
+  const neutral = { model: "any", best_of: 1, seed: -1, top_k: -1, tools: [], user: "u", audio: null };
   assert.equal((await chat(neutral)).choices[0].message.content, REPLY);
 });
 
@@ -119,6 +175,10 @@ test("requests with values of any type get a reply or a clear error", async () =
     "top_p",
     "stream_options",
     "tools",
+    "tool_choice",
+    "response_format",
+    "logit_bias",
+    "logprobs",
     "chat_template_kwargs",
   ];
   const leaves = [null, true, -1, 0, 3, 1e300, 2 ** 53, "", "\0", "\ud800", "user"];
@@ -136,7 +196,7 @@ test("requests with values of any type get a reply or a clear error", async () =
       ),
     );
   }
-  assert.deepEqual([...outcomes].sort(), ["argument", "reply", "unsupported"]);
+  assert.deepEqual([...outcomes].sort(), ["argument", "limit", "reply", "unsupported"]);
 });
 
 test("text stays text through the tokenizer", async () => {

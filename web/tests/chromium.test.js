@@ -72,7 +72,7 @@ for (const worker of [false, true])
           if ((counted += choices[0].text) === "123") controller.abort();
       };
       const aborted = await window.failure(count());
-      const refused = await window.failure(engine.completions.create({ prompt: "0", n: 2 }));
+      const refused = await window.failure(engine.completions.create({ prompt: "0", best_of: 2 }));
       const text = await window.ask(engine);
       await engine.dispose();
       return { aborted, counted, refused, text, warned: window.notices, software: engine.adapter.software };
@@ -80,7 +80,7 @@ for (const worker of [false, true])
     assert.deepEqual([result.counted, result.text, result.software], ["123", REPLY, true]);
     assert.deepEqual(result.warned, ["software-adapter"]);
     assert.match(result.aborted, /^AbortError/);
-    assert.match(result.refused, /^GunnelError unsupported: .*"n"/);
+    assert.match(result.refused, /^GunnelError unsupported: .*"best_of"/);
 
     await server.close();
     page = await openTab();

@@ -1,0 +1,163 @@
+// The parts of OpenAI's protocol that need no model. oracle/test_completions.py has whole requests.
+#include "base/numbers.h"
+#include "chat/call_reader.h"
+#include "chat/logprobs.h"
+#include "chat/openai.h"
+#include "support/fuzz.h"
+#include "support/testing.h"
+#include "support/vocabularies.h"
+
+#include <math.h>
+#include <openssl/evp.h>
+#include <stdlib.h>
+
+static const struct {
+    const char *signs; // stands for a template
+    const char *calls;
+} samples[] = {
+    {"tools <tool_call> <function-name> \"arguments\"",
+     "<tool_call>{\"name\": \"f\", \"arguments\": {\"s\": \"}\\\"\", \"n\": [1, {}]}}</tool_call>"},
+    {"tools <tool_call> <function= <parameter=",
+     "<tool_call>\n<function=f>\n<parameter=s>\na\n</par\n</parameter>\n<parameter=n>\n[1]\n</parameter>\n</function>"},
+    {"tools [TOOL_CALLS] [ARGS]", "[TOOL_CALLS]f[ARGS]{\"n\": 1}[TOOL_CALLS]f[ARGS]{}"},
+    {NULL, "<|tool_call>call:f{n:[1,{a:\xff,\n\xff}],s:\xff}\xff}<tool_call|>"},
+};
+
+// What was read of `bytes`, when they come `step` at a time.
+static text read_calls(call_reader reader, span bytes, size_t step) {
+    text result = {0};
+    gnl_error error = {0};
+    for (size_t at = 0; at < bytes.length && !error.status; at += step)
+        call_reader_add_bytes(&reader, (span){bytes.data + at, MIN(step, bytes.length - at)}, &error);
+    assert_true(error.status == GNL_OK || error.status == GNL_ERROR_FORMAT);
+    for (size_t i = 0; i < reader.count; i++)
+        text_printf(&result, "%s%s", text_string(&reader.items[i].name), text_string(&reader.items[i].arguments));
+    call_reader_free(&reader);
+    return result;
+}
+
+// A grammar keeps such text from the reader, which must bear it all the same.
+static void the_call_reader_bears_any_bytes(void **state) {
+    (void)state;
+    static const char *const words[] = {"{",  "}",  "[", "]", "\"",     "\\", "\xff", ",", ":", "\n</parameter>",
+                                        ">\n", "f", "</function>", "<parameter=", "call:f{", NULL};
+    static const char *const expected[] = {"f{\"s\": \"}\\\"\", \"n\": [1, {}]}", "f{\"s\": \"a\\n</par\", \"n\": [1]}",
+                                           "f{\"n\": 1}f{}", "f{\"n\":[1,{\"a\":\",\\n\"}],\"s\":\"}\"}"};
+    static const call_format gemma = {.style = CALLS_GEMMA, .before_name = "call:"};
+    gnl_tokenizer *tokenizer = small_tokenizer("gpt-2");
+    token_index *index = token_index_create(tokenizer, tokenizer_size(tokenizer), NULL);
+    json_t *schema = json_pack("{s{s{ss}}}", "properties", "s", "type", "string");
+    uint64_t seed = 1;
+    for (size_t i = 0; i < COUNT_OF(samples); i++) {
+        const call_format *format = samples[i].signs ? call_format_of(tokenizer, samples[i].signs) : &gemma;
+        const tool_set tools = {.format = format, .items = &(tool){.name = "f", .schema = schema}, .count = 1};
+        const call_reader reader = {.tools = &tools, .tokenizer = tokenizer, .index = index};
+        text read = read_calls(reader, span_of(samples[i].calls), 1);
+        assert_string_equal(text_string(&read), expected[i]);
+        text_free(&read);
+        for (size_t round = fuzz_rounds(500); round--;) {
+            text bytes = fuzz_mutate(&seed, span_of(samples[i].calls), words);
+            text whole = read_calls(reader, (span){bytes.data, bytes.length}, bytes.length);
+            text pieces = read_calls(reader, (span){bytes.data, bytes.length}, 1 + random_below(&seed, 4));
+            assert_string_equal(text_string(&whole), text_string(&pieces));
+            text_free(&bytes);
+            text_free(&whole);
+            text_free(&pieces);
+        }
+    }
+    json_decref(schema);
+    token_index_free(index);
+    gnl_tokenizer_free(tokenizer);
+}
+
+static void logprobs_are_the_log_softmax_in_order(void **state) {
+    (void)state;
+    enum { VOCABULARY = SMALL_BYTES + 256 };
+    gnl_tokenizer *tokenizer = small_tokenizer("gpt-2");
+    uint64_t seed = 2;
+    for (uint32_t top = 0; top <= LOGPROBS_MAX_TOP; top++) {
+        float logits[VOCABULARY];
+        double sum = 0;
+        for (int i = 0; i < VOCABULARY; i++) {
+            logits[i] = i % 7 ? 100 + 30 * random_signed(&seed) : -INFINITY;
+            sum += exp(logits[i]);
+        }
+        const logprobs_desc desc = {tokenizer, logits, VOCABULARY, SMALL_BYTES + 0xc3, top, true, 0};
+        json_t *logprobs = logprobs_create(true), *likeliest = NULL;
+        const char *name = NULL;
+        double logprob = 0;
+        int byte = 0;
+        assert_true(logprobs_add(logprobs, &desc));
+        assert_int_equal(json_unpack(logprobs, "{s[{ss sf s[i!] so}!]}", "content", "token", &name, "logprob", &logprob,
+                                     "bytes", &byte, "top_logprobs", &likeliest),
+                         0);
+        assert_string_equal(name, "\\xc3");
+        assert_int_equal(byte, 0xc3);
+        assert_true(fabs(logprob - (logits[desc.token] - log(sum))) < 1e-5);
+        assert_int_equal(json_array_size(likeliest), top);
+        for (uint32_t rank = 0; rank < top; rank++) {
+            double logit = json_real_value(json_object_get(json_array_get(likeliest, rank), "logprob")) + log(sum);
+            uint32_t above = 0, reaching = 0;
+            for (int i = 0; i < VOCABULARY; i++) {
+                above += logits[i] > logit + 1e-5;
+                reaching += logits[i] > logit - 1e-5;
+            }
+            assert_true(above == rank && reaching == rank + 1);
+        }
+        json_decref(logprobs);
+    }
+    gnl_tokenizer_free(tokenizer);
+}
+
+static void embeddings_take_each_form_of_input(void **state) {
+    (void)state;
+    static const struct {
+        const char *request, *param; // the member that is refused
+        size_t count, tokens;
+    } cases[] = {
+        {"{\"input\": [7, 8, 9], \"model\": \"m\", \"dimensions\": 4}", "", 1, 3},
+        {"{\"input\": [[7], [8, 9]], \"user\": \"u\", \"encoding_format\": null}", "", 2, 3},
+        {"{\"input\": \"zebra\"}", "", 1, 1},
+        {"{\"input\": [\"zebra\", [7]], \"encoding_format\": \"float\"}", "", 2, 2},
+        {"{}", .param = "input"},
+        {"{\"input\": []}", .param = "input"},
+        {"{\"input\": [7, \"a\"]}", .param = "input"},
+        {"{\"input\": [[99999]]}", .param = "input"},
+        {"{\"input\": \"a\", \"dimensions\": 2}", .param = "dimensions"},
+        {"{\"input\": \"a\", \"encoding_format\": \"hex\"}", .param = "encoding_format"},
+    };
+    gnl_model model = {.tokenizer = small_tokenizer("gpt-2"), .info = {.vocabulary = 100, .width = 4}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        embeddings_request request;
+        api_error error = {0};
+        bool read = embeddings_request_read(&request, &model, cases[i].request, &error);
+        assert_string_equal(error.param, cases[i].param);
+        assert_true(read ? request.count == cases[i].count && request.tokens == cases[i].tokens
+                         : api_error_status(&error) == 400 && *cases[i].param);
+        embeddings_request_free(&request);
+    }
+    gnl_tokenizer_free(model.tokenizer);
+}
+
+static void base64_vectors_equal_openssl(void **state) {
+    (void)state;
+    const float vectors[] = {1, -0.1F, 3e-9F, 0, 7.25F, -1e20F};
+    for (uint32_t width = 1; width <= 3; width++) {
+        json_t *reply = embeddings_reply(&(embeddings_request){.count = 2, .base64 = true}, vectors, width, "m");
+        unsigned char expected[32];
+        EVP_EncodeBlock(expected, (const unsigned char *)(vectors + width), (int)(width * sizeof *vectors));
+        const json_t *second = json_array_get(json_object_get(reply, "data"), 1);
+        assert_string_equal(json_string_value(json_object_get(second, "embedding")), (char *)expected);
+        json_decref(reply);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_call_reader_bears_any_bytes),
+        cmocka_unit_test(logprobs_are_the_log_softmax_in_order),
+        cmocka_unit_test(embeddings_take_each_form_of_input),
+        cmocka_unit_test(base64_vectors_equal_openssl),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
