@@ -74,26 +74,35 @@ static void read_json(call_reader *reader, char byte) {
         reader->place = byte == '"' ? IN_ARGUMENTS : IN_ESCAPE;
 }
 
+// A key has no quotes and may hold a colon, so it is known only where its value begins with a bracket or a quote, or
+// has ended. False until then.
+static bool end_gemma_key(call_reader *reader, char byte) {
+    span held = pending(reader);
+    size_t colon = held.length;
+    while (colon && held.data[colon - 1] != ':')
+        colon--;
+    bool opens = byte == QUOTE || byte == '{' || byte == '[';
+    if (!colon || !(colon == held.length ? opens : byte == ',' || byte == '}'))
+        return false;
+    add_quoted(arguments(reader), (span){held.data, colon - 1});
+    text_append(arguments(reader), held.data + colon - 1, held.length - colon + 1);
+    go_to(reader, IN_ARGUMENTS);
+    return true;
+}
+
 static void read_gemma(call_reader *reader, char byte) {
-    text *out = arguments(reader);
-    bool is_key = reader->place == IN_KEY || (reader->place == BEFORE_KEY && byte != '}');
-    if (byte == QUOTE && reader->place != IN_KEY) {
-        text_add(out, "\"");
+    const text *open = &reader->brackets;
+    if (reader->place == IN_KEY && (reader->pending.length || byte != '}') && !end_gemma_key(reader, byte)) {
+        text_append(&reader->pending, &byte, 1);
+    } else if (byte == QUOTE) {
+        text_add(arguments(reader), "\"");
         reader->place = reader->place == IN_STRING ? IN_ARGUMENTS : IN_STRING;
     } else if (reader->place == IN_STRING) {
-        add_escaped(out, (span){&byte, 1});
-    } else if (reader->place == BEFORE_KEY && (byte == ' ' || byte == '\n' || byte == '\t')) {
-        return;
-    } else if (is_key && byte != ':') {
-        text_append(&reader->pending, &byte, 1);
-        reader->place = IN_KEY;
+        add_escaped(arguments(reader), (span){&byte, 1});
     } else {
-        if (is_key)
-            add_quoted(out, pending(reader));
         follow_brackets(reader, byte);
-        if (reader->brackets.length && reader->brackets.data[reader->brackets.length - 1] == '{' &&
-            (byte == '{' || byte == ','))
-            reader->place = BEFORE_KEY;
+        if ((byte == '{' || byte == ',') && open->length && open->data[open->length - 1] == '{')
+            reader->place = IN_KEY;
     }
 }
 

@@ -14,7 +14,6 @@ typedef enum call_place {
     IN_NAME,
     BEFORE_ARGUMENTS,
     IN_ARGUMENTS, // and in none of the following
-    BEFORE_KEY,
     IN_KEY,
     IN_STRING,
     IN_ESCAPE,

@@ -91,7 +91,8 @@ class Rig:
         """What a model writes for this turn of its own."""
         prompt, whole = self.render([ASK], tools), self.render([ASK, message], tools, generate=False)
         assert whole.startswith(prompt)
-        return whole[len(prompt) :]
+        # Gemma's template has no case for null, and leaves it to Python.
+        return whole[len(prompt) :].replace(":None", ":null")
 
     def ids(self, text):
         return self.tokenizer.encode(text).ids

@@ -30,6 +30,7 @@ MIXED = {
     "list": {"type": "array", "items": PLACE},
     "note": {"anyOf": [{"type": "string"}, {"type": "null"}]},
     "size": {"anyOf": [{"type": "string"}, {"type": "integer", "minimum": 10}]},
+    "x:ids[]": {"type": "integer"},
 }
 TOOLS = [tool("get_weather", WEATHER, ["city"]), tool("get", MIXED), tool("clock.now", {})]
 SCHEMAS = {item["function"]["name"]: item["function"]["parameters"] for item in TOOLS}
@@ -38,7 +39,7 @@ CALLS = [
     ("get_weather", {"city": "Zürich", "days": 3, "unit": "C"}),
     ("clock.now", {}),
     ("get", {"code": AWKWARD, "flag": True, "list": [{"name": "}]", "x": -1.5}, {"x": 2}], "note": "a", "size": 12}),
-    ("get", {"code": "12", "flag": False, "list": [], "note": "true", "size": "5"}),
+    ("get", {"code": "12", "flag": False, "list": [], "note": "true", "size": "5", "x:ids[]": 1}),
     ("get", {"code": "", "note": None}),
 ]
 JSON_FORMAT = {"type": "json_schema", "json_schema": {"name": "w", "schema": SCHEMAS["get_weather"]}}
