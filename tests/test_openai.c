@@ -39,8 +39,9 @@ static text read_calls(call_reader reader, span bytes, size_t step) {
 // A grammar keeps such text from the reader, which must bear it all the same.
 static void the_call_reader_bears_any_bytes(void **state) {
     (void)state;
-    static const char *const words[] = {"{",  "}",  "[", "]", "\"",     "\\", "\xff", ",", ":", "\n</parameter>",
-                                        ">\n", "f", "</function>", "<parameter=", "call:f{", NULL};
+    static const char *const words[] = {
+        "{",   "}", "[",           "]",           "\"",      "\\", "\xff", ",", ":", "\n</parameter>",
+        ">\n", "f", "</function>", "<parameter=", "call:f{", NULL};
     static const char *const expected[] = {"f{\"s\": \"}\\\"\", \"n\": [1, {}]}", "f{\"s\": \"a\\n</par\", \"n\": [1]}",
                                            "f{\"n\": 1}f{}", "f{\"n\":[1,{\"a\":\",\\n\"}],\"s\":\"}\"}"};
     static const call_format gemma = {.style = CALLS_GEMMA, .before_name = "call:"};
