@@ -67,6 +67,17 @@ static void more_than_65535_workgroups(void **state) {
     close_suite(&s);
 }
 
+static void long_work_is_cut_up(void **state) {
+    (void)state;
+    gnl_graph graph = {.caps = {.kind = GPU_INTEGRATED, .max_threads = 256, .max_binding_bytes = 2048 * MIB}};
+    gnl_tensor *x = graph_scratch(&graph, TENSOR_F32, SHAPE(1024, 1024, 128));
+    gnl_tensor *filters = graph_scratch(&graph, TENSOR_F16, SHAPE(3, 3, 128, 128));
+    assert_ok(gnl_conv(filters, x, (gnl_window){2, .padding = {1, 1}}), graph.error);
+    assert_int_equal(graph.node_count, 8); // four bands of rows, and their copies
+    assert_int_equal(graph.nodes[0]->shape[1], 256);
+    graph_free(&graph);
+}
+
 #define assert_op_refused(call, part)                                                                                  \
     do {                                                                                                               \
         graph.error = (gnl_error){0};                                                                                  \
@@ -89,7 +100,7 @@ static void bad_arguments_are_named(void **state) {
     assert_op_refused(gnl_conv(x, x, (gnl_window){0}), "1, 2 or 3 axes");
     assert_op_refused(gnl_conv(x, y, (gnl_window){.axes = 2}), "does not fit");
     assert_op_refused(gnl_conv_transposed(x, x, (gnl_window){.axes = 2}), "input channels");
-    assert_op_refused(gnl_conv_depthwise(x, x, (gnl_window){.axes = 2}), "does not suit");
+    assert_op_refused(gnl_conv_depthwise(x, x, (gnl_window){.axes = 2}), "do not suit");
     assert_op_refused(gnl_pool(x, GNL_POOL_MAX, (gnl_window){.axes = 2}), "a window of 0");
     assert_op_refused(gnl_im2col(x, (gnl_window){3, {1, 1, 1}, .channels = 2}), "multiple");
     assert_op_refused(gnl_top_k(x, 7), "length of a row");
@@ -109,7 +120,8 @@ int main(int count, char **arguments) {
         cmocka_unit_test(cpu_kernels_with_constant_sizes_and_folded_launches),
         cmocka_unit_test(gpu_kernels_with_subgroups_and_few_threads),
         cmocka_unit_test(more_than_65535_workgroups),
-        cmocka_unit_test(bad_arguments_are_named),
+        cmocka_unit_test(long_work_is_cut_up),
+cmocka_unit_test(bad_arguments_are_named),
     };
     if (count > 1)
         cmocka_set_test_filter(arguments[1]);

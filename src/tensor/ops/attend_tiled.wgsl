@@ -18,9 +18,9 @@ fn run(group: u32, lanes: u32) {
     let team = thread / 16;
     let member = thread % 16;
     let first_query = (group % tiles * $TEAMS + team) * 4;
-    let key_head = vec2u(head / $HEADS_PER_KEY, batch);
+    let key_head = vec2u(head / $HEADS_PER_KEY, $FIRST.z + batch);
     #for q in 4
-    let at$q = vec3u(min(first_query + $q, $QUERIES - 1), head, batch);
+    let at$q = vec3u($FIRST.y + min(first_query + $q, $QUERIES - 1), head, key_head.y);
     let query_start$q = queries_start(at$q);
     #for j in QUADS
     var sum${q}_$j = vec4f();
@@ -111,7 +111,7 @@ fn run(group: u32, lanes: u32) {
     total = team_sum(total, lanes);
     #for q in 4
     #for j in QUADS
-    emit(batch * $QUERIES + at$q.x, head * $VALUE_SIZE + ${64 * j} + member * 4,
+    emit(batch * $QUERIES + first_query + $q, head * $VALUE_SIZE + ${64 * j} + member * 4,
         first_query + $q < $QUERIES && ${64 * j} + member * 4 < $VALUE_SIZE, lanes,
         sum${q}_$j * reciprocal_or_zero(total[$q]));
     #end

@@ -1,4 +1,4 @@
-// Computes a result that is too large for a binding, or whose inputs are, a box at a time.
+// Computes a result a box at a time, when it or its inputs are too large for a binding, or its work for one dispatch.
 #pragma once
 
 #include "graph/graph.h"
@@ -9,7 +9,7 @@ typedef struct box {
 } box;
 
 typedef struct parts {
-    // Returns the box of the result, as the last node that it adds.
+    // Returns the box of the result, as the last node that it adds, which is a recipe's.
     gnl_tensor *(*make)(const void *user, box part);
     const void *user;
     int shrinking;      // how many of that node's first sources shrink with the box

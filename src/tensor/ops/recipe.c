@@ -97,9 +97,8 @@ gnl_tensor *recipe_node(const recipe *r) {
     return graph_node(graph, &node);
 }
 
-const void *recipe_note(const gnl_tensor *node, const char *name) {
-    bool named = node->op && node->op->generate == generate && strcmp(node->op->name, name) == 0;
-    return named ? ((const recipe *)node->parameters)->note : NULL;
+const recipe *recipe_of(const gnl_tensor *node) {
+    return node->op && node->op->generate == generate ? node->parameters : NULL;
 }
 
 void recipe_add(recipe_value list[RECIPE_MAX_VALUES], const char *name, uint32_t number) {

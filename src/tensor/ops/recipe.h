@@ -43,8 +43,8 @@ typedef struct recipe {
 
 // The first input names the graph. Fails it when another input belongs to another graph.
 gnl_tensor *recipe_node(const recipe *r);
-// The note of a node that was made from a recipe of this name, or NULL.
-const void *recipe_note(const gnl_tensor *node, const char *name);
+// NULL for a tensor that was made in another way.
+const recipe *recipe_of(const gnl_tensor *node);
 // Appends to a recipe's `constants` or `values`.
 void recipe_add(recipe_value list[RECIPE_MAX_VALUES], const char *name, uint32_t number);
 

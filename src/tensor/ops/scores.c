@@ -28,7 +28,7 @@ static bool add_scores(recipe *r, gnl_scores scores, tensor_shape shape) {
     recipe_add(r->values, "SOFT_CAP", float_bits(scores.soft_cap));
     recipe_add(r->values, "ALIBI", float_bits(scores.alibi));
     recipe_add(r->values, "KEYS", size[0]);
-    recipe_add(r->values, "QUERIES", size[1]);
+    
     recipe_add(r->values, "HEADS", size[2]);
     return true;
 }
@@ -54,6 +54,7 @@ gnl_tensor *gnl_log_softmax(gnl_tensor *x) {
 static gnl_tensor *attend_few(recipe *r, const gnl_tensor *queries, const gnl_tensor *values) {
     uint32_t size = values->shape[0];
     r->name = "attend_few";
+recipe_add(r->values, "QUERIES", queries->shape[1]);
     r->sums = r->tops = "f32";
     r->threads = r->team = kernel_threads(&queries->graph->caps, 256);
     uint32_t splits = (values->shape[1] - 1) / r->threads + 1;
@@ -73,6 +74,18 @@ static gnl_tensor *attend_few(recipe *r, const gnl_tensor *queries, const gnl_te
     r->shape = SHAPE(size + 4, r->groups);
     merge.inputs[0] = (struct recipe_input){"blocks", recipe_node(r)};
     return recipe_node(&merge);
+}
+
+// `user` is the recipe for all queries, without its launch.
+static gnl_tensor *make_tiled(const void *user, box part) {
+    recipe r = *(const recipe *)user;
+    uint32_t queries = part.shape.sizes[1], batch = part.shape.sizes[2];
+    r.cost *= (double)queries * batch / r.shape.sizes[1] / r.shape.sizes[2];
+    r.shape = part.shape;
+    r.groups = ((queries - 1) / (r.threads / 4) + 1) * r.inputs[0].tensor->shape[2] * batch;
+    recipe_add(r.values, "QUERIES", queries);
+    recipe_add_first(&r, part);
+    return recipe_node(&r);
 }
 
 gnl_tensor *gnl_attend(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_scores scores) {
@@ -106,6 +119,5 @@ gnl_tensor *gnl_attend(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values
     if (q[1] <= FEW_QUERIES && kernel_threads(&graph->caps, 256) >= size / 4)
         return attend_few(&r, queries, values);
     recipe_add(r.values, "KEY_SIZE", k[0]);
-    r.groups = ((q[1] - 1) / (r.threads / 4) + 1) * q[2] * q[3];
-    return recipe_node(&r);
+    return parts_compute(&(parts){.make = make_tiled, .user = &r}, r.shape);
 }

@@ -66,7 +66,7 @@ static recipe describe(const char *name, const sliding *s, uint32_t out_channels
     for (int axis = 0; axis < 4; axis++)
         steps[axis] = (uint32_t)s->x->stride[axis];
     recipe r = {.name = name,
-                .shape = SHAPE(s->out[0], s->out[1], s->out[2]),
+                
                 .inputs = {{"x", s->x}},
                 .constants = {{"AXES", w->axes}, {"TRANSPOSED", s->transposed}},
                 .values = {{"BATCH_STEP", w->axes == 3 ? steps[3] * s->channels : steps[w->axes + 1]}},
@@ -80,23 +80,73 @@ static recipe describe(const char *name, const sliding *s, uint32_t out_channels
                 // Each tap divides five times, which is cheap only by constants.
                 .specialized =
                     (double)s->out[0] * s->out[1] * s->out[2] * s->batch * s->taps * s->channels > MANY_TAPS};
-    r.shape.sizes[w->axes] = out_channels;
-    uint32_t *last = &r.shape.sizes[MIN(w->axes + 1, 3)];
-    *last = recipe_size(s->x->graph, (uint64_t)MAX(*last, 1) * s->batch);
     return r;
 }
 
-// `weights` has a row for each channel of the result, and is NULL for pooling.
-static gnl_tensor *slide(const sliding *s, gnl_tensor *weights, bool depthwise, gnl_pool_kind kind) {
-    uint32_t channels = weights ? weights->shape[1] : s->channels, depth = weights ? weights->shape[0] : s->taps;
-    recipe r = describe("slide", s, channels);
-    r.inputs[1] = (struct recipe_input){"weights", weights};
-    r.cost = 16.0 * s->out[0] * s->out[1] * s->out[2] * channels * s->batch * depth;
-    recipe_add(r.constants, "WEIGHTS", weights != NULL);
-    recipe_add(r.constants, "DEPTHWISE", depthwise);
+typedef struct filtering {
+    sliding sliding;
+    gnl_tensor *weights; // a row for each channel of the result; NULL for pooling
+    bool depthwise;
+    gnl_pool_kind kind;
+    uint32_t channels; // of the result
+} filtering;
+
+// What a part of the result needs, as a whole of its own.
+static filtering narrow(filtering f, box part) {
+    sliding *s = &f.sliding;
+    gnl_window *w = &s->window;
+    const uint32_t *first = part.first, *size = part.shape.sizes, axes = w->axes;
+    for (uint32_t axis = 0; axis < axes; axis++) {
+        s->out[axis] = size[axis];
+        // Shaders add modulo 2^32, so padding can be negative.
+        w->padding[axis] += s->transposed ? first[axis] : -(first[axis] * w->stride[axis]);
+    }
+    uint32_t first_channel = first[axes] % f.channels, channels = MIN(size[axes], f.channels);
+    s->batch = axes == 3 ? size[3] / channels : size[axes + 1];
+    if (axes == 3)
+        s->x = gnl_slice(s->x, 3, first[3] / f.channels * s->channels, s->batch * s->channels);
+    else
+        s->x = gnl_slice(s->x, axes + 1, first[axes + 1], s->batch);
+    if (f.depthwise && channels < f.channels)
+        s->x = gnl_slice(s->x, axes, first_channel, s->channels = channels);
+    f.weights = gnl_slice(f.weights, 1, first_channel, f.channels = channels);
+    return f;
+}
+
+static gnl_tensor *make_filtered(const void *user, box part) {
+    filtering f = narrow(*(const filtering *)user, part);
+    const sliding *s = &f.sliding;
+    if (!s->x)
+        return NULL;
+    uint32_t depth = f.depthwise ? s->taps : s->taps * s->channels, line = ROUND_UP(s->out[0], 4);
+    product_size size = {recipe_size(s->x->graph, (uint64_t)line * s->out[1] * s->out[2]), f.channels, depth, s->batch};
+    recipe r = describe("conv", s, f.channels);
+    r.shape = part.shape;
+    r.inputs[1] = (struct recipe_input){"weights", f.weights};
+    if (!f.depthwise && product_try_tiles(&r, size)) {
+        r.specialized |= r.cost > 64.0 * MANY_TAPS;
+        recipe_add(r.values, "LINE", line);
+        recipe_add(r.constants, "LEFT_ALONG_ROWS", false);
+        recipe_add(r.constants, "RIGHT_ALONG_ROWS", true);
+        return recipe_node(&r);
+    }
+    r.name = "slide";
+    r.cost = 16.0 * size.m * size.n * size.k * size.batches;
     recipe_add(r.values, "DEPTH", depth);
-    recipe_add(r.constants, "KIND", kind);
+    recipe_add(r.constants, "WEIGHTS", f.weights != NULL);
+    recipe_add(r.constants, "DEPTHWISE", f.depthwise);
+    recipe_add(r.constants, "KIND", f.kind);
     return recipe_node(&r);
+}
+
+static gnl_tensor *filter(const sliding *s, gnl_tensor *weights, bool depthwise, gnl_pool_kind kind) {
+    filtering f = {*s, weights, depthwise, kind, weights ? weights->shape[1] : s->channels};
+    uint32_t axes = s->window.axes;
+    tensor_shape shape = SHAPE(s->out[0], s->out[1], s->out[2], 1);
+    shape.sizes[axes] = f.channels;
+    uint32_t *last = &shape.sizes[MIN(axes + 1, 3)];
+    *last = recipe_size(s->x->graph, (uint64_t)*last * s->batch);
+    return parts_compute(&(parts){make_filtered, &f, depthwise, {[3] = axes == 3 ? f.channels : 1}}, shape);
 }
 
 // The filters as [taps, channels, others], where `channels` is the axis after the window's.
@@ -105,7 +155,7 @@ static gnl_tensor *flatten(gnl_tensor *filters, const sliding *s, uint32_t chann
     bool fits = axes == 3 ? filters->shape[3] % channels == 0 : filters->shape[axes] == channels;
     if (!fits || (axes == 1 && filters->shape[3] > 1))
         return GRAPH_FAIL(filters->graph, GNL_ERROR_ARGUMENT,
-                          "a kernel of [%u, %u, %u, %u] does not suit a window of %u axes over %u channels",
+                          "filters of [%u, %u, %u, %u] do not suit a window of %u axes over %u channels",
                           filters->shape[0], filters->shape[1], filters->shape[2], filters->shape[3], axes,
                           s->channels);
     return gnl_reshape(filters, SHAPE(s->taps, channels, tensor_elements(filters) / s->taps / channels));
@@ -114,21 +164,10 @@ static gnl_tensor *flatten(gnl_tensor *filters, const sliding *s, uint32_t chann
 // `filters` is [taps, input channels, output channels].
 static gnl_tensor *convolve(const sliding *s, gnl_tensor *filters) {
     if (!filters || !op_require(filters->graph, filters->shape[1] == s->channels,
-                                "a convolution's kernel must have as many input channels as its input"))
+                                "a convolution's filters must have as many input channels as its input"))
         return NULL;
     gnl_tensor *weights = gnl_reshape(filters, SHAPE(s->taps * s->channels, filters->shape[2]));
-    if (!weights)
-        return NULL;
-    recipe r = describe("conv", s, weights->shape[1]);
-    uint32_t spots = recipe_size(filters->graph, ROUND_UP((uint64_t)s->out[0], 4) * s->out[1] * s->out[2]);
-    if (!product_try_tiles(&r, (product_size){spots, weights->shape[1], weights->shape[0], s->batch}))
-        return slide(s, weights, false, GNL_POOL_MAX);
-    r.inputs[1] = (struct recipe_input){"weights", weights};
-    recipe_add(r.values, "LINE", ROUND_UP(s->out[0], 4));
-    recipe_add(r.constants, "LEFT_ALONG_ROWS", false);
-    recipe_add(r.constants, "RIGHT_ALONG_ROWS", true);
-    r.specialized |= r.cost > 64.0 * MANY_TAPS;
-    return recipe_node(&r);
+    return weights ? filter(s, weights, false, GNL_POOL_MAX) : NULL;
 }
 
 gnl_tensor *gnl_conv(gnl_tensor *filters, gnl_tensor *x, gnl_window window) {
@@ -150,10 +189,10 @@ gnl_tensor *gnl_conv_depthwise(gnl_tensor *filters, gnl_tensor *x, gnl_window wi
     sliding s = {.x = x, .window = window};
     if (!recipe_takes_floats(__func__, filters) || !measure(__func__, &s, filters) ||
         !(filters = flatten(filters, &s, 1)) ||
-        !op_require(x->graph, filters->shape[2] == s.channels, "a depthwise kernel needs a window for each channel"))
+        !op_require(x->graph, filters->shape[2] == s.channels, "depthwise filters need a window for each channel"))
         return NULL;
     gnl_tensor *weights = gnl_transpose(filters, 1, 2);
-    return weights ? slide(&s, weights, true, GNL_POOL_MAX) : NULL;
+    return weights ? filter(&s, weights, true, GNL_POOL_MAX) : NULL;
 }
 
 gnl_tensor *gnl_pool(gnl_tensor *x, gnl_pool_kind kind, gnl_window window) {
@@ -161,7 +200,7 @@ gnl_tensor *gnl_pool(gnl_tensor *x, gnl_pool_kind kind, gnl_window window) {
     if (!measure(__func__, &s, NULL) ||
         !op_require(x->graph, (unsigned)kind <= GNL_POOL_MEAN_INSIDE, "gnl_pool takes a gnl_pool_kind"))
         return NULL;
-    return slide(&s, NULL, true, kind);
+    return filter(&s, NULL, true, kind);
 }
 
 typedef struct columns_note {
@@ -202,12 +241,17 @@ gnl_tensor *gnl_im2col(gnl_tensor *x, gnl_window window) {
     return window_columns(x, window, TENSOR_F32);
 }
 
+static const columns_note *note_of(const gnl_tensor *node) {
+    const recipe *r = node ? recipe_of(node) : NULL;
+    return r && strcmp(r->name, "im2col") == 0 ? r->note : NULL;
+}
+
 static const columns_note *find_columns(const gnl_tensor *root) {
     const gnl_graph *graph = root->graph;
-    const columns_note *note = recipe_note(root, "im2col");
+    const columns_note *note = note_of(root);
     for (size_t i = graph->node_count; !note && !root->op && !root->external && i-- > 0;) {
         const gnl_tensor *node = graph->nodes[i];
-        if (node->target && node->target->root == root && !(note = recipe_note(node->sources[0], "im2col")))
+        if (node->target && node->target->root == root && !(note = note_of(node->sources[0])))
             return NULL;
     }
     return note && note->result == root ? note : NULL;
