@@ -39,14 +39,19 @@ static void gpu_kernels_within_default_limits(void **state) {
 // The lowered limit makes the larger launches fold, as those past 65,535 do.
 static void cpu_kernels_with_constant_sizes_and_folded_launches(void **state) {
     (void)state;
-    run_cases("maxComputeWorkgroupsPerDimension=128", GPU_CPU, false);
+    op_suite s = open_suite("maxComputeWorkgroupsPerDimension=128", GPU_CPU, false);
+    op_cases_products(&s);
+    op_cases_rows(&s);
+    op_cases_attention(&s);
+    close_suite(&s);
 }
 
-static void gpu_kernels_with_subgroups_and_few_threads(void **state) {
+static void other_devices(void **state) {
     (void)state;
     if (!getenv("GUNNEL_FULL_TESTS"))
         skip();
     run_cases(NULL, GPU_DISCRETE, false);
+    run_cases(NULL, GPU_CPU, true);
     run_cases(compatibility_profile.limits, GPU_INTEGRATED, true);
 }
 
@@ -118,10 +123,10 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gpu_kernels_within_default_limits),
         cmocka_unit_test(cpu_kernels_with_constant_sizes_and_folded_launches),
-        cmocka_unit_test(gpu_kernels_with_subgroups_and_few_threads),
+        cmocka_unit_test(other_devices),
         cmocka_unit_test(more_than_65535_workgroups),
         cmocka_unit_test(long_work_is_cut_up),
-cmocka_unit_test(bad_arguments_are_named),
+        cmocka_unit_test(bad_arguments_are_named),
     };
     if (count > 1)
         cmocka_set_test_filter(arguments[1]);

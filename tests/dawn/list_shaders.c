@@ -7,6 +7,7 @@
 #include "native/files.h"
 #include "session/embedder.h"
 #include "session/session.h"
+#include "support/op_cases.h"
 #include "support/profiles.h"
 #include "support/temp_folder.h"
 #include "support/testing.h"
@@ -102,6 +103,8 @@ static void list_profile(listing *l, const profile *p, gnl_device_type type, boo
     check_all(&suite);
     if (p == &default_profile)
         check_formats(&suite);
+    if (type == GNL_DEVICE_DISCRETE && (p == &default_profile || !*p->limits))
+        op_cases_all(&(op_suite){suite, .shares_shaders = p == &default_profile});
     for (size_t i = 0; i < COUNT_OF(models); i++)
         list_model(l, models[i].name);
 }

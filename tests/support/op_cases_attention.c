@@ -186,8 +186,8 @@ void op_cases_attention(op_suite *s) {
     s->binding_bytes = 2000;
     check_softmax(s, SHAPE(100, 4, 3), MASKED | SINKS | SLOPED_AND_CAPPED, AS_F32);
     s->binding_bytes = 9000;
-check_attend(s, (attention_case){8, 64, 9, 5, MASKED, AS_F16});
-s->binding_bytes = 0;
+    check_attend(s, (attention_case){8, 64, 9, 5, MASKED, AS_F16});
+    s->binding_bytes = 0;
     check_log_softmax(s);
     check_timestep_embedding(s);
 }

@@ -40,7 +40,6 @@ void op_cases_products(op_suite *s) {
     s->binding_bytes = 0;
 }
 
-
 typedef enum window_op {
     CONV,
     COLUMNS_PRODUCT,
@@ -199,8 +198,8 @@ void op_cases_windows(op_suite *s) {
     s->binding_bytes = 20000;
     run_window(s, (window_case){IM2COL, {19, 17, 1}, 7, 0, 2, image, AS_F32});
     run_window(s, (window_case){CONV, {7, 5, 6}, 2, 200, 2, volume, AS_F32});
-run_window(s, (window_case){TRANSPOSED, {80, 50, 1}, 1, 1, 1, image, AS_F32});
-run_window(s, (window_case){DEPTHWISE, {50, 40, 1}, 3, 0, 2, image, AS_F32});
-run_window(s, (window_case){COLUMNS_PRODUCT, {19, 17, 1}, 7, 2, 2, image, AS_F32});
+    run_window(s, (window_case){TRANSPOSED, {80, 50, 1}, 1, 1, 1, image, AS_F32});
+    run_window(s, (window_case){DEPTHWISE, {50, 40, 1}, 3, 0, 2, image, AS_F32});
+    run_window(s, (window_case){COLUMNS_PRODUCT, {19, 17, 1}, 7, 2, 2, image, AS_F32});
     s->binding_bytes = 0;
 }

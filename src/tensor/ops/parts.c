@@ -5,7 +5,8 @@
 #include "tensor/ops/recipe.h"
 
 // Multiply-adds in one dispatch: about half a second on the slowest GPUs of each class, short of any watchdog.
-static const double most_work[] = {[GPU_DISCRETE] = 1e12, [GPU_INTEGRATED] = 5e10, [GPU_VIRTUAL] = 5e10, [GPU_CPU] = 1e11};
+static const double most_work[] = {
+    [GPU_DISCRETE] = 1e12, [GPU_INTEGRATED] = 5e10, [GPU_VIRTUAL] = 5e10, [GPU_CPU] = 1e11};
 
 gnl_tensor *parts_rows(gnl_tensor *x, box part) {
     for (unsigned axis = 1; axis < 4; axis++)
@@ -22,12 +23,12 @@ static int axis_to_cut(const parts *p, const gnl_tensor *node) {
     while (axis > 0 && node->shape[axis] == 1)
         axis--;
     for (int other = axis - 1; fits && other > 0; other--)
-axis = node->shape[other] > node->shape[axis] ? other : axis;
-// The columns of a product are the rows of its first source.
+        axis = node->shape[other] > node->shape[axis] ? other : axis;
+    // The columns of a product are the rows of its first source.
     if (axis == 1 && p->grains[0] && op_axis_to_split(node->sources[0]) >= 0)
         axis = 0;
     fits &= recipe_of(node)->cost <= most_work[node->graph->caps.kind];
-return fits || node->shape[axis] == 1 || (axis == 0 && !p->grains[0]) ? -1 : axis;
+    return fits || node->shape[axis] == 1 || (axis == 0 && !p->grains[0]) ? -1 : axis;
 }
 
 // Creates `*result` at the first cut. Without one, returns the only part.

@@ -28,7 +28,7 @@ static bool add_scores(recipe *r, gnl_scores scores, tensor_shape shape) {
     recipe_add(r->values, "SOFT_CAP", float_bits(scores.soft_cap));
     recipe_add(r->values, "ALIBI", float_bits(scores.alibi));
     recipe_add(r->values, "KEYS", size[0]);
-    
+
     recipe_add(r->values, "HEADS", size[2]);
     return true;
 }
@@ -54,7 +54,7 @@ gnl_tensor *gnl_log_softmax(gnl_tensor *x) {
 static gnl_tensor *attend_few(recipe *r, const gnl_tensor *queries, const gnl_tensor *values) {
     uint32_t size = values->shape[0];
     r->name = "attend_few";
-recipe_add(r->values, "QUERIES", queries->shape[1]);
+    recipe_add(r->values, "QUERIES", queries->shape[1]);
     r->sums = r->tops = "f32";
     r->threads = r->team = kernel_threads(&queries->graph->caps, 256);
     uint32_t splits = (values->shape[1] - 1) / r->threads + 1;

@@ -66,7 +66,7 @@ static recipe describe(const char *name, const sliding *s, uint32_t out_channels
     for (int axis = 0; axis < 4; axis++)
         steps[axis] = (uint32_t)s->x->stride[axis];
     recipe r = {.name = name,
-                
+
                 .inputs = {{"x", s->x}},
                 .constants = {{"AXES", w->axes}, {"TRANSPOSED", s->transposed}},
                 .values = {{"BATCH_STEP", w->axes == 3 ? steps[3] * s->channels : steps[w->axes + 1]}},
