@@ -56,7 +56,17 @@ static gnl_tensor *byte_cache(check *c, float *values, uint32_t width, uint32_t 
                         check_floats(c, values, SHAPE(width, rows)), check_indices(c, ids, rows));
 }
 
-typedef enum attention_extra { PLAIN, SINKS, BYTE_CACHE, PAGED, PAGED_APART } attention_extra;
+typedef enum attention_extra { PLAIN, SINKS, BYTE_CACHE, PAGED, PAGED_APART, STEEP } attention_extra;
+
+// Queries far past the range of f16, though within its precision, and keys that grow, so that the top score leaps.
+static void make_steep(const attention_case *a, float *queries, float *keys, float *scale) {
+    size_t key_width = (size_t)a->key_heads * a->head_size;
+    for (size_t i = 0; i < (size_t)a->queries * a->heads * a->head_size; i++)
+        queries[i] = (i % a->head_size ? roundf(queries[i] * 64) : 256) * 0x1p14F;
+    for (size_t i = 0; i < a->cache_rows * key_width; i++)
+        keys[i] *= 1 + (float)i / (float)key_width / 20;
+    *scale *= 0x1p-20F;
+}
 
 // Every query is of sequence 1, whose pages lie in reverse order. Queries apart alternate with sequence 2, the same.
 static void scatter_pages(check *c, const attention_case *a, float *keys, float *values, attention_desc *desc) {
@@ -93,13 +103,15 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
                                          [SINKS] = ", sinks",
                                          [BYTE_CACHE] = ", q8_0 cache",
                                          [PAGED] = ", paged",
-                                         [PAGED_APART] = ", paged, apart"};
+                                         [PAGED_APART] = ", paged, apart",
+ [STEEP] = ", steep"};
     check c = check_begin(suite);
     uint32_t width = a->heads * a->head_size, cache_width = a->key_heads * a->head_size;
     uint32_t live = MAX(a->queries - 1, 1);
     size_t cache_size = (size_t)cache_width * a->cache_rows;
     float *keys = check_random(&c, cache_size, 2), *values = check_random(&c, cache_size, 1);
-    attention_data data = {check_random(&c, (size_t)width * a->queries, 3),
+    float *queries = check_random(&c, (size_t)width * a->queries, 3);
+    attention_data data = {queries,
                            keys,
                            values,
                            1 / sqrtf((float)a->head_size),
@@ -107,7 +119,9 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
                            extra == SINKS ? check_random(&c, a->heads, 9) : NULL};
     uint32_t *positions = check_array(&c, a->queries, sizeof *positions);
     float *expected = check_array(&c, (size_t)width * a->queries, sizeof *expected);
-    if (keys && values && data.queries && data.weights && positions && expected) {
+    if (keys && values && queries && data.weights && positions && expected) {
+        if (extra == STEEP)
+            make_steep(a, queries, keys, &data.scale);
         for (size_t i = (size_t)(a->first_position + live) * cache_width; i < cache_size; i++)
             keys[i] = values[i] = NAN; // stale rows must not be read
         for (uint32_t row = 0; row < a->queries; row++)
@@ -150,4 +164,15 @@ void check_attention(check_suite *suite) {
     run_case(suite, &(attention_case){32, 4, 2, 128, 45, 40, 0, false}, PAGED);
     run_case(suite, &(attention_case){32, 4, 2, 128, 60, 9, 41, true}, PAGED_APART);
     run_case(suite, &(attention_case){32, 4, 2, 704, 607, 3, 0, false}, PAGED_APART);
+}
+
+void check_core_attention(check_suite *suite, bool thorough) {
+    run_case(suite, &(attention_case){16, 2, 1, 220, 170, 37, 0, false}, STEEP);
+    if (!thorough)
+        return;
+    run_case(suite, &(attention_case){128, 2, 1, 320, 170, 137, 0, false}, STEEP);
+    run_case(suite, &(attention_case){256, 2, 1, 320, 170, 70, 100, false}, STEEP);
+    run_case(suite, &(attention_case){64, 4, 2, 200, 3, 150, 70, false}, SINKS);
+    run_case(suite, &(attention_case){96, 2, 1, 120, 3, 70, 0, false}, BYTE_CACHE);
+    run_case(suite, &(attention_case){32, 4, 2, 256, 145, 70, 90, false}, PAGED);
 }

@@ -108,5 +108,5 @@ void check_experts(check_suite *suite) {
 }
 
 void check_core_experts(check_suite *suite) {
-    experts(suite, (mixture){"Q4_0", 64, 96, 6, 30, 27, {2, true, 0, 6}, {0}});
+    experts(suite, (mixture){"Q4_0", 64, 96, 6, 30, 27, {2, true, 0, 6}, {0, 0}});
 }

@@ -1,7 +1,7 @@
 // Chooses the attention kernels: flash attention for many queries, and for one query a search of the cache that
 // is split among workgroups when the cache is long.
 #include "base/numbers.h"
-#include "ops/op.h"
+#include "ops/cores.h"
 #include "ops/ops.h"
 
 enum { QUERIES, KEYS, VALUES, POSITIONS, OPTIONAL }; // then the pages, the slots and the sinks, where there are any
@@ -26,8 +26,8 @@ typedef struct attention {
     uint32_t splits;
 } attention;
 
-// Defines ops/attention_step.wgsl. A team shares a head, in chunks of 8 columns, for `queries` queries.
-static void define_step(kernel *k, const gnl_tensor *node, uint32_t team, uint32_t queries) {
+// Defines ops/attention_keys.wgsl.
+static void define_keys(kernel *k, const gnl_tensor *node) {
     const attention *a = node->parameters;
     kernel_read(k, "queries", node->sources[QUERIES]);
     kernel_read(k, "keys", node->sources[KEYS]);
@@ -42,9 +42,6 @@ static void define_step(kernel *k, const gnl_tensor *node, uint32_t team, uint32
         kernel_read(k, "sinks", a->desc.sinks);
     kernel_set(k, "PAGE", a->desc.pages ? ATTENTION_PAGE : 0);
     kernel_set(k, "SINKS", a->desc.sinks != NULL);
-    kernel_reduction(k, (kernel_team){.function = "team_sum", .value = "vec4f", .members = team});
-    kernel_set(k, "TEAM", team);
-    kernel_set(k, "TEAM_QUERIES", queries);
     kernel_set(k, "HEAD_SIZE", a->desc.head_size);
     kernel_set(k, "HEADS", a->heads);
     kernel_set(k, "HEADS_PER_KEY", a->heads_per_key);
@@ -56,17 +53,31 @@ static void define_step(kernel *k, const gnl_tensor *node, uint32_t team, uint32
     kernel_set(k, "CACHE_BLOCKS", node->sources[KEYS]->shape[0] / 32);
     kernel_set(k, "CACHE_ROW_WORDS", (int64_t)tensor_q8_row_bytes(node->sources[KEYS]->shape[0]) / 4);
     kernel_set_float(k, "SCALE", a->desc.scale * 1.44269504F); // for exp2
-    kernel_expand(k, "ops/attention_step.wgsl");
+    kernel_set(k, "QUERY_ROWS", node->shape[1]);
+    kernel_expand(k, "ops/attention_keys.wgsl");
     k->cost = 4.0 * a->heads * a->desc.head_size * a->depth * node->shape[1];
+}
+
+// Defines ops/attention_step.wgsl. A team shares a head, in chunks of 8 columns, for `queries` queries.
+static void define_step(kernel *k, const gnl_tensor *node, uint32_t team, uint32_t queries) {
+    define_keys(k, node);
+    kernel_reduction(k, (kernel_team){.function = "team_sum", .value = "vec4f", .members = team});
+    kernel_set(k, "TEAM", team);
+    kernel_set(k, "TEAM_QUERIES", queries);
+    kernel_expand(k, "ops/attention_step.wgsl");
 }
 
 static void generate_prefill(kernel *k, const gnl_tensor *node) {
     const attention *a = node->parameters;
+    if (cores_suit_attention(node, a->desc.head_size)) {
+        define_keys(k, node);
+        cores_generate_attention(k, node, a->desc.head_size);
+        return;
+    }
     bool cpu = k->caps->kind == GPU_CPU;
     uint32_t team = power_of_two_above(CEIL_DIV(a->desc.head_size, PREFILL_COLUMNS));
     uint32_t threads = kernel_threads(k->caps, cpu ? MAX(team, 16) : PREFILL_THREADS), queries = PREFILL_QUERIES;
     kernel_launch(k, (kernel_grid){threads, a->heads, threads / team * queries, node->shape[1]});
-    kernel_set(k, "QUERY_ROWS", node->shape[1]);
     define_step(k, node, team, queries);
     kernel_expand(k, "ops/attention_prefill.wgsl");
 }

@@ -5,13 +5,7 @@ fn run(group: u32, lanes: u32) {
     let head = group % $HEADS;
     let tile_row = group / $HEADS * $TILE;
     choose_sequence(tile_row);
-    var tile_first = 0xffffffffu;
-    var tile_end = 0u;
-    for (var row = tile_row; row < min(tile_row + $TILE, $QUERY_ROWS); row++) {
-        let end = end_of(positions_word(row));
-        tile_first = select(min(tile_first, first_of(positions_word(row))), tile_first, end == 0);
-        tile_end = max(tile_end, end);
-    }
+    let seen = keys_of_tile(tile_row, $TILE);
 
     let first_row = tile_row + thread / $TEAM * $TEAM_QUERIES;
     #for q in TEAM_QUERIES
@@ -25,8 +19,8 @@ fn run(group: u32, lanes: u32) {
     }
     #end
 
-    for (var key = tile_first; key < tile_end; key += 4) {
-        attend(head, key, tile_end - 1, lanes);
+    for (var key = seen.x; key < seen.y; key += 4) {
+        attend(head, key, seen.y - 1, lanes);
     }
 
     #for q in TEAM_QUERIES

@@ -1,10 +1,6 @@
 // Online softmax, four keys at a time. A team of threads shares a head: each member holds $CHUNKS chunks of 8
 // columns of $TEAM_QUERIES queries, and of their weighted sums of values.
-#include ops/attention_cache.wgsl
 #let CHUNKS = ceil_div(HEAD_SIZE / 8, TEAM)
-
-// Not infinite, so that a query that sees no key gives zeros.
-const MASKED = -1e30;
 
 #for q in TEAM_QUERIES
 var<private> first$q: u32; // it sees the keys from first to before end
@@ -20,27 +16,6 @@ var<private> out${q}_$j: vec4f;
 // A member's c-th chunk starts at this column of the head, which may lie past its end.
 fn chunk_column(c: u32) -> u32 {
     return (c * $TEAM + thread % $TEAM) * 8;
-}
-
-fn end_of(position: u32) -> u32 {
-    #if RING
-    return position + 1;
-    #elif RANGES
-    return min((position + 1) & 0xffff, $CACHE_ROWS);
-    #else
-    return min(position + 1, $CACHE_ROWS);
-    #end
-}
-
-fn first_of(position: u32) -> u32 {
-    var first = 0u;
-    #if RANGES
-    first = position >> 16;
-    #end
-    #if WINDOW
-    first = max(first, end_of(position) - min(end_of(position), $WINDOW));
-    #end
-    return first;
 }
 
 #for q in TEAM_QUERIES
@@ -62,31 +37,6 @@ fn meet_sink$q(head: u32) {
 }
 #end
 #end
-
-#if PAGE
-var<private> first_page: u32;
-#end
-
-fn choose_sequence(row: u32) {
-    #if PAGE
-    first_page = slots_word(row) * $SLOT_PAGES;
-    #end
-}
-
-// The rows of the cache that hold four neighbouring positions.
-fn places_of(positions: vec4u) -> vec4u {
-    #if RING
-    return positions % $CACHE_ROWS;
-    #elif PAGE && WINDOW
-    let at = first_page + positions / $PAGE;
-    return vec4u(pages_word(at.x), pages_word(at.y), pages_word(at.z), pages_word(at.w)) * $PAGE + positions % $PAGE;
-    #elif PAGE
-    // They start at a multiple of four, and so share a page.
-    return pages_word(first_page + positions.x / $PAGE) * $PAGE + positions % $PAGE;
-    #else
-    return positions;
-    #end
-}
 
 // Rows past `last` hold stale data, and are not read.
 fn attend(head: u32, first_key: u32, last: u32, lanes: u32) {

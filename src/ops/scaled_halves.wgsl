@@ -1,16 +1,11 @@
 // A workgroup per row scales it to fit f16, whatever its size. The result is the row's values, each four in the order
 // 0, 2, 1, 3, and then the f32 that undoes the scaling.
+#include ops/size_bits.wgsl
 #let STEPS = ceil_div(QUADS, THREADS)
 #let HELD = min(STEPS, 16)
 
 fn quad_at(row: u32, quad: u32) -> vec4f {
     return x_load(row, min(quad, ${QUADS - 1}) * 4);
-}
-
-// As bits, so that a NaN is the largest and reaches the scale.
-fn size_of(quad: vec4f) -> u32 {
-    let size = bitcast<vec4u>(quad) & vec4u(0x7fffffff);
-    return max(max(size.x, size.y), max(size.z, size.w));
 }
 
 fn store_quad(row: u32, quad: u32, values: vec4f) {

@@ -1,0 +1,61 @@
+// Which keys a query sees, and where they lie.
+#include ops/attention_cache.wgsl
+
+// Not infinite, so that a query that sees no key gives zeros.
+const MASKED = -1e30;
+
+fn end_of(position: u32) -> u32 {
+    #if RING
+    return position + 1;
+    #elif RANGES
+    return min((position + 1) & 0xffff, $CACHE_ROWS);
+    #else
+    return min(position + 1, $CACHE_ROWS);
+    #end
+}
+
+fn first_of(position: u32) -> u32 {
+    var first = 0u;
+    #if RANGES
+    first = position >> 16;
+    #end
+    #if WINDOW
+    first = max(first, end_of(position) - min(end_of(position), $WINDOW));
+    #end
+    return first;
+}
+
+// The first key that any of `count` queries sees, and the end of those they see.
+fn keys_of_tile(first_row: u32, count: u32) -> vec2u {
+    var keys = vec2u(0xffffffff, 0);
+    for (var row = first_row; row < min(first_row + count, $QUERY_ROWS); row++) {
+        let end = end_of(positions_word(row));
+        keys = vec2u(select(min(keys.x, first_of(positions_word(row))), keys.x, end == 0), max(keys.y, end));
+    }
+    return keys;
+}
+
+#if PAGE
+var<private> first_page: u32;
+#end
+
+fn choose_sequence(row: u32) {
+    #if PAGE
+    first_page = slots_word(row) * $SLOT_PAGES;
+    #end
+}
+
+// The rows of the cache that hold four neighbouring positions.
+fn places_of(positions: vec4u) -> vec4u {
+    #if RING
+    return positions % $CACHE_ROWS;
+    #elif PAGE && WINDOW
+    let at = first_page + positions / $PAGE;
+    return vec4u(pages_word(at.x), pages_word(at.y), pages_word(at.z), pages_word(at.w)) * $PAGE + positions % $PAGE;
+    #elif PAGE
+    // They start at a multiple of four, and so share a page.
+    return pages_word(first_page + positions.x / $PAGE) * $PAGE + positions % $PAGE;
+    #else
+    return positions;
+    #end
+}

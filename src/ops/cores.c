@@ -1,0 +1,12 @@
+#include "ops/cores.h"
+
+void cores_define(kernel *k, uint32_t teams) {
+    const gpu_matrices *matrices = &k->caps->matrices;
+    kernel_set(k, "M", matrices->m);
+    kernel_set(k, "N", matrices->n);
+    kernel_set(k, "K", matrices->k);
+    kernel_set(k, "TEAMS", teams);
+    kernel_set(k, "LANES", matrices->most_lanes);
+    kernel_set(k, "LANES_VARY", matrices->fewest_lanes != matrices->most_lanes);
+    kernel_expand(k, "ops/cores.wgsl");
+}
