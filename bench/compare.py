@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -221,8 +221,11 @@ class Comparison:
             raise MeasurementError("nvidia-smi is missing, or saw no use of the GPU")
         yield Row(self.name, "Peak GPU memory over idle, MB", (max(gpu) - idle) / MB, needed, against, most=1.1)
 
+    def logit_tokens(self, vocabulary: int) -> list[int]:
+        return list(map(int, np.random.default_rng(0).integers(0, vocabulary, self.options.logit_tokens)))
+
     def logits(self) -> Iterator[Row]:
-        tokens = np.random.default_rng(0).integers(0, self.reference.vocabulary, self.options.logit_tokens).tolist()
+        tokens = self.logit_tokens(self.reference.vocabulary)
         output = self.options.work / "logits.npy"
         with ThreadPoolExecutor() as pool:
             pending = pool.submit(self.reference.logits, tokens)
@@ -231,9 +234,13 @@ class Comparison:
                 self.gunnel("eval", "--tokens", ",".join(map(str, tokens)), "--logits", output, *batch)
                 found[path] = np.load(output)
                 output.unlink()
-        expected = pending.result()
-        theirs = log_softmax(expected)
+        yield from self.logit_rows(found, pending.result())
+
+    def logit_rows(self, found: dict[str, Floats], all_expected: Floats) -> Iterator[Row]:
+        """Each of `found` holds the first rows of `all_expected`, as computed by the path that it is named for."""
         for path, logits in found.items():
+            expected = all_expected[: len(logits)]
+            theirs = log_softmax(expected)
             # Random weights give flat distributions, which KL forgives, so the logits themselves are held too.
             errors = np.linalg.norm(logits - expected, axis=1) / np.linalg.norm(expected, axis=1)
             divergence = (np.exp(theirs) * (theirs - log_softmax(logits))).sum(axis=1).mean()
@@ -246,22 +253,23 @@ class Comparison:
             yield Row(self.name, f"Logits by {path}: mean KL", float(divergence), most=1e-3)
 
 
-def generate_model(options: argparse.Namespace, name: str) -> None:
+def generate_model(options: argparse.Namespace, name: str) -> Path:
     """Moves the file into place when it is whole, so that an interrupted run leaves nothing to reuse."""
     path = options.work / f"{name}.gguf"
     if not path.exists():
         with tempfile.TemporaryDirectory(dir=options.work) as folder:
             run([sys.executable, ROOT / "bench/write_models.py" if name in MODELS else options.generator, folder, name])
             (Path(folder) / path.name).rename(path)
+    return path
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+def common_options(description: str | None, parts: list[str], work: Path) -> argparse.ArgumentParser:
+    """Those that web/measure.py has too."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     add = parser.add_argument
-    parts = ["logits", "memory", "speed"]
     add("--parts", nargs="+", choices=parts, default=parts, help="what to measure")
     add("--models", nargs="+", default=["llama-7b-q4_0", "llama-1b-q4_0"], help="NAME.gguf in --work, made if absent")
-    add("--gunnel", default=ROOT / "build/gunnel", help="the program to measure")
+    add("--gunnel", default=ROOT / "build/gunnel", help="the native program")
     add("--gunnel-args", default="", help="added to each gunnel command, as in --gunnel-args='--limit subgroups=0'")
     add("--llama-bench", default="llama-bench", help="the peer, built with Vulkan")
     add(
@@ -270,13 +278,18 @@ def parse_options() -> argparse.Namespace:
         default=ROOT.parent / "shared/bench/models.py",
         help="for other models; run as: GENERATOR DIR NAME",
     )
-    add("--work", type=Path, default=ROOT / "build-bench", help="keeps the models between runs")
+    add("--work", type=Path, default=work, help="keeps the models between runs")
     add("--json", type=Path, help="where to write the results, if not results.json in --work")
     add("--prompt", type=int, default=512, help="tokens to prefill")
     add("--reply", type=int, default=128, help="tokens to decode")
-    add("--depth", type=int, default=4096, help="tokens in the cache for the second decode test")
     add("--repetitions", type=int, default=5, help="timed runs, of which the median counts")
     add("--logit-tokens", type=int, default=256, help="tokens whose logits are checked")
+    return parser
+
+
+def parse_options() -> argparse.Namespace:
+    parser = common_options(__doc__, ["logits", "memory", "speed"], ROOT / "build-bench")
+    parser.add_argument("--depth", type=int, default=4096, help="tokens in the cache for the second decode test")
     options = parser.parse_args()
     if min(options.prompt, options.reply, options.depth, options.repetitions, options.logit_tokens) < 1:
         parser.error("sizes and repetitions must be at least 1")
@@ -289,15 +302,11 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def main() -> int:
-    options = parse_options()
-    options.work.mkdir(parents=True, exist_ok=True)
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda name: generate_model(options, name), options.models))
-
+def measure_all(options: argparse.Namespace, comparison_of: Callable[[str, Report], Comparison]) -> int:
+    """Calls the method of each part's name for each model, prints the table, and returns the exit status."""
     report = Report(sys.argv)
     for name in options.models:
-        comparison = Comparison(options, name, report)
+        comparison = comparison_of(name, report)
         for part in options.parts:
             # Whatever was measured is kept, even if a later step fails or is cut off.
             try:
@@ -306,9 +315,18 @@ def main() -> int:
                     log(row.markdown())
             except MeasurementError as error:
                 report.failures.append(f"{name}, {part}: {error}")
+                log(report.failures[-1])
             (options.json or options.work / "results.json").write_text(json.dumps(asdict(report), indent=1) + "\n")
     print(report.markdown())
     return 0 if all(row.met() for row in report.rows) and not report.failures else 1
+
+
+def main() -> int:
+    options = parse_options()
+    options.work.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda name: generate_model(options, name), options.models))
+    return measure_all(options, partial(Comparison, options))
 
 
 if __name__ == "__main__":

@@ -1,18 +1,10 @@
 // Measures one engine on one model, as measure.py's /job says, and posts the results back.
+import { measureGunnel } from "./gunnel.js";
+
 const post = (name, body) => fetch(`/post/${name}`, { method: "POST", body });
 
-async function gunnel({ model, prompt, reply, repetitions, context, tokens, limits, worker }) {
-  const { load } = await import("/gunnel/index.js");
-  const started = performance.now();
-  const onNotice = ({ message }) => post("log", message);
-  const engine = await load(model, { context, cache: false, limits, worker, onNotice });
-  const loadSeconds = (performance.now() - started) / 1000;
-  const { samples } = await engine.bench({ promptTokens: prompt, replyTokens: reply, repetitions });
-  const { wasmBytes } = await engine.memory();
-  await post("prefill-logits", await engine.logits(tokens));
-  await post("decode-logits", await engine.logits(tokens.slice(0, 1)));
-  await engine.dispose();
-  return { ...samples, loadSeconds, wasmBytes, adapter: engine.adapter };
+async function gunnel(job) {
+  return measureGunnel(await import("/gunnel/index.js"), job, post);
 }
 
 async function wllama({ model, prompt, reply, repetitions, context }) {
