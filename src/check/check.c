@@ -188,7 +188,7 @@ void check_all(check_suite *suite) {
 }
 
 void check_cores(check_suite *suite, bool thorough) {
-    check_core_products(suite);
+    check_core_products(suite, thorough);
     check_core_experts(suite);
     check_core_attention(suite, thorough);
     if (!thorough)

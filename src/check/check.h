@@ -38,7 +38,7 @@ void check_all(check_suite *suite);
 // For a suite with `caps.matrices`. Their kernels are slow to compile without a GPU, so only `thorough` adds each tile
 // and format to these few cases.
 void check_cores(check_suite *suite, bool thorough);
-void check_core_products(check_suite *suite);
+void check_core_products(check_suite *suite, bool thorough);
 void check_core_experts(check_suite *suite);
 void check_core_attention(check_suite *suite, bool thorough);
 // Not part of check_all: the weight formats that add nothing to it but their decoding, which no limit changes. Call it

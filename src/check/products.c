@@ -159,8 +159,16 @@ static void any_size(check_suite *suite, const quant_format *format, product_sha
     check_end(suite, &c, "matmul %s %ux%u, tokens of any size", format->name, shape.rows, shape.columns);
 }
 
-void check_core_products(check_suite *suite) {
+void check_core_products(check_suite *suite, bool thorough) {
     any_size(suite, quant_find("Q4_0"), (product_shape){16480, 67, 9});
     plain(suite, quant_find("Q2_K"), (product_shape){256, 67, 37});
     swiglu(suite, quant_find("Q4_1"), (product_shape){160, 96, 37});
+    if (!thorough)
+        return;
+    // Enough work for each larger tile.
+    static const uint32_t tokens[] = {70, 250, 500};
+    for (size_t i = 0; i < COUNT_OF(tokens); i++) {
+        plain(suite, quant_find("Q6_K"), (product_shape){256, 3901, tokens[i]});
+        swiglu(suite, quant_find("Q4_0"), (product_shape){160, 1952, tokens[i]});
+    }
 }
