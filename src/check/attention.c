@@ -104,7 +104,7 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
                                          [BYTE_CACHE] = ", q8_0 cache",
                                          [PAGED] = ", paged",
                                          [PAGED_APART] = ", paged, apart",
- [STEEP] = ", steep"};
+                                         [STEEP] = ", steep"};
     check c = check_begin(suite);
     uint32_t width = a->heads * a->head_size, cache_width = a->key_heads * a->head_size;
     uint32_t live = MAX(a->queries - 1, 1);

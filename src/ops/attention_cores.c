@@ -39,7 +39,8 @@ void cores_generate_attention(kernel *k, const gnl_tensor *node, uint32_t head_s
     const gpu_matrices *matrices = &k->caps->matrices;
     tile t = choose_tile(k->caps, head_size);
     uint32_t members = matrices->most_lanes / matrices->m;
-    kernel_launch(k, (kernel_grid){t.teams * matrices->most_lanes, node->shape[0] / head_size, t.teams * matrices->m, node->shape[1]});
+    kernel_launch(k, (kernel_grid){t.teams * matrices->most_lanes, node->shape[0] / head_size, t.teams * matrices->m,
+                                   node->shape[1]});
     kernel_reduction(k, (kernel_team){.function = "query_size", .value = "u32", .members = members, .maximum = true});
     kernel_reduction(k, (kernel_team){.function = "query_max", .value = "f32", .members = members, .maximum = true});
     kernel_reduction(k, (kernel_team){.function = "query_sum", .value = "f32", .members = members});

@@ -65,7 +65,12 @@ async function survey(device: GPUDevice, info: GPUAdapterInfo): Promise<Pick<Ope
 
 export async function openDevice(platform: Platform, options: DeviceOptions, given?: GPUDevice): Promise<OpenDevice> {
   if (given)
-    return { device: given, owned: false, ...(await survey(given, given.adapterInfo)), webgpu: await platform.webgpu() };
+    return {
+      device: given,
+      owned: false,
+      ...(await survey(given, given.adapterInfo)),
+      webgpu: await platform.webgpu(),
+    };
   const [webgpu, adapter] = await requestAdapter(platform, options);
   const report = describe(adapter.info, adapter);
   try {

@@ -6,7 +6,13 @@ export const MATRIX_FEATURE = "chromium-experimental-subgroup-matrix" as GPUFeat
 export type Matrices = [m: number, n: number, k: number, fewestLanes: number, mostLanes: number];
 
 interface MatrixInfo extends Partial<GPUAdapterInfo> {
-  subgroupMatrixConfigs?: Iterable<{ componentType: string; resultComponentType: string; M: number; N: number; K: number }>;
+  subgroupMatrixConfigs?: Iterable<{
+    componentType: string;
+    resultComponentType: string;
+    M: number;
+    N: number;
+    K: number;
+  }>;
 }
 
 /** Those that multiply f16 and sum in f32, the largest first. */
