@@ -59,12 +59,15 @@ static void assert_loads(const char *path, const char *expected) {
     assert_ok(files, error);
     const checkpoint *source = model_files_checkpoint(files);
     assert_int_equal(checkpoint_tensor_count(source), strlen(expected));
+    file_reader reader = model_files_reader(files);
     for (size_t i = 0; expected[i]; i++) {
         const checkpoint_tensor *tensor = checkpoint_tensor_at(source, i);
         char value = 0;
-        assert_ok(model_files_read(files, &(checkpoint_read){tensor->file, tensor->offset, 1}, &value, &error), error);
+        assert_ok(file_reader_read(&reader, &(checkpoint_read){tensor->file, tensor->offset, 1}, &value, &error),
+                  error);
         assert_int_equal(value, expected[i]);
     }
+    file_reader_close(&reader);
     model_files_close(files);
 }
 
@@ -146,8 +149,10 @@ static void a_read_past_the_end_fails(void **state) {
     model_files *files = model_files_open(save_gguf(*state, "m.gguf", 0, 1, 'a'), true, &error);
     assert_ok(files, error);
     char byte = 0;
-    assert_false(model_files_read(files, &(checkpoint_read){"m.gguf", 1ULL << 32, 1}, &byte, &error));
+    file_reader reader = model_files_reader(files);
+    assert_false(file_reader_read(&reader, &(checkpoint_read){"m.gguf", 1ULL << 32, 1}, &byte, &error));
     assert_non_null(strstr(error.message, "m.gguf: is cut short"));
+    file_reader_close(&reader);
     model_files_close(files);
 }
 

@@ -129,8 +129,9 @@ bool command_chat(invocation *call, gnl_error *error) {
     chat_job job = {0};
     bool done = options_parse(call, reply_options(&job.settings), error) &&
                 reply_settings_read(&job.settings, call, error) && engine_find_writer(&job.engine, call, error) &&
-                begin_conversation(&job, error) && engine_load(&job.engine, call, error) &&
-                open_session(&job, call->context, error) && converse(&job, error);
+                begin_conversation(&job, error) && engine_begin_load(&job.engine, call, error) &&
+                open_session(&job, call->context, error) && engine_finish_load(&job.engine, UINT32_MAX, error) &&
+                converse(&job, error);
     engine_close(&job.engine);
     conversation_free(&job.talk);
     text_free(&job.settings.chat_template);

@@ -3,9 +3,10 @@
 #include "hub/platform.h"
 #include "locate.h"
 #include "models/model.h"
-#include "native/files.h"
+#include "native/model_load.h"
 #include "native/platform.h"
 #include "output.h"
+#include "session/session.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -62,7 +63,7 @@ static bool show_load(void *bar, uint64_t done_bytes, uint64_t total_bytes) {
     return true;
 }
 
-bool engine_load(engine *self, const invocation *call, gnl_error *error) {
+bool engine_begin_load(engine *self, const invocation *call, gnl_error *error) {
     self->dump_folder = call->dump_folder;
     if (self->dump_folder && platform_path_kind(self->dump_folder, NULL) != PATH_FOLDER &&
         !platform_make_folder(self->dump_folder))
@@ -77,13 +78,26 @@ bool engine_load(engine *self, const invocation *call, gnl_error *error) {
     self->device = gnl_device_open(&device, error);
     if (!self->device)
         return false;
-
-    progress_bar bar = {0};
-    const gnl_model_desc model = {
-        .path = self->path, .quant = call->quant, .kv_cache = call->kv_cache, .progress = show_load, .user = &bar};
-    self->model = gnl_model_load(self->device, &model, error);
-    progress_erase(&bar);
+    const gnl_model_desc model = {.path = self->path, .quant = call->quant, .kv_cache = call->kv_cache};
+    self->model = model_load_begin(self->device, &model, &self->files, error);
     return self->model != NULL;
+}
+
+bool engine_finish_load(engine *self, uint32_t longest, gnl_error *error) {
+    // On a CPU adapter, compiling what may not be needed would only take time from the rest.
+    bool early = self->session && gpu_capabilities(self->device)->kind != GPU_CPU;
+    progress_bar bar = {0};
+    const gnl_model_desc watched = {.progress = show_load, .user = &bar};
+    bool loaded = (!early || runner_build_plans(&self->session->scheduler->runner, longest, error)) &&
+                  model_load_finish(self->model, self->files, &watched, error);
+    progress_erase(&bar);
+    model_files_close(self->files);
+    self->files = NULL;
+    return loaded;
+}
+
+bool engine_load(engine *self, const invocation *call, gnl_error *error) {
+    return engine_begin_load(self, call, error) && engine_finish_load(self, 0, error);
 }
 
 bool engine_open_session(engine *self, uint32_t context, uint32_t batch, gnl_error *error) {
@@ -99,6 +113,7 @@ void engine_close(engine *self) {
         gnl_model_free(self->model);
     if (self->device)
         gnl_device_close(self->device);
+    model_files_close(self->files);
     free(self->path);
     *self = (engine){0};
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "gunnel.h"
+#include "native/files.h"
 #include "options.h"
 
 // Zero is empty; engine_close accepts any stage.
@@ -14,6 +15,7 @@ typedef struct engine {
     gnl_device *device;
     gnl_model *model;
     gnl_session *session;
+    model_files *files; // while loading
     const char *dump_folder;
     bool dump_failed;
 } engine;
@@ -24,5 +26,9 @@ bool engine_find(engine *self, const invocation *call, gnl_error *error);
 bool engine_find_writer(engine *self, const invocation *call, gnl_error *error);
 // Opens the device and loads the weights.
 bool engine_load(engine *self, const invocation *call, gnl_error *error);
+// The same in two steps, for a command that opens its session between them. The shaders for prompts of up to
+// `longest` tokens then compile while the weights are on their way.
+bool engine_begin_load(engine *self, const invocation *call, gnl_error *error);
+bool engine_finish_load(engine *self, uint32_t longest, gnl_error *error);
 bool engine_open_session(engine *self, uint32_t context, uint32_t batch, gnl_error *error);
 void engine_close(engine *self);

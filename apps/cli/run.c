@@ -93,7 +93,8 @@ bool command_run(invocation *call, gnl_error *error) {
     bool done = options_parse(call, table, error) && reply_settings_read(&job.settings, call, error) &&
                 read_prompt(&job, call, error) && engine_find_writer(&job.engine, call, error) &&
                 tokenize_prompt(&job, error) && prompt_fits(&job, call->context, error) &&
-                engine_load(&job.engine, call, error) && open_session(&job, call->context, error) &&
+                engine_begin_load(&job.engine, call, error) && open_session(&job, call->context, error) &&
+                engine_finish_load(&job.engine, (uint32_t)job.tokens.count, error) &&
                 reply_stream(&job.engine, &job.settings, job.tokens, NULL, error);
     engine_close(&job.engine);
     gnl_free(job.tokens.ids);

@@ -62,6 +62,7 @@ typedef struct gpu_shader {
     const char *name, *source;
     uint32_t binding_count;
     uint32_t writable; // bit i: binding i is read_write
+    bool deferred;     // it may compile in the background; a failure is then the device's, at a later submit
 } gpu_shader;
 
 // Cached by source, and owned by the device.

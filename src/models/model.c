@@ -208,16 +208,22 @@ gnl_model *model_inspect(const checkpoint *source, const gnl_model_desc *desc, g
 }
 
 bool model_wants(const gnl_model *model, checkpoint_read *read) {
-    return model->declared.source && nn_upload_wants(&model->uploader, &model->declared, read);
+    nn_upload_cursor cursor = model->cursor;
+    nn_piece next = {0};
+    bool wanted = model->declared.source && nn_piece_next(&model->declared, &cursor, &next);
+    *read = next.read;
+    return wanted;
 }
 
 bool model_supply(gnl_model *model, const uint8_t *bytes, gnl_error *error) {
     checkpoint_read next;
-    if (!nn_upload_supply(&model->uploader, &model->declared, model->device, bytes, error))
-        return false;
-    if (model_wants(model, &next))
-        return true;
-    nn_uploader_free(&model->uploader);
+    return nn_piece_next(&model->declared, &model->cursor, &model->piece) &&
+           nn_piece_prepare(&model->piece, bytes, error) && nn_piece_send(&model->piece, model->device, error) &&
+           (model_wants(model, &next) || model_finish(model, error));
+}
+
+bool model_finish(gnl_model *model, gnl_error *error) {
+    nn_piece_free(&model->piece);
     model->declared.source = NULL;
     return nn_write_rope_tables(&model->declared, model->device, error) &&
            gpu_submit(model->device, &(gpu_work){0}, error);
@@ -227,7 +233,7 @@ void gnl_model_free(gnl_model *model) {
     if (!model)
         return;
     slabs_free(&model->buffers, model->device);
-    nn_uploader_free(&model->uploader);
+    nn_piece_free(&model->piece);
     nn_loader_free(&model->declared);
     gnl_tokenizer_free(model->tokenizer);
     free(model);

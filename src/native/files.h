@@ -3,6 +3,8 @@
 
 #include "formats/checkpoint.h"
 
+#include <stdio.h>
+
 typedef struct model_files model_files;
 
 // `path` is a GGUF file, a folder with one GGUF model, or a Hugging Face folder or one of its files.
@@ -10,6 +12,18 @@ typedef struct model_files model_files;
 model_files *model_files_open(const char *path, bool weights, gnl_error *error);
 // Complete, and owned by `files`.
 const checkpoint *model_files_checkpoint(const model_files *files);
-// Reads the whole range, or fails.
-bool model_files_read(model_files *files, const checkpoint_read *read, void *into, gnl_error *error);
 void model_files_close(model_files *files);
+
+// Each thread needs its own. It keeps one file open, so that a model of many shards needs no more descriptors.
+typedef struct file_reader {
+    const struct model_path *model;
+    FILE *file;
+    text name, path;
+    uint64_t file_bytes;
+} file_reader;
+
+// Close it before `files`.
+file_reader model_files_reader(const model_files *files);
+// Reads the whole range, or fails.
+bool file_reader_read(file_reader *reader, const checkpoint_read *read, void *into, gnl_error *error);
+void file_reader_close(file_reader *reader);

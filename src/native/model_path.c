@@ -2,7 +2,6 @@
 
 #include "formats/file_names.h"
 #include "native/platform.h"
-#include "native/platform_link.h"
 
 enum { MAX_LINKS = 16, LISTED_BYTES = 600 };
 

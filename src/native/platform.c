@@ -26,6 +26,15 @@ path_kind platform_path_kind(const char *path, uint64_t *bytes) {
     return S_ISREG(status.st_mode) ? PATH_FILE : PATH_OTHER;
 }
 
+bool platform_read_link(const char *path, text *target) {
+    char stored[4096];
+    ssize_t length = readlink(path, stored, sizeof stored);
+    if (length <= 0 || (size_t)length == sizeof stored)
+        return false;
+    text_append(target, stored, (size_t)length);
+    return !target->failed;
+}
+
 FILE *platform_open(const char *path, const char *mode) {
     return fopen(path, mode);
 }
@@ -80,6 +89,11 @@ uint64_t platform_memory_bytes(void) {
     if (file)
         fclose(file);
     return allowed && allowed < bytes ? allowed : bytes;
+}
+
+unsigned platform_processors(void) {
+    long count = sysconf(_SC_NPROCESSORS_ONLN);
+    return count > 0 ? (unsigned)count : 1;
 }
 
 bool platform_may_have_gpu(void) {

@@ -9,6 +9,8 @@ typedef enum path_kind { PATH_MISSING, PATH_FILE, PATH_FOLDER, PATH_OTHER } path
 
 // Follows links. `bytes` may be NULL.
 path_kind platform_path_kind(const char *path, uint64_t *bytes);
+// Appends what a symbolic link holds. False when `path` is none, and on Windows.
+bool platform_read_link(const char *path, text *target);
 // As fopen.
 FILE *platform_open(const char *path, const char *mode);
 bool platform_seek(FILE *file, uint64_t offset);
@@ -24,6 +26,7 @@ void platform_sleep(double seconds);
 uint64_t platform_random(void);
 // The machine's memory, or its container's limit if that is less.
 uint64_t platform_memory_bytes(void);
+unsigned platform_processors(void);
 
 // False only when the system certainly has no GPU, so that slow back ends need not be asked.
 bool platform_may_have_gpu(void);

@@ -55,6 +55,11 @@ path_kind platform_path_kind(const char *path, uint64_t *bytes) {
     return facts.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY ? PATH_FOLDER : PATH_FILE;
 }
 
+bool platform_read_link(const char *path, text *target) {
+    (void)path, (void)target;
+    return false;
+}
+
 FILE *platform_open(const char *path, const char *mode) {
     wchar_t *wide_path = widen(path, L"");
     wchar_t *wide_mode = widen(mode, L"");
@@ -111,6 +116,12 @@ uint64_t platform_random(void) {
 uint64_t platform_memory_bytes(void) {
     MEMORYSTATUSEX status = {.dwLength = sizeof status};
     return GlobalMemoryStatusEx(&status) ? status.ullTotalPhys : UINT64_MAX;
+}
+
+unsigned platform_processors(void) {
+    SYSTEM_INFO system;
+    GetSystemInfo(&system);
+    return system.dwNumberOfProcessors;
 }
 
 bool platform_may_have_gpu(void) {

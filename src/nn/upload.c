@@ -28,19 +28,24 @@ static uint64_t with_gaps(const nn_upload *upload, uint64_t row) {
     return upload->run ? row + row / upload->run * upload->run : row;
 }
 
-bool nn_upload_wants(const nn_uploader *uploader, const nn_loader *loader, checkpoint_read *read) {
-    if (uploader->upload == loader->upload_count)
+bool nn_piece_next(const nn_loader *loader, nn_upload_cursor *cursor, nn_piece *piece) {
+    if (cursor->upload == loader->upload_count)
         return false;
-    const nn_upload *upload = &loader->uploads[uploader->upload];
+    const nn_upload *upload = piece->upload = &loader->uploads[cursor->upload];
+    piece->row = cursor->row;
+    piece->rows = piece_rows(upload, piece->row);
     uint64_t row_bytes = quant_file_bytes(upload->format, upload->columns);
-    *read = (checkpoint_read){
-        .file = upload->source->file,
-        .offset = upload->source->offset + (upload->source_row + with_gaps(upload, uploader->row)) * row_bytes,
-        .bytes = (size_t)((with_gaps(upload, piece_rows(upload, uploader->row) - 1) + 1) * row_bytes)};
+    piece->read = (checkpoint_read){.file = upload->source->file,
+                                    .offset = upload->source->offset +
+                                              (upload->source_row + with_gaps(upload, piece->row)) * row_bytes,
+                                    .bytes = (size_t)((with_gaps(upload, piece->rows - 1) + 1) * row_bytes)};
     if (upload->transposed) {
-        read->bytes = (size_t)(upload->source->bytes / upload->source->shape[2]);
-        read->offset = upload->source->offset + (uint64_t)upload->slab * read->bytes;
+        piece->read.bytes = (size_t)(upload->source->bytes / upload->source->shape[2]);
+        piece->read.offset = upload->source->offset + (uint64_t)upload->slab * piece->read.bytes;
     }
+    cursor->row += piece->rows;
+    if (cursor->row == upload->rows)
+        *cursor = (nn_upload_cursor){.upload = cursor->upload + 1};
     return true;
 }
 
@@ -73,20 +78,20 @@ static void widen(const nn_upload *upload, const uint8_t *stored, uint8_t *block
 }
 
 // The rows in the target's format and order, still as blocks. NULL when memory runs out.
-static const uint8_t *convert(nn_uploader *uploader, const nn_upload *upload, const uint8_t *bytes, uint32_t rows) {
+static const uint8_t *convert(struct piece_bytes *room, const nn_upload *upload, const uint8_t *bytes, uint32_t rows) {
     const quant_format *from = upload->format, *to = upload->target->format;
     if (from == to && upload->run != 1 && !upload->pairing.rotated && !upload->transposed && upload->offset == 0)
         return bytes;
     size_t from_bytes = (size_t)quant_file_bytes(from, upload->columns);
     size_t to_bytes = (size_t)quant_file_bytes(to, upload->columns);
-    if (!ARRAY_RESERVE(uploader->converted.bytes, uploader->converted.capacity, rows * to_bytes + from_bytes))
+    if (!ARRAY_RESERVE(room->bytes, room->capacity, rows * to_bytes + from_bytes))
         return NULL;
     for (uint32_t row = 0; row < rows; row++) {
         const uint8_t *in = upload->transposed
                                 ? gather_column(upload, bytes, upload->source_row + (uint32_t)with_gaps(upload, row),
-                                                uploader->converted.bytes + rows * to_bytes)
+                                                room->bytes + rows * to_bytes)
                                 : bytes + with_gaps(upload, source_row(upload->pairing, row)) * from_bytes;
-        uint8_t *out = uploader->converted.bytes + row * to_bytes;
+        uint8_t *out = room->bytes + row * to_bytes;
         if (from == to)
             memcpy(out, in, to_bytes);
         else if (upload->field)
@@ -96,40 +101,46 @@ static const uint8_t *convert(nn_uploader *uploader, const nn_upload *upload, co
         if (upload->offset != 0)
             add_offset(out, upload->offset);
     }
-    return uploader->converted.bytes;
+    return room->bytes;
 }
 
-// Writes `rows` rows that lie within one part.
-static bool write_rows(nn_uploader *uploader, gnl_device *device, const nn_upload *upload, uint32_t first_row,
-                       uint32_t rows, const uint8_t *blocks, gnl_error *error) {
+static bool add_write(nn_piece *piece, gpu_range part, uint64_t offset, uint64_t bytes, const uint8_t *from) {
+    if (!ARRAY_RESERVE(piece->writes, piece->write_capacity, piece->write_count + 1))
+        return false;
+    piece->writes[piece->write_count++] =
+        (struct piece_write){{part.buffer, part.offset + offset, bytes}, (size_t)(from - piece->planes.bytes)};
+    return true;
+}
+
+// Repacks `rows` rows that lie within one part. False when memory runs out.
+static bool add_rows(nn_piece *piece, uint32_t first_row, uint32_t rows, const uint8_t *blocks) {
+    const nn_upload *upload = piece->upload;
     const nn_matrix *matrix = upload->target;
     const quant_format *format = matrix->format;
-    size_t values = (size_t)rows * matrix->columns;
-    if (!ARRAY_RESERVE(uploader->planes.bytes, uploader->planes.capacity, (size_t)quant_gpu_bytes(format, values)))
-        return FAIL_MEMORY(error);
+    size_t values = (size_t)rows * matrix->columns, start = piece->planes.length;
+    piece->planes.length += (size_t)ROUND_UP(quant_gpu_bytes(format, values), 16);
+    if (!ARRAY_RESERVE(piece->planes.bytes, piece->planes.capacity, piece->planes.length))
+        return false;
     uint8_t *planes[QUANT_MAX_PLANES];
     for (unsigned p = 0; p < QUANT_MAX_PLANES; p++)
-        planes[p] = uploader->planes.bytes + quant_plane_offset(format, values, p);
+        planes[p] = piece->planes.bytes + start + quant_plane_offset(format, values, p);
     quant_repack(format, blocks, values, planes);
 
     uint32_t part = first_row / matrix->part_rows;
     uint64_t part_values = (uint64_t)nn_part_rows(matrix, part) * matrix->columns;
     uint64_t blocks_before = (uint64_t)(first_row % matrix->part_rows) * matrix->columns / format->block_values;
     if (format->codebook && blocks_before == 0) {
-        gpu_range to = {matrix->parts[part].buffer, matrix->parts[part].offset, quant_plane_offset(format, 0, 0)};
-        quant_write_codebook(format, uploader->planes.bytes);
-        if (!gpu_write(device, to, uploader->planes.bytes, error))
+        quant_write_codebook(format, piece->planes.bytes + start);
+        if (!add_write(piece, matrix->parts[part], 0, quant_plane_offset(format, 0, 0), piece->planes.bytes + start))
             return false;
     }
     for (unsigned p = 0; p < QUANT_MAX_PLANES && format->plane_bytes[p]; p++) {
         if (upload->field && p != upload->field->plane)
             continue;
         size_t bytes = values / format->block_values * format->plane_bytes[p];
-        gpu_range to = {.buffer = matrix->parts[part].buffer, .bytes = ROUND_UP(bytes, 4)};
-        to.offset = matrix->parts[part].offset + quant_plane_offset(format, part_values, p) +
-                    blocks_before * format->plane_bytes[p];
-        memset(planes[p] + bytes, 0, (size_t)to.bytes - bytes);
-        if (!gpu_write(device, to, planes[p], error))
+        uint64_t offset = quant_plane_offset(format, part_values, p) + blocks_before * format->plane_bytes[p];
+        memset(planes[p] + bytes, 0, ROUND_UP(bytes, 4) - bytes);
+        if (!add_write(piece, matrix->parts[part], offset, ROUND_UP(bytes, 4), planes[p]))
             return false;
     }
     return true;
@@ -148,44 +159,40 @@ static bool check_vector(const nn_upload *upload, const uint8_t *floats, uint32_
     return true;
 }
 
-static bool send_piece(nn_uploader *uploader, gnl_device *device, const nn_upload *upload, const uint8_t *bytes,
-                       uint32_t rows, gnl_error *error) {
+bool nn_piece_prepare(nn_piece *piece, const uint8_t *bytes, gnl_error *error) {
+    const nn_upload *upload = piece->upload;
+    piece->write_count = piece->planes.length = 0;
+    if (upload->host) {
+        quant_decode(upload->format, bytes, (size_t)piece->rows * upload->columns,
+                     upload->host + (size_t)piece->row * upload->columns);
+        return true;
+    }
     const nn_matrix *matrix = upload->target;
-    const uint8_t *blocks = convert(uploader, upload, bytes, rows);
+    const uint8_t *blocks = convert(&piece->converted, upload, bytes, piece->rows);
     if (!blocks)
         return FAIL_MEMORY(error);
-    if (matrix->columns == 1 && matrix->format == &quant_f32 && !check_vector(upload, blocks, rows, error))
+    if (matrix->columns == 1 && matrix->format == &quant_f32 && !check_vector(upload, blocks, piece->rows, error))
         return false;
-    for (uint32_t first_row = upload->first_row + uploader->row, end = first_row + rows; first_row < end;) {
+    for (uint32_t first_row = upload->first_row + piece->row, end = first_row + piece->rows; first_row < end;) {
         uint32_t part_rows = MIN(end - first_row, matrix->part_rows - first_row % matrix->part_rows);
-        if (!write_rows(uploader, device, upload, first_row, part_rows, blocks, error))
-            return false;
+        if (!add_rows(piece, first_row, part_rows, blocks))
+            return FAIL_MEMORY(error);
         blocks += quant_file_bytes(matrix->format, (uint64_t)part_rows * matrix->columns);
         first_row += part_rows;
-    }
-    return gpu_submit(device, &(gpu_work){0}, error);
-}
-
-bool nn_upload_supply(nn_uploader *uploader, const nn_loader *loader, gnl_device *device, const uint8_t *bytes,
-                      gnl_error *error) {
-    const nn_upload *upload = &loader->uploads[uploader->upload];
-    uint32_t rows = piece_rows(upload, uploader->row);
-    if (upload->host)
-        quant_decode(upload->format, bytes, (size_t)rows * upload->columns,
-                     upload->host + (size_t)uploader->row * upload->columns);
-    else if (!send_piece(uploader, device, upload, bytes, rows, error))
-        return false;
-    uploader->done_bytes += quant_file_bytes(upload->format, (uint64_t)rows * upload->columns);
-    uploader->row += rows;
-    if (uploader->row == upload->rows) {
-        uploader->upload++;
-        uploader->row = 0;
     }
     return true;
 }
 
-void nn_uploader_free(nn_uploader *uploader) {
-    free(uploader->converted.bytes);
-    free(uploader->planes.bytes);
-    *uploader = (nn_uploader){0};
+bool nn_piece_send(const nn_piece *piece, gnl_device *device, gnl_error *error) {
+    for (size_t i = 0; i < piece->write_count; i++)
+        if (!gpu_write(device, piece->writes[i].to, piece->planes.bytes + piece->writes[i].from, error))
+            return false;
+    return gpu_submit(device, &(gpu_work){0}, error);
+}
+
+void nn_piece_free(nn_piece *piece) {
+    free(piece->converted.bytes);
+    free(piece->planes.bytes);
+    free(piece->writes);
+    *piece = (nn_piece){0};
 }

@@ -4,21 +4,33 @@
 #include "nn/loader.h"
 
 // Zero is the start.
-typedef struct nn_uploader {
+typedef struct nn_upload_cursor {
     size_t upload;
     uint32_t row;
-    uint64_t done_bytes;
-    struct upload_scratch {
+} nn_upload_cursor;
+
+// Some rows of one upload. Zero is empty, and a piece keeps its arrays from one use to the next.
+typedef struct nn_piece {
+    const nn_upload *upload;
+    uint32_t row, rows;
+    checkpoint_read read;
+    struct piece_bytes {
         uint8_t *bytes;
-        size_t capacity;
+        size_t length, capacity;
     } converted, planes;
-} nn_uploader;
+    struct piece_write {
+        gpu_range to;
+        size_t from; // in `planes`
+    } *writes;
+    size_t write_count, write_capacity;
+} nn_piece;
 
 // The bytes that an upload takes from its tensor.
 uint64_t nn_upload_bytes(const nn_upload *upload);
-// The next bytes to fetch. False once all weights are on their way.
-bool nn_upload_wants(const nn_uploader *uploader, const nn_loader *loader, checkpoint_read *read);
-// Takes exactly those bytes, and submits them. Call it when the device has room.
-bool nn_upload_supply(nn_uploader *uploader, const nn_loader *loader, gnl_device *device, const uint8_t *bytes,
-                      gnl_error *error);
-void nn_uploader_free(nn_uploader *uploader);
+// Makes `piece` the one at the cursor, and moves that on. False after the last.
+bool nn_piece_next(const nn_loader *loader, nn_upload_cursor *cursor, nn_piece *piece);
+// Takes the bytes of `piece->read`. Any thread may do this, for different pieces at once.
+bool nn_piece_prepare(nn_piece *piece, const uint8_t *bytes, gnl_error *error);
+// Submits a prepared piece. Call it when the device has room.
+bool nn_piece_send(const nn_piece *piece, gnl_device *device, gnl_error *error);
+void nn_piece_free(nn_piece *piece);

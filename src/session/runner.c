@@ -108,9 +108,10 @@ static bool build_plan(runner *r, step_plan kind, gnl_error *error) {
     return r->plans[kind] != NULL;
 }
 
-bool runner_build_plans(runner *r, gnl_error *error) {
-    bool built = build_plan(r, PLAN_SAMPLE, error) && (r->batch == 1 || build_plan(r, PLAN_SMALL_BATCH, error)) &&
-                 (r->batch <= RUNNER_SMALL_BATCH || build_plan(r, PLAN_LARGE_BATCH, error));
+bool runner_build_plans(runner *r, uint32_t longest, gnl_error *error) {
+    uint32_t chunk = MIN(r->batch, longest);
+    bool built = (chunk <= RUNNER_SMALL_BATCH || build_plan(r, PLAN_LARGE_BATCH, error)) &&
+                 (chunk == 1 || build_plan(r, PLAN_SMALL_BATCH, error)) && build_plan(r, PLAN_SAMPLE, error);
     for (uint32_t rows = 1; built && rows <= r->rows; rows++)
         built = build_plan(r, plan_for_rows(r, rows, 1), error) &&
                 build_plan(r, plan_for_rows(r, rows, r->cache.desc.context), error);

@@ -40,7 +40,8 @@ typedef struct runner {
 bool runner_create(runner *r, gnl_model *model, const scheduler_desc *desc, gnl_error *error);
 void runner_free(runner *r);
 uint64_t runner_work_bytes(const runner *r);
-bool runner_build_plans(runner *r, gnl_error *error);
+// In the order of need, and only those for prompts of up to `longest` tokens.
+bool runner_build_plans(runner *r, uint32_t longest, gnl_error *error);
 
 // What a session of this model would take on a discrete GPU. Its `work_bytes` is an estimate.
 gnl_session_info runner_estimate(const gnl_model *model, uint32_t context);

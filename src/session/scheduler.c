@@ -64,7 +64,7 @@ scheduler_info scheduler_describe(const scheduler *s) {
 }
 
 bool scheduler_build_plans(scheduler *s, gnl_error *error) {
-    return runner_build_plans(&s->runner, error);
+    return runner_build_plans(&s->runner, UINT32_MAX, error);
 }
 
 void scheduler_truncate(scheduler *s, uint32_t length) {

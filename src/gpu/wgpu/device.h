@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "gpu/gpu.h"
+#include "native/tasks.h"
 
 #include <wgpu.h>
 
@@ -24,6 +25,7 @@ struct gnl_device {
 
     uint64_t allocated_bytes;
     gpu_pipeline *pipelines; // a list
+    task_pool *compilers;    // NULL where shaders must compile on the caller's thread
     WGPUQuerySet timestamps; // this and the next are made by the first timed submit
     WGPUBuffer resolved_timestamps;
 
@@ -41,6 +43,10 @@ struct gpu_buffer {
 };
 
 struct gpu_pipeline {
+    task compiling;
+    bool awaited;      // that task has ended well
+    gnl_error failure; // of that task
+    WGPUDevice owner;
     gpu_pipeline *next;
     WGPUComputePipeline handle;
     WGPUBindGroupLayout layout;
@@ -98,4 +104,6 @@ void readback_request(gpu_readback *readback, uint64_t bytes, double tick);
 
 // ---- pipelines.c ----
 
+// Waits until the pipeline has compiled.
+bool pipelines_await(gnl_device *device, gpu_pipeline *pipeline, gnl_error *error);
 void pipelines_free(gnl_device *device);

@@ -59,13 +59,26 @@ static void record_error(gnl_device *device, bool out_of_memory, span message) {
 static void on_lost(const WGPUDevice *handle, WGPUDeviceLostReason reason, WGPUStringView message, void *device,
                     void *unused) {
     (void)handle, (void)reason, (void)message, (void)unused;
-    record_loss(device);
+    if (!task_current(((gnl_device *)device)->compilers)) // else the next probe finds it
+        record_loss(device);
+}
+
+static void catch_first(gnl_error *caught, WGPUErrorType type, WGPUStringView message) {
+    if (type == WGPUErrorType_NoError || caught->status != GNL_OK)
+        return;
+    caught->status = type == WGPUErrorType_OutOfMemory ? GNL_ERROR_MEMORY : GNL_ERROR_DEVICE;
+    flatten(view_span(message), caught->message, sizeof caught->message);
 }
 
 static void on_uncaptured(const WGPUDevice *handle, WGPUErrorType type, WGPUStringView message, void *device,
                           void *unused) {
     (void)handle, (void)unused;
-    record_error(device, type == WGPUErrorType_OutOfMemory, view_span(message));
+    // A compiler's thread must leave the device alone, and so keeps the words for whoever needs the pipeline.
+    gpu_pipeline *pipeline = (gpu_pipeline *)task_current(((gnl_device *)device)->compilers);
+    if (pipeline)
+        catch_first(&pipeline->failure, type, message);
+    else
+        record_error(device, type == WGPUErrorType_OutOfMemory, view_span(message));
 }
 
 void faults_watch(gnl_device *device, WGPUDeviceDescriptor *descriptor) {
@@ -78,11 +91,7 @@ void faults_watch(gnl_device *device, WGPUDeviceDescriptor *descriptor) {
 static void on_popped(WGPUPopErrorScopeStatus status, WGPUErrorType type, WGPUStringView message, void *result,
                       void *unused) {
     (void)status, (void)unused;
-    gnl_error *caught = result;
-    if (type == WGPUErrorType_NoError || caught->status != GNL_OK)
-        return;
-    caught->status = type == WGPUErrorType_OutOfMemory ? GNL_ERROR_MEMORY : GNL_ERROR_DEVICE;
-    flatten(view_span(message), caught->message, sizeof caught->message);
+    catch_first(result, type, message);
 }
 
 void faults_try(gnl_device *device) {

@@ -126,6 +126,9 @@ gnl_device *gnl_device_open(const gnl_device_desc *desc, gnl_error *error) {
     // A CPU adapter grants any amount, and the system ends the process once too much of it is used.
     if (device->caps.kind == GPU_CPU)
         device->caps.max_total_bytes = platform_memory_bytes() / 8 * 7;
+    // An adopted device's errors reach only its owner's callbacks, and OpenGL has one context for all threads.
+    if (!adopting && device->adapter.backend != GNL_BACKEND_GL)
+        device->compilers = task_pool_create();
     device->log = desc->log;
     device->on_shader = desc->on_shader;
     device->on_shader_user = desc->on_shader_user;

@@ -18,32 +18,58 @@ static WGPUBindGroupLayout create_layout(gnl_device *device, const gpu_shader *s
         device->handle, &(WGPUBindGroupLayoutDescriptor){.entryCount = shader->binding_count, .entries = entries});
 }
 
-static bool compile(gnl_device *device, const gpu_shader *shader, gpu_pipeline *pipeline, gnl_error *error) {
-    faults_try(device);
-    WGPUShaderSourceWGSL source = {.chain.sType = WGPUSType_ShaderSourceWGSL, .code = view_of(shader->source)};
+static void compile(task *compiling) {
+    gpu_pipeline *pipeline = (gpu_pipeline *)compiling;
+    WGPUDevice owner = pipeline->owner;
+    WGPUShaderSourceWGSL source = {.chain.sType = WGPUSType_ShaderSourceWGSL, .code = view_of(pipeline->source)};
     WGPUShaderModule module =
-        wgpuDeviceCreateShaderModule(device->handle, &(WGPUShaderModuleDescriptor){.nextInChain = &source.chain});
-    pipeline->layout = create_layout(device, shader);
+        wgpuDeviceCreateShaderModule(owner, &(WGPUShaderModuleDescriptor){.nextInChain = &source.chain});
     WGPUPipelineLayout layout = wgpuDeviceCreatePipelineLayout(
-        device->handle,
-        &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1, .bindGroupLayouts = &pipeline->layout});
+        owner, &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1, .bindGroupLayouts = &pipeline->layout});
     pipeline->handle = wgpuDeviceCreateComputePipeline(
-        device->handle, &(WGPUComputePipelineDescriptor){.layout = layout,
-                                                         .compute = {.module = module, .entryPoint = view_of("main")}});
+        owner, &(WGPUComputePipelineDescriptor){.layout = layout,
+                                                .compute = {.module = module, .entryPoint = view_of("main")}});
     wgpuPipelineLayoutRelease(layout);
     wgpuShaderModuleRelease(module);
+}
 
-    gnl_error caught;
-    bool compiled = faults_catch(device, &caught);
+static bool has_compiled(gnl_device *device, const gpu_pipeline *pipeline, gnl_error *error) {
     faults_probe(device);
-    if (!faults_none(device, error))
+    return faults_none(device, error) &&
+           (pipeline->failure.status == GNL_OK ||
+            FAIL(error, pipeline->failure.status, "the shader %s does not compile on %s: %s", pipeline->name,
+                 device->adapter.name, pipeline->failure.message));
+}
+
+static bool begin_compiling(gnl_device *device, const gpu_shader *shader, gpu_pipeline *pipeline, gnl_error *error) {
+    bool deferred = shader->deferred && device->compilers;
+    faults_try(device);
+    pipeline->layout = create_layout(device, shader);
+    if (!deferred)
+        compile(&pipeline->compiling);
+    faults_catch(device, &pipeline->failure);
+    if (!has_compiled(device, pipeline, error))
         return false;
-    return compiled || FAIL(error, caught.status, "the shader %s does not compile on %s: %s", pipeline->name,
-                            device->adapter.name, caught.message);
+    pipeline->awaited = !deferred;
+    if (deferred)
+        task_start(device->compilers, &pipeline->compiling);
+    return true;
+}
+
+bool pipelines_await(gnl_device *device, gpu_pipeline *pipeline, gnl_error *error) {
+    if (pipeline->awaited)
+        return true;
+    task_wait(device->compilers, &pipeline->compiling);
+    gnl_error failure;
+    pipeline->awaited = has_compiled(device, pipeline, &failure);
+    if (!pipeline->awaited)
+        faults_record(device, failure.status, failure.message, span_of(""));
+    return faults_none(device, error);
 }
 
 static void pipeline_free(gpu_pipeline *pipeline) {
-    wgpuComputePipelineRelease(pipeline->handle);
+    if (pipeline->handle)
+        wgpuComputePipelineRelease(pipeline->handle);
     wgpuBindGroupLayoutRelease(pipeline->layout);
     free(pipeline);
 }
@@ -71,11 +97,15 @@ gpu_pipeline *gpu_pipeline_get(gnl_device *device, const gpu_shader *shader, gnl
         (void)FAIL_MEMORY(error);
         return NULL;
     }
-    *pipeline = (gpu_pipeline){
-        .next = device->pipelines, .binding_count = shader->binding_count, .writable = shader->writable, .hash = hash};
+    *pipeline = (gpu_pipeline){.compiling.run = compile,
+                               .owner = device->handle,
+                               .next = device->pipelines,
+                               .binding_count = shader->binding_count,
+                               .writable = shader->writable,
+                               .hash = hash};
     snprintf(pipeline->name, sizeof pipeline->name, "%s", name);
     memcpy(pipeline->source, source.data, source.length + 1);
-    if (!compile(device, shader, pipeline, error)) {
+    if (!begin_compiling(device, shader, pipeline, error)) {
         pipeline_free(pipeline);
         return NULL;
     }
@@ -84,6 +114,8 @@ gpu_pipeline *gpu_pipeline_get(gnl_device *device, const gpu_shader *shader, gnl
 }
 
 void pipelines_free(gnl_device *device) {
+    task_pool_free(device->compilers);
+    device->compilers = NULL;
     while (device->pipelines) {
         gpu_pipeline *pipeline = device->pipelines;
         device->pipelines = pipeline->next;
@@ -93,7 +125,7 @@ void pipelines_free(gnl_device *device) {
 
 gpu_bindings *gpu_bindings_create(gnl_device *device, gpu_pipeline *pipeline, const gpu_range *ranges,
                                   gnl_error *error) {
-    gpu_shader shader = {pipeline->name, pipeline->source, pipeline->binding_count, pipeline->writable};
+    gpu_shader shader = {pipeline->name, pipeline->source, pipeline->binding_count, .writable = pipeline->writable};
     if (!faults_none(device, error) || !bindings_allowed(&device->caps, &shader, ranges, error))
         return NULL;
     WGPUBindGroupEntry entries[GPU_MAX_BINDINGS];

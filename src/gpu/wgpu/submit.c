@@ -95,6 +95,9 @@ static void on_finished(WGPUQueueWorkDoneStatus status, void *target, void *unus
 bool gpu_submit(gnl_device *device, const gpu_work *work, gnl_error *error) {
     if (!faults_none(device, error) || !work_allowed(device, work, error))
         return false;
+    for (size_t i = 0; i < work->dispatch_count; i++)
+        if (!pipelines_await(device, work->dispatches[i].pipeline, error))
+            return false;
     if (work->timed && !prepare_timestamps(device, error))
         return false;
     uint64_t result_bytes = work->timed ? (uint64_t)work->dispatch_count * TIMESTAMP_PAIR_BYTES : work->result.bytes;
