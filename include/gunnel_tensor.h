@@ -48,7 +48,7 @@ GNL_API size_t gnl_graph_dispatches(const gnl_graph *graph);
 // Starts as zeros. It serves for data, for weights, and for state that the graph updates with gnl_copy.
 GNL_API gnl_tensor *gnl_input(gnl_graph *graph, gnl_type type, gnl_shape shape);
 // A quantized input. `format` is a name from docs/models.md, such as "Q4_0", whose block size divides axis 0.
-// Products, gnl_gather_rows and gnl_cast read it, and it has no views.
+// gnl_linear, gnl_gather_rows and gnl_cast read it, and it has no views.
 GNL_API gnl_tensor *gnl_weights(gnl_graph *graph, const char *format, gnl_shape shape);
 // Keeps the values that `tensor` has at this point of each run.
 GNL_API gnl_tensor *gnl_output(gnl_tensor *tensor);
@@ -107,6 +107,12 @@ GNL_API gnl_tensor *gnl_contiguous(gnl_tensor *tensor);
 GNL_API gnl_tensor *gnl_repeat(gnl_tensor *tensor, gnl_shape shape);
 // The sum of the tiles of `shape` that make up the tensor.
 GNL_API gnl_tensor *gnl_sum_repeats(gnl_tensor *tensor, gnl_shape shape);
+
+// ---- Weights ----
+
+// Each row of `x` times each row of `weights`, which may be quantized: {k, m} and {k, n, p, q} give {m, n, p, q}. Where
+// it is faster, values that meet quantized weights are rounded to 8 bits, with a scale for each 32.
+GNL_API gnl_tensor *gnl_linear(gnl_tensor *weights, gnl_tensor *x);
 // Rounds `source` into `target`, which is Q8_0, Q4_0 or Q4_1 weights of the same shape, and returns `target`.
 GNL_API gnl_tensor *gnl_quantize_into(gnl_tensor *target, gnl_tensor *source);
 

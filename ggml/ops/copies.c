@@ -10,13 +10,17 @@ static gnl_tensor *translate_batch_of_weights(translation *t, const struct ggml_
     return weights;
 }
 
+// Narrower sources often lie halfway between two levels, where the last bit of a division decides.
+static bool rounds_as_ggml(const struct ggml_tensor *node) {
+    return !ggml_is_quantized(node->type) || node->src[0]->type == GGML_TYPE_F32;
+}
+
 static gnl_tensor *translate_copy(translation *t, const struct ggml_tensor *node) {
     if (!ggml_is_quantized(node->type)) {
         gnl_tensor *value = translate_source(t, node->src[0]);
         return ggml_is_contiguous(node) ? value : gnl_reshape(value, shape_of(node));
     }
-    // Rounding again would not give the same blocks.
-    if (ggml_is_quantized(node->src[0]->type))
+    if (!rounds_as_ggml(node))
         return NULL;
     gnl_tensor *target = translate_batch_of_weights(t, node);
     return gnl_quantize_into(target, gnl_reshape(translate_source(t, node->src[0]), shape_of(node)));
@@ -56,6 +60,8 @@ static gnl_tensor *translate_get_rows_back(translation *t, const struct ggml_ten
 }
 
 static gnl_tensor *translate_set_rows(translation *t, const struct ggml_tensor *node) {
+    if (!rounds_as_ggml(node))
+        return NULL;
     gnl_tensor *target =
         ggml_is_quantized(node->type) ? translate_batch_of_weights(t, node) : translate_target(t, node);
     return gnl_scatter_rows(target, translate_source(t, node->src[0]), translate_indices(t, node->src[1]));

@@ -178,6 +178,10 @@ gnl_tensor *gnl_copy(gnl_tensor *target, gnl_tensor *source) {
         return GRAPH_FAIL(target->graph, GNL_ERROR_ARGUMENT,
                           "copy got the target %s and the source %s, but takes one shape, and no quantized type",
                           TENSOR_TEXT(target), TENSOR_TEXT(source));
+    for (int axis = 0; axis < 4; axis++)
+        if (!op_require(target->graph, target->shape[axis] == 1 || target->stride[axis],
+                        "the target of a copy cannot be a view that repeats"))
+            return NULL;
     if (tensors_coincide(target, source))
         return target;
     gnl_tensor *written = target;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
-enum { MAX_NAME_BYTES = 32, MAX_NESTING = 48, DEFAULT_THREADS = 64 };
+enum { MAX_NAME_BYTES = 32, MAX_NESTING = 64, MAX_OPERATORS = 512, DEFAULT_THREADS = 64 };
 
 static const char *skip_past(const char *string, const char *marker) {
     const char *found = strstr(string, marker);
@@ -64,24 +64,55 @@ static bool is_name(const char *name) {
     return length && length <= MAX_NAME_BYTES && !name[length];
 }
 
-// wgpu-native's compiler takes valid UTF-8 on trust, and recurses without a limit.
-static const char *fault_in(const char *wgsl) {
-    size_t length = strlen(wgsl);
-    if (length > GNL_CUSTOM_MAX_BYTES)
-        return "is longer than 65,536 bytes; split the op";
-    int depth = 0;
-    for (size_t at = 0; at < length;) {
-        utf8proc_int32_t character;
-        utf8proc_ssize_t bytes =
-            utf8proc_iterate((const uint8_t *)wgsl + at, (utf8proc_ssize_t)(length - at), &character);
-        if (bytes < 0)
-            return "is not UTF-8; save it as that";
-        depth += (strchr("([{", wgsl[at]) != NULL) - (depth > 0 && strchr(")]}", wgsl[at]) != NULL);
-        if (depth > MAX_NESTING)
-            return "nests brackets more than 48 deep; move a part into a function";
-        at += (size_t)bytes;
+static bool is_utf8(const char *string) {
+    utf8proc_int32_t character = 0;
+    while (*string && character >= 0)
+        string += MAX(utf8proc_iterate((const uint8_t *)string, -1, &character), 1);
+    return character >= 0;
+}
+
+static const char *skip_comments(const char *c) {
+    for (int depth = 0; *c;) {
+        bool opens = c[0] == '/' && c[1] == '*', closes = depth && c[0] == '*' && c[1] == '/';
+        depth += opens - closes;
+        if (opens || closes)
+            c += 2;
+        else if (depth)
+            c++;
+        else if (c[0] == '/' && c[1] == '/')
+            c += strcspn(c, "\r\n");
+        else
+            break;
     }
-    return NULL;
+    return c;
+}
+
+// The operators that lead up to a place, in the brackets around it, bound the depth of the expression there.
+static bool is_shallow(const char *wgsl) {
+    int operators[MAX_NESTING + 1] = {0}, depth = 0;
+    for (const char *c = skip_comments(wgsl); *c; c = skip_comments(c + 1)) {
+        if (strchr(",;{}", *c))
+            operators[depth] = depth ? operators[depth - 1] : 0;
+        if (strchr("+-*/%&|^<>=.[", *c) && ++operators[depth] > MAX_OPERATORS)
+            return false;
+        if (strchr("([", *c)) {
+            if (depth++ == MAX_NESTING)
+                return false;
+            operators[depth] = operators[depth - 1];
+        }
+        depth -= depth && strchr(")]", *c);
+    }
+    return true;
+}
+
+// wgpu-native's compiler takes valid UTF-8 on trust, and overflows the stack on a long enough expression.
+static const char *fault_in(const char *wgsl) {
+    if (strlen(wgsl) > GNL_CUSTOM_MAX_BYTES)
+        return "is longer than 65,536 bytes; split the op";
+    if (!is_utf8(wgsl))
+        return "is not UTF-8; save it as that";
+    return is_shallow(wgsl) ? NULL
+                            : "has an expression of over 512 operators or 64 nested brackets; split it with `let`";
 }
 
 static bool keep(gnl_graph *graph, const char **string) {

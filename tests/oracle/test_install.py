@@ -5,6 +5,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from scripted_model import REPLY
 
@@ -55,10 +56,40 @@ def test_example_through_pkg_config(tools, libraries, scripted, tmp_path):
     assert output_of(program, scripted, "Hello", env={}) == REPLY + "\n"
 
 
-def test_example_through_cmake(tools, prefix, scripted, tmp_path):
-    settings = [f"-D{name}={tools[name]}" for name in ("CMAKE_C_COMPILER", "CMAKE_MAKE_PROGRAM", "CMAKE_GENERATOR")]
-    output_of(tools["CMAKE_COMMAND"], "-S", EXAMPLES, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", *settings)
-    output_of(tools["CMAKE_COMMAND"], "--build", tmp_path)
-    assert output_of(tmp_path / "generate", scripted, "Hello", env={}) == REPLY + "\n"
-    failed = subprocess.run([tmp_path / "generate", "absent", "Hello"], capture_output=True, text=True, check=False)
+@pytest.fixture(scope="module")
+def examples(tools, prefix, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples")
+    names = ("CMAKE_C_COMPILER", "CMAKE_MAKE_PROGRAM", "CMAKE_GENERATOR", "WGPU_LIBRARY", "WGPU_INCLUDE")
+    settings = [f"-D{name}={tools[name]}" for name in names]
+    output_of(tools["CMAKE_COMMAND"], "-S", EXAMPLES, "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}", *settings)
+    output_of(tools["CMAKE_COMMAND"], "--build", folder)
+    return folder
+
+
+def test_example_through_cmake(examples, scripted):
+    assert output_of(examples / "generate", scripted, "Hello", env={}) == REPLY + "\n"
+    failed = subprocess.run([examples / "generate", "absent", "Hello"], capture_output=True, text=True, check=False)
     assert (failed.returncode, "absent" in failed.stderr) == (1, True)
+
+
+def numbers_from(program):
+    return np.loadtxt(output_of(program, env={}).splitlines())
+
+
+def test_network_example_learns_xor(examples):
+    table = numbers_from(examples / "network")
+    assert table[:, :2].tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
+    assert table[:, 2] == pytest.approx([0, 1, 1, 0], abs=0.05)
+
+
+def test_custom_op_example_finds_edges(examples):
+    image = np.zeros((6, 8))
+    image[2:4, 2:6] = 1
+    padded = np.pad(image, 1, mode="edge")
+    slopes = np.hypot(padded[1:-1, 2:] - padded[1:-1, :-2], padded[2:, 1:-1] - padded[:-2, 1:-1])
+    assert numbers_from(examples / "custom_op") == pytest.approx(slopes / 2, abs=0.006)
+
+
+def test_shared_device_example_moves_the_programs_points(examples):
+    start, speed = np.array([[0, 0], [1, 5], [2, 10]]), np.array([[1, 2], [0, -1], [-2, 0]])
+    assert numbers_from(examples / "shared_device") == pytest.approx(start + speed, abs=0.006)
