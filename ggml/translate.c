@@ -52,6 +52,10 @@ static bool layout_of(const translation *t, const struct ggml_tensor *tensor, en
                  {GGML_TYPE_F16, TENSOR_F16},
                  {GGML_TYPE_BF16, TENSOR_BF16},
                  {GGML_TYPE_I32, TENSOR_I32}};
+    if (tensor->op == GGML_OP_COUNT_EQUAL) { // one I64, as two words
+        *layout = layout_dense(TENSOR_I32, SHAPE(2), 0);
+        return true;
+    }
     size_t found = 0;
     while (found < COUNT_OF(types) && types[found].theirs != as)
         found++;

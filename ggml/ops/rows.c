@@ -38,6 +38,11 @@ static gnl_tensor *translate_argmax(translation *t, const struct ggml_tensor *no
     return gnl_argmax(translate_source(t, node->src[0]));
 }
 
+static gnl_tensor *translate_count_equal(translation *t, const struct ggml_tensor *node) {
+    gnl_tensor *count = gnl_count_equal(translate_source(t, node->src[0]), translate_source(t, node->src[1]));
+    return gnl_concat(count, gnl_cast(gnl_fill(translation_graph(t), SHAPE(1), 0), GNL_I32), 0);
+}
+
 static gnl_tensor *translate_argsort(translation *t, const struct ggml_tensor *node) {
     return gnl_argsort(translate_source(t, node->src[0]), node->op_params[0] == GGML_SORT_ORDER_DESC);
 }
@@ -47,10 +52,17 @@ static gnl_tensor *translate_top_k(translation *t, const struct ggml_tensor *nod
 }
 
 const translation_rule row_rules[] = {
-    {"NORM", translate_norm},         {"L2_NORM", translate_norm},
-    {"RMS_NORM", translate_rms_norm}, {"GROUP_NORM", translate_group_norm},
-    {"SUM", translate_sum},           {"SUM_ROWS", translate_sum},
-    {"MEAN", translate_sum},          {"CUMSUM", translate_sum},
-    {"ARGMAX", translate_argmax},     {"ARGSORT", translate_argsort},
-    {"TOP_K", translate_top_k},       {NULL, NULL},
+    {"NORM", translate_norm},
+    {"L2_NORM", translate_norm},
+    {"RMS_NORM", translate_rms_norm},
+    {"GROUP_NORM", translate_group_norm},
+    {"SUM", translate_sum},
+    {"SUM_ROWS", translate_sum},
+    {"MEAN", translate_sum},
+    {"CUMSUM", translate_sum},
+    {"ARGMAX", translate_argmax},
+    {"COUNT_EQUAL", translate_count_equal},
+    {"ARGSORT", translate_argsort},
+    {"TOP_K", translate_top_k},
+    {NULL, NULL},
 };

@@ -41,7 +41,7 @@ static void softmax(sample x, const scoring *s) {
             score +=
                 *sample_at(s->mask, p.at[0], p.at[1], p.at[2], p.at[3]) * exp2(-s->scores.alibi * power / first_heads);
         if (p.at[0] == 0)
-            sum = s->sinks.values ? exp(s->sinks.values[p.at[2]]) : 0;
+            sum = s->sinks.values ? expf(s->sinks.values[p.at[2]]) : 0;
         sum += x.values[p.index] = (float)exp(score);
         for (uint32_t i = 0; p.at[0] + 1 == x.size[0] && sum > 0 && i < x.size[0]; i++)
             x.values[p.index - i] /= (float)sum;

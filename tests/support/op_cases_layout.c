@@ -101,11 +101,11 @@ static void check_triangle(op_suite *s, triangle_op kind) {
     check c = op_begin(s);
     sample x = sample_random(&c, SHAPE(7, kind == DIAGONAL ? 1 : 5, 2, 3), AS_STRIDED);
     sample expected = sample_blank(&c, SHAPE(7, kind == DIAGONAL ? 7 : 5, 2, 3));
+    float fill = kind == DIAGONAL ? 0 : 3;
     FOR_PLACES (p, expected) {
         int diagonal = (int)p.at[0] - (int)p.at[1];
         bool kept[] = {[LOWER] = diagonal <= -1, [UPPER] = diagonal >= 2, [DIAGONAL] = diagonal == 0};
-        expected.values[p.index] =
-            kept[kind] ? *sample_at(x, p.at[0], p.at[1], p.at[2], p.at[3]) : 3.0F * (kind != DIAGONAL);
+        expected.values[p.index] = kept[kind] ? *sample_at(x, p.at[0], p.at[1], p.at[2], p.at[3]) : fill;
     }
     if (kind == DIAGONAL)
         sample_expect(&c, gnl_diagonal(x.tensor), expected, 0);

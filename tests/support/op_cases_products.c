@@ -130,7 +130,9 @@ static gnl_tensor *apply(window_op kind, gnl_tensor *filters, gnl_tensor *x, gnl
         return gnl_im2col(x, window);
     if (kind == COLUMNS_PRODUCT)
         return multiply_columns(filters, x, window);
-    return (kind == CONV ? gnl_conv : kind == DEPTHWISE ? gnl_conv_depthwise : gnl_conv_transposed)(filters, x, window);
+    if (kind == DEPTHWISE)
+        return gnl_conv_depthwise(filters, x, window);
+    return (kind == CONV ? gnl_conv : gnl_conv_transposed)(filters, x, window);
 }
 
 static void run_window(op_suite *s, window_case t) {

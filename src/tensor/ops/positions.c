@@ -44,7 +44,7 @@ gnl_tensor *gnl_rotary(gnl_tensor *x, gnl_tensor *positions, gnl_rotary_desc des
                    {"COLUMNS", desc.columns},
                    {"TOKENS", tokens},
                    {"TOKEN_ROWS", joined_heads ? 1 : x->shape[1]},
-                   {"LOG_STEP", float_bits((float)(exponent * log2(desc.base)))},
+                   {"LOG_STEP", float_bits((float)(exponent * log2((double)desc.base)))},
                    {"SLOWDOWN", float_bits(desc.slowdown != 0 ? desc.slowdown : 1)},
                    {"COSINE_SCALE", float_bits(magnitude)},
                    {"SPARED", float_bits(desc.spared)},
@@ -63,5 +63,5 @@ gnl_tensor *gnl_timestep_embedding(gnl_tensor *steps, uint32_t width, float max_
     return recipe_node(&(recipe){.name = "timestep_embedding",
                                  .shape = SHAPE(width, steps->shape[0]),
                                  .inputs = {{"x", steps}},
-                                 .values = {{"LOG_STEP", float_bits((float)(-log2(max_period) / pairs))}}});
+                                 .values = {{"LOG_STEP", float_bits(-log2f(max_period) / (float)pairs)}}});
 }
