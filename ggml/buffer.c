@@ -1,18 +1,19 @@
 // ggml's buffers, each of which is one WebGPU buffer.
 #include "buffer.h"
 
+#include "base/array.h"
 #include "base/numbers.h"
 #include "card.h"
 
 #include <ggml-impl.h>
 #include <stdlib.h>
 
-enum { FILL_BYTES = 4 << 20 };
-
 typedef struct storage {
     card *card;
     gpu_buffer *buffer;
     bool blank; // still the zeros that it began as
+    planes_access *repacked; // its quantized tensors, whose planes do not clear to the same bytes
+    size_t repacked_count, repacked_capacity;
 } storage;
 
 // ggml wants addresses, and never follows them.
@@ -35,30 +36,12 @@ gpu_range buffer_root_memory(const struct ggml_tensor *tensor) {
     return (gpu_range){s->buffer, (uintptr_t)root->data - GPU_BINDING_ALIGNMENT, buffer_tensor_bytes(root)};
 }
 
-static uint64_t place_in_root(const struct ggml_tensor *tensor) {
-    return (uintptr_t)tensor->data - (uintptr_t)root_of(tensor)->data;
-}
-
-static bool write_tensor(card *c, const struct ggml_tensor *tensor, uint64_t offset, const void *data, size_t size,
-                         gnl_error *error) {
-    planes layout = planes_of(root_of(tensor));
-    gpu_range root = buffer_root_memory(tensor);
-    offset += place_in_root(tensor);
-    if (!layout.format)
-        return transfer_write(&c->transfer, (gpu_range){root.buffer, root.offset + offset, size}, data, error);
-    planes_access access = {layout, root, &c->transfer, &c->unpackers[tensor->type]};
-    return planes_write(&access, offset, data, size, error);
-}
-
-static bool read_tensor(card *c, const struct ggml_tensor *tensor, uint64_t offset, void *data, size_t size,
-                        gnl_error *error) {
-    planes layout = planes_of(root_of(tensor));
-    gpu_range root = buffer_root_memory(tensor);
-    offset += place_in_root(tensor);
-    if (!layout.format)
-        return transfer_read(&c->transfer, (gpu_range){root.buffer, root.offset + offset, size}, data, error);
-    planes_access access = {layout, root, &c->transfer, &c->unpackers[tensor->type]};
-    return planes_read(&access, offset, data, size, error);
+// The tensor's root, and the tensor's place in it.
+static planes_access open_tensor(const struct ggml_tensor *tensor, size_t *offset) {
+    card *c = ((storage *)root_of(tensor)->buffer->context)->card;
+    *offset += (uintptr_t)tensor->data - (uintptr_t)root_of(tensor)->data;
+    return (planes_access){planes_of(root_of(tensor)), buffer_root_memory(tensor), &c->transfer,
+                           &c->unpackers[tensor->type]};
 }
 
 static void buffer_set(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor, const void *data, size_t offset,
@@ -66,7 +49,8 @@ static void buffer_set(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor,
     card *c = ((storage *)buffer->context)->card;
     gnl_error error;
     pthread_mutex_lock(&c->lock);
-    if (!write_tensor(c, tensor, offset, data, size, &error))
+    planes_access root = open_tensor(tensor, &offset);
+    if (!planes_write(&root, offset, data, size, &error))
         card_fail(c, &error);
     pthread_mutex_unlock(&c->lock);
 }
@@ -76,43 +60,51 @@ static void buffer_get(ggml_backend_buffer_t buffer, const struct ggml_tensor *t
     card *c = ((storage *)buffer->context)->card;
     gnl_error error;
     pthread_mutex_lock(&c->lock);
-    if (!read_tensor(c, tensor, offset, data, size, &error)) {
+    planes_access root = open_tensor(tensor, &offset);
+    if (!planes_read(&root, offset, data, size, &error)) {
         card_fail(c, &error);
         memset(data, 0xff, size); // NaN, so that no one takes it for a result
     }
     pthread_mutex_unlock(&c->lock);
 }
 
-// Fills a range of a tensor, or without one of the whole buffer.
-static void fill(storage *s, const struct ggml_tensor *tensor, uint8_t value, uint64_t offset, uint64_t size) {
-    card *c = s->card;
+static void buffer_memset(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor, uint8_t value, size_t offset,
+                          size_t size) {
+    card *c = ((storage *)buffer->context)->card;
     gnl_error error;
     pthread_mutex_lock(&c->lock);
-    uint64_t end = value == 0 && s->blank && !tensor ? offset : offset + size;
-    size_t most = (size_t)MIN(size + 1, FILL_BYTES);
-    uint8_t *bytes = malloc(most);
-    bool fine = bytes || FAIL_MEMORY(&error);
-    if (fine)
-        memset(bytes, value, most);
-    for (; fine && offset < end; offset += most) {
-        size_t count = (size_t)MIN(end - offset, most);
-        s->blank = false;
-        fine = tensor ? write_tensor(c, tensor, offset, bytes, count, &error)
-                      : transfer_write(&c->transfer, (gpu_range){s->buffer, offset, count}, bytes, &error);
-    }
-    if (!fine)
+    planes_access root = open_tensor(tensor, &offset);
+    if (!planes_fill(&root, offset, value, size, &error))
         card_fail(c, &error);
-    free(bytes);
     pthread_mutex_unlock(&c->lock);
 }
 
-static void buffer_memset(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor, uint8_t value, size_t offset,
-                          size_t size) {
-    fill(buffer->context, tensor, value, offset, size);
+static void buffer_clear(ggml_backend_buffer_t buffer, uint8_t value) {
+    storage *s = buffer->context;
+    gnl_error error;
+    pthread_mutex_lock(&s->card->lock);
+    planes_access whole = {.memory = {s->buffer, 0, buffer->size}, .transfer = &s->card->transfer};
+    bool fine = (s->blank && value == 0) || planes_fill(&whole, 0, value, buffer->size, &error);
+    s->blank &= value == 0;
+    for (const planes_access *root = s->repacked; fine && root < s->repacked + s->repacked_count; root++)
+        fine = planes_fill(root, 0, value, quant_file_bytes(root->layout.format, root->layout.values), &error);
+    if (!fine)
+        card_fail(s->card, &error);
+    pthread_mutex_unlock(&s->card->lock);
 }
 
-static void buffer_clear(ggml_backend_buffer_t buffer, uint8_t value) {
-    fill(buffer->context, NULL, value, 0, buffer->size);
+static enum ggml_status buffer_add_tensor(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor) {
+    storage *s = buffer->context;
+    if (tensor->view_src || ggml_is_empty(tensor) || !planes_of(tensor).format)
+        return GGML_STATUS_SUCCESS;
+    if (!ARRAY_RESERVE(s->repacked, s->repacked_capacity, s->repacked_count + 1))
+        return GGML_STATUS_ALLOC_FAILED;
+    s->repacked[s->repacked_count++] = open_tensor(tensor, &(size_t){0});
+    return GGML_STATUS_SUCCESS;
+}
+
+static void buffer_forget_tensors(ggml_backend_buffer_t buffer) {
+    ((storage *)buffer->context)->repacked_count = 0;
 }
 
 static void buffer_free(ggml_backend_buffer_t buffer) {
@@ -121,6 +113,7 @@ static void buffer_free(ggml_backend_buffer_t buffer) {
     plans_drop(&s->card->plans, s->buffer);
     gpu_buffer_free(s->card->device, s->buffer);
     pthread_mutex_unlock(&s->card->lock);
+    free(s->repacked);
     free(s);
 }
 
@@ -132,7 +125,7 @@ static ggml_backend_buffer_t type_allocate(ggml_backend_buffer_type_t type, size
     gnl_error error;
     uint64_t bytes = ROUND_UP(MAX((uint64_t)size, 1), 16);
     pthread_mutex_lock(&c->lock);
-    *s = (storage){c, gpu_buffer_create(c->device, bytes, &error), true};
+    *s = (storage){.card = c, .buffer = gpu_buffer_create(c->device, bytes, &error), .blank = true};
     if (!s->buffer && plans_release_memory(&c->plans))
         s->buffer = gpu_buffer_create(c->device, bytes, &error);
     pthread_mutex_unlock(&c->lock);
@@ -143,7 +136,9 @@ static ggml_backend_buffer_t type_allocate(ggml_backend_buffer_type_t type, size
     }
     struct ggml_backend_buffer_i interface = {.free_buffer = buffer_free,
                                               .get_base = buffer_base,
-                                              .memset_tensor = buffer_memset,
+                                              .init_tensor = buffer_add_tensor,
+.reset = buffer_forget_tensors,
+.memset_tensor = buffer_memset,
                                               .set_tensor = buffer_set,
                                               .get_tensor = buffer_get,
                                               .clear = buffer_clear};

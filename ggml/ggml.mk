@@ -15,7 +15,8 @@ test-ggml: build $(host)/ready-$(host_version) ## build, lint and test the ggml 
 	    -DGUNNEL_GGML_LIBRARY="$$(find "$(CURDIR)/$(host)/site/llama_cpp/lib" -name libggml-base.so -o -name libggml-base.dylib)"
 	@$(tools) cmake --build build --target ggml-gunnel test_ggml_plugin
 	@GGML_BACKEND_PATH="$(CURDIR)/build/libggml-gunnel.so" build/ggml/test_ggml_plugin
-	@GGML_BACKEND_PATH="$(CURDIR)/build/libggml-gunnel.so" PYTHONPATH=$(host)/site $(python) -m pytest ggml/tests
+	@GGML_BACKEND_PATH="$(CURDIR)/build/libggml-gunnel.so" PYTHONPATH=$(host)/site $(python) -m pytest \
+	    tests/oracle/plugin_in_llama_cpp.py
 	@printf '%s\n' $(filter %.c,$(plugin_files)) | $(tools) xargs -n 4 -P $(jobs) clang-tidy --quiet -p build
 
 $(host)/ready-$(host_version): | $(env_ready) $(test_env_ready)

@@ -85,6 +85,8 @@ static bool store_codebook(const planes_access *a, gnl_error *error) {
 }
 
 bool planes_write(const planes_access *a, uint64_t offset, const uint8_t *data, size_t size, gnl_error *error) {
+    if (!a->layout.format)
+        return transfer_write(a->transfer, (gpu_range){a->memory.buffer, a->memory.offset + offset, size}, data, error);
     bool fine = store_codebook(a, error);
     for (size_t done = 0; fine && done < size;) {
         run r;
@@ -95,7 +97,22 @@ bool planes_write(const planes_access *a, uint64_t offset, const uint8_t *data, 
     return fine;
 }
 
+bool planes_fill(const planes_access *a, uint64_t offset, uint8_t value, uint64_t size, gnl_error *error) {
+    size_t most = (size_t)MIN(size + 1, RUN_BYTES);
+    uint8_t *bytes = malloc(most);
+    if (!bytes)
+        return FAIL_MEMORY(error);
+    memset(bytes, value, most);
+    bool fine = true;
+    for (uint64_t done = 0; fine && done < size; done += most)
+        fine = planes_write(a, offset + done, bytes, (size_t)MIN(size - done, most), error);
+    free(bytes);
+    return fine;
+}
+
 bool planes_read(const planes_access *a, uint64_t offset, uint8_t *data, size_t size, gnl_error *error) {
+    if (!a->layout.format)
+        return transfer_read(a->transfer, (gpu_range){a->memory.buffer, a->memory.offset + offset, size}, data, error);
     bool fine = true;
     for (size_t done = 0; fine && done < size;) {
         run r;

@@ -20,6 +20,7 @@ typedef struct planes_access {
     unpacker *unpacker; // of this format
 } planes_access;
 
-// Any range of the bytes that ggml would store.
+// Any range of the bytes that ggml would store, also of a tensor that has no planes.
 bool planes_write(const planes_access *a, uint64_t offset, const uint8_t *data, size_t size, gnl_error *error);
+bool planes_fill(const planes_access *a, uint64_t offset, uint8_t value, uint64_t size, gnl_error *error);
 bool planes_read(const planes_access *a, uint64_t offset, uint8_t *data, size_t size, gnl_error *error);

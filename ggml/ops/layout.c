@@ -45,7 +45,7 @@ static gnl_tensor *translate_triangle(translation *t, const struct ggml_tensor *
 }
 
 static gnl_tensor *translate_diagonal_mask(translation *t, const struct ggml_tensor *node) {
-    float fill = node->op == GGML_OP_DIAG_MASK_INF ? -INFINITY : 0;
+    float fill = strcmp(ggml_op_name(node->op), "DIAG_MASK_INF") == 0 ? -INFINITY : 0;
     return gnl_lower_triangle(translate_source(t, node->src[0]), node->op_params[0], fill);
 }
 
