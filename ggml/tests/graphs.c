@@ -142,7 +142,7 @@ void a_chain_is_fused_and_its_plan_kept(void **state) {
         // The same nodes under no number, as a host that builds its graph anew would give them.
         assert_int_equal(ggml_backend_graph_compute(h->plugin, ggml_graph_dup(r.context, r.graph, false)), 0);
         assert_int_equal(h->plans, 1); // in the second round too: the first one's plan went with its buffer
-        assert_int_equal(h->dispatches, 2);
+        assert_int_equal(h->dispatches, 3); // the last node stands alone, as its sources must reach memory
         end_run(&r);
     }
 }
