@@ -75,6 +75,9 @@ if(GUNNEL_GGML_SOURCE)
   add_subdirectory(ggml)
 endif()
 
+add_executable(bench_kernels EXCLUDE_FROM_ALL bench/kernels.c)
+target_link_libraries(bench_kernels PRIVATE gunnel_core)
+
 include(cmake/install.cmake)
 
 include(CTest)

@@ -31,14 +31,8 @@ static int tear_down(void **state) {
     return 0;
 }
 
-static void print_failure(void *user, const char *name, bool passed, double error, const char *detail) {
-    (void)user, (void)error;
-    if (!passed)
-        print_error("%s: %s\n", name, detail);
-}
-
 static check_suite suite_for(gnl_device *device, kernel_choice kernels) {
-    check_suite suite = {.device = device, .caps = *gpu_capabilities(device), .report = print_failure};
+    check_suite suite = {.device = device, .caps = *gpu_capabilities(device), .report = print_check_failure};
     suite.caps.kind = kernels == GPU_KERNELS ? GPU_DISCRETE : GPU_CPU;
     return suite;
 }
@@ -132,7 +126,7 @@ static void count_failure(void *user, const char *name, bool passed, double erro
         counts->too_large++;
     } else if (!passed) {
         counts->wrong++;
-        print_failure(NULL, name, passed, error, detail);
+        print_check_failure(NULL, name, passed, error, detail);
     }
 }
 

@@ -41,19 +41,13 @@ static void repacking_block_by_block_fills_the_same_planes(void **state) {
     }
 }
 
-static void print_failure(void *user, const char *name, bool passed, double error, const char *detail) {
-    (void)user, (void)error;
-    if (!passed)
-        print_error("%s: %s\n", name, detail);
-}
-
 // With a GPU's kernels, which a CPU adapter would not choose.
 static void shaders_decode_as_c_does(void **state) {
     (void)state;
     gnl_error error;
     gnl_device *device = gnl_device_open(&(gnl_device_desc){0}, &error);
     assert_ok(device, error);
-    check_suite suite = {.device = device, .caps = *gpu_capabilities(device), .report = print_failure};
+    check_suite suite = {.device = device, .caps = *gpu_capabilities(device), .report = print_check_failure};
     suite.caps.kind = GPU_DISCRETE;
     check_formats(&suite);
     gnl_device_close(device);

@@ -18,8 +18,8 @@ wasm_flags := $(wasm_target) $(wasm_includes) -std=c11 -Iinclude -Isrc -Iapps -D
 wasm_library_flags := $(wasm_target) $(wasm_includes) -Os -w -DNDEBUG -DHAVE_STDINT_H -DHAVE_UNISTD_H
 
 wasm_core = $(shell find src -name '*.c' ! -path 'src/native/*' ! -path 'src/gpu/*' ! -path 'src/check/*' \
-                          ! -path 'src/tensor/*') \
-            $(addprefix src/gpu/,bindings.c limits.c words.c) apps/hub/choice.c apps/hub/job.c $(wildcard web/core/*.c)
+                          ! -path 'src/tensor/*' ! -path 'src/tune/*') \
+            $(addprefix src/gpu/,bindings.c knobs.c limits.c words.c) apps/hub/choice.c apps/hub/job.c $(wildcard web/core/*.c)
 wasm_jansson := dump error hashtable hashtable_seed load memory pack_unpack strbuffer strconv utf value
 wasm_pcre2 := auto_possess chartables compile context error extuni find_bracket match match_data newline ord2utf \
               pattern_info script_run string_utils study tables ucd valid_utf xclass
@@ -35,7 +35,7 @@ web: $(wasm_ready) $(npm_ready) ## build the npm package in web/
 
 test-web: web build $(test_env_ready) ## test the npm package in Chromium, Firefox and Node
 	@web/apt-install chromium firefox-esr libvulkan1
-	@$(tools) GUNNEL_ENV="$(env)" node --test --test-concurrency=2 --test-reporter=spec web/tests/*.test.js
+	@$(tools) GUNNEL_ENV="$(env)" GUNNEL_TUNING=off node --test --test-concurrency=2 --test-reporter=spec web/tests/*.test.js
 
 lint-web: web $(test_env_ready) ## run prettier, ESLint, tsc and the C linters on web/
 	@$(npm_bin)/prettier --config web/package.json --log-level warn --check $(web_scripts)

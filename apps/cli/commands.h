@@ -13,3 +13,4 @@ bool command_tokenize(invocation *call, gnl_error *error);
 bool command_template(invocation *call, gnl_error *error);
 bool command_eval(invocation *call, gnl_error *error);
 bool command_bench(invocation *call, gnl_error *error);
+bool command_tune(invocation *call, gnl_error *error);

@@ -1,4 +1,5 @@
 #include "commands.h"
+#include "engine.h"
 #include "gunnel/check.h"
 #include "output.h"
 
@@ -121,8 +122,8 @@ static void print_result(void *unused, const char *kernel, bool passed, double e
     fflush(stdout); // so that a driver's crash shows how far the check got
 }
 
-static bool check_device(const gnl_device_desc *desc, gnl_error *error) {
-    gnl_device *device = gnl_device_open(desc, error);
+static bool check_device(const invocation *call, gnl_error *error) {
+    gnl_device *device = engine_open_device(call, (gnl_device_desc){0}, error);
     if (!device)
         return false;
     printf("gunnel %s on %s\n", gnl_version(), gnl_device_name(device));
@@ -144,7 +145,7 @@ bool command_devices(invocation *call, gnl_error *error) {
         return false;
     const gnl_device_desc desc = {.spec = call->device, .limits = call->limits, .log = notice_logger()};
     if (check)
-        return as_json ? MISUSE(call, error, "give --check or --json, not both") : check_device(&desc, error);
+        return as_json ? MISUSE(call, error, "give --check or --json, not both") : check_device(call, error);
     gnl_device_list *list = gnl_device_list_all(&desc, error);
     if (!list)
         return false;

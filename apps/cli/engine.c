@@ -63,19 +63,27 @@ static bool show_load(void *bar, uint64_t done_bytes, uint64_t total_bytes) {
     return true;
 }
 
+gnl_device *engine_open_device(const invocation *call, gnl_device_desc desc, gnl_error *error) {
+    desc.spec = call->device;
+    desc.limits = call->limits;
+    desc.log = notice_logger();
+    gnl_device *device = gnl_device_open(&desc, error);
+    if (!device || !call->tuning || gnl_device_set_tuning(device, call->tuning, error))
+        return device;
+    gnl_device_close(device);
+    return NULL;
+}
+
 bool engine_begin_load(engine *self, const invocation *call, gnl_error *error) {
     self->dump_folder = call->dump_folder;
     if (self->dump_folder && platform_path_kind(self->dump_folder, NULL) != PATH_FOLDER &&
         !platform_make_folder(self->dump_folder))
         return FAIL(error, GNL_ERROR_IO, "cannot create the folder %s: %s", self->dump_folder, strerror(errno));
     const gnl_device_desc device = {
-        .spec = call->device,
-        .limits = call->limits,
-        .log = notice_logger(),
         .on_shader = self->dump_folder ? dump_shader : NULL,
         .on_shader_user = self,
     };
-    self->device = gnl_device_open(&device, error);
+    self->device = engine_open_device(call, device, error);
     if (!self->device)
         return false;
     const gnl_model_desc model = {.path = self->path, .quant = call->quant, .kv_cache = call->kv_cache};

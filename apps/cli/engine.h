@@ -24,6 +24,8 @@ typedef struct engine {
 bool engine_find(engine *self, const invocation *call, gnl_error *error);
 // The same, for a command that wants a reply.
 bool engine_find_writer(engine *self, const invocation *call, gnl_error *error);
+// The device that the command line asks for. `desc` adds to that.
+gnl_device *engine_open_device(const invocation *call, gnl_device_desc desc, gnl_error *error);
 // Opens the device and loads the weights.
 bool engine_load(engine *self, const invocation *call, gnl_error *error);
 // The same in two steps, for a command that opens its session between them. The shaders for prompts of up to

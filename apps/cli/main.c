@@ -16,6 +16,7 @@ static const command commands[] = {
     {"template", "MODEL [-f REQUEST.json] [OPTIONS]", "Print the prompt for an OpenAI chat request", command_template},
     {"eval", "MODEL (-f FILE | --tokens IDS --logits OUT.npy) [OPTIONS]", "Compute perplexity or logits", command_eval},
     {"bench", "MODEL [OPTIONS]", "Measure prefill and decode speed", command_bench},
+    {"tune", "[MODEL] [OPTIONS]", "Find and store the fastest kernel shapes for this GPU", command_tune},
 };
 
 static void print_overview(FILE *to) {

@@ -145,6 +145,8 @@ bool options_parse(invocation *call, const option *table, gnl_error *error) {
          .help = "which GPU (or GUNNEL_DEVICE); see 'gunnel devices'"},
         {"--limit", "NAME=VALUE,...", OPTION_STRING, (void *)&call->limits,
          .help = "lower the GPU's features and limits, by their WebGPU names"},
+        {"--tuning", "KNOB=N,...", OPTION_STRING, (void *)&call->tuning,
+         .help = "set kernel shapes, or 'off' (or GUNNEL_TUNING); see 'gunnel tune'"},
         {"--context", "N", OPTION_COUNT, &call->context, "tokens of prompt plus reply", 'c', .least = 1},
         {"--quant", "TYPE", OPTION_STRING, (void *)&call->quant, .help = "quantize while loading: q8_0 or q4_0"},
         {"--kv-cache", "TYPE", OPTION_STRING, (void *)&call->kv_cache, .help = "keep keys and values as f16 or q8_0"},
@@ -153,6 +155,7 @@ bool options_parse(invocation *call, const option *table, gnl_error *error) {
         {0},
     };
     bool wants_model = strncmp(call->command->usage, "MODEL", strlen("MODEL")) == 0;
+    bool takes_model = wants_model || strncmp(call->command->usage, "[MODEL]", strlen("[MODEL]")) == 0;
     bool options_ended = false;
     while (*call->arguments && !help) {
         const char *word = *call->arguments;
@@ -162,7 +165,7 @@ bool options_parse(invocation *call, const option *table, gnl_error *error) {
         } else if (!options_ended && word[0] == '-' && word[1] != '\0') {
             if (!take_option(call, table, common, error))
                 return false;
-        } else if (wants_model && !call->model) {
+        } else if (takes_model && !call->model) {
             call->model = *call->arguments++;
         } else {
             return MISUSE(call, error, "unexpected argument '%s'; %s", word,

@@ -46,7 +46,7 @@ typedef struct invocation invocation;
 
 typedef struct command {
     const char *name;
-    const char *usage; // what follows the name; a command takes a model when this starts with MODEL
+    const char *usage; // what follows the name; a command takes a model when this starts with MODEL or [MODEL]
     const char *summary;
     // Results go to stdout and all else to stderr. On false, main prints the error and picks the exit code.
     bool (*run)(invocation *call, gnl_error *error);
@@ -60,7 +60,7 @@ struct invocation {
 
     // Every command accepts these.
     const char *model;
-    const char *device, *limits, *quant, *kv_cache, *dump_folder;
+    const char *device, *limits, *tuning, *quant, *kv_cache, *dump_folder;
     uint32_t context;
 };
 

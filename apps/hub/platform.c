@@ -25,13 +25,6 @@ static const wchar_t *widen(const char *path, wide *buffer) {
     return buffer->data;
 }
 
-void platform_variable(const char *name, text *value) {
-    const wchar_t *found = _wgetenv(widen(name, &(wide){0}));
-    char narrow[WIDE_LENGTH * 3];
-    if (found && WideCharToMultiByte(CP_UTF8, 0, found, -1, narrow, sizeof narrow, NULL, NULL))
-        text_add(value, narrow);
-}
-
 bool platform_make_folder(const char *path) {
     return _wmkdir(widen(path, &(wide){0})) == 0;
 }
@@ -65,12 +58,6 @@ bool platform_try_lock(FILE *file) {
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-void platform_variable(const char *name, text *value) {
-    const char *found = getenv(name);
-    if (found)
-        text_add(value, found);
-}
 
 bool platform_make_folder(const char *path) {
     return mkdir(path, 0777) == 0;

@@ -3,14 +3,6 @@
 
 #include "native/platform.h"
 
-#ifdef _WIN32
-#define HOME_VARIABLE "USERPROFILE"
-#else
-#define HOME_VARIABLE "HOME"
-#endif
-
-// Appends the environment variable's value, if it has one.
-void platform_variable(const char *name, text *value);
 bool platform_make_folder(const char *path);
 bool platform_remove(const char *path);
 // Atomic, and replaces `to`.

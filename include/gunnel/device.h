@@ -33,6 +33,9 @@ typedef struct gnl_device_desc {
 
 // When an adapter fails to open, logs that and goes on to the next one that matches the spec.
 GNL_API gnl_device *gnl_device_open(const gnl_device_desc *desc, gnl_error *error);
+// A device opens with the kernel shapes that `gunnel tune` stored for it, as changed by GUNNEL_TUNING. This changes
+// them in the same way; call it before loading a model. "off" is the defaults, and "matvec-threads=64,..." sets knobs.
+GNL_API bool gnl_device_set_tuning(gnl_device *device, const char *settings, gnl_error *error);
 // Free the device's models first.
 GNL_API void gnl_device_close(gnl_device *device);
 GNL_API const char *gnl_device_name(const gnl_device *device);

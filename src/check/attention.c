@@ -176,3 +176,12 @@ void check_core_attention(check_suite *suite, bool thorough) {
     run_case(suite, &(attention_case){96, 2, 1, 120, 3, 70, 0, false}, BYTE_CACHE);
     run_case(suite, &(attention_case){32, 4, 2, 256, 145, 70, 90, false}, PAGED);
 }
+
+void check_tuned_attention(check_suite *suite, knob_use use) {
+    if (use == FOR_ONE_TOKEN) {
+        run_case(suite, &(attention_case){64, 4, 1, 512, 301, 1, 0, false}, PLAIN);
+        run_case(suite, &(attention_case){64, 4, 1, 1500, 1300, 1, 0, false}, PLAIN);
+    } else if (use == FOR_MANY_TOKENS) {
+        run_case(suite, &(attention_case){64, 2, 1, 200, 61, 70, 0, false}, PLAIN);
+    }
+}

@@ -187,6 +187,12 @@ void check_all(check_suite *suite) {
     check_sampling(suite);
 }
 
+void check_tuned(check_suite *suite, knob_use use, const quant_format *format) {
+    check_tuned_products(suite, use, format);
+    check_tuned_experts(suite, use);
+    check_tuned_attention(suite, use);
+}
+
 void check_cores(check_suite *suite, bool thorough) {
     check_core_products(suite, thorough);
     check_core_experts(suite);

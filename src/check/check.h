@@ -35,6 +35,11 @@ void check_rows(check_suite *suite);
 void check_layers(check_suite *suite);
 void check_sampling(check_suite *suite);
 void check_all(check_suite *suite);
+// The few cases whose kernels the knobs of one use shape. Most products have weights of `format`.
+void check_tuned(check_suite *suite, knob_use use, const quant_format *format);
+void check_tuned_products(check_suite *suite, knob_use use, const quant_format *format);
+void check_tuned_experts(check_suite *suite, knob_use use);
+void check_tuned_attention(check_suite *suite, knob_use use);
 // For a suite with `caps.matrices`. Their kernels are slow to compile without a GPU, so only `thorough` adds each tile
 // and format to these few cases.
 void check_cores(check_suite *suite, bool thorough);

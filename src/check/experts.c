@@ -107,6 +107,11 @@ void check_experts(check_suite *suite) {
     experts(suite, (mixture){"F16", 72, 40, 9, 20, 19, {4, false, 2, 5}, limited});
 }
 
+void check_tuned_experts(check_suite *suite, knob_use use) {
+    if (use == FOR_MANY_TOKENS)
+        experts(suite, (mixture){"Q4_0", 64, 96, 4, 50, 41, {2, true, 0, 4}, {0, 0}});
+}
+
 void check_core_experts(check_suite *suite) {
-    experts(suite, (mixture){"Q4_0", 64, 96, 6, 30, 27, {2, true, 0, 6}, {0, 0}});
+    experts(suite, (mixture){"Q4_0", 64, 96, 6, 34, 31, {2, true, 0, 6}, {0, 0}});
 }

@@ -110,7 +110,7 @@ void check_formats(check_suite *suite) {
         if (is_first_of_its_kind(*format))
             continue;
         plain(suite, *format, (product_shape){600, 67, 1});
-        plain(suite, *format, (product_shape){600, 67, 9});
+        plain(suite, *format, (product_shape){600, 67, 33});
     }
 }
 
@@ -121,18 +121,35 @@ void check_products(check_suite *suite) {
         embedding(suite, *format);
         plain(suite, *format, (product_shape){2280, 67, 1});
         plain(suite, *format, (product_shape){600, 67, 37});
+        plain(suite, *format, (product_shape){600, 67, 69});
     }
     const quant_format *q4_0 = quant_find("Q4_0"), *f16 = quant_find("F16");
     // Long rows, short rows, a few tokens, and enough work for each larger tile.
-    static const product_shape shapes[] = {{20000, 5, 1},   {32, 301, 1},    {416, 30, 7},
-                                           {160, 3901, 40}, {160, 3901, 70}, {160, 3901, 250}};
+    static const product_shape shapes[] = {{20000, 5, 1},   {32, 301, 1},    {416, 30, 2},    {416, 30, 3},
+                                           {160, 3901, 21}, {160, 2601, 70}, {160, 3901, 70}, {160, 3901, 250}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
         plain(suite, q4_0, shapes[i]);
     plain(suite, f16, (product_shape){40, 3901, 500});
     normed(suite, quant_find("Q4_K"), (product_shape){5376, 67, 1});
     swiglu(suite, q4_0, (product_shape){1312, 96, 1});
     swiglu(suite, q4_0, (product_shape){160, 96, 37});
+    swiglu(suite, q4_0, (product_shape){160, 96, 69});
     swiglu(suite, f16, (product_shape){160, 96, 3});
+}
+
+// Each has the sizes at which the knobs take effect.
+void check_tuned_products(check_suite *suite, knob_use use, const quant_format *format) {
+    if (use == FOR_ONE_TOKEN) {
+        plain(suite, format, (product_shape){8448, 67, 1});
+        normed(suite, format, (product_shape){4096, 67, 1});
+        swiglu(suite, format, (product_shape){2304, 96, 1});
+    } else if (use == FOR_FEW_TOKENS) {
+        plain(suite, format, (product_shape){1024, 3901, 13});
+        swiglu(suite, format, (product_shape){1024, 544, 11});
+    } else {
+        plain(suite, format, (product_shape){160, 3901, 400});
+        plain(suite, quant_find("F16"), (product_shape){40, 3901, 400});
+    }
 }
 
 // Tokens far above and below the range of f16, each held to its own size. One is all zeros, and one has a NaN.
@@ -160,7 +177,7 @@ static void any_size(check_suite *suite, const quant_format *format, product_sha
 }
 
 void check_core_products(check_suite *suite, bool thorough) {
-    any_size(suite, quant_find("Q4_0"), (product_shape){16480, 67, 9});
+    any_size(suite, quant_find("Q4_0"), (product_shape){16480, 67, 33});
     plain(suite, quant_find("Q2_K"), (product_shape){256, 67, 37});
     swiglu(suite, quant_find("Q4_1"), (product_shape){160, 96, 37});
     if (!thorough)

@@ -4,6 +4,7 @@
 // A failed allocation is not: the caller may try a smaller one.
 #pragma once
 
+#include "gpu/knobs.h"
 #include "gunnel/device.h"
 
 enum {
@@ -33,7 +34,12 @@ typedef struct gpu_caps {
     uint32_t max_threads; // per one-dimensional workgroup
     uint32_t max_groups;  // per dimension of a dispatch
     uint32_t queue_depth; // submits to keep in flight; a browser's device adjusts it as it runs
+    gpu_tuning tuning;
 } gpu_caps;
+
+static inline uint32_t gpu_tuned(const gpu_caps *caps, gpu_knob knob) {
+    return gpu_knobs[knob].candidates[caps->tuning.choices[knob]];
+}
 
 typedef struct gpu_buffer gpu_buffer;
 typedef struct gpu_pipeline gpu_pipeline;

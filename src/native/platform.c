@@ -54,6 +54,12 @@ bool platform_list(const char *folder, void (*visit)(void *user, const char *nam
     return true;
 }
 
+void platform_variable(const char *name, text *value) {
+    const char *found = getenv(name);
+    if (found)
+        text_add(value, found);
+}
+
 double platform_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

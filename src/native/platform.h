@@ -17,6 +17,15 @@ bool platform_seek(FILE *file, uint64_t offset);
 // Calls `visit` with the name of each entry. False when the folder cannot be read.
 bool platform_list(const char *folder, void (*visit)(void *user, const char *name), void *user);
 
+#ifdef _WIN32
+#define HOME_VARIABLE "USERPROFILE"
+#else
+#define HOME_VARIABLE "HOME"
+#endif
+
+// Appends the environment variable's value, if it has one.
+void platform_variable(const char *name, text *value);
+
 // On a monotonic clock.
 double platform_seconds(void);
 // Since 1970, in the local time zone.

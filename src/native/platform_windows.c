@@ -90,6 +90,16 @@ bool platform_list(const char *folder, void (*visit)(void *user, const char *nam
     return true;
 }
 
+void platform_variable(const char *name, text *value) {
+    wchar_t *wide_name = widen(name, L"");
+    const wchar_t *found = wide_name ? _wgetenv(wide_name) : NULL;
+    text converted = found ? narrow(found) : (text){0};
+    if (converted.length > 0)
+        text_append(value, converted.data, converted.length);
+    text_free(&converted);
+    free(wide_name);
+}
+
 double platform_seconds(void) {
     LARGE_INTEGER ticks, frequency;
     QueryPerformanceCounter(&ticks);

@@ -68,21 +68,3 @@ fn x_sums(x: Activations) -> vec2f {
     return vec2f(dot(sum0, vec4f(1)), dot(sum1, vec4f(1)));
 }
 #end
-
-fn dot_piece(w: Piece, x: Activations) -> f32 {
-    #if PACKED
-    var sum = dot_scaled(w, x) * x.scale;
-    #elif INTEGER
-    var halves = vec2f();
-    #for j in 4
-    halves += vec2f(dot(bytes_to_floats(w.low[$j]), x.four$j), dot(bytes_to_floats(w.high[$j]), x.four${j + 4}));
-    #end
-    var sum = dot(halves, w.scale);
-    #else
-    var sum = dot(w.low, x.four0) + dot(w.high, x.four1);
-    #end
-    #for o in OFFSETS
-    sum += w.offset[$o] * x_sums(x)[$o];
-    #end
-    return sum;
-}

@@ -6,16 +6,8 @@
 
 enum { QUERIES, KEYS, VALUES, POSITIONS, OPTIONAL }; // then the pages, the slots and the sinks, where there are any
 
-// Shapes chosen on an H200.
 enum {
-    PREFILL_COLUMNS = 16, // of a head, per thread
-    PREFILL_THREADS = 128,
-    PREFILL_QUERIES = 2, // per team
-    SPLIT_HEADS = 2,
-    SPLIT_THREADS = 128,
-    DECODE_THREADS = 256,
     MERGE_THREADS = 32,
-    SPLITS = 32,
     MANY_QUERIES = 4, // from here on, queries apart fill the GPU with fewer splits
 };
 
@@ -75,16 +67,17 @@ static void generate_prefill(kernel *k, const gnl_tensor *node) {
         return;
     }
     bool cpu = k->caps->kind == GPU_CPU;
-    uint32_t team = power_of_two_above(CEIL_DIV(a->desc.head_size, PREFILL_COLUMNS));
-    uint32_t threads = kernel_threads(k->caps, cpu ? MAX(team, 16) : PREFILL_THREADS), queries = PREFILL_QUERIES;
+    uint32_t team = power_of_two_above(CEIL_DIV(a->desc.head_size, gpu_tuned(k->caps, KNOB_PREFILL_COLUMNS)));
+    uint32_t threads = kernel_threads(k->caps, cpu ? MAX(team, 16) : gpu_tuned(k->caps, KNOB_PREFILL_THREADS));
+    uint32_t queries = gpu_tuned(k->caps, KNOB_PREFILL_QUERIES);
     kernel_launch(k, (kernel_grid){threads, a->heads, threads / team * queries, node->shape[1]});
     define_step(k, node, team, queries);
     kernel_expand(k, "ops/attention_prefill.wgsl");
 }
 
 // With workgroups to spare, heads that share keys load them once.
-static uint32_t heads_per_group(const attention *a, bool many_groups) {
-    uint32_t heads = many_groups ? SPLIT_HEADS : 1;
+static uint32_t heads_per_group(const gpu_caps *caps, const attention *a, bool many_groups) {
+    uint32_t heads = many_groups ? gpu_tuned(caps, KNOB_DECODE_SPLIT_HEADS) : 1;
     while (a->heads_per_key % heads)
         heads--;
     return heads;
@@ -93,8 +86,8 @@ static uint32_t heads_per_group(const attention *a, bool many_groups) {
 static void generate_decode(kernel *k, const gnl_tensor *node) {
     const attention *a = node->parameters;
     bool many_groups = a->splits * node->shape[1] >= 2 * MANY_QUERIES;
-    uint32_t team = power_of_two_above(a->desc.head_size / 8), heads = heads_per_group(a, many_groups);
-    uint32_t wanted = many_groups ? SPLIT_THREADS : DECODE_THREADS;
+    uint32_t team = power_of_two_above(a->desc.head_size / 8), heads = heads_per_group(k->caps, a, many_groups);
+    uint32_t wanted = gpu_tuned(k->caps, many_groups ? KNOB_DECODE_SPLIT_THREADS : KNOB_DECODE_THREADS);
     // A thread's share of memory: its outputs, its reduction slots, and its team's maximum and sum.
     uint32_t fitting = k->caps->max_workgroup_bytes / (heads * 40 + 20);
     uint32_t threads = kernel_threads(k->caps, MIN(k->caps->kind == GPU_CPU ? MAX(team * 2, 8) : wanted, fitting));
@@ -164,7 +157,7 @@ gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *val
     if (node.op == &prefill_op || depth <= ATTENTION_SHORT_CACHE || graph->caps.kind == GPU_CPU)
         return graph_node(graph, &node);
 
-    a.splits = SPLITS / MIN(power_of_two_above(rows), MANY_QUERIES);
+    a.splits = gpu_tuned(&graph->caps, KNOB_DECODE_SPLITS) / MIN(power_of_two_above(rows), MANY_QUERIES);
     node_desc split = node;
     split.op = &split_op;
     split.shape = SHAPE(a.heads * a.splits * (size + 4), rows);

@@ -73,7 +73,7 @@ void product_route(kernel *k, const gnl_tensor *node, const gnl_tensor *table) {
         return;
     const product *desc = node->parameters;
     const gnl_tensor *weights = node->sources[0];
-    uint32_t pieces = weights->shape[0] / quant_piece_values(weights->format);
+    uint32_t pieces = weights->shape[0] / (uint32_t)wgsl_find(&k->values, span_of("PIECE"))->number;
     kernel_read(k, "table", table);
     kernel_set(k, "CHOSEN", desc->chosen);
     kernel_set(k, "SLOTTED", desc->slotted);
@@ -100,12 +100,24 @@ static const op glu_op = {.name = "expert_glu", .kind = OP_POINTWISE, .generate 
 static const op sum_op = {.name = "expert_sum", .kind = OP_HEAVY, .generate = generate_sum};
 static const op bias_op = {.name = "expert_bias", .kind = OP_POINTWISE, .generate = generate_bias, .operands = 1};
 
+// 0 while few tokens share an expert: matvecs are then faster, though they read it once for each.
+static uint32_t choose_tile_tokens(const gnl_tensor *choices, uint32_t per_expert) {
+    const gpu_caps *caps = &choices->graph->caps;
+    if (caps->matrices.m && product_is_tiled(choices))
+        return per_expert >= 16 ? 32 : 16;
+    if (caps->kind == GPU_CPU || tensor_rows(choices) <= 8 || per_expert < 2)
+        return 0;
+    return MIN(MAX(power_of_two_above(per_expert), 4), gpu_tuned(caps, KNOB_EXPERT_TILE));
+}
+
 void routing_sort(routing *route, gnl_tensor *positions, uint32_t experts) {
-    if (!route->choices || !product_is_tiled(route->choices))
+    if (!route->choices)
+        return;
+    uint32_t pairs = tensor_rows(route->choices) * route->desc.chosen;
+    route->tile_tokens = choose_tile_tokens(route->choices, pairs / experts);
+    if (!route->tile_tokens)
         return;
     // Each expert may leave one tile partly empty.
-    uint32_t pairs = tensor_rows(route->choices) * route->desc.chosen;
-    route->tile_tokens = pairs / experts >= 16 ? 32 : 16;
     route->tile_count = pairs / route->tile_tokens + MIN(route->desc.count, pairs);
     route->tiles =
         graph_node(positions->graph, &(node_desc){.op = &sort_op,

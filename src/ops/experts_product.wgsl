@@ -1,4 +1,4 @@
-// Leads ops/matmul.wgsl or ops/matvec.wgsl to the chosen experts, each of $WEIGHT_ROWS rows of $EXPERT_PIECES pieces.
+// Leads a product to the chosen experts, each of $WEIGHT_ROWS rows of $EXPERT_PIECES pieces.
 #if TILE
 // The kernel's tokens are the places of ops/experts_sort.wgsl.
 fn tile_is_empty(place: u32) -> bool {

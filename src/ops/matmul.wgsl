@@ -8,15 +8,15 @@
 // Threads that stage one row's pieces would otherwise meet in one bank.
 #let WEIGHT_STRIDE = TILE_ROWS * MATRICES + 8 / DEPTH
 #let TOKEN_STRIDE = TILE_TOKENS + 8 / DEPTH
-#let THREAD_QUADS = QUADS * MATRICES
+#let ROWS = 4
+#let BUNCHES = QUADS * MATRICES
+#let WEIGHT_SLOTS = WEIGHT_STRIDE * DEPTH
+#let TOKEN_SLOTS = TOKEN_STRIDE * DEPTH
+#let TOKEN_STEP = DOWN
+#let SCRATCH = 0
+#include ops/staged_tokens.wgsl
 
-#for t in TOKENS
-#for q in THREAD_QUADS
-var<private> sum${t}_$q: vec4f;
-#end
-#end
-
-// These define stage_w0, stage_w1, stage_x and accumulate. A thread finds its i-th row in slot i * $ACROSS + across.
+// These define fetch_w, stage_w and accumulate. A thread finds its i-th row in slot i * $ACROSS + across.
 #if PACKED
 #include ops/matmul_packed.wgsl
 #else
@@ -39,7 +39,7 @@ fn run(group: u32, lanes: u32) {
     let matrix_start = 0u;
     #end
     let across = thread % $ACROSS;
-    let down = thread / $ACROSS;
+    let down = thread / $ACROSS % $DOWN;
     let layer = thread % $DEPTH;
 
     var piece = min(layer, ${PIECES - 1});
@@ -47,7 +47,7 @@ fn run(group: u32, lanes: u32) {
     let slot$i = (${i * THREADS} + thread) / $DEPTH;
     let start$i = matrix_start + min(first_row + row_of_slot(slot$i), ${WEIGHT_ROWS - 1}) * $PIECES;
     #for m in MATRICES
-    var packed${m}_$i = w${m}_fetch(start$i + piece);
+    var packed${m}_$i = fetch_w$m(start$i + piece);
     #end
     #end
     #for i in TOKEN_LOADS
@@ -71,7 +71,7 @@ fn run(group: u32, lanes: u32) {
         if (token$i < $TILE_TOKENS)
         #end
         {
-            stage_x(layer * $TOKEN_STRIDE + token$i, x$i);
+            stage_x(layer * $TOKEN_STRIDE + token$i, x$i, ${PIECES % DEPTH} == 0 || step + layer < $PIECES);
         }
         #end
         workgroupBarrier();
@@ -79,16 +79,16 @@ fn run(group: u32, lanes: u32) {
         piece = min(step + $DEPTH + layer, ${PIECES - 1});
         #for i in WEIGHT_LOADS
         #for m in MATRICES
-        packed${m}_$i = w${m}_fetch(start$i + piece);
+        packed${m}_$i = fetch_w$m(start$i + piece);
         #end
         #end
         #for i in TOKEN_LOADS
         x$i = ${VIA}x_fetch(first_token + token$i, piece);
         #end
 
-        let layers = min($PIECES - step, $DEPTH);
-        for (var at = 0u; at < layers; at++) {
-            accumulate(at * $WEIGHT_STRIDE + across, at * $TOKEN_STRIDE + down);
+        // The remainders prove to the compiler that indices need no clamping.
+        for (var at = 0u; at < $DEPTH; at++) {
+            accumulate(at % $DEPTH * $WEIGHT_STRIDE + across, at % $DEPTH * $TOKEN_STRIDE + down);
         }
         workgroupBarrier();
     }

@@ -1,13 +1,12 @@
-// The tiled product's inner step, on signed bytes.
-#let WEIGHT_SLOTS = WEIGHT_STRIDE * DEPTH
-#let TOKEN_SLOTS = TOKEN_STRIDE * DEPTH
-
+// The tiled product's weights, as signed bytes.
 var<workgroup> w_bytes: array<vec4u, ${2 * WEIGHT_SLOTS}>;
-var<workgroup> x_bytes: array<vec4u, ${2 * TOKEN_SLOTS}>;
 var<workgroup> w_scales: array<f32, ${(1 + HALF_SCALES + OFFSETS) * WEIGHT_SLOTS}>;
-var<workgroup> x_scales: array<f32, ${(1 + OFFSETS) * TOKEN_SLOTS}>;
 
 #for m in MATRICES
+fn fetch_w$m(index: u32) -> w${m}_Packed {
+    return w${m}_fetch(index);
+}
+
 fn stage_w$m(slot: u32, packed: w${m}_Packed, index: u32) {
     let piece = w${m}_decode(packed, index);
     w_bytes[slot] = piece.low;
@@ -22,15 +21,6 @@ fn stage_w$m(slot: u32, packed: w${m}_Packed, index: u32) {
 }
 #end
 
-fn stage_x(slot: u32, x: Activations) {
-    x_bytes[slot] = x.low;
-    x_bytes[$TOKEN_SLOTS + slot] = x.high;
-    x_scales[slot] = x.scale;
-    #for o in OFFSETS
-    x_scales[${(1 + o) * TOKEN_SLOTS} + slot] = x_sums(x)[$o];
-    #end
-}
-
 fn staged_piece(slot: u32) -> Piece {
     let scale = vec2f(w_scales[slot], w_scales[${HALF_SCALES * WEIGHT_SLOTS} + slot]);
     let offset = vec2f(
@@ -40,27 +30,9 @@ fn staged_piece(slot: u32) -> Piece {
 }
 
 fn accumulate(first_weight: u32, first_token: u32) {
-    #for i in 4 * THREAD_QUADS
-    let row$i = staged_piece(first_weight + ${i * ACROSS});
-    #end
-    #for t in TOKENS
-    {
-        let slot = first_token + ${t * DOWN};
-        let x = Activations(x_bytes[slot], x_bytes[$TOKEN_SLOTS + slot], x_scales[slot]);
-        #for q in THREAD_QUADS
-        sum${t}_$q += x.scale * vec4f(
-            #for r in 4
-            dot_scaled(row${4 * q + r}, x),
-            #end
-        );
-        #for o in OFFSETS
-        sum${t}_$q += x_scales[${(1 + o) * TOKEN_SLOTS} + slot] * vec4f(
-            #for r in 4
-            row${4 * q + r}.offset[$o],
-            #end
-        );
+    add_pieces(first_token,
+        #for i in 4 * BUNCHES
+        staged_piece(first_weight + ${i * ACROSS}),
         #end
-        #end
-    }
-    #end
+    );
 }

@@ -25,6 +25,24 @@ fn along(piece: u32) -> u32 {
 }
 #end
 
+fn dot_piece(w: Piece, x: Activations) -> f32 {
+    #if PACKED
+    var sum = dot_scaled(w, x) * x.scale;
+    #elif INTEGER
+    var halves = vec2f();
+    #for j in 4
+    halves += vec2f(dot(bytes_to_floats(w.low[$j]), x.four$j), dot(bytes_to_floats(w.high[$j]), x.four${j + 4}));
+    #end
+    var sum = dot(halves, w.scale);
+    #else
+    var sum = dot(w.low, x.four0) + dot(w.high, x.four1);
+    #end
+    #for o in OFFSETS
+    sum += w.offset[$o] * x_sums(x)[$o];
+    #end
+    return sum;
+}
+
 fn fetch_step(starts: vec4u, step: u32) {
     #for u in UNROLL
     let index$u = starts + along(min(step + ${u * TEAM}, ${PIECES - 1}));

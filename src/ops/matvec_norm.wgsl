@@ -2,6 +2,7 @@
 // weight to bytes for itself. The norm's divisor is the same for all columns, so it is applied to the results.
 #let INPUT_STEPS = ceil_div(PIECES * 8, THREADS)
 #let WORD_STRIDE = PIECES + 4
+#include ops/rounding.wgsl
 
 var<workgroup> staged_words: array<u32, ${8 * WORD_STRIDE}>;
 var<workgroup> staged_scales: array<f32, $PIECES>;
@@ -25,13 +26,12 @@ fn stage_input(lanes: u32) -> f32 {
     {
         let quad = ${s * THREADS} + thread;
         let weighted = input$s * factor$s;
-        let size = abs(weighted);
-        let largest = input_max(max(max(size.x, size.y), max(size.z, size.w)), lanes);
+        let largest = input_max(${F}_largest_bits(weighted), lanes);
         if (quad < ${PIECES * 8}) {
             squares += dot(input$s, input$s);
-            staged_words[quad % 8 * $WORD_STRIDE + quad / 8] = pack4x8snorm(weighted / max(largest, 1e-30));
+            staged_words[quad % 8 * $WORD_STRIDE + quad / 8] = ${F}_bytes(weighted, largest);
             if (quad % 8 == 0) {
-                staged_scales[quad / 8] = largest / 127;
+                staged_scales[quad / 8] = ${F}_scale(largest);
             }
         }
     }

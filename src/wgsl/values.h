@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 
-enum { WGSL_MAX_VALUES = 96 };
+enum { WGSL_MAX_VALUES = 128 };
 
 typedef struct wgsl_value {
     span name;

@@ -4,6 +4,7 @@
 #include "check/check.h"
 #include "dawn/paper_gpu.h"
 #include "gpu/limits.h"
+#include "gpu/tuning.h"
 #include "native/files.h"
 #include "session/embedder.h"
 #include "session/session.h"
@@ -90,6 +91,26 @@ static void check_planned(void *user, const char *name, bool passed, double erro
         fail_msg("%s: %s", name, detail);
 }
 
+// The cases that `gunnel tune` checks, first with the defaults and then with each candidate.
+static void list_knobs(listing *l) {
+    char origin[64];
+    check_suite suite = {.device = &l->device, .caps = l->device.caps, .report = check_planned};
+    begin(l, "checks");
+    for (knob_use use = FOR_ONE_TOKEN; use <= FOR_MANY_TOKENS; use++)
+        check_tuned(&suite, use, quant_find("Q4_0"));
+    for (gpu_knob knob = 0; knob < KNOB_COUNT; knob++) {
+        for (uint8_t choice = 1; choice < knob_candidate_count(knob); choice++) {
+            suite.caps.tuning = (gpu_tuning){0};
+            suite.caps.tuning.choices[knob] = choice;
+            snprintf(origin, sizeof origin, "checks with %s=%u", gpu_knobs[knob].name, gpu_tuned(&suite.caps, knob));
+            l->origin = origin;
+            if (tuning_allows(&suite.caps, knob, choice))
+                check_tuned(&suite, gpu_knobs[knob].use, quant_find("Q4_0"));
+        }
+    }
+    l->origin = NULL;
+}
+
 static void list_profile(listing *l, const profile *p, gnl_device_type type, bool packed) {
     gnl_features features = {true,  true, true, packed, false, UINT32_MAX, UINT32_MAX, GPU_MAX_BINDINGS,
                              65536, 1024, 65535};
@@ -105,6 +126,8 @@ static void list_profile(listing *l, const profile *p, gnl_device_type type, boo
         check_formats(&suite);
     if (type == GNL_DEVICE_DISCRETE && (p == &default_profile || !*p->limits))
         op_cases_all(&(op_suite){suite, .shares_shaders = p == &default_profile});
+    if (type == GNL_DEVICE_DISCRETE && (p == &default_profile || !*p->limits))
+        list_knobs(l);
     for (size_t i = 0; i < COUNT_OF(models); i++)
         list_model(l, models[i].name);
 }

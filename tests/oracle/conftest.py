@@ -10,6 +10,9 @@ from scripted_model import write_scripted_model
 
 ROOT = Path(__file__).resolve().parents[2]
 
+# No test may see the tuning that the user has stored.
+os.environ["GUNNEL_TUNING"] = "off"
+
 
 class Program:
     """Runs gunnel, and fails the test unless it exits with `status`."""

@@ -8,7 +8,7 @@ import pytest
 from scripted_model import REPLY, VOCABULARY
 from tokenizers import Tokenizer
 
-COMMANDS = ["run", "chat", "embed", "pull", "info", "devices", "tokenize", "template", "eval", "bench"]
+COMMANDS = ["run", "chat", "embed", "pull", "info", "devices", "tokenize", "template", "eval", "bench", "tune"]
 
 
 def test_version_and_overview(gunnel):

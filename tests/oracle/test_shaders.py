@@ -94,7 +94,7 @@ def test_no_write_to_a_lane_chosen_at_run_time(shaders):
 
 
 def test_checks_reach_every_line_of_every_template(shaders):
-    sources = {shader["source"] for shader in shaders if shader["origin"] == "checks"}
+    sources = {shader["source"] for shader in shaders if shader["origin"].startswith("checks")}
     written = "\n".join({line.strip() for source in sources for line in source.splitlines()})
     missed = []
     for path in sorted(set(ROOT.glob("src/**/*.wgsl")) - set(ROOT.glob("src/tensor/*"))):
@@ -121,5 +121,15 @@ def variant(shader):
 
 def test_checks_reach_every_variant_that_models_use(shaders):
     checked = {variant(shader) for shader in shaders if shader["origin"] == "checks"}
-    missed = {variant(shader): shader["name"] for shader in shaders if variant(shader) not in checked}
+    used = [shader for shader in shaders if not shader["origin"].startswith("checks")]
+    missed = {variant(shader): shader["name"] for shader in used if variant(shader) not in checked}
     assert not missed
+
+
+def test_checks_reach_every_candidate_of_every_knob(shaders, gunnel):
+    """These knobs only move the size at which a shape is chosen, or serve CPU adapters alone."""
+    exempt = {"matvec-fill", "matvec-norm-rows", "enough-groups", "matvec-cpu-threads"}
+    knobs = [line.split() for line in gunnel("tune", "--show").stdout.splitlines()[1:]]
+    wanted = {f"checks with {name}={value}" for name, _, _, *values in knobs if name not in exempt for value in values}
+    assert len(wanted) > 20
+    assert not wanted - {shader["origin"] for shader in shaders}

@@ -1,6 +1,15 @@
+#define _DEFAULT_SOURCE
 #include "support/testing.h"
 
 #include "native/platform.h"
+
+#include <stdlib.h>
+
+// No test may see the tuning that the user has stored.
+__attribute__((constructor)) static void ignore_stored_tuning(void) {
+    static char setting[] = "GUNNEL_TUNING=off";
+    putenv(setting);
+}
 
 const char *shared_path(const char *name) {
     static char path[4096];
@@ -39,4 +48,10 @@ uint32_t random_below(uint64_t *state, uint32_t bound) {
 
 float random_signed(uint64_t *state) {
     return (float)(random_next(state) >> 40) / (float)(1 << 23) - 1;
+}
+
+void print_check_failure(void *user, const char *name, bool passed, double error, const char *detail) {
+    (void)user, (void)error;
+    if (!passed)
+        print_error("%s: %s\n", name, detail);
 }

@@ -22,6 +22,9 @@ const char *shared_path(const char *name);
 // Fails the running test when the file cannot be read.
 text read_whole_file(const char *path);
 
+// A gnl_check_callback.
+void print_check_failure(void *user, const char *name, bool passed, double error, const char *detail);
+
 // SplitMix64.
 uint64_t random_next(uint64_t *state);
 uint32_t random_below(uint64_t *state, uint32_t bound);

@@ -1,9 +1,11 @@
 // Opening, adopting and closing a device.
 #include "gpu/limits.h"
 #include "gpu/notices.h"
+#include "gpu/tuning.h"
 #include "gpu/wgpu/device.h"
 #include "gpu/wgpu/survey.h"
 #include "native/platform.h"
+#include "native/tuning_store.h"
 
 #include <stdlib.h>
 
@@ -136,7 +138,16 @@ gnl_device *gnl_device_open(const gnl_device_desc *desc, gnl_error *error) {
     if (desc->timeout_seconds > 0)
         device->timeout = desc->timeout_seconds;
     notices_log(&device->log, &device->adapter);
-    return device;
+    if (tuning_store_load(&device->adapter, &device->caps, &device->log, error))
+        return device;
+    gnl_device_close(device);
+    return NULL;
+}
+
+bool gnl_device_set_tuning(gnl_device *device, const char *settings, gnl_error *error) {
+    if (!device || !settings)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "setting the tuning needs a device and a string");
+    return tuning_apply(&device->caps, settings, error);
 }
 
 void gnl_device_close(gnl_device *device) {

@@ -1,0 +1,60 @@
+// Shapes ops/matvec.wgsl.
+#include "base/numbers.h"
+#include "ops/product_kernels.h"
+
+// A team of threads shares the pieces of four rows.
+typedef struct matvec_shape {
+    uint32_t threads, team;
+} matvec_shape;
+
+static matvec_shape choose_shape(const kernel *k, const product_job *job) {
+    const gpu_caps *caps = k->caps;
+    if (caps->kind == GPU_CPU) // barriers are slow there
+        return (matvec_shape){kernel_threads(caps, gpu_tuned(caps, KNOB_MATVEC_CPU_THREADS)), 1};
+    uint32_t useful = power_of_two_above(job->pieces);
+    // Eight teams make a block of 32 results, or share the cost of a norm.
+    if (k->whole_blocks || job->norm_weight) {
+        // Without subgroups, reductions take up to 28 bytes a thread, beside a norm's 36 for each piece.
+        uint32_t fitting = (caps->max_workgroup_bytes - MIN(job->pieces * 36, caps->max_workgroup_bytes / 2)) / 32;
+        uint32_t threads = kernel_threads(caps, MIN(gpu_tuned(caps, KNOB_MATVEC_WIDE_THREADS), MAX(fitting, 256)));
+        return (matvec_shape){threads, MAX(MIN(threads / 8, useful), 1)};
+    }
+    // Small teams reduce faster, so they grow only until the GPU has enough threads.
+    uint32_t threads = kernel_threads(caps, gpu_tuned(caps, KNOB_MATVEC_THREADS));
+    uint32_t team = MAX(MIN(MIN(32, threads), useful), 1), enough = 1024 * gpu_tuned(caps, KNOB_MATVEC_FILL);
+    while (team < threads && team * 2 <= job->pieces && (uint64_t)team * job->rows / 4 < enough)
+        team *= 2;
+    return (matvec_shape){threads, team};
+}
+
+// The pieces of each row that a thread loads before it uses any. Float activations leave no registers for more.
+static uint32_t pieces_in_flight(const kernel *k, const product_job *job, uint32_t team) {
+    bool wide_input = job->tokens > 1 || (job->format->integer && !job->packed);
+    bool busy = k->twin || (job->packed && team > 32); // enough loads are under way already
+    return k->caps->kind == GPU_CPU || wide_input || busy ? 1 : gpu_tuned(k->caps, KNOB_MATVEC_LOADS);
+}
+
+void product_generate_matvec(kernel *k, const product_job *job) {
+    matvec_shape shape = choose_shape(k, job);
+    uint32_t tokens = MIN(job->tokens, job->routed ? 1 : MATVEC_MAX_TOKENS);
+    uint32_t threads = shape.threads, team = shape.team;
+    uint32_t in_flight = pieces_in_flight(k, job, team);
+    uint32_t steps = CEIL_DIV(job->pieces, team);
+    uint32_t rows = MAX(threads / team, 1) * 4;
+    kernel_launch(k, (kernel_grid){threads, CEIL_DIV(job->rows, rows), tokens, job->tokens});
+    kernel_reduction(k, (kernel_team){.function = "team_sum", .value = "vec4f", .members = team});
+    if (job->norm_weight) {
+        kernel_reduction(k, (kernel_team){.function = "input_max", .value = "u32", .members = 8, .maximum = true});
+        kernel_reduction(k, (kernel_team){.function = "input_sum", .value = "f32", .members = threads});
+        wgsl_set_string(&k->values, "F", "input");
+        kernel_read(k, "norm_weight", job->norm_weight);
+        kernel_set_float(k, "EPSILON", job->desc->epsilon);
+    }
+    kernel_set(k, "TEAM", team);
+    kernel_set(k, "TOKENS", tokens);
+    kernel_set(k, "UNROLL", CEIL_DIV(steps, CEIL_DIV(steps, in_flight)));
+    kernel_set(k, "WHOLE_BLOCKS", k->whole_blocks);
+    kernel_expand(k, "ops/matvec.wgsl");
+    k->name = job->norm_weight ? "norm+matvec" : "matvec";
+    k->cost *= 4.0 / tokens; // bound by memory
+}

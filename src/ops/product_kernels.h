@@ -1,0 +1,20 @@
+// The kernels that ops/matmul.c chooses from. It has defined the weights, the activations and any routing by then.
+#pragma once
+
+#include "ops/product.h"
+
+typedef struct product_job {
+    const gnl_tensor *node, *norm_weight; // the second only when the kernel holds the norm
+    const product *desc;
+    const quant_format *format;
+    uint32_t rows, tokens, matrices; // rows are of each matrix
+    uint32_t pieces, piece_values;   // what a result sums over
+    bool packed;                     // the activations are signed bytes
+    bool routed;
+} product_job;
+
+enum { MATVEC_MAX_TOKENS = 4, FEW_MAX_TILE = 16 };
+
+void product_generate_matvec(kernel *k, const product_job *job);
+void product_generate_few(kernel *k, const product_job *job);
+void product_generate_tiled(kernel *k, const product_job *job);
