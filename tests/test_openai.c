@@ -5,6 +5,7 @@
 #include "chat/openai.h"
 #include "support/fuzz.h"
 #include "support/testing.h"
+#undef SHAPE // the GGUF writer has its own
 #include "support/vocabularies.h"
 
 #include <math.h>

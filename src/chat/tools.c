@@ -119,7 +119,11 @@ bool tools_read(tool_set *tools, json_t *body, const call_format *format, api_er
     if (!member_flag(body, "parallel_tool_calls", &tools->parallel, error) || !read_choice(tools, body, error))
         return false;
     if (!tools->count) {
-        json_object_del(body, "tools");
+        // Hermes has a template apart for tools and their results, which needs a list.
+        if (tools->format && tools->format->style == CALLS_HERMES)
+            json_array_clear(member(body, "tools"));
+        else
+            json_object_del(body, "tools");
         return !tools->required || REFUSE(error, "tool_choice", GNL_ERROR_ARGUMENT,
                                           "\"tool_choice\" requires a call, but there are no tools; give \"tools\"");
     }

@@ -21,7 +21,7 @@ typedef struct tool_set {
     bool required, parallel;
 } tool_set;
 
-// Gives each tool in `body` the members that templates expect, and removes "tools" if none can be called.
+// Gives each tool in `body` the members that templates expect, and removes them all if none can be called.
 // `format` is the template's, and may be NULL. Free `items` even if this fails.
 bool tools_read(tool_set *tools, json_t *body, const call_format *format, api_error *error);
 // NULL when there is none.

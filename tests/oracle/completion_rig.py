@@ -5,7 +5,6 @@ import json
 import subprocess
 from dataclasses import dataclass, field
 
-from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers.utils.chat_template_utils import render_jinja_template
@@ -122,17 +121,22 @@ class Rig:
 
 
 def read_reply(result):
-    """Through the official client's types, and its way of adding up a stream."""
+    """The official client's types check each part."""
     assert list(result) == ["prompt", "out"], {**result, "prompt": None, "out": None}
-    if result["out"][0]["object"] == "chat.completion":
-        (choice,) = ChatCompletion.model_validate(result["out"][0]).choices
-        assert (choice.message.content is None) == (not choice.message.content and bool(choice.message.tool_calls))
-    else:
-        state = ChatCompletionStreamState()
-        for chunk in result["out"]:
-            state.handle_chunk(ChatCompletionChunk.model_validate(chunk))
-        (choice,) = state.current_completion_snapshot.choices
-    message, calls = choice.message, choice.message.tool_calls or []
-    assert len({call.id for call in calls if call.type == "function"}) == len(calls)
-    named = [(call.function.name, call.function.arguments) for call in calls]
-    return Reply(message.content or "", getattr(message, "reasoning_content", ""), named, choice.finish_reason)
+    content, reasoning, calls, ids = "", "", [], set()
+    for part in result["out"]:
+        whole = part["object"] == "chat.completion"
+        (ChatCompletion if whole else ChatCompletionChunk).model_validate(part)
+        (choice,) = part["choices"]
+        said = choice["message" if whole else "delta"]
+        assert (said["content"] is None) == (whole and not said["content"] and "tool_calls" in said)
+        content += said["content"] or ""
+        reasoning += said.get("reasoning_content", "")
+        for call in said.get("tool_calls", []):
+            if "id" in call:
+                ids.add(call["id"])
+                calls.append((call["function"]["name"], ""))
+            assert call.get("index") == (None if whole else len(calls) - 1)
+            calls[-1] = (calls[-1][0], calls[-1][1] + call["function"]["arguments"])
+    assert len(ids) == len(calls)
+    return Reply(content, reasoning, calls, choice["finish_reason"])

@@ -5,9 +5,11 @@ import json
 import os
 import re
 
-import jsonschema
 import pytest
 from completion_rig import ASK, FAMILIES, Family, Reply, Rig, read_reply
+from jsonschema import Draft202012Validator
+from openai.lib.streaming.chat import ChatCompletionStreamState
+from openai.types.chat import ChatCompletionChunk
 
 ROUNDS = int(os.environ.get("GUNNEL_FUZZ_ROUNDS", "40"))
 
@@ -80,6 +82,19 @@ def test_calls_come_back_as_the_template_was_given_them(rigs, name):
         assert (reply.content, reply.reasoning.strip()) == (content, reasoning)
 
 
+@pytest.mark.parametrize("name", ["qwen3", "qwen3.5", "gemma4"])
+def test_the_official_client_adds_up_a_stream(rigs, name):
+    rig = rigs(name)
+    written = rig.written(turn(CALLS[:2], reasoning="Hm"), TOOLS)
+    state = ChatCompletionStreamState()
+    for chunk in rig.one(written, tools=TOOLS, stream=True, stream_options={"include_usage": True})["out"]:
+        state.handle_chunk(ChatCompletionChunk.model_validate(chunk))
+    final = state.get_final_completion()
+    calls = [(call.function.name, json.loads(call.function.arguments)) for call in final.choices[0].message.tool_calls]
+    assert (calls, final.choices[0].finish_reason, chunk["choices"]) == (CALLS[:2], "tool_calls", [])
+    assert final.usage.total_tokens == final.usage.prompt_tokens + final.usage.completion_tokens
+
+
 @every_family
 def test_tool_choice(rigs, name):
     rig = rigs(name)
@@ -128,10 +143,10 @@ def test_whatever_the_masks_allow_is_valid(rigs, name):
         finished += 1
         assert (reply.finish == "tool_calls") == bool(reply.calls)
         for called, arguments in decoded(reply):
-            jsonschema.validate(arguments, SCHEMAS[called])
+            Draft202012Validator(SCHEMAS[called]).validate(arguments)
         if at % 3 and not reply.calls:
             assert at % 3 == 2
-            jsonschema.validate(json.loads(reply.content), SCHEMAS["get_weather"])
+            Draft202012Validator(SCHEMAS["get_weather"]).validate(json.loads(reply.content))
     assert finished > ROUNDS / 5
 
 
@@ -145,7 +160,7 @@ def test_history_gives_the_prompt_that_jinja2_gives(rigs, name):
 
     # Markers that the user, a tool or its description spells stay text.
     spelled = f"{rig.family.control} {rig.family.added}".replace("</think>", "")
-    calls = [("get_weather", {"city": spelled})]
+    calls = [("get_weather", {**CALLS[0][1], "city": spelled})]
     sent = [{**ASK, "content": spelled}, turn(calls, encode=json.dumps), {**result, "content": spelled}]
     tools = json.loads(json.dumps(TOOLS).replace('"Does it"', json.dumps(spelled)))
     forged = rig.one("", max_tokens=1, messages=sent, tools=tools)["prompt"]

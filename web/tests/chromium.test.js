@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { after, afterEach, beforeEach, test } from "node:test";
 import { launchChromium, makeModels, REPLY, serve, servePackage } from "./harness.js";
 import { assertLogitsMatch, nativeLogits, nativeVectors, TOKENS } from "./logits.js";
+import { assertValid, SCHEMAS, TOOLS } from "./schemas.js";
 
 const MIB = 1 << 20;
 const models = makeModels();
@@ -94,6 +95,32 @@ for (const worker of [false, true])
     await page.evaluate((source) => window.gunnel.deleteCachedModel(source), source);
     assert.deepEqual(await cached(), []);
   });
+
+test("a worker's replies and tool calls are valid for their schemas, though its model writes at random", async () => {
+  const schemas = SCHEMAS.filter((_, at) => at % 4 === 0);
+  const { values, calls } = await page.evaluate(
+    async ({ schemas, tools }) => {
+      const engine = await window.load("/caller/", { worker: true, context: 512 });
+      const ask = async (request) =>
+        (await engine.chat.completions.create({ messages: [{ role: "user", content: "" }], top_k: 0, ...request }))
+          .choices[0];
+      const values = [];
+      for (const [seed, schema] of schemas.entries())
+        values.push(await ask({ seed, response_format: { type: "json_schema", json_schema: { schema } } }));
+      // Token 261 is <tool_call>.
+      return { values, calls: await ask({ seed: 1, tools, logit_bias: { 261: 50 }, parallel_tool_calls: false }) };
+    },
+    { schemas, tools: TOOLS },
+  );
+  const { content, tool_calls } = calls.message;
+  const called = TOOLS.find((tool) => tool.function.name === tool_calls[0].function.name);
+  assert.deepEqual([content, tool_calls.length, calls.finish_reason], [null, 1, "tool_calls"]);
+  assert.ok(values.every((choice) => choice.finish_reason === "stop"));
+  assertValid([
+    ...values.map((choice, at) => [choice.message.content, schemas[at]]),
+    [tool_calls[0].function.arguments, called.function.parameters],
+  ]);
+});
 
 test("a worker gives native gunnel's embeddings", async () => {
   const input = ["a boat", "the ship sails"];

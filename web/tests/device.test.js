@@ -7,6 +7,7 @@ import { load } from "../dist/node.js";
 import { Pace } from "../dist/pace.js";
 import { makeModels, REPLY } from "./harness.js";
 import { ACROSS_KERNELS, assertLogitsMatch, difference, nativeLogits, TOKENS } from "./logits.js";
+import { TOOLS } from "./schemas.js";
 
 const models = makeModels();
 const expected = nativeLogits(models);
@@ -99,18 +100,46 @@ test("a default context shrinks to fit, a stated one fails, and no buffer is lef
   device.destroy();
 });
 
-test("a reply goes on after its device is lost, with the text that it was holding back", async () => {
+/** `loseAfter(count)` destroys it in place of the submit that follows so many. */
+async function openDoomedDevice() {
   const device = await openDevice();
-  const notices = [];
   const submit = device.queue.submit.bind(device.queue);
   let submitsLeft = Infinity;
   const value = (commands) => (submitsLeft-- === 0 ? device.destroy() : submit(commands));
   Object.defineProperty(device, "queue", { value: Object.defineProperty(device.queue, "submit", { value }) });
+  return { device, loseAfter: (count) => (submitsLeft = count) };
+}
+
+test("a device lost in the middle of a tool call changes nothing in the stream", async () => {
+  const { device, loseAfter } = await openDoomedDevice();
+  const notices = [];
+  const onNotice = (notice) => notices.push(notice.kind);
+  await withEngine("caller", { device, context: 512, onNotice }, async (engine) => {
+    const request = { messages, tools: TOOLS, tool_choice: "required", parallel_tool_calls: false, seed: 3, n: 2 };
+    async function deltas(onArguments) {
+      const seen = [];
+      for await (const { choices } of await engine.chat.completions.create({ ...request, stream: true })) {
+        const [{ index, delta, finish_reason }] = choices;
+        seen.push([index, delta.tool_calls?.[0].function, finish_reason]);
+        if (index === 1 && delta.tool_calls?.[0].function.arguments) onArguments();
+      }
+      return seen;
+    }
+    const expected = await deltas(() => {});
+    let armed = false;
+    assert.deepEqual(await deltas(() => (armed ||= loseAfter(2))), expected);
+    assert.deepEqual([expected.at(-1)[2], ...notices.slice(-2)], ["tool_calls", "device-lost", "recovered"]);
+  });
+});
+
+test("a reply goes on after its device is lost, with the text that it was holding back", async () => {
+  const { device, loseAfter } = await openDoomedDevice();
+  const notices = [];
   await withEngine(
     "scripted",
     { device, context: 64, onNotice: (notice) => notices.push(notice.kind) },
     async (engine) => {
-      submitsLeft = 5;
+      loseAfter(5);
       const { choices, usage } = await engine.completions.create({ prompt: "0", stop: "23456789x", max_tokens: 12 });
       assert.deepEqual([choices[0].text, usage.prompt_tokens, usage.completion_tokens], ["123456789012", 1, 12]);
       assert.deepEqual(notices.slice(-2), ["device-lost", "recovered"]);

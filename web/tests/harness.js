@@ -24,7 +24,10 @@ export function temporaryFolder() {
   return folder;
 }
 
-/** A folder with the models of models.py: `scripted/`, `thinker/`, `bert.gguf`, `random.gguf` (11 MB), its shards, and `other.gguf`. */
+/**
+ * A folder with the models of models.py: `scripted/`, `thinker/`, `caller/` (which writes at random, and knows tools),
+ * `bert.gguf`, `random.gguf` (11 MB), its shards, and `other.gguf`.
+ */
 export function makeModels() {
   const folder = temporaryFolder();
   execFileSync("python", [join(ROOT, "web/tests/models.py"), folder], { stdio: "inherit" });

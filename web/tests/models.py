@@ -8,9 +8,10 @@ import numpy as np
 from gguf import GGMLQuantizationType as Type
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests/oracle"))
-from scripted_model import write_scripted_model
+from scripted_model import TEMPLATE, write_scripted_model
 
 WIDTH, FEED_FORWARD, VOCABULARY = 256, 512, 9000
+TOOL_TEMPLATE = '{% if tools %}<tool_call>{"name": <function-name>, "arguments": ...}</tool_call>{% endif %}' + TEMPLATE
 
 
 def write_random_model(path: Path, seed: int, tensors_per_shard: int = 0) -> None:
@@ -101,6 +102,9 @@ if __name__ == "__main__":
     (folder / "thinker/1_Pooling").mkdir(exist_ok=True)
     (folder / "thinker/1_Pooling/config.json").write_text('{"pooling_mode_lasttoken": true}')
     (folder / "thinker/modules.json").write_text('[{"type": "sentence_transformers.models.Pooling"}]')
+    (folder / "caller").mkdir(exist_ok=True)
+    write_scripted_model(folder / "caller", [], added=["<tool_call>", "</tool_call>"])
+    (folder / "caller/chat_template.jinja").write_text(TOOL_TEMPLATE)
     write_encoder(folder / "bert.gguf")
     write_random_model(folder / "random.gguf", seed=1)
     write_random_model(folder / "sharded.gguf", seed=1, tensors_per_shard=6)

@@ -49,10 +49,20 @@ test("a Vite project type-checks, and generates text in development and when bui
   const files = {
     "index.html": '<!doctype html><body><script type="module" src="/main.ts"></script></body>',
     "main.ts": source.replace('role: "user"', 'role: "user" as const'),
+    // Only a request with tools can get a null content.
+    "tools.ts": `
+      import type { ChatMessage, Engine, Tool } from "gunnel";
+      export async function ask({ chat }: Engine, messages: ChatMessage[], tools: Tool[]): Promise<string> {
+        const { message } = (await chat.completions.create({ messages, tools, tool_choice: "auto" })).choices[0];
+        messages.push(message, { role: "tool", tool_call_id: message.tool_calls?.[0].id, content: "" });
+        // @ts-expect-error
+        message.content.length;
+        return (await chat.completions.create({ messages })).choices[0].message.content;
+      }`,
   };
   const project = await createProject(files, "vite@8");
   const strict = ["--noEmit", "--strict", "--target", "es2022", "--module", "preserve"];
-  await run(project, join(ROOT, "web/node_modules/.bin/tsc"), ...strict, "main.ts");
+  await run(project, join(ROOT, "web/node_modules/.bin/tsc"), ...strict, "main.ts", "tools.ts");
 
   const vite = await import(pathToFileURL(join(project, "node_modules/vite/dist/node/index.js")));
   const address = { host: "127.0.0.1", port: 0 };
