@@ -31,8 +31,8 @@ typedef struct gnl_graph_desc {
 // `desc` may be NULL. Free a device's graphs before closing it.
 GNL_API gnl_graph *gnl_graph_create(gnl_device *device, const gnl_graph_desc *desc, gnl_error *error);
 GNL_API void gnl_graph_free(gnl_graph *graph);
-// Fuses the operations, drops those that reach no output or copy, and compiles the shaders. gnl_graph_run does this
-// when the graph is new or has grown.
+// Fuses the operations, drops those that reach no output or copy, and compiles the shaders, some in the background.
+// gnl_graph_run does this when the graph is new or has grown.
 GNL_API bool gnl_graph_compile(gnl_graph *graph, gnl_error *error);
 // Puts the whole graph on the device's queue, and returns without waiting for its end. Writes, runs and reads take
 // effect in the order of their calls.

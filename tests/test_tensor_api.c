@@ -10,6 +10,7 @@ static const float counting[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
 static void state_lasts_and_updates_in_place(void **state) {
     gnl_graph *graph = new_graph(*state, false);
     gnl_tensor *x = input_of(graph, GNL_F32, GNL_SHAPE(3), counting);
+    gnl_cast(gnl_exp(x), GNL_F16); // never used
     gnl_copy(x, gnl_add(gnl_scale(x, 2), x));
     run_graph(graph);
     uint64_t bytes = gpu_allocated_bytes(*state);
@@ -331,13 +332,15 @@ static void assert_repetition(gnl_device *device, const char *start, const char 
 }
 
 static void generated_wgsl_cannot_overflow_the_compiler(void **state) {
-    assert_repetition(*state, "return a", "*a", 30000, "", "512 operators");
-    assert_repetition(*state, "return vec2f(a)", ".xy", 20000, ".x", "512 operators");
-    assert_repetition(*state, "return a", "*min(a,a)", 7000, "", "512 operators");
+    assert_repetition(*state, "return a", "*a", 30000, "", "256 operators");
+    assert_repetition(*state, "return vec2f(a)", ".xy", 20000, ".x", "256 operators");
+    assert_repetition(*state, "return a", "*min(a,a)", 7000, "", "256 operators");
     assert_repetition(*state, "return ", "(", 100, "a", "nested brackets");
-    assert_repetition(*state, "return ", "- ", 500, "a", "recursion limit");
+    assert_repetition(*state, "return ", "!", 500, "a", "recursion limit");
+    assert_repetition(*state, "if a > 1 {}", "else if a > 1 {}", 4000, "return a", "`else if`");
+    assert_repetition(*state, "if a > 1 {}", "else if a > 1 {}", 250, "return a", NULL);
     assert_repetition(*state, "return a", " ", 70000, "", "65,536 bytes");
-    assert_repetition(*state, "return a", "*a", 500, "", NULL);
+    assert_repetition(*state, "return a", "*a", 250, "", NULL);
     assert_repetition(*state, "return array(", "-1.5, ", 1000, "a)[1000]", NULL);
     assert_repetition(*state, "/* /* */", "(-", 1000, "*/ return a", NULL);
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
-enum { MAX_NAME_BYTES = 32, MAX_NESTING = 64, MAX_OPERATORS = 512, DEFAULT_THREADS = 64 };
+enum { MAX_NAME_BYTES = 32, MAX_NESTING = 64, MAX_OPERATORS = 256, DEFAULT_THREADS = 64 };
 
 static const char *skip_past(const char *string, const char *marker) {
     const char *found = strstr(string, marker);
@@ -89,8 +89,11 @@ static const char *skip_comments(const char *c) {
 
 // The operators that lead up to a place, in the brackets around it, bound the depth of the expression there.
 static bool is_shallow(const char *wgsl) {
-    int operators[MAX_NESTING + 1] = {0}, depth = 0;
+    int operators[MAX_NESTING + 1] = {0}, depth = 0, branches = 0;
     for (const char *c = skip_comments(wgsl); *c; c = skip_comments(c + 1)) {
+        if (strncmp(c, "else", 4) == 0 && strncmp(c + 4 + strspn(c + 4, " \t\r\n"), "if", 2) == 0 &&
+            ++branches > MAX_OPERATORS)
+            return false;
         if (strchr(",;{}", *c))
             operators[depth] = depth ? operators[depth - 1] : 0;
         if (strchr("+-*/%&|^<>=.[", *c) && ++operators[depth] > MAX_OPERATORS)
@@ -105,14 +108,15 @@ static bool is_shallow(const char *wgsl) {
     return true;
 }
 
-// wgpu-native's compiler takes valid UTF-8 on trust, and overflows the stack on a long enough expression.
+// wgpu-native's compiler takes valid UTF-8 on trust, and overflows the stack on a long enough chain.
 static const char *fault_in(const char *wgsl) {
     if (strlen(wgsl) > GNL_CUSTOM_MAX_BYTES)
         return "is longer than 65,536 bytes; split the op";
     if (!is_utf8(wgsl))
         return "is not UTF-8; save it as that";
     return is_shallow(wgsl) ? NULL
-                            : "has an expression of over 512 operators or 64 nested brackets; split it with `let`";
+                            : "has over 256 operators or 64 nested brackets in one expression, or over 256 `else if`; "
+                              "use `let` or `switch`";
 }
 
 static bool keep(gnl_graph *graph, const char **string) {

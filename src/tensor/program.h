@@ -19,6 +19,7 @@ typedef struct program {
     replay queue;
     gpu_readback *readback;
     uint64_t readback_bytes;
+    uint64_t staged_bytes; // written since the last flush
 } program;
 
 static inline program *program_of(gnl_graph *graph) {

@@ -60,7 +60,14 @@ static bool read_range(program *p, gpu_range from, uint8_t *data, gnl_error *err
     return true;
 }
 
-static bool flush(program *p, gnl_error *error) {
+// Only a submit frees staging memory.
+static bool stage(program *p, gpu_range to, const void *data, gnl_error *error) {
+    if (!gpu_write(p->device, to, data, error))
+        return false;
+    p->staged_bytes += to.bytes;
+    if (p->staged_bytes < PIECE_BYTES)
+        return true;
+    p->staged_bytes = 0;
     return gpu_submit(p->device, &(gpu_work){0}, error) && wait_for_room(p->device, error);
 }
 
@@ -82,8 +89,7 @@ static bool write_elements(program *p, const gnl_tensor *tensor, const uint8_t *
     uint64_t end = to.offset + to.bytes, words_end = end / 4 * 4;
     for (uint64_t at = ROUND_UP(to.offset, 4); at < words_end; at += PIECE_BYTES) {
         gpu_range piece = {to.buffer, at, MIN(words_end - at, PIECE_BYTES)};
-        if (!gpu_write(p->device, piece, data + (at - to.offset), error) ||
-            (piece.bytes == PIECE_BYTES && !flush(p, error)))
+        if (!stage(p, piece, data + (at - to.offset), error))
             return false;
     }
     if (to.offset % 4 && !write_half(p, tensor, 0, data, error))
@@ -116,9 +122,8 @@ static bool write_weights(program *p, const gnl_tensor *tensor, const uint8_t *b
             uint64_t start =
                 quant_plane_offset(format, total, i) + done / format->block_values * format->plane_bytes[i];
             gpu_range to = {buffer, start, ROUND_UP(values / format->block_values * format->plane_bytes[i], 4)};
-            written = gpu_write(p->device, to, planes[i], error);
+            written = stage(p, to, planes[i], error);
         }
-        written = written && flush(p, error);
     }
     free(staged);
     return written;
