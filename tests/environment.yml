@@ -12,9 +12,10 @@ dependencies:
   - pip:
       - gguf>=0.17
       - jinja2
-      - jsonschema
+      - jsonschema[format-nongpl]
       - mypy>=2.5,<3
       - openai
+      - pydantic
       - pytest
       - ruff>=0.17,<0.18
       - sentencepiece

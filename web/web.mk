@@ -81,7 +81,7 @@ web/dist/gunnel.wasm: $(wasm_objects)
 	    -Wl,--strip-all,--compress-relocations,--stack-first,-z,stack-size=2097152,--export=malloc,--export=free
 
 # Weights and text pass through these, so they are built for speed.
-wasm_optimize = $(if $(filter src/quant/% src/tokenizer/%,$<),-O2,-Oz)
+wasm_optimize = $(if $(filter src/quant/% src/tokenizer/% src/grammar/matcher.c,$<),-O2,-Oz)
 
 build-web/%.o: %.c web/web.mk
 	mkdir -p $(@D)

@@ -122,7 +122,7 @@ void conjunction_bounds(const conjunction *all, double *least, double *most) {
 }
 
 static void require(schema_reader *r, json_t *names, const json_t *name) {
-    if (json_is_string(name) && grammar_spend(r->g, 30 + json_string_length(name)))
+    if (grammar_spend(r->g, 30 + json_string_length(name)) && json_is_string(name))
         grammar_has_memory(r->g, !json_object_set_new(names, json_string_value(name), json_true()));
 }
 
@@ -133,7 +133,7 @@ json_t *conjunction_required(schema_reader *r, const conjunction *all) {
         if (json_object_get(all->items[i], "oneOf"))
             require(r, names, json_object_get(json_object_get(all->items[i], "discriminator"), "propertyName"));
         const json_t *listed = json_object_get(all->items[i], "required");
-        for (size_t k = 0; k < json_array_size(listed); k++)
+        for (size_t k = 0; k < json_array_size(listed) && !r->g->failure.status; k++)
             require(r, names, json_array_get(listed, k));
     }
     return names;
@@ -156,9 +156,13 @@ bool values_may_be_equal(const json_t *a, const json_t *b) {
     return type_of(a) & type_of(b) & (TYPE_ARRAY | TYPE_OBJECT) || values_equal(a, b);
 }
 
+uint64_t value_weight(const json_t *value) {
+    return 2 + (type_of(value) >= TYPE_ARRAY ? 8 * json_dumpb(value, NULL, 0, 0) : json_string_length(value) / 16);
+}
+
 static bool lists(schema_reader *r, const json_t *list, const json_t *value,
                   bool (*equal)(const json_t *, const json_t *)) {
-    uint64_t cost = 2 + json_string_length(value) / 64 + (type_of(value) >= TYPE_ARRAY ? 1000 : 0);
+    uint64_t cost = value_weight(value);
     for (size_t i = 0; i < json_array_size(list) && grammar_spend(r->g, cost); i++)
         if (equal(value, json_array_get(list, i)))
             return true;
@@ -172,9 +176,10 @@ static json_t *common_values(schema_reader *r, const conjunction *all, bool (*eq
     if (!only && !list)
         return NULL;
     json_t *values = json_array();
-    for (size_t k = 0; k < (only ? 1 : json_array_size(list)) && grammar_spend(r->g, 20 * all->count); k++) {
+    for (size_t k = 0; k < (only ? 1 : json_array_size(list)) && !r->g->failure.status; k++) {
         json_t *value = only ? only : json_array_get(list, k);
-        bool allowed = !(type_of(value) & all->excluded);
+        bool allowed =
+            grammar_spend(r->g, (20 + value_weight(value)) * all->count) && !(type_of(value) & all->excluded);
         for (uint32_t i = 0; allowed && i < all->count; i++) {
             const json_t *constant = json_object_get(all->items[i], "const");
             const json_t *other = json_object_get(all->items[i], "enum");

@@ -43,5 +43,7 @@ json_t *conjunction_values(schema_reader *r, const conjunction *all);
 // True only if no value satisfies both.
 bool conjunctions_disjoint(schema_reader *r, const conjunction *a, const conjunction *b);
 
+// The work of comparing it with another.
+uint64_t value_weight(const json_t *value);
 // True unless they certainly differ; 1 is 1.0.
 bool values_may_be_equal(const json_t *a, const json_t *b);

@@ -151,7 +151,7 @@ grammar_rule grammar_text(grammar *g, const char *excluded) {
 grammar_rule grammar_space(grammar *g) {
     // Bounded, so that no model can loop in it.
     char space[] = "^( ?|\n\n?( {0,40}|\t{0,10}))$";
-    return rule_text(g, &(text_desc){.patterns = {space, sizeof space}, .most = GRAMMAR_UNBOUNDED});
+    return rule_text(g, &(text_desc){.patterns = {.data = space, .length = sizeof space}, .most = GRAMMAR_UNBOUNDED});
 }
 
 static grammar_rule add_with_parts(grammar *g, rule added, const grammar_rule *parts, size_t count) {

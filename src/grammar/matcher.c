@@ -7,9 +7,9 @@
 
 #include <stdlib.h>
 
-enum { KEPT_MASKS = 16 };
+enum { KEPT_MASKS = 16, MAX_MEASURED_TEXTS = 16 };
 // A mask that took fewer steps is not worth keeping. Past the limit, only tokens of one byte get new states.
-enum { CHEAP_MASK_WORK = 4000, MAX_MASK_WORK = 1 << 21 };
+enum { CHEAP_MASK_WORK = 4000, MAX_MASK_WORK = 1 << 20 };
 
 struct matcher {
     const token_index *index;
@@ -81,14 +81,21 @@ static uint32_t allow_trie(matcher *m, const trie *tokens, uint32_t *mask) {
 // The length up to which all plain tokens are allowed. `settled` tells that no other plain token is.
 static uint32_t plain_length(const matcher *m, bool *settled) {
     state_view now = states_view(&m->states, m->state);
-    uint32_t longest = 0;
     *settled = !(now.flags & STATE_DROPS_SPACE);
-    for (uint32_t i = 0; !(now.flags & STATE_DROPS_SPACE) && i < now.count && longest < MAX_PLAIN_LENGTH; i++) {
+    uint32_t count = *settled ? now.count : 0, longest = 0, measured = 0;
+    const frame *last = NULL;
+    for (uint32_t i = 0; i < count && longest < MAX_PLAIN_LENGTH; i++) {
         const frame *thread = states_frame(&m->states, now.threads[i]);
         const rule *r = &m->states.g->rules[thread->rule];
+        // The branches of a union are often at the same place in the same kind of string.
+        if (last && last->rule == thread->rule && !memcmp(&last->cursor, &thread->cursor, sizeof last->cursor))
+            continue;
+        last = thread;
         bool exact = false;
-        uint32_t length = r->kind == RULE_TEXT ? cursor_plain_length(r->automaton, &thread->cursor, &exact) : 0;
-        longest = MAX(longest, length);
+        if (r->kind == RULE_TEXT && measured++ < MAX_MEASURED_TEXTS) {
+            uint32_t length = cursor_plain_length(r->automaton, &thread->cursor, &exact);
+            longest = MAX(longest, length);
+        }
         // A token may run on from a text with no quote into what follows it.
         *settled &= r->kind == RULE_TOKEN || (exact && r->quoted);
     }

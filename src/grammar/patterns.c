@@ -63,7 +63,7 @@ static const struct {
 
 bool pattern_add_format(text *patterns, const char *format) {
     char name[32];
-    snprintf(name, sizeof name, " %s ", format);
+    snprintf(name, sizeof name, " %.28s ", format);
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         if (!strstr(formats[i].names, name))
             continue;

@@ -74,6 +74,7 @@ static uint32_t common_multiple(compiler *c, const conjunction *all) {
         uint32_t step = MAX(multiple, 1);
         for (multiple = step; multiple <= MAX_MULTIPLE && fmod(multiple, divisor) != 0;)
             multiple += step;
+        grammar_spend(c->g, 4 * multiple);
         // Validators divide in floating point, and find that 0.07 is no multiple of 0.01.
         if (divisor < 1 || divisor != floor(divisor) || multiple > MAX_MULTIPLE)
             return schema_refuse(&c->reader, all->items[i], GNL_ERROR_UNSUPPORTED, "multipleOf",
@@ -101,7 +102,8 @@ static bool admits(compiler *c, const conjunction *all, const json_t *value) {
         text_desc desc = describe_string(c, all);
         grammar_rule string = finish_text(c, &desc);
         span bytes = {json_string_value(value), json_string_length(value)};
-        return string && automaton_matches(c->g->rules[string].automaton, bytes);
+        return string && grammar_spend(c->g, 2 * bytes.length) &&
+               automaton_matches(c->g->rules[string].automaton, bytes);
     }
     if (json_is_number(value) && all->hinted & TYPE_NUMBER) {
         double least, most, number = json_number_value(value);
@@ -203,7 +205,7 @@ static grammar_rule unique_items(compiler *c, const conjunction *all, uint32_t l
         return listed_items(c, all, least, most);
     }
     grammar_rule *parts = grammar_alloc(c->g, MEMBERS_FIRST + count, sizeof *parts);
-    for (size_t i = 0; parts && i < count && grammar_spend(c->g, 2 * i); i++) {
+    for (size_t i = 0; parts && i < count && grammar_spend(c->g, i * value_weight(json_array_get(values, i))); i++) {
         bool repeated = false;
         for (size_t k = 0; k < i; k++)
             repeated |= values_may_be_equal(json_array_get(values, i), json_array_get(values, k));
@@ -253,7 +255,7 @@ static grammar_rule extra_rule(compiler *c, const conjunction *all, const conjun
     return GRAMMAR_SEQUENCE(c->g, finish_text(c, &desc), c->colon, value_rule(c, &value));
 }
 
-// A new object whose keys are those that the schemas name, in their order. A key's value tells whether `names` has it.
+// A new object whose keys are those that the schemas name, in their order. A key's value is false if `names` lacks it.
 static json_t *declared_keys(compiler *c, const conjunction *all, json_t *required, const json_t *names) {
     json_t *keys = json_object();
     bool ok = keys != NULL;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 // An ambiguous grammar can double its threads with each byte. Dropping some loses choices, but never a way to finish.
-enum { MAX_THREADS = 4096 };
+enum { MAX_THREADS = 2048 };
 enum { TIDY_STATES = 1 << 13, TIDY_BYTES = 8 << 20 };
 
 static uint32_t frame_id(states *s, const frame *f) {
@@ -140,15 +140,22 @@ static bool expand(states *s, frame f) {
     }
 }
 
+// A step in a text may look at each of its classes.
+static uint32_t thread_weight(const rule *r) {
+    return 1 + (r->kind == RULE_TEXT ? r->automaton->class_count / 64 : 0);
+}
+
 static void visit(states *s, frame f) {
     uint32_t id = frame_id(s, &f);
     if (s->frames.items[id].value == s->stamp)
         return;
     s->frames.items[id].value = s->stamp;
-    if (!id)
+    if (!id) {
         s->building[0] |= STATE_IS_COMPLETE;
-    else if (expand(s, f))
+    } else if (expand(s, f)) {
         s->building[s->building_count++] = id;
+        s->building_weight += thread_weight(&s->g->rules[f.rule]);
+    }
 }
 
 static void begin_state(states *s, uint32_t flags) {
@@ -156,10 +163,11 @@ static void begin_state(states *s, uint32_t flags) {
     s->pending_count = 0;
     s->building[0] = flags;
     s->building_count = 1;
+    s->building_weight = 0;
 }
 
 static uint32_t end_state(states *s) {
-    while (s->pending_count && s->building_count <= MAX_THREADS && !s->failed)
+    while (s->pending_count && s->building_weight < MAX_THREADS && !s->failed)
         visit(s, s->pending[--s->pending_count]);
     size_t count = s->sets.count;
     s->failed |= !ARRAY_RESERVE(s->next, s->next_capacity, count + 1);
@@ -246,10 +254,10 @@ uint32_t states_follow(states *s, uint32_t state, uint32_t symbol) {
         to = states_keep_space(s, state);
     } else {
         begin_state(s, symbol < FIRST_TOKEN_SYMBOL ? 0 : from.flags & STATE_DROPS_SPACE);
-        s->work += from.count;
         // Threads that go on come before any that they start, and so are never the ones dropped.
         for (uint32_t i = 0; i < from.count; i++) {
             frame f = *states_frame(s, from.threads[i]);
+            s->work += thread_weight(&s->g->rules[f.rule]);
             if (advance(&s->g->rules[f.rule], &f, symbol))
                 visit(s, f);
         }

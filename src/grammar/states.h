@@ -42,7 +42,7 @@ typedef struct states {
     bool failed; // memory ran out
 
     uint32_t *building; // the flags and threads of the next state
-    uint32_t building_count, stamp;
+    uint32_t building_count, building_weight, stamp;
     frame *pending;
     size_t pending_count, pending_capacity;
 } states;

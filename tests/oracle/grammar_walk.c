@@ -2,13 +2,13 @@
 // is answered by a line with the schema's error, or with which texts fit and what random walks under the masks wrote.
 #include "base/numbers.h"
 #include "grammar/matcher.h"
-#include "native/platform.h"
 #include "support/testing.h"
 #include "tokenizer/reply_text.h"
 #include "tokenizer/tokenizer.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 enum { MAX_WALK = 3000, SPARE_TOKENS = 70 };
 
@@ -31,14 +31,18 @@ static void require(walker *w, bool ok, const char *what) {
     exit(1);
 }
 
+static double processor_seconds(void) {
+    return (double)clock() / CLOCKS_PER_SEC;
+}
+
 static bool allows(const uint32_t *mask, int32_t token) {
     return token >= 0 && mask[token / 32] >> token % 32 & 1;
 }
 
 static const uint32_t *timed_mask(walker *w, matcher *m) {
-    double start = platform_seconds();
+    double start = processor_seconds();
     const uint32_t *mask = matcher_mask(m, &w->error);
-    double seconds = platform_seconds() - start;
+    double seconds = processor_seconds() - start;
     require(w, mask != NULL, "a dead end");
     w->mask_seconds += seconds;
     w->slowest_mask = MAX(w->slowest_mask, seconds);
@@ -150,14 +154,14 @@ static size_t setting(const json_t *job, const char *name) {
 }
 
 static json_t *run_job(walker *w, const json_t *job) {
-    double start = platform_seconds();
+    double start = processor_seconds();
     w->g = grammar_create(w->tokenizer, &w->error);
     require(w, w->g != NULL, "create");
     schema_desc desc = {.schema = json_object_get(job, "schema")};
     bool ok = grammar_finish(w->g, grammar_schema(w->g, &desc), &w->error);
     json_t *texts = json_object_get(job, "texts"), *fitting = json_array(), *walks = json_array();
     json_t *answer = json_pack("{s:s?,s:f,s:o,s:o}", "error", ok ? NULL : w->error.message, "compile_seconds",
-                               platform_seconds() - start, "fits", fitting, "walks", walks);
+                               processor_seconds() - start, "fits", fitting, "walks", walks);
     w->random = setting(job, "seed");
     w->mask_seconds = w->slowest_mask = 0;
     w->masks = 0;

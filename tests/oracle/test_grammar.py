@@ -72,6 +72,13 @@ def test_walks_validate_and_examples_fit(walk, vocabulary):
         assert not job["short"] or max(walk["tokens"] for walk in answer["walks"][1::2]) <= 150, job["name"]
 
 
+def test_formats(walk):
+    names = "date time date-time duration uuid email hostname ipv4 ipv6 uri uri-reference json-pointer".split()
+    assert set(names) <= set(Draft202012Validator.FORMAT_CHECKER.checkers)
+    for job, answer in walk([{"schema": {"type": "string", "format": name}, "walks": 20} for name in names]):
+        assert len(check_walks(job, answer)) == 20
+
+
 class Colour(enum.Enum):
     RED = "red"
     BLUE = "blue"
