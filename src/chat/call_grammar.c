@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+enum { MAX_XML_PARAMETERS = 1024 }; // as for any object in a schema
+
 static grammar_rule word(grammar *g, const char *bytes) {
     return grammar_literal(g, span_of(bytes));
 }
@@ -53,49 +55,61 @@ static grammar_rule xml_named_parameter(grammar *g, const tool *callee, span nam
     return xml_parameter(g, callee, grammar_literal(g, name), tool_argument_schema(callee, name));
 }
 
-// Models write optional parameters in any order, so those may stand anywhere among the required ones.
-static grammar_rule xml_arguments(grammar *g, const tool *callee) {
+// Any number of the parameters that are not required.
+static grammar_rule xml_optional_parameters(grammar *g, const tool *callee) {
     json_t *properties = member(callee->schema, "properties"), *schema = NULL;
     const json_t *required = member(callee->schema, "required");
     const json_t *others = member(callee->schema, "additionalProperties");
-    grammar_rule optional = 0;
-    uint32_t optional_count = 0;
+    if (!json_object_size(properties) && !json_is_false(others) && (others || !properties))
+        return grammar_repeat(g, xml_parameter(g, callee, grammar_text(g, ">"), others), 0, GRAMMAR_UNBOUNDED);
+    json_t *optional = json_is_object(properties) ? json_copy(properties) : json_object();
+    if (!optional)
+        return 0;
+    for (size_t i = 0; i < json_array_size(required); i++)
+        json_object_del(optional, json_string_value(json_array_get(required, i)));
+    grammar_rule options[MAX_XML_PARAMETERS];
+    uint32_t count = 0;
     const char *key = NULL;
-    json_object_foreach(properties, key, schema) {
-        bool needed = false;
-        for (size_t i = 0; !needed && i < json_array_size(required); i++)
-            needed = span_is(string_span(json_array_get(required, i)), key);
-        if (needed || json_is_false(schema))
-            continue;
-        optional = GRAMMAR_CHOICE(g, optional, xml_named_parameter(g, callee, span_of(key)));
-        optional_count++;
+    json_object_foreach(optional, key, schema) {
+        options[count++] = json_is_false(schema) ? 0 : xml_named_parameter(g, callee, span_of(key));
     }
-    if (!json_object_size(properties) && !json_is_false(others) && (others || !properties)) {
-        optional = xml_parameter(g, callee, grammar_text(g, ">"), others);
-        optional_count = GRAMMAR_UNBOUNDED;
-    }
-    grammar_rule gap = optional_count ? grammar_repeat(g, optional, 0, optional_count) : word(g, ""), all = gap;
+    json_decref(optional);
+    return grammar_repeat(g, grammar_choice(g, options, count), 0, count);
+}
+
+// Models write optional parameters in any order, so those may stand anywhere among the required ones.
+static grammar_rule xml_arguments(grammar *g, const tool *callee) {
+    const json_t *required = member(callee->schema, "required");
+    grammar_rule gap = xml_optional_parameters(g, callee), all = gap;
     for (size_t i = json_array_size(required); i--;)
         all = GRAMMAR_SEQUENCE(g, gap, xml_named_parameter(g, callee, string_span(json_array_get(required, i))), all);
     return all;
 }
 
-bool call_grammar_check(const tool_set *tools, api_error *error) {
+static bool check_xml_tool(const tool *callee, api_error *error) {
     static const char whole_object[] = " $ref $dynamicRef allOf anyOf oneOf not if enum const minProperties "
                                        "maxProperties patternProperties propertyNames dependencies dependentRequired "
                                        "dependentSchemas unevaluatedProperties ";
-    for (size_t i = 0; i < tools->count && tools->format->style == CALLS_XML; i++) {
-        const tool *callee = &tools->items[i];
-        const char *key = NULL;
-        json_t *value = NULL;
-        json_object_foreach((json_t *)callee->schema, key, value) {
-            if (callee->strict && name_is_listed(whole_object, key))
-                return REFUSE(error, "tools", GNL_ERROR_UNSUPPORTED,
-                              "\"%s\" cannot be enforced at the top of tools[%zu].function.parameters, as this model "
-                              "writes each argument apart; move it into a property, or leave \"strict\" out",
-                              key, callee->index);
-        }
+    if (json_object_size(member(callee->schema, "properties")) > MAX_XML_PARAMETERS ||
+        json_array_size(member(callee->schema, "required")) > MAX_XML_PARAMETERS)
+        return REFUSE(error, "tools", GNL_ERROR_LIMIT, "tools[%zu] has more than %d parameters; nest them",
+                      callee->index, MAX_XML_PARAMETERS);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach((json_t *)callee->schema, key, value) {
+        if (callee->strict && name_is_listed(whole_object, key))
+            return REFUSE(error, "tools", GNL_ERROR_UNSUPPORTED,
+                          "\"%s\" cannot be enforced at the top of tools[%zu].function.parameters, as this model "
+                          "writes each argument apart; move it into a property, or leave \"strict\" out",
+                          key, callee->index);
     }
+    return true;
+}
+
+bool call_grammar_check(const tool_set *tools, api_error *error) {
+    for (size_t i = 0; i < tools->count && tools->format->style == CALLS_XML; i++)
+        if (!check_xml_tool(&tools->items[i], error))
+            return false;
     return true;
 }
 

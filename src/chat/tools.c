@@ -61,6 +61,8 @@ static bool add_tool(tool_set *tools, const json_t *item, size_t index, api_erro
 // `list` holds items such as {"type": "function", "function": {"name": "f"}}.
 static bool keep_only(tool_set *tools, const json_t *list, api_error *error) {
     bool named[TOOLS_MAX] = {0};
+    if (json_array_size(list) > TOOLS_MAX)
+        return REFUSE(error, "tool_choice", GNL_ERROR_LIMIT, "\"tool_choice\" may name at most %d tools", TOOLS_MAX);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *name = json_string_value(member(member(json_array_get(list, i), "function"), "name"));
         const tool *found = tools_find(tools, name);

@@ -257,6 +257,15 @@ def test_arguments_stream_and_a_cut_call_ends_as_length(rigs, name):
     assert sum("tool_calls" in chunk["choices"][0]["delta"] for chunk in chunks) > 30
 
 
+@pytest.mark.parametrize("name", ["qwen3", "qwen3.5", "gpt-oss"])
+def test_the_most_tools_and_parameters_fit(rigs, name):
+    rig = rigs(name)
+    wide = tool("wide", {f"p{at}": {"type": "integer"} for at in range(1024)}, [f"p{at}" for at in range(40)])
+    tools = [wide, *(tool(f"tool{at}", {**WEATHER, **MIXED}, ["city"]) for at in range(511))]
+    calls = [("wide", {f"p{at}": at for at in [*range(40), 1023]})]
+    assert decoded(read_reply(rig.one(rig.written(turn(calls), TOOLS), tools=tools))) == calls
+
+
 def test_mistral_gets_ids_of_its_own_form(rigs):
     rig = rigs("nemo")
     message = rig.one(rig.written(turn(CALLS[:2]), TOOLS), tools=TOOLS)["out"][0]["choices"][0]["message"]
@@ -301,6 +310,7 @@ def test_refusals_name_the_member_and_the_cause(rigs):
         ("qwen3", {"tools": [tool('a"b', {})]}, "tools", "tools[0]"),
         ("qwen3", {"tools": [{"type": "custom", "custom": {"name": "f"}}]}, "tools", "only functions"),
         ("qwen3", {"tools": [tool(f"f{at}", {}) for at in range(513)]}, "tools", "512"),
+        ("qwen3.5", {"tools": [tool("f", {str(at): {} for at in range(1025)})]}, "tools", "1024"),
         ("qwen3", {"tool_choice": "required"}, "tool_choice", "no tools"),
         ("qwen3", {"tools": TOOLS, "tool_choice": tool("other", {})}, "tool_choice", '"other"'),
         ("qwen3", {"tools": TOOLS, "tool_choice": "any"}, "tool_choice", '"required"'),
