@@ -31,7 +31,7 @@ static int print_usage(void) {
 static void print_kernels(const trial *t) {
     size_t count = (t->queue.count - t->first_timed) / t->repeats;
     for (size_t i = 0; i < count; i++)
-        printf("%s%s", i ? ", " : "", t->queue.notes[t->first_timed + i].label);
+        printf("%s%s", i ? ", " : "", t->queue.notes[t->first_timed + i].step->label);
     putchar('\n');
 }
 

@@ -1,5 +1,6 @@
 // Times the same calls that run makes: every token is sampled and reaches the host.
 #include "base/numbers.h"
+#include "bench_profile.h"
 #include "bench_streams.h"
 #include "commands.h"
 #include "engine.h"
@@ -17,6 +18,8 @@ typedef struct bench_job {
     count_list prompts, replies, depths, streams;
     uint32_t repetitions, batch;
     bool profile, json;
+    const char *trace_path;
+    profiler profiler;
     engine engine;
     scheduler *server; // in place of the engine's session, if there are `streams`
     int32_t *tokens;   // random, one for each place in the context
@@ -84,11 +87,6 @@ static bool time_once(const bench_job *job, bench_test test, double *seconds, gn
                 request.max_tokens);
 }
 
-static void keep_kernel(void *kernels, const char *name, uint32_t dispatches, double seconds) {
-    json_array_append_new(kernels,
-                          json_pack("{ss si sf}", "kernel", name, "dispatches", (int)dispatches, "seconds", seconds));
-}
-
 static scheduler_info memory_of(const bench_job *job) {
     return scheduler_describe(job->server ? job->server : job->engine.session->scheduler);
 }
@@ -129,30 +127,17 @@ static json_t *describe(const bench_job *job, bench_test test, const double *sec
     // clang-format on
 }
 
-static double number_in(const json_t *object, const char *key) {
-    return json_number_value(json_object_get(object, key));
+static bool add_profile(bench_job *job, bench_test test, const char *name, json_t *result, gnl_error *error) {
+    // Later tests then find made-up keys in a paged cache, which takes the same time.
+    runner *r = job->server ? &job->server->runner : session_lend_runner(job->engine.session);
+    step_profile profile;
+    bool added = profile_step(r, test.streams, MAX(test.prompt, 1), test.depth, &profile, error) &&
+                 profiler_add(&job->profiler, job->engine.device, &profile, name, result, error);
+    step_profile_free(&profile);
+    return added;
 }
 
-static void print_result(bench_test test, const json_t *result) {
-    char name[32];
-    int length = snprintf(name, sizeof name, "%s%" PRIu32, test.prompt ? "pp" : "tg", test.prompt + test.reply);
-    if (test.streams > 1)
-        snprintf(name + length, sizeof name - (size_t)length, "x%" PRIu32, test.streams);
-    printf("%-8s %6" PRIu32 " %12.2f +/- %.2f\n", name, test.depth, number_in(result, "avg_ts"),
-           number_in(result, "stddev_ts"));
-    const json_t *kernels = json_object_get(result, "profile");
-    double total = 0;
-    for (size_t i = 0; i < json_array_size(kernels); i++)
-        total += number_in(json_array_get(kernels, i), "seconds");
-    for (size_t i = 0; i < json_array_size(kernels); i++) {
-        const json_t *entry = json_array_get(kernels, i);
-        double seconds = number_in(entry, "seconds");
-        printf("    %5.1f%% %10.3f ms %5.0f x %s\n", total > 0 ? 100 * seconds / total : 0, seconds * 1e3,
-               number_in(entry, "dispatches"), json_string_value(json_object_get(entry, "kernel")));
-    }
-}
-
-static bool run_test(const bench_job *job, bench_test test, gnl_error *error) {
+static bool run_test(bench_job *job, bench_test test, gnl_error *error) {
     if (test.prompt == 0 && test.reply == 0)
         return true;
     // The first run compiles the kernels and fills the cache up to the depth, and is not counted.
@@ -161,18 +146,24 @@ static bool run_test(const bench_job *job, bench_test test, gnl_error *error) {
         if (!time_once(job, test, &seconds[i], error))
             return false;
     json_t *result = describe(job, test, seconds + 1);
-    if (json_array_append_new(job->results, result) != 0 ||
-        (job->profile && json_object_set_new(result, "profile", json_array()) != 0))
+    if (json_array_append_new(job->results, result) != 0)
         return FAIL_MEMORY(error);
-    if (job->profile && !gnl_session_profile(job->engine.session, MAX(test.prompt, 1), test.depth, keep_kernel,
-                                             json_object_get(result, "profile"), error))
+    char name[32];
+    int length = snprintf(name, sizeof name, "%s%" PRIu32, test.prompt ? "pp" : "tg", test.prompt + test.reply);
+    if (test.streams > 1)
+        snprintf(name + length, sizeof name - (size_t)length, "x%" PRIu32, test.streams);
+    if ((job->profile || job->trace_path) && !add_profile(job, test, name, result, error))
         return false;
-    if (!job->json)
-        print_result(test, result);
+    if (!job->json) {
+        printf("%-8s %6" PRIu32 " %12.2f +/- %.2f\n", name, test.depth,
+               json_number_value(json_object_get(result, "avg_ts")),
+               json_number_value(json_object_get(result, "stddev_ts")));
+        profiler_print(result);
+    }
     return output_flush(error);
 }
 
-static bool run_tests(const bench_job *job, gnl_error *error) {
+static bool run_tests(bench_job *job, gnl_error *error) {
     if (!job->json)
         printf("%-8s %6s %12s\n", "test", "depth", "tokens/s");
     for (size_t d = 0; d < job->depths.count; d++) {
@@ -189,7 +180,8 @@ static bool run_tests(const bench_job *job, gnl_error *error) {
     notice("[GPU memory: weights %.1f MiB, KV cache %.1f MiB, work %.1f MiB]",
            (double)gnl_model_describe(job->engine.model)->weight_bytes / MIB, (double)session.cache_bytes / MIB,
            (double)session.work_bytes / MIB);
-    return !job->json || output_json(json_incref(job->results), error);
+    return (!job->json || output_json(json_incref(job->results), error)) &&
+           (!job->trace_path || profiler_write_trace(&job->profiler, job->trace_path, error));
 }
 
 static bool open_context(bench_job *job, uint32_t context, uint32_t streams, gnl_error *error) {
@@ -215,6 +207,7 @@ bool command_bench(invocation *call, gnl_error *error) {
         {"--parallel", "N,...", OPTION_COUNTS, &job.streams,
          .help = "write N replies at once, as serve does; skips -p"},
         {"--profile", NULL, OPTION_FLAG, &job.profile, .help = "also time each kernel of one step"},
+        {"--trace", "FILE", OPTION_STRING, (void *)&job.trace_path, .help = "the same, and write a trace for Perfetto"},
         {"--json", NULL, OPTION_FLAG, &job.json, .help = "print JSON, with llama-bench's keys"},
         {0},
     };
@@ -225,8 +218,6 @@ bool command_bench(invocation *call, gnl_error *error) {
         job.prompts.count = 0;
     if (streams > SCHEDULER_MAX_PARALLEL)
         return MISUSE(call, error, "--parallel takes at most %d", SCHEDULER_MAX_PARALLEL);
-    if (streams && job.profile)
-        return MISUSE(call, error, "--profile times one sequence; leave out --parallel");
     uint32_t longest = MAX(largest(&job.prompts), largest(&job.replies));
     uint32_t needed = largest(&job.depths) + longest + 1;
     if (longest == 0)
@@ -242,6 +233,7 @@ bool command_bench(invocation *call, gnl_error *error) {
     scheduler_free(job.server);
     engine_close(&job.engine);
     json_decref(job.results);
+    json_decref(job.profiler.events);
     free(job.tokens);
     return done;
 }

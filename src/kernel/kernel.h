@@ -20,6 +20,13 @@ typedef struct kernel_grid {
     uint32_t threads, groups_per_tile, rows_per_tile, rows;
 } kernel_grid;
 
+// What a profile cannot tell from a kernel's tensors.
+typedef struct kernel_needs {
+    double state_bytes;             // read and written for each sequence
+    double key_bytes, key_products; // for each position in the cache; the multiply-adds, for each query too
+    uint32_t window;
+} kernel_needs;
+
 typedef struct kernel {
     gnl_graph *graph;
     const gpu_caps *caps;
@@ -30,6 +37,7 @@ typedef struct kernel {
     wgsl_values values;
     kernel_grid grid;
     double cost; // multiply-adds, or their worth in time
+    kernel_needs needs;
     text body;
     // WGSL from the library's user. It is no template, and starts the shader so that errors have its line numbers.
     const char *user_source;

@@ -47,6 +47,10 @@ static void define_keys(kernel *k, const gnl_tensor *node) {
     kernel_set_float(k, "SCALE", a->desc.scale * 1.44269504F); // for exp2
     kernel_set(k, "QUERY_ROWS", node->shape[1]);
     kernel_expand(k, "ops/attention_keys.wgsl");
+    k->needs = (kernel_needs){.key_bytes =
+                                  2.0 * (double)tensor_span_bytes(node->sources[KEYS]) / node->sources[KEYS]->shape[1],
+                              .key_products = 2.0 * a->heads * a->desc.head_size,
+                              .window = a->desc.window};
     k->cost = 4.0 * a->heads * a->desc.head_size * a->depth * node->shape[1];
 }
 

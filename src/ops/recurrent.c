@@ -33,6 +33,7 @@ static void bind_recurrence(kernel *k, const gnl_tensor *node, uint32_t taps) {
     kernel_set(k, "KEEPS", STATE_KEEPS);
     kernel_set(k, "CHANNELS", node->sources[INPUT]->shape[0]);
     kernel_set(k, "TAPS", taps);
+    k->needs.state_bytes = 2.0 * sizeof(float) * node->sources[STATE]->shape[0];
 }
 
 static void generate_convolution(kernel *k, const gnl_tensor *node) {

@@ -54,6 +54,7 @@ static bool build_steps(plan *p, gnl_graph *graph, gnl_error *error) {
         *k = (kernel){.graph = graph, .caps = &graph->caps};
         generate_group(k, &groups[i], &label);
         step->batched = group_result(&groups[i])->batched;
+        step->work = work_of(k, &groups[i]);
         built = compile_step(p, k, &label, step, error);
         if (p->arguments)
             memcpy(arguments + i * ARGUMENT_BYTES, k->arguments, ARGUMENT_BYTES);

@@ -3,6 +3,7 @@
 
 #include "kernel/kernel.h"
 #include "plan/placement.h"
+#include "plan/work.h"
 
 typedef struct plan_step {
     const char *label;
@@ -11,6 +12,7 @@ typedef struct plan_step {
     kernel_grid grid;
     bool batched;
     double cost; // for all rows
+    step_work work;
 } plan_step;
 
 typedef struct plan {

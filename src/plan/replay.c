@@ -39,7 +39,7 @@ bool replay_add(replay *r, const plan *p, uint32_t rows, gnl_error *error) {
                         "kernel %s needs too many workgroups; raise "
                         "maxComputeWorkgroupsPerDimension",
                         step->label);
-        r->notes[r->count++] = (struct replay_note){step->label, step->cost * live / step->grid.rows};
+        r->notes[r->count++] = (struct replay_note){step, (double)live / step->grid.rows};
     }
     return true;
 }
@@ -48,12 +48,16 @@ bool replay_has_room(const gnl_device *device) {
     return gpu_in_flight(device) < gpu_capabilities(device)->queue_depth;
 }
 
+static double cost_of(const replay *r, size_t index) {
+    return r->notes[index].step->cost * r->notes[index].share;
+}
+
 bool replay_advance(replay *r, gnl_device *device, gnl_error *error) {
     double budget = submit_budget[gpu_capabilities(device)->kind];
     while (!replay_is_submitted(r) && replay_has_room(device)) {
         size_t end = r->submitted + 1;
-        for (double cost = r->notes[r->submitted].cost; end < r->count && cost + r->notes[end].cost <= budget; end++)
-            cost += r->notes[end].cost;
+        for (double cost = cost_of(r, r->submitted); end < r->count && cost + cost_of(r, end) <= budget; end++)
+            cost += cost_of(r, end);
         gpu_work work = {.dispatches = r->dispatches + r->submitted,
                          .dispatch_count = end - r->submitted,
                          .readback = end == r->count ? r->readback : NULL,

@@ -8,8 +8,8 @@
 typedef struct replay {
     gpu_dispatch *dispatches;
     struct replay_note {
-        const char *label;
-        double cost;
+        const plan_step *step;
+        double share; // of its rows
     } *notes;
     size_t count, submitted, dispatch_capacity, note_capacity;
     gpu_readback *readback; // optional: receives `result` after the last dispatch

@@ -196,7 +196,7 @@ void trial_begin(trial *t, random_layer *layer, const gpu_caps *caps, layer_stag
         add_products(t, layer, stage, tokens);
     check_run(&t->run, tokens);
     if (check_is_fine(&t->run) && replay_add(&t->queue, t->run.plan, tokens, &t->run.graph.error))
-        t->first_timed = strcmp(t->queue.notes[0].label, "quantize") == 0;
+        t->first_timed = strcmp(t->queue.notes[0].step->label, "quantize") == 0;
 }
 
 // ---- Measuring ----

@@ -1,5 +1,6 @@
 """run, chat, eval and bench, on a model whose replies are known."""
 
+import itertools
 import json
 import os
 import re
@@ -204,6 +205,34 @@ def test_bench(gunnel, scripted):
         assert row["avg_ts"] == pytest.approx(statistics.mean(row["samples_ts"]))
         assert row["stddev_ts"] == pytest.approx(statistics.stdev(row["samples_ts"]), abs=1e-3)
         assert row["n_ctx"] == 16
+
+
+def test_bench_profile_counts_the_work_of_each_kernel(gunnel, scripted, tmp_path):
+    trace = tmp_path / "trace.json"
+    arguments = ["-n", 2, "-d", 6, "-r", 1, "--parallel", "1,3", "--json", "--trace", trace]
+    alone, three = json.loads(gunnel("bench", scripted, *arguments).stdout)
+    assert (alone["n_parallel"], three["n_parallel"]) == (1, 3)
+
+    def total(result, key, kernel=""):
+        return sum(entry[key] for entry in result["profile"] if kernel in entry["kernel"])
+
+    config = json.loads((scripted / "config.json").read_text())
+    width = config["num_hidden_layers"] * config["num_attention_heads"] * config["head_dim"]
+    assert total(alone, "operations", "attention") == 4 * 7 * width
+    assert total(three, "operations") == pytest.approx(3 * total(alone, "operations"))
+    assert total(three, "bytes", "matvec") < 1.5 * total(alone, "bytes", "matvec")
+    assert total(alone, "dispatches") == alone["step_dispatches"]
+    slices = [event for event in json.loads(trace.read_text())["traceEvents"] if "kernel" in event["args"]]
+    assert len(slices) == alone["step_dispatches"] + three["step_dispatches"]
+    assert all(first["ts"] + first["dur"] <= second["ts"] for first, second in itertools.pairwise(slices))
+
+
+def test_speculation_changes_no_reply(gunnel, scripted):
+    arguments = ["run", scripted, "--raw", "-p", "0123x0", "-n", 40]
+    result = gunnel(*arguments, "--speculate", 4)
+    assert result.stdout == "1234567890" * 4 + "\n"
+    right, guessed = map(int, re.search(r"(\d+) of (\d+) guesses right", result.stderr).groups())
+    assert 15 < right < guessed
 
 
 def test_bench_profile(gunnel, scripted):

@@ -97,7 +97,7 @@ def test_checks_reach_every_line_of_every_template(shaders):
     sources = {shader["source"] for shader in shaders if shader["origin"].startswith("checks")}
     written = "\n".join({line.strip() for source in sources for line in source.splitlines()})
     missed = []
-    for path in sorted(set(ROOT.glob("src/**/*.wgsl")) - set(ROOT.glob("src/tensor/*"))):
+    for path in sorted(set(ROOT.glob("src/**/*.wgsl")) - {*ROOT.glob("src/tensor/*"), *ROOT.glob("src/profile/*")}):
         for number, commented in enumerate(path.read_text().splitlines(), 1):
             line = commented.partition("//")[0].strip()
             pattern = ".*".join(map(re.escape, re.split(r"\$\{.*?\}|\$\w+", line)))
