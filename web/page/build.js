@@ -1,10 +1,15 @@
 // Writes the page, with the built npm package beside it, into dist/.
+// With `--server FOLDER`, writes there the page that talks to `gunnel serve`, which needs no package.
 import { build } from "esbuild";
 import { cp, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
 
+const { server } = parseArgs({ options: { server: { type: "string" } } }).values;
+const out = server ? resolve(server) : "dist";
 process.chdir(fileURLToPath(new URL(".", import.meta.url)));
-await rm("dist", { recursive: true, force: true });
+await rm(out, { recursive: true, force: true });
 
 // The package stays out of the bundle, since it finds its worker and its wasm by their place beside it.
 const packageBeside = {
@@ -14,11 +19,11 @@ const packageBeside = {
 
 const { metafile } = await build({
   entryPoints: [
-    { in: "src/main.ts", out: "page" },
+    { in: server ? "src/server-main.ts" : "src/main.ts", out: "page" },
     { in: "styles/page.css", out: "page" },
   ],
   absWorkingDir: process.cwd(),
-  outdir: "dist",
+  outdir: out,
   bundle: true,
   splitting: true,
   format: "esm",
@@ -28,8 +33,10 @@ const { metafile } = await build({
   plugins: [packageBeside],
 });
 
-await cp("../dist", "dist/gunnel", { recursive: true, filter: (path) => !path.endsWith(".ts") });
-for (const name of ["index.html", "icon.svg"]) await cp(name, `dist/${name}`);
+if (!server) await cp("../dist", "dist/gunnel", { recursive: true, filter: (path) => !path.endsWith(".ts") });
+await cp("icon.svg", `${out}/icon.svg`);
+const html = await readFile("index.html", "utf8");
+await writeFile(`${out}/index.html`, server ? html.replace('data-backend="browser"', 'data-backend="server"') : html);
 
 const libraries = new Set(Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/[^/]+/.exec(path) ?? []));
 const licences = [await readFile("../../LICENSE", "utf8")];
@@ -37,4 +44,4 @@ for (const folder of libraries) {
   const name = (await readdir(folder)).find((file) => /^licen[cs]e/i.test(file));
   licences.push(`==> ${folder.split("/").at(-1)} <==\n${await readFile(`${folder}/${name}`, "utf8")}`);
 }
-await writeFile("dist/LICENSES.txt", licences.join("\n"));
+await writeFile(`${out}/LICENSES.txt`, licences.join("\n"));

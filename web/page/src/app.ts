@@ -26,7 +26,7 @@ export class App {
   readonly #field = byId("message", HTMLTextAreaElement);
   readonly #settings = new Settings();
   readonly #loader: Loader;
-  readonly #picker: ModelPicker;
+  readonly #picker: ModelPicker | undefined;
   readonly #library = new Library({
     changed: this.#redraw.bind(this),
     copied: this.#reportCopy.bind(this),
@@ -48,7 +48,7 @@ export class App {
 
   constructor(backend: Backend) {
     this.#loader = new Loader(backend, this.#settings);
-    this.#picker = new ModelPicker(backend, this.#loader);
+    if (this.#loader.hasChoice) this.#picker = new ModelPicker(backend, this.#loader);
     this.#loader.addEventListener("change", () => {
       if (!this.#loader.loaded) this.#stop();
       this.#redraw();
@@ -110,7 +110,8 @@ export class App {
     if (loaded && !this.#growing) return loaded;
     if (loaded) notify("busy", { text: "A reply is being written. Wait for it, or stop it." });
     else if (isLoading) notify("busy", { text: "The model is still loading." });
-    else this.#picker.open();
+    else if (this.#picker) this.#picker.open();
+    else notify("busy", { text: "The server has not answered yet." });
     return undefined;
   }
 

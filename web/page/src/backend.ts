@@ -1,4 +1,4 @@
-// All that the page knows of the engine. browser-backend.ts runs it on this device; a server can stand in its place.
+// All that the page knows of the engine. browser-backend.ts runs it on this device; server-backend.ts calls a server.
 
 export interface Message {
   role: "system" | "user" | "assistant";
@@ -59,7 +59,15 @@ export interface Speeds {
   decode: number;
 }
 
-export class PromptTooLong extends Error {}
+export class PromptTooLong extends Error {
+  /** What the user can do, as a sentence. */
+  readonly remedy: string;
+
+  constructor(engineMessage: string, remedy: string) {
+    super(engineMessage.split(";")[0]); // the cause, without the engine's own remedy
+    this.remedy = remedy;
+  }
+}
 
 export interface Model {
   readonly gpu: Gpu;
@@ -68,7 +76,8 @@ export interface Model {
   countTokens(text: string): Promise<number>;
   /** Throws PromptTooLong before the first piece if the messages do not fit the context. */
   reply(messages: readonly Message[], sampling: Sampling, signal: AbortSignal): AsyncIterable<Piece>;
-  benchmark(signal: AbortSignal): Promise<Speeds>;
+  /** Absent where others share the GPU. */
+  benchmark?(signal: AbortSignal): Promise<Speeds>;
   unload(): Promise<void>;
 }
 
@@ -82,6 +91,8 @@ export interface StoredModel {
 export type Source = string | readonly File[];
 
 export interface Backend {
+  /** Present where there is one model and no choice. Gives its source, once `gpu` has succeeded. */
+  onlyModel?(): string;
   /** Rejects, with what to do about it, where no model can run. */
   gpu(settings: LoadSettings): Promise<Gpu>;
   load(source: Source, settings: LoadSettings, events: LoadEvents): Promise<Model>;

@@ -13,6 +13,7 @@ function figure(name: string, tokens: number, speed: number): HTMLElement {
 
 /** Opens the benchmark's dialog and runs it. Closing the dialog stops it. */
 export async function runBenchmark({ model, title }: Loaded): Promise<void> {
+  if (!model.benchmark) return;
   const dialog = byId("benchmark", HTMLDialogElement);
   const output = byId("benchmark-output", HTMLElement);
   const closed = new AbortController();

@@ -25,7 +25,7 @@ function modelOf(engine: Engine): Model {
         }
       } catch (error) {
         if (!(error instanceof GunnelError) || error.code !== "limit") throw error;
-        throw new PromptTooLong(error.message.split(";")[0]); // the cause; the page has its own remedy
+        throw new PromptTooLong(error.message, "Edit the message, or raise the context in Settings.");
       }
     },
     benchmark(signal) {

@@ -49,7 +49,11 @@ export class Loader extends EventTarget {
     return this.#loading !== undefined;
   }
 
-  /** Finds the GPU, and loads the model of the last visit if that needs no download. */
+  get hasChoice(): boolean {
+    return this.#backend.onlyModel === undefined;
+  }
+
+  /** Finds the GPU, and loads the only model, or that of the last visit if that needs no download. */
   async start(): Promise<void> {
     try {
       this.gpu = await this.#backend.gpu(this.#settings.loading);
@@ -59,7 +63,8 @@ export class Loader extends EventTarget {
     this.#changed();
     const stored = await this.#backend.storedModels().catch(() => []);
     const last = stored.find(({ source, complete }) => complete && source === recall("model"));
-    if (last && this.gpu && !this.loaded && !this.isLoading) await this.load(last.source);
+    const source = this.#backend.onlyModel?.() ?? last?.source;
+    if (source && this.gpu && !this.loaded && !this.isLoading) await this.load(source);
   }
 
   /** Takes the place of the model, and of any load under way. */

@@ -55,7 +55,7 @@ export async function writeReply(reply: ChatMessage, request: ReplyRequest): Pro
     await Promise.race([streamWhatFits(reply, request), stopped]);
   } catch (error) {
     if (!request.signal.aborted) {
-      const remedy = error instanceof PromptTooLong ? " Edit the message, or raise the context in Settings." : "";
+      const remedy = error instanceof PromptTooLong ? ` ${error.remedy}` : "";
       reply.ending = "error";
       reply.error = sentence(error) + remedy;
     }

@@ -2,9 +2,12 @@
 import { byId } from "./dom.ts";
 import type { Loader } from "./loader.ts";
 
-export function showStatus({ loaded, gpu, problem, isLoading }: Loader, isChatEmpty: boolean): void {
-  byId("model-name", HTMLElement).textContent = loaded?.title ?? (isLoading ? "Loading…" : "Choose a model");
-  byId("gpu", HTMLElement).textContent = gpu?.name ?? (problem ? "No WebGPU" : "");
+export function showStatus({ loaded, gpu, problem, isLoading, hasChoice }: Loader, isChatEmpty: boolean): void {
+  const absent = hasChoice ? "Choose a model" : "No model";
+  const isOnItsWay = isLoading || (!hasChoice && !gpu && !problem);
+  byId("open-models", HTMLButtonElement).disabled = !hasChoice;
+  byId("model-name", HTMLElement).textContent = loaded?.title ?? (isOnItsWay ? "Loading…" : absent);
+  byId("gpu", HTMLElement).textContent = gpu?.name ?? (problem && hasChoice ? "No WebGPU" : "");
   byId("software", HTMLElement).hidden = !gpu?.software;
   byId("problem-text", HTMLElement).textContent = problem ?? "";
   const hasModel = loaded !== undefined || isLoading;
