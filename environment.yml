@@ -11,9 +11,11 @@ dependencies:
   - libedit
   - libmicrohttpd
   - libutf8proc
+  - libuv
   - libvulkan-loader  # Linux only
   - mesa-lavapipe  # Linux only
   - ninja
+  - nodejs>=22
   - openssl
   - pcre2
   - pkg-config

@@ -39,7 +39,7 @@ jobs:
           condarc: "channels: [conda-forge]"
           create-args: >-
             ${{ matrix.compiler }} ${{ matrix.packages }} cmake ninja pkg-config cmocka jansson libcurl libutf8proc
-            openssl pcre2 webgpu-headers wgpu-native=27
+            libmicrohttpd libuv nodejs openssl pcre2 webgpu-headers wgpu-native=27
       - name: Build
         run: |
           cmake -S . -B build -G Ninja -DCMAKE_PREFIX_PATH="${{ matrix.prefix }}" -DCMAKE_C_COMPILER=${{ matrix.cc }}

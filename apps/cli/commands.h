@@ -5,6 +5,7 @@
 
 bool command_run(invocation *call, gnl_error *error);
 bool command_chat(invocation *call, gnl_error *error);
+bool command_serve(invocation *call, gnl_error *error);
 bool command_embed(invocation *call, gnl_error *error);
 bool command_pull(invocation *call, gnl_error *error);
 bool command_info(invocation *call, gnl_error *error);

@@ -45,15 +45,6 @@ static bool print_vectors(gnl_model *model, const gnl_embedder_desc *desc, const
     return done;
 }
 
-static bool parse_pooling(invocation *call, const char *name, gnl_pooling *pooling, gnl_error *error) {
-    static const char *const names[] = {
-        [GNL_POOLING_MEAN] = "mean", [GNL_POOLING_FIRST] = "first", [GNL_POOLING_LAST] = "last"};
-    for (*pooling = GNL_POOLING_MEAN; *pooling <= GNL_POOLING_LAST; ++*pooling)
-        if (strcmp(name, names[*pooling]) == 0)
-            return true;
-    return MISUSE(call, error, "--pooling takes mean, first or last, not '%.40s'", name);
-}
-
 static bool read_input(invocation *call, const string_list *typed, const char *path, text *lines, gnl_error *error) {
     if (typed->count && path)
         return MISUSE(call, error, "give -p or -f, not both");
@@ -82,7 +73,7 @@ bool command_embed(invocation *call, gnl_error *error) {
         {"--no-normalize", NULL, OPTION_FLAG, &desc.unnormalized, .help = "do not scale vectors to length 1"},
         {0},
     };
-    if (!options_parse(call, table, error) || (pooling && !parse_pooling(call, pooling, &desc.pooling, error)))
+    if (!options_parse(call, table, error) || (pooling && !options_parse_pooling(call, pooling, &desc.pooling, error)))
         return false;
     desc.context = call->context;
 

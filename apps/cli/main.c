@@ -8,6 +8,7 @@ enum { EXIT_DONE, EXIT_FAILED, EXIT_MISUSED };
 static const command commands[] = {
     {"run", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Answer one prompt", command_run},
     {"chat", "MODEL [OPTIONS]", "Hold a conversation", command_chat},
+    {"serve", "MODEL [OPTIONS]", "Serve OpenAI's API, and a chat page", command_serve},
     {"embed", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Print a vector for each text", command_embed},
     {"pull", "MODEL", "Download or update a model, and print its path", command_pull},
     {"info", "MODEL [OPTIONS]", "Describe a model: whether it runs, and the memory it needs", command_info},

@@ -180,3 +180,12 @@ bool options_parse(invocation *call, const option *table, gnl_error *error) {
                       call->command->name);
     return true;
 }
+
+bool options_parse_pooling(invocation *call, const char *name, gnl_pooling *pooling, gnl_error *error) {
+    static const char *const names[] = {
+        [GNL_POOLING_MEAN] = "mean", [GNL_POOLING_FIRST] = "first", [GNL_POOLING_LAST] = "last"};
+    for (*pooling = GNL_POOLING_MEAN; *pooling <= GNL_POOLING_LAST; ++*pooling)
+        if (strcmp(name, names[*pooling]) == 0)
+            return true;
+    return MISUSE(call, error, "--pooling takes mean, first or last, not '%.40s'", name);
+}

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "gunnel.h"
 
 enum { OPTION_LIST_MAX = 32 };
 
@@ -66,6 +67,8 @@ struct invocation {
 
 // False when the command should go no further: after --help, or on wrong usage.
 bool options_parse(invocation *call, const option *table, gnl_error *error);
+// The value of --pooling.
+bool options_parse_pooling(invocation *call, const char *name, gnl_pooling *pooling, gnl_error *error);
 
 // For `return MISUSE(call, error, "give -p or -f, not both");`.
 #define MISUSE(call, error, ...) ((call)->misused = true, FAIL(error, GNL_ERROR_ARGUMENT, __VA_ARGS__))

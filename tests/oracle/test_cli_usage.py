@@ -8,7 +8,7 @@ import pytest
 from scripted_model import REPLY, VOCABULARY
 from tokenizers import Tokenizer
 
-COMMANDS = ["run", "chat", "embed", "pull", "info", "devices", "tokenize", "template", "eval", "bench", "tune"]
+COMMANDS = "run chat serve embed pull info devices tokenize template eval bench tune".split()  # noqa: SIM905
 
 
 def test_version_and_overview(gunnel):
@@ -24,6 +24,8 @@ def test_every_option_is_in_the_manual(gunnel, command):
     assert text.startswith(f"Usage: gunnel {command} ")
     assert gunnel("help", command).stdout == text
     manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+    if command == "serve":
+        manual += (Path(__file__).parents[2] / "docs/server.md").read_text()
     options = set(re.findall(r"--[a-z-]+", text))
     assert "--device" in options
     assert options <= set(re.findall(r"--[a-z-]+", manual))

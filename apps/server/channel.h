@@ -1,0 +1,48 @@
+// The pipe between the front and its worker. Both run one program, so structs travel as they lie in memory.
+#pragma once
+
+#include "base/text.h"
+
+#include <uv.h>
+
+enum { CHANNEL_DESCRIPTOR = 3 }; // in the worker
+
+typedef enum task { TASK_CHAT, TASK_COMPLETE, TASK_EMBED, TASK_TOKENIZE } task;
+
+typedef enum frame_kind {
+    // To the worker.
+    FRAME_REQUEST, // `code` is a task, and the payload its body
+    FRAME_CANCEL,
+    // To the front, about a request.
+    FRAME_TAKEN,  // it has arrived, so it is to blame if the worker dies
+    FRAME_EVENTS, // a stream's next server-sent events
+    FRAME_USAGE,  // a completion_counts, even after a cancel
+    FRAME_END,    // `code` is the HTTP status, and the payload a JSON body; a stream that went well has none
+    // To the front, about the worker.
+    FRAME_READY,  // `code` is the number of places, and the payload the model as /v1/models lists it
+    FRAME_LOAD,   // a scheduler_info; one comes each second at least, while the engine's loop turns
+    FRAME_FAILED, // a gnl_error
+} frame_kind;
+
+typedef struct frame {
+    frame_kind kind;
+    uint32_t code;
+    uint64_t id; // of the request
+    span payload;
+} frame;
+
+void frame_append(text *frames, frame next);
+
+typedef struct channel {
+    uv_pipe_t pipe;
+    void (*on_frame)(void *user, const frame *next);
+    void (*on_broken)(void *user); // the other side has left, or memory ran out; may be called again
+    void *user;
+    text received;
+    char block[1 << 16];
+} channel;
+
+// Call it once the pipe is open. When that has closed, free `received`.
+void channel_listen(channel *self);
+// Takes the frames and leaves `frames` empty. Never blocks.
+void channel_send(channel *self, text *frames);

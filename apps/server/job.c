@@ -1,0 +1,115 @@
+#define _DEFAULT_SOURCE
+#include "server/job.h"
+
+#include "native/platform.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+void job_line_add(job_line *line, job *item) {
+    item->next = NULL;
+    *(line->first ? &line->last->next : &line->first) = item;
+    line->last = item;
+}
+
+job *job_line_take(job_line *line) {
+    job *item = line->first;
+    if (item)
+        line->first = item->next;
+    return item;
+}
+
+static bool read_completion(job *self, const served_model *served) {
+    if (!served->completer)
+        return REFUSE(&self->error, "model", GNL_ERROR_UNSUPPORTED,
+                      "this model has no output layer, so it cannot write text; use it with /v1/embeddings");
+    const completion_desc desc = {
+        .chat = self->task == TASK_CHAT,
+        .request_json = text_string(&self->body),
+        .model_name = served->desc.model_name,
+        .chat_template = served->desc.chat_template,
+        .random = platform_random(),
+        .created = (int64_t)time(NULL),
+        .seconds = self->arrived,
+    };
+    self->completion = completion_create(served->completer, &desc, &self->error);
+    return self->completion != NULL;
+}
+
+static bool read_embeddings(job *self, const served_model *served) {
+    if (!embeddings_request_read(&self->embeddings, served->model, text_string(&self->body), &self->error))
+        return false;
+    self->vectors = calloc(self->embeddings.count + 1, served->model->info.width * sizeof *self->vectors);
+    return self->vectors || FAIL_MEMORY(&self->error.cause);
+}
+
+static bool tokenize(job *self, const served_model *served, json_t *body) {
+    const char *content = NULL;
+    size_t length = 0;
+    int add_special = 0, parse_special = 0;
+    json_error_t problem;
+    if (json_unpack_ex(body, &problem, JSON_STRICT, "{ss% s?b s?b}", "content", &content, &length, "add_special",
+                       &add_special, "parse_special", &parse_special) != 0)
+        return REFUSE(&self->error, "content", GNL_ERROR_ARGUMENT,
+                      "send a JSON object with the string 'content', and at most 'add_special' and 'parse_special'");
+    unsigned flags = (add_special ? 0 : GNL_TOKENIZE_NO_BOS) | (parse_special ? GNL_TOKENIZE_CONTROL : 0);
+    gnl_tokens tokens = {0};
+    if (!gnl_tokenize(served->model->tokenizer, content, length, flags, &tokens, &self->error.cause))
+        return false;
+    json_t *ids = json_array();
+    for (size_t i = 0; i < tokens.count; i++)
+        json_array_append_new(ids, json_integer(tokens.ids[i]));
+    gnl_free(tokens.ids);
+    bool whole = json_array_size(ids) == tokens.count;
+    self->reply = json_pack("{so}", "tokens", ids);
+    return (self->reply && whole) || FAIL_MEMORY(&self->error.cause);
+}
+
+bool job_read(job *self, const served_model *served) {
+    bool goes_on = false;
+    if (self->task == TASK_TOKENIZE) {
+        json_t *body = json_loads(text_string(&self->body), JSON_ALLOW_NUL, NULL);
+        tokenize(self, served, body);
+        json_decref(body);
+    } else {
+        goes_on = self->task == TASK_EMBED ? read_embeddings(self, served) : read_completion(self, served);
+    }
+    text_free(&self->body);
+    return goes_on;
+}
+
+void job_write(job *self, const served_model *served) {
+    if (self->task == TASK_EMBED && self->error.cause.status == GNL_OK && self->embedded == self->embeddings.count) {
+        self->counts.prompt_tokens = self->embeddings.tokens;
+        self->reply =
+            embeddings_reply(&self->embeddings, self->vectors, served->model->info.width, served->desc.model_name);
+        if (!self->reply)
+            (void)FAIL_MEMORY(&self->error.cause);
+    }
+    text body = {0};
+    unsigned status = 200;
+    if (self->error.cause.status != GNL_OK) {
+        status = api_error_status(&self->error);
+        json_decref(self->reply);
+        self->reply = api_error_json(&self->error, status);
+    }
+    if (self->reply || status != 200)
+        json_append(&body, self->reply);
+    json_decref(self->reply);
+    self->reply = NULL;
+    frame_append(&self->frames, (frame){FRAME_USAGE, 0, self->id, {(const char *)&self->counts, sizeof self->counts}});
+    frame_append(&self->frames, (frame){FRAME_END, status, self->id, {body.data, body.length}});
+    self->frames.failed |= body.failed;
+    text_free(&body);
+}
+
+void job_free(job *self) {
+    text_free(&self->body);
+    if (self->completion)
+        completion_free(self->completion);
+    embeddings_request_free(&self->embeddings);
+    free(self->vectors);
+    json_decref(self->reply);
+    text_free(&self->frames);
+    free(self);
+}

@@ -1,0 +1,291 @@
+#define _DEFAULT_SOURCE
+#include "server/relay.h"
+
+#include "base/array.h"
+#include "base/numbers.h"
+
+#include <stdlib.h>
+
+enum {
+    UNREAD_MIB = 16,  // of a stream, before its client counts as gone
+    MOST_SENDINGS = 2 // in case it is the request itself that kills a worker before that can acknowledge it
+};
+
+bool relay_open(relay *self, uv_async_t *wake, uint32_t queue) {
+    *self = (relay){.wake = wake, .queue = queue, .places = 1};
+    return uv_mutex_init(&self->lock) == 0;
+}
+
+void relay_close(relay *self) {
+    uv_mutex_destroy(&self->lock);
+    text_free(&self->model);
+    text_free(&self->cancels);
+    free((void *)self->tickets);
+}
+
+void error_body(text *to, const api_error *error, unsigned status) {
+    json_t *body = api_error_json(error, status);
+    json_append(to, body);
+    json_decref(body);
+}
+
+// ---- Under the lock ----
+
+static void give_up_place(relay *self, ticket *request) {
+    size_t at = 0;
+    while (self->tickets[at] != request)
+        at++;
+    memmove((void *)(self->tickets + at), (void *)(self->tickets + at + 1),
+            (--self->ticket_count - at) * sizeof *self->tickets);
+    request->stage = TICKET_ENDED;
+}
+
+// A stream's status has gone out already, so its error is its last event, as in OpenAI's streams.
+static void end(relay *self, ticket *request, unsigned status, span body) {
+    if (request->streams && status == 200)
+        body = span_of("[DONE]");
+    text_add(&request->output, request->streams ? "data: " : "");
+    text_append(&request->output, body.data, body.length);
+    text_add(&request->output, request->streams ? "\n\n" : "");
+    request->status = status;
+    give_up_place(self, request);
+    uv_cond_signal(&request->changed);
+}
+
+static void cancel(relay *self, const ticket *request) {
+    if (request->stage == TICKET_SENT || request->stage == TICKET_TAKEN)
+        frame_append(&self->cancels, (frame){.kind = FRAME_CANCEL, .id = request->id});
+    uv_async_send(self->wake);
+}
+
+static void fail(relay *self, ticket *request, const api_error *error) {
+    text body = {0};
+    error_body(&body, error, 503);
+    end(self, request, 503, span_of(text_string(&body)));
+    text_free(&body);
+}
+
+static bool is_available(const relay *self, api_error *error) {
+    if (self->state != ENGINE_FAILING)
+        return true;
+    error->cause = self->trouble;
+    return api_error_blame(error, NULL, self->draining ? "shutting_down" : "engine_unavailable");
+}
+
+// ---- For connections ----
+
+static unsigned find_place(relay *self, ticket *request, api_error *error) {
+    if (self->draining) {
+        error_set(&error->cause, GNL_ERROR_CANCELLED, "the server is shutting down; try again later");
+        api_error_blame(error, NULL, "shutting_down");
+        return 503;
+    }
+    if (!is_available(self, error))
+        return 503;
+    if (self->ticket_count >= (size_t)self->places + self->queue) {
+        error_set(&error->cause, GNL_ERROR_LIMIT,
+                  "the server is busy, and %u requests wait already; try again later, or raise --queue", self->queue);
+        api_error_blame(error, NULL, "queue_full");
+        return 429;
+    }
+    if (!ARRAY_RESERVE(self->tickets, self->ticket_capacity, self->ticket_count + 1) ||
+        uv_cond_init(&request->changed) != 0) {
+        (void)FAIL_MEMORY(&error->cause);
+        return 503;
+    }
+    self->tickets[self->ticket_count++] = request;
+    self->open_tickets++;
+    request->id = ++self->last_id;
+    request->stage = TICKET_RECEIVING;
+    return 0;
+}
+
+unsigned relay_admit(relay *self, ticket *request, task kind, api_error *error) {
+    request->task = kind;
+    uv_mutex_lock(&self->lock);
+    unsigned refusal = find_place(self, request, error);
+    uv_mutex_unlock(&self->lock);
+    return refusal;
+}
+
+void relay_submit(relay *self, ticket *request) {
+    uv_mutex_lock(&self->lock);
+    if (request->stage == TICKET_RECEIVING)
+        request->stage = TICKET_WAITING;
+    uv_mutex_unlock(&self->lock);
+    uv_async_send(self->wake);
+}
+
+void relay_await(relay *self, ticket *request, double seconds, delivery *next) {
+    text spare = next->bytes;
+    text_truncate(&spare, 0);
+    uv_mutex_lock(&self->lock);
+    if (request->stage != TICKET_ENDED && request->output.length == 0)
+        (void)uv_cond_timedwait(&request->changed, &self->lock, (uint64_t)(seconds * 1e9));
+    *next = (delivery){request->output, request->streams, request->stage == TICKET_ENDED, request->status};
+    request->output = spare;
+    uv_mutex_unlock(&self->lock);
+}
+
+void relay_release(relay *self, ticket *request) {
+    uv_mutex_lock(&self->lock);
+    bool was_admitted = request->stage != TICKET_NONE;
+    if (was_admitted && (request->stage != TICKET_ENDED || self->draining))
+        cancel(self, request);
+    if (was_admitted && request->stage != TICKET_ENDED)
+        give_up_place(self, request);
+    self->open_tickets -= was_admitted;
+    uv_mutex_unlock(&self->lock);
+    if (was_admitted)
+        uv_cond_destroy(&request->changed);
+    text_free(&request->body);
+    text_free(&request->output);
+    *request = (ticket){0};
+}
+
+void relay_count_request(relay *self, const char *route, unsigned status) {
+    uv_mutex_lock(&self->lock);
+    metrics_count_request(&self->metrics, route, status);
+    uv_mutex_unlock(&self->lock);
+}
+
+void relay_write_metrics(relay *self, text *out) {
+    uv_mutex_lock(&self->lock);
+    metrics_write(&self->metrics, self->state == ENGINE_READY, self->ticket_count, out);
+    uv_mutex_unlock(&self->lock);
+}
+
+bool relay_write_health(relay *self, bool with_cause, text *out) {
+    static const char *const names[] = {
+        [ENGINE_LOADING] = "loading",
+        [ENGINE_READY] = "ok",
+        [ENGINE_RESTARTING] = "restarting",
+        [ENGINE_FAILING] = "failing",
+    };
+    uv_mutex_lock(&self->lock);
+    bool is_well = self->state == ENGINE_READY && !self->draining;
+    json_t *health = json_pack("{ss ss*}", "status", self->draining ? "draining" : names[self->state], "cause",
+                               with_cause && self->state == ENGINE_FAILING ? self->trouble.message : NULL);
+    uv_mutex_unlock(&self->lock);
+    json_append(out, health);
+    json_decref(health);
+    return is_well;
+}
+
+json_t *relay_model(relay *self) {
+    uv_mutex_lock(&self->lock);
+    json_t *model = json_loads(text_string(&self->model), 0, NULL);
+    uv_mutex_unlock(&self->lock);
+    return model;
+}
+
+// ---- For the supervisor ----
+
+void relay_take_outgoing(relay *self, text *frames) {
+    uv_mutex_lock(&self->lock);
+    *frames = self->cancels;
+    self->cancels = (text){0};
+    for (size_t i = 0; self->state == ENGINE_READY && i < self->ticket_count; i++) {
+        ticket *request = self->tickets[i];
+        if (request->stage != TICKET_WAITING)
+            continue;
+        request->stage = TICKET_SENT;
+        request->sendings++;
+        span body = {request->body.data, request->body.length};
+        frame_append(frames, (frame){FRAME_REQUEST, request->task, request->id, body});
+    }
+    uv_mutex_unlock(&self->lock);
+}
+
+static void add_events(relay *self, ticket *request, span events) {
+    request->streams = true;
+    if (request->output.length > UNREAD_MIB * MIB) {
+        api_error error = {.code = "slow_client"};
+        error_set(&error.cause, GNL_ERROR_LIMIT, "%d MiB of this stream went unread; read it as it comes", UNREAD_MIB);
+        cancel(self, request);
+        fail(self, request, &error);
+        return;
+    }
+    text_append(&request->output, events.data, events.length);
+    uv_cond_signal(&request->changed);
+}
+
+static void receive_for_ticket(relay *self, const frame *next) {
+    size_t at = 0;
+    while (at < self->ticket_count && self->tickets[at]->id != next->id)
+        at++;
+    if (at == self->ticket_count)
+        return; // its client has left
+    ticket *request = self->tickets[at];
+    if (next->kind == FRAME_TAKEN) {
+        request->stage = TICKET_TAKEN;
+        text_free(&request->body);
+    } else if (next->kind == FRAME_EVENTS) {
+        add_events(self, request, next->payload);
+    } else {
+        end(self, request, next->code, next->payload);
+    }
+}
+
+void relay_receive(relay *self, const frame *next) {
+    completion_counts usage;
+    scheduler_info load;
+    uv_mutex_lock(&self->lock);
+    if (next->kind == FRAME_USAGE) {
+        metrics_count_usage(&self->metrics, memcpy(&usage, next->payload.data, sizeof usage));
+    } else if (next->kind == FRAME_LOAD) {
+        metrics_set_load(&self->metrics, memcpy(&load, next->payload.data, sizeof load));
+    } else if (next->kind == FRAME_READY) {
+        self->state = ENGINE_READY;
+        self->places = next->code;
+        text_truncate(&self->model, 0);
+        text_append(&self->model, next->payload.data, next->payload.length);
+        uv_async_send(self->wake);
+    } else {
+        receive_for_ticket(self, next);
+    }
+    uv_mutex_unlock(&self->lock);
+}
+
+void relay_lose_worker(relay *self, const gnl_error *cause) {
+    api_error error = {.code = "engine_restarted"};
+    error_set(&error.cause, GNL_ERROR_DEVICE, "the engine failed and is starting again, so repeat the request: %s",
+              cause->message);
+    uv_mutex_lock(&self->lock);
+    if (self->state == ENGINE_READY)
+        self->state = ENGINE_RESTARTING;
+    metrics_set_load(&self->metrics, &(scheduler_info){0});
+    for (size_t i = self->ticket_count; i-- > 0;) {
+        ticket *request = self->tickets[i];
+        if (request->stage == TICKET_SENT && request->sendings < MOST_SENDINGS)
+            request->stage = TICKET_WAITING;
+        else if (request->stage >= TICKET_SENT)
+            fail(self, request, &error);
+    }
+    uv_mutex_unlock(&self->lock);
+}
+
+void relay_count_restart(relay *self) {
+    uv_mutex_lock(&self->lock);
+    self->metrics.restarts++;
+    uv_mutex_unlock(&self->lock);
+}
+
+void relay_give_up(relay *self, const gnl_error *cause) {
+    api_error error = {0};
+    uv_mutex_lock(&self->lock);
+    self->state = ENGINE_FAILING;
+    self->trouble = *cause;
+    is_available(self, &error);
+    while (self->ticket_count)
+        fail(self, self->tickets[self->ticket_count - 1], &error);
+    uv_mutex_unlock(&self->lock);
+}
+
+bool relay_drain(relay *self) {
+    uv_mutex_lock(&self->lock);
+    self->draining = true;
+    bool drained = self->open_tickets == 0;
+    uv_mutex_unlock(&self->lock);
+    return drained;
+}

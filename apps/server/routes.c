@@ -1,0 +1,91 @@
+#define _DEFAULT_SOURCE
+#include "server/routes.h"
+
+#include "base/numbers.h"
+#include "formats/file_names.h"
+#include "server/page.h"
+
+// Clients are set up both with and without the version in their base address.
+static const char *without_version(const char *path) {
+    return strncmp(path, "/v1/", 4) == 0 ? path + 3 : path;
+}
+
+static enum MHD_Result answer_health(exchange *request, const char *path) {
+    (void)path;
+    text body = {0};
+    bool is_well = relay_write_health(request->server->relay, request->has_key, &body);
+    return exchange_respond_text(request, is_well ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, "application/json",
+                                 &body);
+}
+
+static enum MHD_Result answer_metrics(exchange *request, const char *path) {
+    (void)path;
+    text body = {0};
+    relay_write_metrics(request->server->relay, &body);
+    return exchange_respond_text(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", &body);
+}
+
+static enum MHD_Result answer_models(exchange *request, const char *path) {
+    const char *wanted = without_version(path) + strlen("/models");
+    api_error error = {0};
+    json_t *reply = relay_model(request->server->relay);
+    if (!reply) {
+        error_set(&error.cause, GNL_ERROR_DEVICE, "the model is loading; try again in a moment");
+        api_error_blame(&error, NULL, "loading");
+        return exchange_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, &error);
+    }
+    if (strlen(wanted) <= 1) {
+        reply = json_pack("{ss s[o]}", "object", "list", "data", reply);
+    } else if (strcmp(wanted + 1, json_string_value(json_object_get(reply, "id"))) != 0) {
+        json_decref(reply);
+        error_set(&error.cause, GNL_ERROR_ARGUMENT, "this server has no model of that name; /v1/models lists its own");
+        api_error_blame(&error, "model", "model_not_found");
+        return exchange_refuse(request, MHD_HTTP_NOT_FOUND, &error);
+    }
+    text body = {0};
+    json_append(&body, reply);
+    json_decref(reply);
+    return exchange_respond_text(request, MHD_HTTP_OK, "application/json", &body);
+}
+
+static const page_file *find_page_file(const char *path) {
+    const char *name = strcmp(path, "/") == 0 ? "/index.html" : path;
+    for (const page_file *file = page_files; file->name; file++)
+        if (name[0] == '/' && strcmp(name + 1, file->name) == 0)
+            return file;
+    return NULL;
+}
+
+static enum MHD_Result answer_page(exchange *request, const char *path) {
+    static const char *const types[][2] = {
+        {".html", "text/html; charset=utf-8"}, {".js", "text/javascript; charset=utf-8"},
+        {".css", "text/css; charset=utf-8"},   {".svg", "image/svg+xml"},
+        {"", "text/plain; charset=utf-8"},
+    };
+    const page_file *file = find_page_file(path);
+    size_t type = 0;
+    while (type + 1 < COUNT_OF(types) && !name_ends_with(file->name, types[type][0]))
+        type++;
+    return exchange_respond(request, MHD_HTTP_OK, types[type][1],
+                            MHD_create_response_from_buffer_static(file->length, file->bytes));
+}
+
+static const route routes[] = {
+    {"/v1/chat/completions", .task = TASK_CHAT},   {"/v1/completions", .task = TASK_COMPLETE},
+    {"/v1/embeddings", .task = TASK_EMBED},        {"/tokenize", .task = TASK_TOKENIZE},
+    {"/v1/models", .answer = answer_models},       {"/metrics", .answer = answer_metrics},
+    {"/health", answer_health, .is_public = true},
+};
+
+// It holds nothing secret, and has to load before it can ask for the key.
+static const route page = {"/", answer_page, .is_public = true};
+
+const route *route_find(const char *path) {
+    const char *wanted = without_version(path);
+    if (strncmp(wanted, "/models/", strlen("/models/")) == 0)
+        wanted = "/models";
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (strcmp(wanted, without_version(routes[i].path)) == 0)
+            return &routes[i];
+    return find_page_file(path) ? &page : NULL;
+}

@@ -1,0 +1,199 @@
+#define _DEFAULT_SOURCE
+#include "server/supervisor.h"
+
+#include "base/numbers.h"
+
+#include <signal.h>
+
+enum {
+    PATIENT_STARTS = 3, // requests wait through so many failed starts
+    FIRST_PAUSE_MILLISECONDS = 250,
+    LONGEST_PAUSE_MILLISECONDS = 30000,
+    LOADING_STALLS = 10, // loading may take so many times the stall limit
+    EXIT_SECONDS = 5,    // for a worker that was let go
+};
+
+static void start_worker(uv_timer_t *pause);
+
+static void note_cause(supervisor *self, const char *format, long long number) {
+    if (self->cause.status == GNL_OK)
+        error_set(&self->cause, GNL_ERROR_DEVICE, format, number);
+}
+
+static void end_supervision(supervisor *self) {
+    self->stopping = true;
+    uv_close((uv_handle_t *)&self->clock, NULL);
+    uv_close((uv_handle_t *)&self->pause, NULL);
+    self->on_ended(self->user);
+}
+
+static void report_failing(supervisor *self) {
+    gnl_error trouble;
+    error_set(&trouble, GNL_ERROR_DEVICE, "the engine cannot start again yet: %s", self->cause.message);
+    relay_give_up(self->relay, &trouble);
+}
+
+// The next worker starts only now, when the last one has given the GPU's memory back.
+static void on_handle_closed(supervisor *self) {
+    if (--self->open_handles > 0)
+        return;
+    text_free(&self->channel.received);
+    if (!self->has_served && !self->stopping)
+        self->failure = self->cause;
+    if (!self->has_served || self->stopping) {
+        end_supervision(self);
+        return;
+    }
+    self->failed_starts = self->ready ? 0 : self->failed_starts + 1;
+    if (self->failed_starts >= PATIENT_STARTS)
+        report_failing(self);
+    unsigned pause = self->failed_starts ? FIRST_PAUSE_MILLISECONDS << MIN(self->failed_starts - 1, 8) : 0;
+    log_write(&self->desc->log, GNL_LOG_WARNING, "%s; starting a new worker", self->cause.message);
+    uv_timer_start(&self->pause, start_worker, MIN(pause, LONGEST_PAUSE_MILLISECONDS), 0);
+}
+
+static void on_process_closed(uv_handle_t *process) {
+    on_handle_closed(process->data);
+}
+
+static void on_pipe_closed(uv_handle_t *pipe) {
+    const channel *closed = pipe->data;
+    on_handle_closed(closed->user);
+}
+
+static void let_go(void *user) {
+    supervisor *self = user;
+    if (self->lost)
+        return;
+    self->lost = true;
+    self->silent_seconds = 0;
+    const gnl_error unknown = {GNL_ERROR_DEVICE, "its process ended"};
+    relay_lose_worker(self->relay, self->cause.status == GNL_OK ? &unknown : &self->cause);
+    uv_close((uv_handle_t *)&self->channel.pipe, on_pipe_closed);
+}
+
+static void kill_worker(supervisor *self) {
+    if (self->running)
+        uv_process_kill(&self->process, SIGKILL);
+    let_go(self);
+}
+
+// Its last frames may still be in the pipe, which is read to its end.
+static void on_exit_of_worker(uv_process_t *process, int64_t status, int signal_number) {
+    supervisor *self = process->data;
+    self->running = false;
+    self->silent_seconds = 0;
+    if (signal_number)
+        note_cause(self, "the worker was ended by signal %lld", signal_number);
+    else
+        note_cause(self, "the worker exited with status %lld", status);
+    uv_close((uv_handle_t *)process, on_process_closed);
+}
+
+static void on_frame(void *user, const frame *next) {
+    supervisor *self = user;
+    self->silent_seconds = 0;
+    if (next->kind == FRAME_FAILED) {
+        memcpy(&self->cause, next->payload.data, sizeof self->cause);
+        kill_worker(self);
+        return;
+    }
+    relay_receive(self->relay, next);
+    if (next->kind != FRAME_READY)
+        return;
+    if (self->has_served)
+        log_write(&self->desc->log, GNL_LOG_INFO, "the new worker is ready");
+    else
+        self->on_first_ready(self->user);
+    self->ready = self->has_served = true;
+}
+
+// Ticks are counted, and the clock is not read, so that a machine that slept or a stopped server loses no worker.
+static void on_second(uv_timer_t *clock) {
+    supervisor *self = clock->data;
+    if (self->open_handles == 0)
+        return;
+    unsigned silence = ++self->silent_seconds, limit = self->desc->stall_seconds;
+    if (self->lost || !self->running) {
+        if (silence >= (self->ready ? EXIT_SECONDS : 1))
+            kill_worker(self);
+        // A process that hangs in its driver may outlast even SIGKILL.
+        if (self->stopping && silence == 2 * EXIT_SECONDS && self->running) {
+            self->running = false;
+            uv_close((uv_handle_t *)&self->process, on_process_closed);
+        } else if (silence == limit + EXIT_SECONDS) {
+            report_failing(self);
+        }
+    } else if (self->ready ? silence > limit : self->has_served && silence > limit * LOADING_STALLS) {
+        note_cause(self, "the worker showed no sign of life for %lld s", silence - 1);
+        kill_worker(self);
+    }
+}
+
+static void start_worker(uv_timer_t *pause) {
+    supervisor *self = pause->data;
+    if (self->has_served)
+        relay_count_restart(self->relay);
+    self->channel = (channel){.on_frame = on_frame, .on_broken = let_go, .user = self};
+    uv_pipe_init(pause->loop, &self->channel.pipe, 0);
+    self->channel.pipe.data = &self->channel;
+    uv_stdio_container_t streams[CHANNEL_DESCRIPTOR + 1] = {
+        {UV_IGNORE, {0}},
+        {UV_INHERIT_FD, {.fd = 2}}, // stdout is for the front's own result
+        {UV_INHERIT_FD, {.fd = 2}},
+        {UV_CREATE_PIPE | UV_READABLE_PIPE | UV_WRITABLE_PIPE | UV_NONBLOCK_PIPE,
+         {.stream = (uv_stream_t *)&self->channel.pipe}},
+    };
+    const uv_process_options_t options = {
+        .exit_cb = on_exit_of_worker,
+        .file = self->program,
+        .args = self->desc->worker_arguments,
+        .stdio_count = COUNT_OF(streams),
+        .stdio = streams,
+    };
+    int refusal = uv_spawn(pause->loop, &self->process, &options);
+    self->process.data = self;
+    self->open_handles = 2;
+    self->running = refusal == 0;
+    self->ready = self->lost = false;
+    self->silent_seconds = 0;
+    self->cause = (gnl_error){0};
+    if (self->running) {
+        channel_listen(&self->channel);
+        return;
+    }
+    error_set(&self->cause, GNL_ERROR_IO, "cannot run %s as a worker: %s", self->program, uv_strerror(refusal));
+    uv_close((uv_handle_t *)&self->process, on_process_closed);
+    let_go(self);
+}
+
+void supervisor_start(supervisor *self, uv_loop_t *loop) {
+    size_t length = sizeof self->program;
+    if (uv_exepath(self->program, &length) != 0)
+        snprintf(self->program, sizeof self->program, "%s", self->desc->worker_arguments[0]);
+    uv_timer_init(loop, &self->clock);
+    uv_timer_init(loop, &self->pause);
+    self->clock.data = self->pause.data = self;
+    uv_timer_start(&self->clock, on_second, 1000, 1000);
+    start_worker(&self->pause);
+}
+
+void supervisor_forward(supervisor *self) {
+    text frames = {0};
+    relay_take_outgoing(self->relay, &frames);
+    if (self->ready && !self->lost)
+        channel_send(&self->channel, &frames);
+    text_free(&frames);
+}
+
+void supervisor_stop(supervisor *self) {
+    if (self->stopping)
+        return;
+    self->stopping = true;
+    if (self->open_handles == 0)
+        end_supervision(self);
+    else if (self->ready)
+        let_go(self);
+    else
+        kill_worker(self);
+}

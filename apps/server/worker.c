@@ -1,0 +1,313 @@
+// The worker's threads. The main one turns the engine's loop. A courier owns the channel and the jobs, and hands the
+// slow work on text to libuv's pool. They meet only in the mailbox, so a full pipe or a huge prompt stalls no reply.
+#define _DEFAULT_SOURCE
+#include "base/array.h"
+#include "native/platform.h"
+#include "native/wait.h"
+#include "server/batcher.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+
+enum { CLOSING_MILLISECONDS = 3000 }; // the time for a tidy exit, once the front has let go
+
+struct worker {
+    batcher engine; // other threads only read `engine.served`
+
+    // The courier's.
+    uv_thread_t courier;
+    uv_loop_t loop;
+    channel front;
+    uv_timer_t deadline;
+    job **jobs;
+    size_t job_count, job_capacity;
+    bool closing;
+
+    // The mailbox.
+    uv_mutex_t lock;
+    uv_cond_t wake_engine;
+    uv_async_t wake_courier;
+    job_line arrived, finished;
+    text frames;
+    bool engine_may_end, courier_may_end;
+};
+
+// ---- The courier ----
+
+static void release_engine_if_done(worker *self) {
+    uv_mutex_lock(&self->lock);
+    self->engine_may_end = self->closing && self->job_count == 0;
+    if (self->engine_may_end)
+        uv_cond_signal(&self->wake_engine);
+    uv_mutex_unlock(&self->lock);
+}
+
+static void send_reply(uv_work_t *work, int status) {
+    (void)status;
+    worker *self = work->loop->data;
+    job *item = work->data;
+    size_t at = 0;
+    while (self->jobs[at] != item)
+        at++;
+    self->jobs[at] = self->jobs[--self->job_count];
+    channel_send(&self->front, &item->frames);
+    job_free(item);
+    release_engine_if_done(self);
+}
+
+static void write_reply(uv_work_t *work) {
+    const worker *self = work->loop->data;
+    job_write(work->data, &self->engine.served);
+}
+
+// The end of a stream, or an error, is short, and should not wait in the pool behind long prompts.
+static void conclude(worker *self, job *item) {
+    item->reading = false;
+    if (item->reply || item->embedded) {
+        uv_queue_work(&self->loop, &item->work, write_reply, send_reply);
+    } else {
+        write_reply(&item->work);
+        send_reply(&item->work, 0);
+    }
+}
+
+static void read_request(uv_work_t *work) {
+    const worker *self = work->loop->data;
+    job *item = work->data;
+    item->needs_engine = job_read(item, &self->engine.served);
+}
+
+static void hand_to_engine(uv_work_t *work, int status) {
+    (void)status;
+    worker *self = work->loop->data;
+    job *item = work->data;
+    if (!item->needs_engine || item->cancelled) {
+        conclude(self, item);
+        return;
+    }
+    item->reading = false;
+    uv_mutex_lock(&self->lock);
+    job_line_add(&self->arrived, item);
+    uv_cond_signal(&self->wake_engine);
+    uv_mutex_unlock(&self->lock);
+}
+
+static void cancel(job *item) {
+    item->cancelled = true;
+    if (item->reading)
+        uv_cancel((uv_req_t *)&item->work);
+}
+
+static void exit_now(uv_timer_t *deadline) {
+    (void)deadline;
+    _Exit(EXIT_FAILURE);
+}
+
+static void on_broken(void *user) {
+    worker *self = user;
+    if (self->closing)
+        return;
+    self->closing = true;
+    uv_read_stop((uv_stream_t *)&self->front.pipe);
+    uv_timer_start(&self->deadline, exit_now, CLOSING_MILLISECONDS, 0);
+    for (size_t i = 0; i < self->job_count; i++)
+        cancel(self->jobs[i]);
+    release_engine_if_done(self);
+}
+
+static void take_request(worker *self, const frame *request) {
+    text receipt = {0};
+    frame_append(&receipt, (frame){.kind = FRAME_TAKEN, .id = request->id});
+    channel_send(&self->front, &receipt);
+    bool has_room = !self->closing && ARRAY_RESERVE(self->jobs, self->job_capacity, self->job_count + 1);
+    job *item = has_room ? calloc(1, sizeof *item) : NULL;
+    if (!item) {
+        on_broken(self);
+        return;
+    }
+    self->jobs[self->job_count++] = item;
+    item->id = request->id;
+    item->task = (task)request->code;
+    item->arrived = platform_seconds();
+    item->reading = true;
+    item->work.data = item;
+    text_append(&item->body, request->payload.data, request->payload.length);
+    uv_queue_work(&self->loop, &item->work, read_request, hand_to_engine);
+}
+
+static void on_frame(void *user, const frame *next) {
+    worker *self = user;
+    if (next->kind == FRAME_REQUEST)
+        take_request(self, next);
+    for (size_t i = 0; next->kind == FRAME_CANCEL && i < self->job_count; i++)
+        if (self->jobs[i]->id == next->id)
+            cancel(self->jobs[i]);
+}
+
+static void empty_mailbox(uv_async_t *wake) {
+    worker *self = wake->loop->data;
+    uv_mutex_lock(&self->lock);
+    text frames = self->frames;
+    job_line finished = self->finished;
+    bool ends = self->courier_may_end;
+    self->frames = (text){0};
+    self->finished = (job_line){0};
+    uv_mutex_unlock(&self->lock);
+    channel_send(&self->front, &frames);
+    for (job *item; (item = job_line_take(&finished));)
+        conclude(self, item);
+    if (ends) {
+        uv_close((uv_handle_t *)&self->front.pipe, NULL);
+        uv_close((uv_handle_t *)&self->deadline, NULL);
+        uv_close((uv_handle_t *)wake, NULL);
+    }
+}
+
+static void run_courier(void *user) {
+    worker *self = user;
+    channel_listen(&self->front);
+    uv_run(&self->loop, UV_RUN_DEFAULT);
+}
+
+// ---- The engine's thread ----
+
+static void post(worker *self) {
+    batcher *engine = &self->engine;
+    if (!engine->frames.length && !engine->frames.failed && !engine->finished.first)
+        return;
+    uv_mutex_lock(&self->lock);
+    text_append(&self->frames, text_string(&engine->frames), engine->frames.length);
+    self->frames.failed |= engine->frames.failed;
+    for (job *item; (item = job_line_take(&engine->finished));)
+        job_line_add(&self->finished, item);
+    uv_mutex_unlock(&self->lock);
+    text_truncate(&engine->frames, 0);
+    uv_async_send(&self->wake_courier);
+}
+
+// Sleeps while there is nothing to do, but no longer than the front expects. False when it is time to end.
+static bool take_arrivals(worker *self) {
+    bool idle = batcher_is_idle(&self->engine);
+    uv_mutex_lock(&self->lock);
+    if (idle && !self->arrived.first && !self->engine_may_end)
+        (void)uv_cond_timedwait(&self->wake_engine, &self->lock, 500 * UINT64_C(1000000));
+    job_line arrived = self->arrived;
+    self->arrived = (job_line){0};
+    bool goes_on = !self->engine_may_end;
+    uv_mutex_unlock(&self->lock);
+    for (job *item; (item = job_line_take(&arrived));)
+        batcher_add(&self->engine, item);
+    return goes_on;
+}
+
+typedef struct load_report {
+    scheduler_info load;
+    double sent;
+} load_report;
+
+static void report_load(batcher *engine, load_report *last) {
+    scheduler_info load = batcher_load(engine);
+    double now = platform_seconds();
+    if (load.running == last->load.running && load.waiting == last->load.waiting && now - last->sent < 0.4)
+        return;
+    *last = (load_report){load, now};
+    frame_append(&engine->frames, (frame){.kind = FRAME_LOAD, .payload = {(const char *)&load, sizeof load}});
+}
+
+static bool turn_engine(worker *self, gnl_error *error) {
+    batcher *engine = &self->engine;
+    const gnl_device *device = engine->served.model->device;
+    load_report report = {0};
+    for (double progress = platform_seconds(); take_arrivals(self);) {
+        uint32_t before = gpu_in_flight(device);
+        if (!batcher_collect(engine, error))
+            return false;
+        bool moved = before == 0 || gpu_in_flight(device) < before;
+        if (!batcher_feed(engine, error))
+            return false;
+        report_load(engine, &report);
+        post(self);
+        if (moved)
+            progress = platform_seconds();
+        else
+            wait_a_moment(device, progress);
+    }
+    return true;
+}
+
+bool worker_prepare(worker *self, gnl_model *model, const worker_desc *desc, gnl_error *error) {
+    return batcher_open(&self->engine, model, desc, error);
+}
+
+bool worker_serve(worker *self, gnl_error *error) {
+    batcher *engine = &self->engine;
+    json_t *listing = batcher_describe_model(engine);
+    if (!listing)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "the model's name is not UTF-8; give it another with --alias");
+    text described = {0};
+    json_append(&described, listing);
+    json_decref(listing);
+    load_report report = {0};
+    report_load(engine, &report);
+    frame_append(&engine->frames, (frame){FRAME_READY, report.load.parallel, 0, {described.data, described.length}});
+    engine->frames.failed |= described.failed;
+    text_free(&described);
+    post(self);
+    if (!turn_engine(self, error))
+        return false;
+    batcher_close(engine);
+    return true;
+}
+
+worker *worker_connect(gnl_error *error) {
+    // A terminal or a service manager signals both processes, and only the front knows when the last reply is out.
+    signal(SIGINT, SIG_IGN);
+    signal(SIGTERM, SIG_IGN);
+#ifdef __linux__
+    prctl(PR_SET_PDEATHSIG, SIGKILL); // ends even a process that is stopped
+#endif
+    json_object_seed(0);
+    worker *self = calloc(1, sizeof *self);
+    if (!self) {
+        (void)FAIL_MEMORY(error);
+        return NULL;
+    }
+    self->front = (channel){.on_frame = on_frame, .on_broken = on_broken, .user = self};
+    bool connected = uv_guess_handle(CHANNEL_DESCRIPTOR) == UV_NAMED_PIPE && uv_loop_init(&self->loop) == 0 &&
+                     uv_mutex_init(&self->lock) == 0 && uv_cond_init(&self->wake_engine) == 0 &&
+                     uv_timer_init(&self->loop, &self->deadline) == 0 &&
+                     uv_async_init(&self->loop, &self->wake_courier, empty_mailbox) == 0 &&
+                     uv_pipe_init(&self->loop, &self->front.pipe, 0) == 0 &&
+                     uv_pipe_open(&self->front.pipe, CHANNEL_DESCRIPTOR) == 0;
+    self->loop.data = self;
+    if (connected && uv_thread_create(&self->courier, run_courier, self) == 0)
+        return self;
+    free(self);
+    error_set(error, GNL_ERROR_IO, "a worker has no channel to its server; only `gunnel serve` itself starts one");
+    return NULL;
+}
+
+void worker_give_up(worker *self, const gnl_error *cause) {
+    frame_append(&self->engine.frames, (frame){.kind = FRAME_FAILED, .payload = {(const char *)cause, sizeof *cause}});
+    post(self);
+    uv_thread_join(&self->courier);
+    _Exit(EXIT_FAILURE);
+}
+
+void worker_disconnect(worker *self) {
+    uv_mutex_lock(&self->lock);
+    self->courier_may_end = true;
+    uv_async_send(&self->wake_courier);
+    uv_mutex_unlock(&self->lock);
+    uv_thread_join(&self->courier);
+    uv_loop_close(&self->loop);
+    uv_cond_destroy(&self->wake_engine);
+    uv_mutex_destroy(&self->lock);
+    text_free(&self->front.received);
+    free((void *)self->jobs);
+    free(self);
+}

@@ -1,0 +1,29 @@
+# Writes page.c: the chat page that `gunnel serve` offers, so that the program needs no files beside it.
+option(GUNNEL_PAGE "Build the chat page into the program; needs Node and npm" ON)
+set(page ${PROJECT_SOURCE_DIR}/web/page)
+set(embed_page ${CMAKE_COMMAND} -DOUTPUT=page.c)
+set(embed_script ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake)
+
+find_program(NODE node)
+find_program(NPM NAMES npm.cmd npm)
+if(GUNNEL_PAGE AND NOT (NODE AND NPM))
+  message(WARNING "Without Node and npm, `gunnel serve` has no chat page. -DGUNNEL_PAGE=OFF silences this.")
+endif()
+
+if(NOT (GUNNEL_PAGE AND NODE AND NPM))
+  add_custom_command(OUTPUT page.c DEPENDS ${embed_script}
+    COMMAND ${embed_page} -DROOT=${page}/absent -P ${embed_script})
+  return()
+endif()
+
+# The same install, and the same mark of it, as in web/page/page.mk.
+add_custom_command(OUTPUT ${page}/node_modules/.ready DEPENDS ${page}/package.json WORKING_DIRECTORY ${page} VERBATIM
+  COMMAND ${NPM} install --no-audit --no-fund --ignore-scripts --loglevel=error
+  COMMAND ${CMAKE_COMMAND} -E touch node_modules/.ready
+  COMMENT "Installing the chat page's libraries with npm (-DGUNNEL_PAGE=OFF builds without the page)")
+
+file(GLOB page_sources CONFIGURE_DEPENDS ${page}/src/*.ts ${page}/styles/*.css)
+add_custom_command(OUTPUT page.c VERBATIM
+  DEPENDS ${page_sources} ${page}/index.html ${page}/icon.svg ${page}/build.js ${page}/node_modules/.ready ${embed_script}
+  COMMAND ${NODE} ${page}/build.js --server page
+  COMMAND ${embed_page} -DROOT=${CMAKE_CURRENT_BINARY_DIR}/page -P ${embed_script})
