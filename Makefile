@@ -12,6 +12,7 @@ env := $(abspath $(GUNNEL_ENV))
 test_env := $(abspath $(GUNNEL_TEST_ENV))
 env_ready := $(if $(filter .env,$(GUNNEL_ENV)),.env/ready)
 test_env_ready := $(if $(filter .env-test,$(GUNNEL_TEST_ENV)),.env-test/ready)
+clients_ready := tests/clients/node_modules/.ready
 dawn_ready := tests/dawn/node_modules/.package-lock.json
 conda := $(firstword $(shell command -v micromamba || command -v mamba || command -v conda) \
                      $(MAMBA_EXE) $(CONDA_EXE))
@@ -21,7 +22,7 @@ python := $(tools) "$(test_env)/bin/python"
 ctest := $(tools) ctest --output-on-failure --no-tests=error --parallel $(jobs) --test-dir
 c_files = $(shell find include src apps examples tests -name '*.[ch]')
 
-.PHONY: build run test test-full test-sanitize lint format install clean help
+.PHONY: build run test test-full test-sanitize test-soak lint format install clean help
 .NOTPARALLEL:
 
 build: $(env_ready) ## build build/gunnel
@@ -30,18 +31,22 @@ build: $(env_ready) ## build build/gunnel
 run: build ## answer PROMPT with MODEL
 	@build/gunnel run "$(MODEL)" -p "$$PROMPT"
 
-test: build $(test_env_ready) $(dawn_ready) ## run the C tests, and the tests against other implementations
+test: build $(test_env_ready) $(dawn_ready) $(clients_ready) ## run the C tests, and the tests against other implementations
 	@$(ctest) build
-	@$(python) -m pytest -m "not slow"
+	@$(python) -m pytest -m "not slow and not soak"
 
-test-full: build $(test_env_ready) $(dawn_ready) ## the same, with the tests that take minutes without a GPU
+test-full: build $(test_env_ready) $(dawn_ready) $(clients_ready) ## the same, with the tests that take minutes without a GPU
 	@GUNNEL_FULL_TESTS=1 $(ctest) build
 	@$(python) -m pytest
 
 test-sanitize: $(env_ready) $(test_env_ready) ## run the C and command-line tests under ASan and UBSan
 	@$(call cmake_build,build-sanitize,-DGUNNEL_SANITIZE=ON)
 	@$(ctest) build-sanitize
-	@GUNNEL=build-sanitize/gunnel $(python) -m pytest -m "not slow" tests/oracle/test_cli_*.py
+	@GUNNEL=build-sanitize/gunnel $(python) -m pytest -m "not slow" tests/oracle/test_cli_*.py \
+	    tests/oracle/test_server_guards.py tests/oracle/test_server_worker.py
+
+test-soak: build $(test_env_ready) ## send the server 2,000 mixed requests, and watch its memory
+	@$(python) -m pytest -m soak tests/oracle/test_server_soak.py
 
 lint: build $(test_env_ready) ## run clang-format, clang-tidy, ruff and mypy
 	@$(tools) clang-format --dry-run --Werror $(c_files)
@@ -59,7 +64,7 @@ install: build ## install under PREFIX (default: ~/.local)
 	@$(tools) cmake --install build --prefix "$(PREFIX)"
 
 clean: ## remove what was built; the environments stay
-	rm -rf build build-sanitize build-web web/dist web/page/dist
+	rm -rf build build-sanitize build-web build-windows web/dist web/page/dist
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F'|' '{ printf "make %-15s%s\n", $$1, $$2 }'
@@ -76,6 +81,10 @@ include web/page/page.mk
 
 $(dawn_ready): tests/dawn/package-lock.json | $(test_env_ready)
 	@$(tools) npm ci --silent --ignore-scripts --prefix tests/dawn
+
+$(clients_ready): tests/clients/package.json | $(test_env_ready)
+	@cd tests/clients && $(tools) npm install --no-audit --no-fund --ignore-scripts --loglevel=error
+	@touch $@
 
 define create_environment
 	test -n "$(conda)" || { \

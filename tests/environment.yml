@@ -5,7 +5,7 @@ channels:
 dependencies:
   - clang-tools=22
   - llama.cpp>=9222=cpu*
-  - nodejs>=20
+  - nodejs>=22
   - pip
   - python=3.12
   - pytorch-cpu
@@ -15,6 +15,7 @@ dependencies:
       - jsonschema[format-nongpl]
       - mypy>=2.5,<3
       - openai
+      - prometheus-client
       - pydantic
       - pytest
       - ruff>=0.17,<0.18

@@ -18,8 +18,13 @@ ESCAPES = "X\x1b[J\u009b\x07Y"
 SCRIPTS = (f"\n{REPLY}<|end|>", f"?{ESCAPES}<|end|>", "01234567890")
 
 
-def write_tokenizer(folder, add_bos=False, added=(), control=(), end=CONTROL[1]):
-    spellings = [*CONTROL, *sorted(pre_tokenizers.ByteLevel.alphabet()), "th", "the"]
+def byte_spelling(word):
+    return pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False).pre_tokenize_str(word)[0][0]
+
+
+def write_tokenizer(folder, add_bos=False, added=(), control=(), end=CONTROL[1], words=()):
+    """No merge leads to `words`, so only a model writes them."""
+    spellings = [*CONTROL, *sorted(pre_tokenizers.ByteLevel.alphabet()), "th", "the", *map(byte_spelling, words)]
     vocabulary = {spelling: index for index, spelling in enumerate(spellings)}
     tokenizer = Tokenizer(models.BPE(vocabulary, [("t", "h"), ("th", "e")]))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -34,17 +39,22 @@ def write_tokenizer(folder, add_bos=False, added=(), control=(), end=CONTROL[1])
     return tokenizer
 
 
-def write_scripted_model(folder, scripts=SCRIPTS, added=(), control=(), end=CONTROL[1]):
+def write_scripted_model(folder, scripts=SCRIPTS, **tokens):
     """Each token decides the next, since the embedding is one-hot and the layer adds nothing.
 
     A newline, which ends every chat prompt, leads to REPLY and the end token, and "?" leads to ESCAPES. Digits count
-    on for ever. After "~", and after any token with no script, all tokens are equally likely.
+    on for ever. After "~", and after any token with no script, all tokens are equally likely. A script is a text, or a
+    list of single tokens.
     """
-    tokenizer = write_tokenizer(folder, added=added, control=control, end=end)
+    tokenizer = write_tokenizer(folder, **tokens)
     vocabulary, width = tokenizer.get_vocab_size(), 288
     successor = np.zeros((vocabulary, width), np.float32)
     for script in scripts:
-        for token, following in pairwise(tokenizer.encode(script).ids):
+        listed = isinstance(script, list)
+        ids = (
+            [tokenizer.token_to_id(byte_spelling(word)) for word in script] if listed else tokenizer.encode(script).ids
+        )
+        for token, following in pairwise(ids):
             assert not successor[:, token].any()
             successor[following, token] = 10
     shapes = {
@@ -77,7 +87,7 @@ def write_scripted_model(folder, scripts=SCRIPTS, added=(), control=(), end=CONT
         "rms_norm_eps": 1e-5,
         "tie_word_embeddings": False,
         "bos_token_id": 0,
-        "eos_token_id": tokenizer.token_to_id(end),
+        "eos_token_id": tokenizer.token_to_id(tokens.get("end", CONTROL[1])),
     }
     (folder / "config.json").write_text(json.dumps(config))
     return folder

@@ -73,7 +73,20 @@ def test_walks_validate_and_examples_fit(walk, vocabulary):
 
 
 def test_formats(walk):
-    names = "date time date-time duration uuid email hostname ipv4 ipv6 uri uri-reference json-pointer".split()
+    names = [
+        "date",
+        "time",
+        "date-time",
+        "duration",
+        "uuid",
+        "email",
+        "hostname",
+        "ipv4",
+        "ipv6",
+        "uri",
+        "uri-reference",
+        "json-pointer",
+    ]
     assert set(names) <= set(Draft202012Validator.FORMAT_CHECKER.checkers)
     for job, answer in walk([{"schema": {"type": "string", "format": name}, "walks": 20} for name in names]):
         assert len(check_walks(job, answer)) == 20

@@ -11,9 +11,9 @@ page: web $(page_ready) ## build the chat page into web/page/dist
 demo: page ## serve the chat page on 127.0.0.1:PORT
 	@node web/page/serve.js $(PORT)
 
-test-page: page ## test the chat page in Chromium
+test-page: page build ## test the chat page in Chromium
 	@test -n "$$CHROMIUM" || command -v chromium >/dev/null || web/apt-install chromium
-	@node --test --test-concurrency=1 --test-reporter=spec web/page/tests/*.test.js
+	@GUNNEL_ENV="$(env)" node --test --test-concurrency=1 --test-reporter=spec web/page/tests/*.test.js
 
 page_scripts = web/page/src web/page/tests/*.js web/page/*.js
 page_prettier = $(npm_bin)/prettier --config web/package.json --log-level warn $(page_scripts) web/page/styles
