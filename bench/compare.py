@@ -2,151 +2,40 @@
 """Measures gunnel beside llama.cpp's Vulkan back end, on one GPU in one run, and checks gunnel's logits there.
 
 Prints a Markdown table, writes every sample as JSON, and exits 1 if a goal is missed or a part fails.
+The parts `depth` and `launch` are measured on the first model alone.
 Needs numpy and gguf. Memory figures need Linux, and those of the GPU need nvidia-smi.
 """
 
 import argparse
 import json
-import os
-import re
 import shlex
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from programs import MeasurementError, gpu_bytes_in_use, log, private_bytes, run, sampling, seconds_to_output
 from reference import Floats, Llama, open_reference
+from report import Report, Results, Row
 from write_models import MODELS
 
 ROOT = Path(__file__).resolve().parents[1]
 MB = 1e6
+LAUNCHES = 4
+FIRST_MODEL_ONLY = {"depth", "launch"}
 NO_TENSOR_CORES = {"GGML_VK_DISABLE_COOPMAT": "1", "GGML_VK_DISABLE_COOPMAT2": "1"}
-
-Results = list[dict[str, Any]]
-
-
-class MeasurementError(Exception):
-    pass
-
-
-@dataclass
-class Row:
-    """`value` is gunnel's. The goal bounds its ratio to `base`, or the value itself where there is no base."""
-
-    model: str
-    measure: str
-    value: float
-    base: float | None = None
-    base_name: str = ""
-    least: float | None = None
-    most: float | None = None
-
-    def met(self) -> bool:
-        figure = self.value / self.base if self.base else self.value
-        return (self.least is None or figure >= self.least) and (self.most is None or figure <= self.most)
-
-    def markdown(self) -> str:
-        goal = f">= {self.least:g}" if self.least else f"<= {self.most:g}" if self.most else ""
-        beside = [f"{number(self.base)} ({self.base_name})", f"{self.value / self.base:.2f}"] if self.base else ["", ""]
-        verdict = ("yes" if self.met() else "**no**") if goal else ""
-        return "| " + " | ".join([self.model, self.measure, number(self.value), *beside, goal, verdict]) + " |"
-
-
-@dataclass
-class Report:
-    command: list[str]
-    devices: dict[str, str] = field(default_factory=dict)
-    rows: list[Row] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-    samples: dict[str, Results] = field(default_factory=dict)
-
-    def markdown(self) -> str:
-        lines = [f"- {name}: {device}" for name, device in self.devices.items()]
-        lines += ["", "| Model | Measure | gunnel | Beside | Ratio | Goal | Met |", "|---|---|--:|--:|--:|---|---|"]
-        lines += [row.markdown() for row in self.rows]
-        return "\n".join(lines + [f"\nNot measured: {failure}" for failure in self.failures])
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def log(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
-
-
-def run(command: list[Any], env: dict[str, str] | None = None, watch: Callable[[int], None] | None = None) -> str:
-    """The command's output. `watch` is called with its process id for as long as it runs."""
-    words = [str(word) for word in command]
-    started = time.monotonic()
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+", errors="replace") as errors:
-        with subprocess.Popen(words, stdout=output, stderr=errors, env=os.environ | (env or {})) as process:
-            while watch and process.poll() is None:
-                watch(process.pid)
-                time.sleep(0.01)
-        log(f"{time.monotonic() - started:6.1f} s  {shlex.join(words)[:150]}")
-        errors.seek(0)
-        output.seek(0)
-        if process.returncode != 0:
-            raise MeasurementError(f"{words[0]} exited with {process.returncode}: {errors.read()[-1000:].strip()}")
-        return output.read()
 
 
 def median_rate(results: Results, prompt: int, reply: int, depth: int) -> float:
     (test,) = (r for r in results if (r["n_prompt"], r["n_gen"], r["n_depth"]) == (prompt, reply, depth))
     return float(statistics.median(test["samples_ts"]))
-
-
-def private_bytes(pid: int) -> int:
-    """RssAnon; from the list of mappings on kernels that do not sum it. 0 once the process has ended."""
-    for name, key in (("status", "RssAnon"), ("smaps", "Anonymous")):
-        try:
-            sizes = re.findall(rf"^{key}:\s+(\d+) kB", Path(f"/proc/{pid}/{name}").read_text(), re.MULTILINE)
-        except OSError:
-            return 0
-        if sizes:
-            return 1024 * sum(map(int, sizes))
-    return 0
-
-
-def gpu_bytes_in_use() -> int:
-    """Over all NVIDIA cards; 0 where nvidia-smi cannot tell."""
-    if not shutil.which("nvidia-smi"):
-        return 0
-    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
-    listing = subprocess.run(query, capture_output=True, text=True, check=False).stdout
-    return sum(int(line) << 20 for line in listing.splitlines() if line.strip().isdigit())
-
-
-@contextmanager
-def sampling(read: Callable[[], int]) -> Iterator[list[int]]:
-    """Collects readings until the block ends."""
-    readings = [0]
-    ended = threading.Event()
-
-    def collect() -> None:
-        while not ended.wait(0.01):
-            readings.append(read())
-
-    thread = threading.Thread(target=collect)
-    thread.start()
-    try:
-        yield readings
-    finally:
-        ended.set()
-        thread.join()
 
 
 def log_softmax(logits: Floats) -> NDArray[np.float64]:
@@ -155,7 +44,7 @@ def log_softmax(logits: Floats) -> NDArray[np.float64]:
 
 
 class Comparison:
-    """The three parts, for one model."""
+    """The parts, for one model."""
 
     def __init__(self, options: argparse.Namespace, name: str, report: Report) -> None:
         self.options, self.name, self.report = options, name, report
@@ -165,9 +54,8 @@ class Comparison:
     def reference(self) -> Llama:
         return open_reference(self.path)
 
-    def gunnel(self, command: str, *arguments: object, watch: Callable[[int], None] | None = None) -> str:
-        extra = shlex.split(self.options.gunnel_args)
-        return run([self.options.gunnel, command, self.path, *arguments, *extra], watch=watch)
+    def gunnel_command(self, command: str, *arguments: object) -> list[object]:
+        return [self.options.gunnel, command, self.path, *arguments, *shlex.split(self.options.gunnel_args)]
 
     def keep(self, label: str, output: str) -> Results:
         results: Results = json.loads(output)
@@ -176,38 +64,59 @@ class Comparison:
 
     def bench(self, label: str, *arguments: object, watch: Callable[[int], None] | None = None) -> Results:
         sizes = ["-p", self.options.prompt, "-n", self.options.reply]
-        results = self.keep(label, self.gunnel("bench", *sizes, *arguments, "--json", watch=watch))
+        results = self.keep(label, run(self.gunnel_command("bench", *sizes, *arguments, "--json"), watch=watch))
         self.report.devices[f"gunnel {results[0]['version']}"] = results[0]["gpu_info"]
         return results
 
-    def peer_rate(self, test: tuple[int, int, int], env: dict[str, str] | None = None) -> float:
-        """Each test has its own run, because llama-bench would also time prefill at every depth."""
-        arguments = ["-p", test[0], "-n", test[1], "-d", test[2], "-r", self.options.repetitions, "-o", "json"]
-        output = run([self.options.llama_bench, "-m", self.path, "-ngl", 99, "-fa", 1, *arguments], env)
-        results = self.keep(f"llama.cpp {test}{', no tensor cores' if env else ''}", output)
+    def llama_bench(self, *arguments: object) -> list[object]:
+        return [self.options.llama_bench, "-m", self.path, "-ngl", 99, "-fa", 1, *arguments]
+
+    def peer_results(self, prompt: int, reply: int, depths: str = "0", env: dict[str, str] | None = None) -> Results:
+        sizes = ["-p", prompt, "-n", reply, "-d", depths, "-r", self.options.repetitions]
+        label = f"llama.cpp {prompt, reply, depths}{', no tensor cores' if env else ''}"
+        results = self.keep(label, run(self.llama_bench(*sizes, "-o", "json"), env))
         if "Vulkan" not in results[0]["backends"] or not results[0]["gpu_info"]:
             raise MeasurementError("llama-bench found no Vulkan GPU, so its figures would be the CPU's")
         self.report.devices[f"llama.cpp {results[0]['build_commit']}"] = results[0]["gpu_info"]
-        return median_rate(results, *test)
+        return results
+
+    def peer_rate(self, test: tuple[int, int, int]) -> float:
+        return median_rate(self.peer_results(test[0], test[1], str(test[2])), *test)
 
     def speed(self) -> Iterator[Row]:
-        prompt, reply, depth = self.options.prompt, self.options.reply, self.options.depth
-        ours = self.bench("gunnel", "-d", f"0,{depth}", "-r", self.options.repetitions)
-        for measure, test, env, least in (
-            (f"tg{reply}", (0, reply, 0), None, 1.25),
-            (f"tg{reply} at depth {depth}", (0, reply, depth), None, 1.0),
-            (f"pp{prompt}", (prompt, 0, 0), NO_TENSOR_CORES, 1.0),
-            (f"pp{prompt}", (prompt, 0, 0), None, None),
+        prompt, reply = self.options.prompt, self.options.reply
+        ours, theirs = self.bench("gunnel", "-r", self.options.repetitions), self.peer_results(prompt, reply)
+        plain = self.peer_results(prompt, 0, env=NO_TENSOR_CORES)
+        for measure, test, results, peer, least in (
+            (f"tg{reply}", (0, reply, 0), theirs, "llama.cpp", 1.6),
+            (f"pp{prompt}", (prompt, 0, 0), plain, "llama.cpp, no tensor cores", 1.4),
+            (f"pp{prompt}", (prompt, 0, 0), theirs, "llama.cpp", None),
         ):
-            peer = "llama.cpp, no tensor cores" if env else "llama.cpp"
-            rates = median_rate(ours, *test), self.peer_rate(test, env)
+            rates = median_rate(ours, *test), median_rate(results, *test)
             yield Row(self.name, f"{measure}, tokens/s", *rates, peer, least=least)
+
+    def depth(self) -> Iterator[Row]:
+        reply, depths = self.options.reply, ",".join(map(str, self.options.depths))
+        ours = self.bench("gunnel at depth", "-p", 0, "-d", depths, "-r", self.options.repetitions)
+        theirs = self.peer_results(0, reply, depths)
+        for depth in self.options.depths:
+            rates = median_rate(ours, 0, reply, depth), median_rate(theirs, 0, reply, depth)
+            yield Row(self.name, f"tg{reply} at depth {depth:,}, tokens/s", *rates, "llama.cpp", least=1.3)
+
+    def launch(self) -> Iterator[Row]:
+        """Both read a prompt of 8 tokens. The first launch, which fills the caches of file and shaders, is dropped."""
+        ours = self.gunnel_command("run", "--raw", "-p", "a b c ", "-n", 1, "--temp", 0)
+        theirs = self.llama_bench("-p", 8, "-n", 0, "-r", 1, "--no-warmup", "-o", "jsonl")
+        times = [{"gunnel": seconds_to_output(ours), "llama.cpp": seconds_to_output(theirs)} for _ in range(LAUNCHES)]
+        self.report.samples[f"{self.name}: launches"] = times
+        medians = [statistics.median(pair[program] for pair in times[1:]) for program in ("gunnel", "llama.cpp")]
+        yield Row(self.name, "Launch to first token, s", medians[0], medians[1], "llama.cpp", most=1)
 
     def memory(self) -> Iterator[Row]:
         """Has its own run, since watching would disturb a timed one."""
         host, idle = [0], gpu_bytes_in_use()
         with sampling(gpu_bytes_in_use) as gpu:
-            arguments = ["-d", self.options.depth, "-r", 1]
+            arguments = ["-d", self.options.depths[0], "-r", 1]
             result = self.bench("memory", *arguments, watch=lambda pid: host.append(private_bytes(pid)))[0]
         needed = (self.reference.weight_bytes() + self.reference.cache_bytes(result["n_ctx"])) / MB
         against = f"weights + KV cache of {result['n_ctx']}"
@@ -231,7 +140,7 @@ class Comparison:
             pending = pool.submit(self.reference.logits, tokens)
             found = {}
             for path, batch in (("prefill", []), ("decode", ["--batch", "1"])):
-                self.gunnel("eval", "--tokens", ",".join(map(str, tokens)), "--logits", output, *batch)
+                run(self.gunnel_command("eval", "--tokens", ",".join(map(str, tokens)), "--logits", output, *batch))
                 found[path] = np.load(output)
                 output.unlink()
         yield from self.logit_rows(found, pending.result())
@@ -255,7 +164,7 @@ class Comparison:
 
 def generate_model(options: argparse.Namespace, name: str) -> Path:
     """Moves the file into place when it is whole, so that an interrupted run leaves nothing to reuse."""
-    path = options.work / f"{name}.gguf"
+    path: Path = options.work / f"{name}.gguf"
     if not path.exists():
         with tempfile.TemporaryDirectory(dir=options.work) as folder:
             run([sys.executable, ROOT / "bench/write_models.py" if name in MODELS else options.generator, folder, name])
@@ -288,12 +197,14 @@ def common_options(description: str | None, parts: list[str], work: Path) -> arg
 
 
 def parse_options() -> argparse.Namespace:
-    parser = common_options(__doc__, ["logits", "memory", "speed"], ROOT / "build-bench")
-    parser.add_argument("--depth", type=int, default=4096, help="tokens in the cache for the second decode test")
+    parser = common_options(__doc__, ["logits", "memory", "speed", "depth", "launch"], ROOT / "build-bench")
+    parser.add_argument("--depths", nargs="+", type=int, default=[4096, 16384], help="tokens already in the cache")
     options = parser.parse_args()
-    if min(options.prompt, options.reply, options.depth, options.repetitions, options.logit_tokens) < 1:
+    if min(options.prompt, options.reply, *options.depths, options.repetitions, options.logit_tokens) < 1:
         parser.error("sizes and repetitions must be at least 1")
-    for program in [options.gunnel] + ([options.llama_bench] if "speed" in options.parts else []):
+    for program in [options.gunnel] + (
+        [options.llama_bench] if {"speed", "depth", "launch"} & set(options.parts) else []
+    ):
         if not shutil.which(program):
             parser.error(f"cannot run {program}; give its path with --gunnel or --llama-bench")
     at_hand = all(name in MODELS or (options.work / f"{name}.gguf").exists() for name in options.models)
@@ -308,6 +219,8 @@ def measure_all(options: argparse.Namespace, comparison_of: Callable[[str, Repor
     for name in options.models:
         comparison = comparison_of(name, report)
         for part in options.parts:
+            if part in FIRST_MODEL_ONLY and name != options.models[0]:
+                continue
             # Whatever was measured is kept, even if a later step fails or is cut off.
             try:
                 for row in getattr(comparison, part)():

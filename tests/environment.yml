@@ -13,6 +13,7 @@ dependencies:
       - gguf>=0.17
       - jinja2
       - jsonschema[format-nongpl]
+      - matplotlib
       - mypy>=2.5,<3
       - openai
       - prometheus-client

@@ -24,21 +24,11 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from browser import run_job
-from compare import (
-    MB,
-    ROOT,
-    Comparison,
-    MeasurementError,
-    Report,
-    Row,
-    common_options,
-    log,
-    measure_all,
-    median_rate,
-    run,
-)
+from compare import MB, ROOT, Comparison, common_options, measure_all, median_rate
 from compare import generate_model as generate_whole
+from programs import MeasurementError, log, run
 from reference import Floats
+from report import Report, Row
 
 HERE = Path(__file__).parent
 VULKAN = ["--use-angle=vulkan", "--enable-features=Vulkan", "--disable-vulkan-surface", "--ignore-gpu-blocklist"]
