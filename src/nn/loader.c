@@ -182,10 +182,6 @@ const nn_matrix *nn_load_matrix(nn_loader *loader, nn_name name, uint32_t column
     return upload.target;
 }
 
-const nn_matrix *nn_load_vector(nn_loader *loader, nn_name name, uint32_t size) {
-    return nn_load_matrix(loader, name, 1, size);
-}
-
 const nn_matrix *nn_load_floats(nn_loader *loader, nn_upload upload) {
     upload.target = nn_reserve(loader, &quant_f32, 1, upload.rows);
     nn_queue(loader, upload);

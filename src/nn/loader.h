@@ -153,7 +153,5 @@ void nn_queue(nn_loader *loader, nn_upload upload);
 void nn_queue_into(nn_loader *loader, nn_upload upload, const nn_matrix *target, uint32_t first_row);
 
 const nn_matrix *nn_load_matrix(nn_loader *loader, nn_name name, uint32_t columns, uint32_t rows);
-// As F32, one value to a row.
-const nn_matrix *nn_load_vector(nn_loader *loader, nn_name name, uint32_t size);
-// The same, for a vector that nn_expect described.
+// A vector that nn_expect described: as F32, one value to a row.
 const nn_matrix *nn_load_floats(nn_loader *loader, nn_upload upload);

@@ -1,5 +1,14 @@
 #include quant/bit_planes.wgsl
 
+struct ${W}_Packed {
+    bits: vec4u,
+    scales: u32,
+}
+
+fn ${W}_fetch(index: u32) -> ${W}_Packed {
+    return ${W}_Packed(${W}_vec4(index), ${W}_word(${PLANE1 * 4} + index / 2));
+}
+
 // The shortest formulas for the bits of the levels in iq4.c, found by exhaustive search.
 fn ${W}_levels(bits: vec4u, scale: f32) -> Piece {
     let a = bits.x;
