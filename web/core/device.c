@@ -155,7 +155,8 @@ gpu_pipeline *gpu_pipeline_get(gnl_device *device, const gpu_shader *shader, gnl
 
 gpu_bindings *gpu_bindings_create(gnl_device *device, gpu_pipeline *pipeline, const gpu_range *ranges,
                                   gnl_error *error) {
-    gpu_shader shader = {pipeline->name, pipeline->source, pipeline->binding_count, pipeline->writable};
+    gpu_shader shader = {
+        .name = pipeline->name, .binding_count = pipeline->binding_count, .writable = pipeline->writable};
     gpu_bindings *bindings = bindings_allowed(&device->caps, &shader, ranges, error) ? allocate(1, error) : NULL;
     if (!bindings)
         return NULL;
