@@ -92,30 +92,34 @@ static gnl_tensor *upload_blocks(check *c, const quant_format *format, const uin
     return graph_weights(&c->graph, format, shape, check_memory(c, packed, bytes));
 }
 
-// Any bits at all, as long as they decode to values of a size that weights have.
-static void random_block(check *c, const quant_format *format, uint8_t *block, float *values) {
+// Any bits at all, as long as they decode to values of about this size.
+static void random_block(check *c, const quant_format *format, float size, uint8_t *block, float *values) {
     for (bool usable = false; !usable;) {
         for (uint32_t i = 0; i < format->block_bytes; i++)
             block[i] = (uint8_t)check_random_bits(c);
         format->decode(block, values);
         bool small = true, telling = false;
         for (uint32_t i = 0; i < format->block_values; i++) {
-            small &= fabsf(values[i]) < 4;
-            telling |= fabsf(values[i]) > 0.03F;
+            small &= fabsf(values[i]) < 4 * size;
+            telling |= fabsf(values[i]) > 0.03F * size;
         }
         usable = small && telling;
     }
 }
 
-gnl_tensor *check_weights(check *c, const quant_format *format, uint32_t columns, uint32_t rows, float **values) {
-    size_t count = (size_t)columns * rows;
+gnl_tensor *check_sized_weights(check *c, const quant_format *format, tensor_shape shape, float size, float **values) {
+    size_t count = elements_of(shape);
     uint8_t *blocks = check_array(c, (size_t)quant_file_bytes(format, count), 1);
     *values = check_array(c, count, sizeof **values);
     if (!blocks || !*values)
         return NULL;
     for (size_t at = 0; at < count; at += format->block_values)
-        random_block(c, format, blocks + quant_file_bytes(format, at), *values + at);
-    return upload_blocks(c, format, blocks, SHAPE(columns, rows));
+        random_block(c, format, size, blocks + quant_file_bytes(format, at), *values + at);
+    return upload_blocks(c, format, blocks, shape);
+}
+
+gnl_tensor *check_weights(check *c, const quant_format *format, uint32_t columns, uint32_t rows, float **values) {
+    return check_sized_weights(c, format, SHAPE(columns, rows), 1, values);
 }
 
 gnl_tensor *check_through_bytes(check *c, gnl_tensor *x) {

@@ -73,6 +73,8 @@ gnl_tensor *check_halves(check *c, float *values, tensor_shape shape);
 gnl_tensor *check_indices(check *c, const uint32_t *values, uint32_t count);
 // Random blocks of any format. `values` receives what they decode to.
 gnl_tensor *check_weights(check *c, const quant_format *format, uint32_t columns, uint32_t rows, float **values);
+// The same, `size` times as large. The format must be able to hold that.
+gnl_tensor *check_sized_weights(check *c, const quant_format *format, tensor_shape shape, float size, float **values);
 // `x` times an identity matrix, which makes the kernel before it emit 8-bit blocks where the device uses them.
 gnl_tensor *check_through_bytes(check *c, gnl_tensor *x);
 

@@ -176,12 +176,25 @@ static void any_size(check_suite *suite, const quant_format *format, product_sha
     check_end(suite, &c, "matmul %s %ux%u, tokens of any size", format->name, shape.rows, shape.columns);
 }
 
+static void weights_beyond_halves(check_suite *suite, const quant_format *format, float size) {
+    product_shape shape = {256, 67, 37};
+    check c = check_begin(suite);
+    float *values = NULL, *x = random_activations(&c, shape);
+    gnl_tensor *weights = check_sized_weights(&c, format, SHAPE(shape.columns, shape.rows), size, &values);
+    gnl_tensor *product = gnl_matmul(weights, check_floats(&c, x, SHAPE(shape.columns, shape.tokens)));
+    check_result(&c, product, reference_product(&c, values, x, shape), CHECK_FLOAT_TOLERANCE);
+    check_end(suite, &c, "matmul %s, weights of %g", format->name, size);
+}
+
 void check_core_products(check_suite *suite, bool thorough) {
     any_size(suite, quant_find("Q4_0"), (product_shape){16480, 67, 33});
     plain(suite, quant_find("Q2_K"), (product_shape){256, 67, 37});
+    weights_beyond_halves(suite, quant_find("Q2_K"), 1e5F);
     swiglu(suite, quant_find("Q4_1"), (product_shape){160, 96, 37});
     if (!thorough)
         return;
+    weights_beyond_halves(suite, quant_find("MXFP4"), 1e20F);
+    weights_beyond_halves(suite, quant_find("MXFP4"), 1e-20F);
     // Enough work for each larger tile.
     static const uint32_t tokens[] = {70, 250, 500};
     for (size_t i = 0; i < COUNT_OF(tokens); i++) {

@@ -20,7 +20,7 @@ static uint32_t threads_of(const gpu_caps *caps, tile t) {
 static bool fits(const gpu_caps *caps, tile t) {
     uint32_t operands = t.stages * (t.rows + t.tokens) * (t.depth * 4 + 1),
              sums = t.down * caps->matrices.m * (t.rows / 4 + 1);
-    uint32_t threads = threads_of(caps, t), reduction = threads * 4;
+    uint32_t threads = threads_of(caps, t), reduction = threads * 4 + 16;
     return threads <= caps->max_threads && MAX(operands, sums) * 16 + reduction <= caps->max_workgroup_bytes;
 }
 

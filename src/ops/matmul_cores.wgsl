@@ -14,14 +14,20 @@
 // A row for each slot of weights and then for each token; at the end, a Sums' height of results from each team.
 var<workgroup> staged: array<vec4u, ${max(STAGES * STAGE, DOWN * M * SUM_STRIDE)}>;
 
+// Weights are staged times a `power` of two. `reach` bounds the size of this thread's, before that.
+var<private> power = 1.0;
+var<private> reach: f32;
+var<workgroup> tile_reach: atomic<u32>;
+
 // Four signed bytes, in the order of ops/scaled_halves.wgsl. A byte plus 128 is the mantissa of an f16 from 1024 up.
+// `scale` is that of a byte of 128.
 fn to_halves(word: u32, scale: f32, offset: f32) -> vec2u {
     #for i in 2
     let unit$i = fma(bitcast<vec2h>(((word >> ${8 * i}) & 0x00ff00ff) ^ 0x64806480), vec2h(1.0 / 128), vec2h(-9));
     #if OFFSETS
-    let pair$i = fma(unit$i, vec2h(f16(scale * 128)), vec2h(f16(offset)));
+    let pair$i = fma(unit$i, vec2h(f16(scale)), vec2h(f16(offset)));
     #else
-    let pair$i = unit$i * f16(scale * 128);
+    let pair$i = unit$i * f16(scale);
     #end
     #end
     return vec2u(bitcast<u32>(pair0), bitcast<u32>(pair1));
@@ -33,10 +39,24 @@ fn stage_sixteen(place: u32, bytes: vec4u, scale: f32, offset: f32) {
 }
 
 fn stage_piece(place: u32, piece: Piece, inside: bool) {
-    let scale = select(vec2f(), vec2f(piece.scale.x, piece.scale[$HALF_SCALES]), inside);
-    let offset = select(vec2f(), vec2f(piece.offset.x, piece.offset[${OFFSETS == 2}]), inside);
-    stage_sixteen(place, piece.low, scale.x, offset.x);
-    stage_sixteen(place + 2, piece.high, scale.y, offset.y);
+    let scale = vec2f(piece.scale.x, piece.scale[$HALF_SCALES]) * 128;
+    let offset = vec2f(piece.offset.x, piece.offset[${OFFSETS == 2}]);
+    let sizes = abs(scale) + abs(offset);
+    reach = max(reach, max(sizes.x, sizes.y));
+    let factor = select(0, power, inside);
+    stage_sixteen(place, piece.low, scale.x * factor, offset.x * factor);
+    stage_sixteen(place + 2, piece.high, scale.y * factor, offset.y * factor);
+}
+
+// False if the tile's weights were too large or too small for f16, as hardly any are. They will fit the next time.
+fn fits_halves() -> bool {
+    atomicMax(&tile_reach, bitcast<u32>(reach));
+    let size = bitcast<f32>(workgroupUniformLoad(&tile_reach));
+    if (size == 0 || (size > 0x1p-14 && size < 65504)) {
+        return true;
+    }
+    power = bitcast<f32>(min(268 - (bitcast<u32>(size) >> 23), 253) << 23);
+    return false;
 }
 
 // The tile's slots hold its rows of the first matrix, and then those of the second.
@@ -129,43 +149,56 @@ fn run(group: u32, lanes: u32) {
     #end
     #end
 
-    fetch(first_token, 0);
-    #if STAGES == 2
-    stage(0, 0);
-    fetch(first_token, $DEPTH);
-    workgroupBarrier();
-    #end
-    for (var step = 0u; step < $PIECES; step += $DEPTH) {
+    if (thread == 0) {
+        atomicStore(&tile_reach, 0);
+    }
+    for (var again = false; ; again = true) {
+        fetch(first_token, 0);
         #if STAGES == 2
-        let base = step / $DEPTH % 2 * $STAGE;
-        stage($STAGE - base, step + $DEPTH);
-        fetch(first_token, step + ${2 * DEPTH});
-        #else
-        let base = 0u;
-        stage(0, step);
+        stage(0, 0);
+        fetch(first_token, $DEPTH);
         workgroupBarrier();
-        fetch(first_token, step + $DEPTH);
         #end
-        if (team < $TEAMS) {
-            #let UNROLLED = K / 16 * (2 * DEPTH - 1) + 1
-            for (var deep = 0u; deep < ${4 * DEPTH}; deep += ${UNROLLED * K / 8}) {
-                #for u in UNROLLED
-                {
-                    let at = base + deep + ${u * K / 8};
-                    #for l in LEFTS
-                    let left$l = subgroupMatrixLoad<Left, row_major>(&staged, at + (${SLOTS + l * M} + first_left) * $STRIDE, ${STRIDE}u);
-                    #end
-                    #for r in RIGHTS
-                    let right$r = subgroupMatrixLoad<Right, col_major>(&staged, at + (${r * N} + first_right) * $STRIDE, ${STRIDE}u);
-                    #for l in LEFTS
-                    sums${l}_$r = subgroupMatrixMultiplyAccumulate(left$l, right$r, sums${l}_$r);
-                    #end
+        for (var step = 0u; step < $PIECES; step += $DEPTH) {
+            #if STAGES == 2
+            let base = step / $DEPTH % 2 * $STAGE;
+            stage($STAGE - base, step + $DEPTH);
+            fetch(first_token, step + ${2 * DEPTH});
+            #else
+            let base = 0u;
+            stage(0, step);
+            workgroupBarrier();
+            fetch(first_token, step + $DEPTH);
+            #end
+            if (team < $TEAMS) {
+                #let UNROLLED = K / 16 * (2 * DEPTH - 1) + 1
+                for (var deep = 0u; deep < ${4 * DEPTH}; deep += ${UNROLLED * K / 8}) {
+                    #for u in UNROLLED
+                    {
+                        let at = base + deep + ${u * K / 8};
+                        #for l in LEFTS
+                        let left$l = subgroupMatrixLoad<Left, row_major>(&staged, at + (${SLOTS + l * M} + first_left) * $STRIDE, ${STRIDE}u);
+                        #end
+                        #for r in RIGHTS
+                        let right$r = subgroupMatrixLoad<Right, col_major>(&staged, at + (${r * N} + first_right) * $STRIDE, ${STRIDE}u);
+                        #for l in LEFTS
+                        sums${l}_$r = subgroupMatrixMultiplyAccumulate(left$l, right$r, sums${l}_$r);
+                        #end
+                        #end
+                    }
                     #end
                 }
-                #end
             }
+            workgroupBarrier();
         }
-        workgroupBarrier();
+        if (again || fits_halves()) {
+            break;
+        }
+        #for l in LEFTS
+        #for r in RIGHTS
+        sums${l}_$r = Sums();
+        #end
+        #end
     }
 
     // Threads cannot read a matrix's elements, so the results pass through shared memory.
@@ -185,7 +218,7 @@ fn run(group: u32, lanes: u32) {
             let token = first_token + line / $M * ${LEFTS * M} + l * $M + line % $M;
             ${VIA}emit(token, first_row + quad * 4, first + thread < $QUADS, lanes,
                 #for m in MATRICES
-                bitcast<vec4f>(staged[line * $SUM_STRIDE + ${m * TILE_ROWS / 4} + quad]) * x_scale(token),
+                bitcast<vec4f>(staged[line * $SUM_STRIDE + ${m * TILE_ROWS / 4} + quad]) * (x_scale(token) / power),
                 #end
             );
         }
