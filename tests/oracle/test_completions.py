@@ -113,7 +113,9 @@ def test_tool_choice(rigs, name):
     if rig.family.parallel:
         both = rig.written(turn(CALLS[:2]), TOOLS)
         single = rig.one(both, tools=TOOLS, parallel_tool_calls=False)
-        assert "masked" in single if name == "nemo" else decoded(read_reply(single)) == CALLS[:1]
+        # These two lead on to the second call before the first is closed: with a comma, and within the token ">\n<".
+        leads_on = name in ("nemo", "hermes-spelled")
+        assert "masked" in single if leads_on else decoded(read_reply(single)) == CALLS[:1]
 
 
 @every_family
