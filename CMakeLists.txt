@@ -59,7 +59,7 @@ target_include_directories(gunnel_hub PUBLIC apps)
 target_link_libraries(gunnel_hub PUBLIC gunnel_core CURL::libcurl OpenSSL::Crypto)
 
 include(cmake/page.cmake)
-pkg_check_modules(SERVER_LIBRARIES REQUIRED IMPORTED_TARGET libmicrohttpd>=1.0 libuv>=1.45)
+pkg_check_modules(SERVER_LIBRARIES REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75 libuv>=1.44)
 file(GLOB server_sources CONFIGURE_DEPENDS apps/server/*.c)
 add_library(gunnel_server STATIC ${server_sources} page.c)
 target_include_directories(gunnel_server PUBLIC apps)

@@ -35,7 +35,7 @@ enum MHD_Result exchange_respond(exchange *self, unsigned status, const char *ty
 
 enum MHD_Result exchange_respond_text(exchange *self, unsigned status, const char *type, text *body) {
     struct MHD_Response *response =
-        body->failed ? NULL : MHD_create_response_from_buffer_copy(body->length, text_string(body));
+        body->failed ? NULL : MHD_create_response_from_buffer(body->length, body->data, MHD_RESPMEM_MUST_COPY);
     text_free(body);
     return exchange_respond(self, status, type, response);
 }

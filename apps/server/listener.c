@@ -71,7 +71,7 @@ static unsigned admit(exchange *request, const char *method, api_error *error) {
 }
 
 static enum MHD_Result answer_preflight(exchange *request) {
-    struct MHD_Response *response = MHD_create_response_empty(MHD_RF_NONE);
+    struct MHD_Response *response = MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
     const char *asked = header(request, "Access-Control-Request-Headers");
     if (response) {
         MHD_add_response_header(response, "Access-Control-Allow-Methods", "GET, POST");

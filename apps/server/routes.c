@@ -67,7 +67,7 @@ static enum MHD_Result answer_page(exchange *request, const char *path) {
     while (type + 1 < COUNT_OF(types) && !name_ends_with(file->name, types[type][0]))
         type++;
     return exchange_respond(request, MHD_HTTP_OK, types[type][1],
-                            MHD_create_response_from_buffer_static(file->length, file->bytes));
+                            MHD_create_response_from_buffer(file->length, (void *)file->bytes, MHD_RESPMEM_PERSISTENT));
 }
 
 static const route routes[] = {
