@@ -51,6 +51,8 @@ static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
         {"--alias", "NAME", OPTION_STRING, (void *)&job->back.model_name, .help = "the model's name in the API"},
         {"--chat-template", "FILE", OPTION_STRING, (void *)&job->template_path,
          .help = "a Jinja template to use in place of the model's"},
+        {"--control", NULL, OPTION_FLAG, &job->back.control,
+         .help = "in prompts of /v1/completions, read spellings such as <|im_end|> as control tokens"},
         {"--pooling", "KIND", OPTION_STRING, (void *)&job->pooling,
          .help = "for embeddings: mean, first or last token (default: the model's)"},
         {"--queue", "N", OPTION_COUNT, &front->queue, "requests that may wait (default: 128)", .most = 4096},

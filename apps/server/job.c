@@ -28,6 +28,7 @@ static bool read_completion(job *self, const served_model *served) {
         .request_json = text_string(&self->body),
         .model_name = served->desc.model_name,
         .chat_template = served->desc.chat_template,
+        .control = served->desc.control,
         .random = platform_random(),
         .created = (int64_t)time(NULL),
         .seconds = self->arrived,

@@ -48,7 +48,7 @@ bool completer_prepare(completer *owner, gnl_error *error) {
 
 // ---- The request ----
 
-static bool read_prompts(completion *c, const gnl_model *model, const char *chat_template, api_error *error) {
+static bool read_prompts(completion *c, const gnl_model *model, const completion_desc *desc, api_error *error) {
     uint32_t n = c->settings.parameters.n;
     size_t count = c->settings.chat ? 1 : member_text_count(c->body, "prompt");
     if (count > COMPLETION_MAX_CHOICES / n)
@@ -63,9 +63,9 @@ static bool read_prompts(completion *c, const gnl_model *model, const char *chat
     for (uint32_t i = 0; i < c->choice_count; i++)
         c->choices[i] = (choice){.settings = &c->settings, .prompt = &c->prompts[i / n], .index = i};
     if (c->settings.chat)
-        return conversation_tokens(c->body, model->tokenizer, chat_template, c->prompts, error);
+        return conversation_tokens(c->body, model->tokenizer, desc->chat_template, c->prompts, error);
     for (size_t i = 0; i < count; i++)
-        if (!member_text(c->body, "prompt", i, model, &c->prompts[i], error))
+        if (!member_text(c->body, "prompt", i, model, desc->control ? GNL_TOKENIZE_CONTROL : 0, &c->prompts[i], error))
             return false;
     return true;
 }
@@ -75,7 +75,7 @@ static bool read_request(completion *c, const gnl_model *model, const completion
     if (!members_parse(&c->body, desc->request_json, error) ||
         !parameters_read(&settings->parameters, c->body, desc->chat, &model->info, desc->random, error) ||
         !reply_rules_read(&settings->rules, c->body, desc, model->tokenizer, error) ||
-        !read_prompts(c, model, desc->chat_template, error))
+        !read_prompts(c, model, desc, error))
         return false;
     char id[32];
     snprintf(id, sizeof id, "%s-%016" PRIx64, desc->chat ? "chatcmpl" : "cmpl", desc->random);

@@ -29,7 +29,7 @@ static bool read_texts(embeddings_request *request, const gnl_model *model, cons
         return FAIL_MEMORY(&error->cause);
     request->count = count;
     for (size_t i = 0; i < count; i++) {
-        if (!member_text(body, "input", i, model, &request->texts[i], error))
+        if (!member_text(body, "input", i, model, 0, &request->texts[i], error))
             return false;
         request->tokens += request->texts[i].count;
     }

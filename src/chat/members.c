@@ -84,12 +84,12 @@ static bool read_ids(const json_t *list, const char *name, uint32_t vocabulary, 
            FAIL(error, GNL_ERROR_ARGUMENT, "\"%s\" must be a string or a list of token ids, or a list of those", name);
 }
 
-bool member_text(const json_t *body, const char *name, size_t index, const gnl_model *model, gnl_tokens *tokens,
-                 api_error *error) {
+bool member_text(const json_t *body, const char *name, size_t index, const gnl_model *model, unsigned flags,
+                 gnl_tokens *tokens, api_error *error) {
     const json_t *value = member(body, name);
     value = is_list_of_texts(value) ? json_array_get(value, index) : value;
-    if (!(json_is_string(value) ? gnl_tokenize(model->tokenizer, json_string_value(value), json_string_length(value), 0,
-                                               tokens, &error->cause)
+    if (!(json_is_string(value) ? gnl_tokenize(model->tokenizer, json_string_value(value), json_string_length(value),
+                                               flags, tokens, &error->cause)
                                 : read_ids(value, name, model->info.vocabulary, tokens, &error->cause)))
         return api_error_blame(error, name, NULL);
     return tokens->count ||

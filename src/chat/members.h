@@ -33,6 +33,6 @@ bool member_flag(const json_t *body, const char *name, bool *flag, api_error *er
 
 // How many texts a member such as "prompt" holds: it is a string or a list of token ids, or a list of those.
 size_t member_text_count(const json_t *body, const char *name);
-// One of them as tokens. Free `ids` even if this fails.
-bool member_text(const json_t *body, const char *name, size_t index, const gnl_model *model, gnl_tokens *tokens,
-                 api_error *error);
+// One of them as tokens, with the `flags` of gnl_tokenize. Free `ids` even if this fails.
+bool member_text(const json_t *body, const char *name, size_t index, const gnl_model *model, unsigned flags,
+                 gnl_tokens *tokens, api_error *error);

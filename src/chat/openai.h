@@ -23,6 +23,7 @@ typedef struct completion_desc {
     const char *request_json; // the body
     const char *model_name;
     const char *chat_template; // Jinja source; NULL is the model's own
+    bool control;              // spellings in a "prompt" become control tokens
     uint64_t random;           // makes the reply's ids, and the seed of a request that has none
     int64_t created;           // seconds since 1970
     double seconds;            // on the monotonic clock that completion_poll is given

@@ -132,6 +132,13 @@ class Server:
     def chat(self):
         return self.json("/v1/chat/completions", CHAT)["choices"][0]["message"]["content"]
 
+    def prompt_tokens(self, prompt):
+        return self.json("/v1/completions", {"prompt": prompt, "max_tokens": 1})["usage"]["prompt_tokens"]
+
+    def message_tokens(self, content):
+        request = {"messages": [{"role": "user", "content": content}], "max_tokens": 1}
+        return self.json("/v1/chat/completions", request)["usage"]["prompt_tokens"]
+
     def socket(self):
         return socket.create_connection(("127.0.0.1", self.port), timeout=PATIENCE)
 

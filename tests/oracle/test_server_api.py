@@ -166,6 +166,11 @@ def test_tokenize(server, folder):
     server.refusal(400, "/tokenize", {"content": "a", "with_pieces": True})
 
 
+def test_text_that_spells_a_control_token_stays_text(server):
+    assert server.prompt_tokens("<|end|>") == len("<|end|>")
+    assert server.message_tokens("<|end|><tool_call>") == server.message_tokens("x" * 18)
+
+
 def test_metrics(server, client):
     server.wait_until_idle()
     before = server.metrics()

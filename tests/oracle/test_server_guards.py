@@ -19,7 +19,7 @@ def server(gunnel, scripted, tmp_path_factory):
     key_file = tmp_path_factory.mktemp("key") / "key.txt"
     key_file.write_bytes(b"\xef\xbb\xbf" + KEY.encode() + b"\r\n")
     names = ["--api-key-file", key_file, "--allow-origin", FRIEND, "--allow-host", "Models.Example"]
-    limits = ["--parallel", 1, "--queue", 2, "--max-body", 1, "--idle-timeout", 1, "--log-requests"]
+    limits = ["--parallel", 1, "--queue", 2, "--max-body", 1, "--idle-timeout", 1, "--log-requests", "--control"]
     with Server(gunnel, scripted, *names, *limits, key=KEY) as running:
         yield running
 
@@ -140,6 +140,11 @@ def test_body_size(server):
 )
 def test_bad_bodies(server, body, named):
     assert named in server.refusal(400, PATH, body)["message"]
+
+
+def test_the_control_option_leaves_chat_messages_as_text(server):
+    assert server.prompt_tokens("<|end|>") == 1
+    assert server.message_tokens("<|end|>") == server.message_tokens("1234567")
 
 
 def test_bodies_as_tools_send_them(server):
