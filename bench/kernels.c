@@ -1,4 +1,4 @@
-// Times each stage of a decoder layer on its own, at real sizes. docs/speed.md says how to run it.
+// Times each stage of a decoder layer on its own, at real sizes. docs/tuning.md says how to run it.
 #include "base/numbers.h"
 #include "tune/trial.h"
 

@@ -61,11 +61,14 @@ static json_t *read_store(const char *path, gnl_error *fault) {
         error_set(fault, GNL_ERROR_IO, "it cannot be read (%s)", strerror(errno));
         return NULL;
     }
+    char mark[3];
+    if (fread(mark, 1, sizeof mark, file) != sizeof mark || memcmp(mark, "\xef\xbb\xbf", sizeof mark) != 0)
+        fseek(file, 0, SEEK_SET);
     json_error_t flaw;
     json_t *store = json_loadf(file, JSON_REJECT_DUPLICATES, &flaw);
     fclose(file);
     if (!store)
-        error_set(fault, GNL_ERROR_IO, "it is damaged (%s)", flaw.text);
+        error_set(fault, GNL_ERROR_IO, "it is damaged or not UTF-8 (line %d: %s)", flaw.line, flaw.text);
     return store;
 }
 
