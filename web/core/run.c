@@ -11,7 +11,12 @@ static bool can_write(engine *e) {
 
 const char *EXPORT(engine_request)(engine *e, bool chat, const char *request, const char *model_name, double random,
                                    double created, double seconds) {
-    const completion_desc desc = {chat, request, model_name, NULL, (uint64_t)random, (int64_t)created, seconds};
+    const completion_desc desc = {.chat = chat,
+                                  .request_json = request,
+                                  .model_name = model_name,
+                                  .random = (uint64_t)random,
+                                  .created = (int64_t)created,
+                                  .seconds = seconds};
     api_error error = {0};
     if (!can_write(e))
         return NULL;
