@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import architectures
 import gguf_convert
@@ -13,10 +14,11 @@ import llama_cpp
 import numpy as np
 import pytest
 import test_hybrid_models
-from llama_cpp._ggml import libggml
 from measures import worst_error
 from scripted_model import VOCABULARY
 
+# The package holds several copies of the library, and llama.cpp uses this one.
+LIBGGML = str(Path(llama_cpp.__file__).parent / "lib/libggml.so.1")
 TOKENS = np.random.default_rng(0).integers(0, VOCABULARY, 15).tolist()
 PROMPT = 12  # of those; the others go one by one
 
@@ -35,7 +37,7 @@ def load():
     callback = llama_cpp.llama_log_callback(lambda _level, line, _user: load_model.log.append(line.decode("latin-1")))
     llama_cpp.llama_log_set(callback, ctypes.c_void_p())
     os.environ["GUNNEL_TRACE"] = "1"
-    libggml.ggml_backend_load_all()
+    ctypes.CDLL(LIBGGML).ggml_backend_load_all()
     yield load_model
     llama_cpp.llama_log_set(llama_cpp.llama_log_callback(), ctypes.c_void_p())
 
@@ -117,7 +119,7 @@ def test_a_wrong_setting_is_named_and_leaves_the_cpu(variable, value):
     program = (
         "import ctypes, sys; g = ctypes.CDLL(sys.argv[1]); g.ggml_backend_load_all(); print(g.ggml_backend_dev_count())"
     )
-    command = [sys.executable, "-c", program, libggml._name]
+    command = [sys.executable, "-c", program, LIBGGML]
     done = subprocess.run(command, env=os.environ | {variable: value}, capture_output=True, text=True, check=True)
     assert done.stdout == "1\n"
     assert value.split("=")[0] in done.stderr
