@@ -49,7 +49,7 @@ test-soak: build $(test_env_ready) ## send the server 2,000 mixed requests, and 
 	@$(python) -m pytest -m soak tests/oracle/test_server_soak.py
 
 lint: build $(test_env_ready) ## run clang-format, clang-tidy, ruff and mypy
-	@$(tools) clang-format --dry-run --Werror $(c_files)
+	@$(tools) clang-format --dry-run --Werror $(c_files) $(plugin_files)
 	@$(python) -m ruff format --check
 	@$(python) -m ruff check
 	@$(python) -m mypy
@@ -57,7 +57,7 @@ lint: build $(test_env_ready) ## run clang-format, clang-tidy, ruff and mypy
 	    $(tools) xargs -n 4 -P $(jobs) clang-tidy --quiet -p build
 
 format: $(test_env_ready) ## rewrite the code in the project's layout
-	@$(tools) clang-format -i $(c_files)
+	@$(tools) clang-format -i $(c_files) $(plugin_files)
 	@$(python) -m ruff format
 
 install: build ## install under PREFIX (default: ~/.local)

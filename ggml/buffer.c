@@ -11,7 +11,7 @@
 typedef struct storage {
     card *card;
     gpu_buffer *buffer;
-    bool blank; // still the zeros that it began as
+    bool blank;              // still the zeros that it began as
     planes_access *repacked; // its quantized tensors, whose planes do not clear to the same bytes
     size_t repacked_count, repacked_capacity;
 } storage;
@@ -137,8 +137,8 @@ static ggml_backend_buffer_t type_allocate(ggml_backend_buffer_type_t type, size
     struct ggml_backend_buffer_i interface = {.free_buffer = buffer_free,
                                               .get_base = buffer_base,
                                               .init_tensor = buffer_add_tensor,
-.reset = buffer_forget_tensors,
-.memset_tensor = buffer_memset,
+                                              .reset = buffer_forget_tensors,
+                                              .memset_tensor = buffer_memset,
                                               .set_tensor = buffer_set,
                                               .get_tensor = buffer_get,
                                               .clear = buffer_clear};

@@ -124,16 +124,10 @@ static gnl_tensor *translate_adamw(translation *t, const struct ggml_tensor *nod
 #define RULE(name, function) {#name, translate_##name},
 
 const translation_rule elementwise_rules[] = {
-    {"SCALE", translate_scale},
-    {"CLAMP", translate_clamp},
-    {"LEAKY_RELU", translate_leaky_relu},
-    {"XIELU", translate_xielu},
-    {"SWIGLU_OAI", translate_swiglu_oai},
-    {"SWIGLU_CLAMP", translate_swiglu_clamp},
-    {"SILU_BACK", translate_silu_back},
-    {"FILL", translate_fill},
-    {"ARANGE", translate_arange},
-    {"OPT_STEP_SGD", translate_sgd},
-    {"OPT_STEP_ADAMW", translate_adamw},
-    UNARY_OPS(RULE) BINARY_OPS(RULE) GATED_OPS(RULE){NULL, NULL},
+    {"SCALE", translate_scale},           {"CLAMP", translate_clamp},
+    {"LEAKY_RELU", translate_leaky_relu}, {"XIELU", translate_xielu},
+    {"SWIGLU_OAI", translate_swiglu_oai}, {"SWIGLU_CLAMP", translate_swiglu_clamp},
+    {"SILU_BACK", translate_silu_back},   {"FILL", translate_fill},
+    {"ARANGE", translate_arange},         {"OPT_STEP_SGD", translate_sgd},
+    {"OPT_STEP_ADAMW", translate_adamw},  UNARY_OPS(RULE) BINARY_OPS(RULE) GATED_OPS(RULE){NULL, NULL},
 };

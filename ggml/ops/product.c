@@ -1,6 +1,8 @@
 // Matrix products.
+#include "ops/op.h"
 #include "ops/ops.h"
 #include "tensor/by_expert.h"
+#include "tensor/ops/window.h"
 #include "translator.h"
 
 enum {
@@ -60,6 +62,10 @@ static gnl_tensor *translate_product(translation *t, const struct ggml_tensor *n
         return NULL;
     if (fits(a, b))
         return multiply(a, b);
+    // An image's columns need not fit, as a convolution never stores them.
+    gnl_tensor *convolved = op_is_float(a) && op_is_float(b) ? window_product(a, b) : NULL;
+    if (convolved)
+        return convolved;
     gnl_tensor *result = graph_scratch(a->graph, TENSOR_F32, SHAPE(a->shape[1], b->shape[1], b->shape[2], b->shape[3]));
     return multiply_in_parts(result, a, b, 0) ? result : NULL;
 }

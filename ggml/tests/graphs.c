@@ -100,7 +100,8 @@ static run random_run(const host *h, bool on_plugin, uint64_t seed) {
     for (int i = 0; on_plugin && i < ggml_graph_n_nodes(r.graph); i++) {
         struct ggml_tensor *node = ggml_graph_node(r.graph, i);
         if (!node->view_src)
-            ggml_backend_sched_set_tensor_backend(r.scheduler, node, node->op == GGML_OP_MAP_CUSTOM1 ? h->cpu : h->plugin);
+            ggml_backend_sched_set_tensor_backend(r.scheduler, node,
+                                                  node->op == GGML_OP_MAP_CUSTOM1 ? h->cpu : h->plugin);
         else if (node->op != GGML_OP_VIEW && node->op != GGML_OP_RESHAPE && node->op != GGML_OP_TRANSPOSE)
             ggml_backend_sched_set_tensor_backend(r.scheduler, node, h->plugin);
     }
@@ -141,7 +142,7 @@ void a_chain_is_fused_and_its_plan_kept(void **state) {
         compute(&r, 2);
         // The same nodes under no number, as a host that builds its graph anew would give them.
         assert_int_equal(ggml_backend_graph_compute(h->plugin, ggml_graph_dup(r.context, r.graph, false)), 0);
-        assert_int_equal(h->plans, 1); // in the second round too: the first one's plan went with its buffer
+        assert_int_equal(h->plans, 1);      // in the second round too: the first one's plan went with its buffer
         assert_int_equal(h->dispatches, 3); // the last node stands alone, as its sources must reach memory
         end_run(&r);
     }
@@ -188,11 +189,12 @@ void a_callback_sees_the_sources_of_its_node(void **state) {
         assert_float_equal(seen[0][i], seen[1][i], 1e-5);
 }
 
-// stable-diffusion.cpp has no scheduler, and does not ask.
+// A host with no scheduler may not ask.
 void an_operation_that_was_declined_fails_cleanly(void **state) {
     const host *h = *state;
     struct ggml_context *context = new_context();
-    struct ggml_tensor *node = ggml_map_custom1(context, ggml_new_tensor_1d(context, GGML_TYPE_F32, 4), negate, 1, NULL);
+    struct ggml_tensor *node =
+        ggml_map_custom1(context, ggml_new_tensor_1d(context, GGML_TYPE_F32, 4), negate, 1, NULL);
     struct ggml_cgraph *graph = ggml_new_graph(context);
     ggml_build_forward_expand(graph, node);
     ggml_backend_buffer_t buffer = ggml_backend_alloc_ctx_tensors(context, h->plugin);
