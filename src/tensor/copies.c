@@ -5,6 +5,8 @@
 #include "tensor/rows.h"
 #include "tensor/views.h"
 
+enum { MAX_TERMS = 256 }; // that one thread sums
+
 static const op repeat_op = ELEMENTWISE_OP("repeat", 1);
 
 gnl_tensor *gnl_cast(gnl_tensor *tensor, gnl_type type) {
@@ -47,6 +49,21 @@ static void generate_sum(kernel *k, const gnl_tensor *node) {
 
 static const op sum_op = {.name = "sum_repeats", .kind = OP_HEAVY, .generate = generate_sum};
 
+// Sums in rounds, since one thread with a long sum is slow, loses digits, and is cut off by llvmpipe.
+static gnl_tensor *sum_tiles(gnl_tensor *tensor, gnl_shape tile) {
+    gnl_shape partial;
+    uint32_t room = MAX_TERMS;
+    bool last = true;
+    for (int axis = 0; axis < 4; axis++) {
+        uint32_t size = MAX(tile.sizes[axis], 1), repeats = tensor->shape[axis] / size, taken = MIN(repeats, room);
+        partial.sizes[axis] = size * ((repeats - 1) / taken + 1);
+        room /= taken;
+        last &= taken == repeats;
+    }
+    gnl_tensor *sums = graph_node(tensor->graph, &(node_desc){.op = &sum_op, .shape = partial, .sources = {tensor}});
+    return last || !sums ? sums : sum_tiles(sums, tile);
+}
+
 gnl_tensor *gnl_sum_repeats(gnl_tensor *tensor, gnl_shape shape) {
     if (!tensor || !op_require(tensor->graph, op_is_float(tensor), "sum_repeats takes floats; cast the tensor first"))
         return NULL;
@@ -54,5 +71,5 @@ gnl_tensor *gnl_sum_repeats(gnl_tensor *tensor, gnl_shape shape) {
         if (tensor->shape[axis] % MAX(shape.sizes[axis], 1))
             return GRAPH_FAIL(tensor->graph, GNL_ERROR_ARGUMENT, "%s is not made of tiles of %u places along axis %d",
                               TENSOR_TEXT(tensor), shape.sizes[axis], axis);
-    return graph_node(tensor->graph, &(node_desc){.op = &sum_op, .shape = shape, .sources = {tensor}});
+    return sum_tiles(tensor, shape);
 }

@@ -6,6 +6,9 @@
 #include "tensor/gather.h"
 #include "tensor/views.h"
 
+// Each thread of a sum looks at every id four times, and llvmpipe ends its loops after 65,535 rounds.
+enum { MAX_SUMMED_IDS = 8192 };
+
 // Sets what tensor/row_ids.wgsl needs. Without ids, row i meets row i.
 static void read_ids(kernel *k, const gnl_tensor *node, const gnl_tensor *table) {
     if (node->sources[1])
@@ -186,5 +189,15 @@ gnl_tensor *gnl_sum_rows_by_id(gnl_tensor *source, gnl_tensor *ids, uint32_t row
                           "sum_rows_by_id got %s and the ids %s, but takes a matrix of floats, an I32 id for each of "
                           "its rows, and at least 1 row to sum into",
                           TENSOR_TEXT(source), TENSOR_TEXT(ids));
-    return add_node((node_desc){.op = &sum_op, .shape = SHAPE(source->shape[0], rows), .sources = {source, ids}}, 0);
+    gnl_tensor *total = NULL;
+    for (uint32_t first = 0, count; first < ids->shape[0]; first += count) {
+        count = MIN(ids->shape[0] - first, MAX_SUMMED_IDS);
+        node_desc part = {.op = &sum_op,
+                          .shape = SHAPE(source->shape[0], rows),
+                          .sources = {gnl_slice(source, 1, first, count), gnl_slice(ids, 0, first, count)}};
+        if (!part.sources[1])
+            return NULL;
+        total = first ? gnl_add(add_node(part, 0), total) : add_node(part, 0);
+    }
+    return total;
 }
