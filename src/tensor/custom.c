@@ -13,6 +13,30 @@ static const char *skip_past(const char *string, const char *marker) {
     return found ? found + strlen(marker) : NULL;
 }
 
+static unsigned long line_of(const char *wgsl, const char *place) {
+    unsigned long line = 1;
+    for (; wgsl < place; wgsl++)
+        line += *wgsl == '\n';
+    return line;
+}
+
+// For a wrong type, wgpu gives the place of the whole function. Only the drawing marks the expression, under a row that
+// starts "LINE │". 0 when it marks none.
+static unsigned long line_of_expression(const char *drawing) {
+    const char *mark = strstr(drawing, "^ naga::ir::Expression");
+    unsigned long line = 0;
+    for (const char *c = drawing; mark && c < mark; c++) {
+        if (*c != ' ' || !isdigit((uint8_t)c[1]))
+            continue;
+        char *end;
+        unsigned long number = strtoul(c, &end, 10);
+        // A line of the source can end in a number too, but then the marks follow.
+        if (strncmp(end, " │", strlen(" │")) == 0 && end[strspn(end, " │╭╰─")] != '^')
+            line = number;
+    }
+    return line;
+}
+
 // wgpu's message ends in a drawing of the faulty line, under "┌─ wgsl:LINE:COLUMN".
 static void explain(const kernel *k, gnl_error *error) {
     const char *cause = skip_past(error->message, "does not compile on ");
@@ -25,13 +49,20 @@ static void explain(const kernel *k, gnl_error *error) {
         return;
     }
     char *end;
-    unsigned long line = strtoul(place + 1, &end, 10), column = strtoul(end + (*end == ':'), NULL, 10), lines = 1;
-    for (const char *c = k->user_source; *c; c++)
-        lines += *c == '\n';
+    unsigned long line = strtoul(place + 1, &end, 10), column = strtoul(end + (*end == ':'), NULL, 10);
+    unsigned long lines = line_of(k->user_source, strchr(k->user_source, 0)), marked = line_of_expression(drawing);
     int length = (int)(drawing - detail);
-    if (line <= lines)
+    const char *picture = end + strspn(end, ":0123456789 ");
+    if (line <= lines && marked > line && marked <= lines)
+        error_set(error, GNL_ERROR_ARGUMENT, "the op %s, line %lu: %.*s%s", k->name, marked, length, detail, picture);
+    else if (line <= lines && strncmp(detail, "redefinition", strlen("redefinition")) == 0)
+        error_set(error, GNL_ERROR_ARGUMENT,
+                  "the op %s, line %lu, column %lu: %.*s(the op or gunnel's part of the shader uses that name again; "
+                  "choose another)",
+                  k->name, line, column, length, detail);
+    else if (line <= lines)
         error_set(error, GNL_ERROR_ARGUMENT, "the op %s, line %lu, column %lu: %.*s%s", k->name, line, column, length,
-                  detail, end + strspn(end, ":0123456789 "));
+                  detail, picture);
     else
         error_set(error, GNL_ERROR_ARGUMENT,
                   "the op %s, past its last line: %.*s(check that its braces close, that it defines `element` or "
@@ -71,8 +102,12 @@ static bool is_utf8(const char *string) {
     return character >= 0;
 }
 
+// Stays on a comment that never ends.
 static const char *skip_comments(const char *c) {
-    for (int depth = 0; *c;) {
+    const char *start = c;
+    int depth = 0;
+    while (*c) {
+        start = depth ? start : c;
         bool opens = c[0] == '/' && c[1] == '*', closes = depth && c[0] == '*' && c[1] == '/';
         depth += opens - closes;
         if (opens || closes)
@@ -84,13 +119,30 @@ static const char *skip_comments(const char *c) {
         else
             break;
     }
-    return c;
+    return depth ? start : c;
+}
+
+// What would hide or alias gunnel's part of the shader. wgpu reports these with no line, or not at all.
+static bool leaves_room(gnl_graph *graph, const gnl_custom_desc *desc) {
+    for (const char *c = skip_comments(desc->wgsl); *c; c = skip_comments(c + 1)) {
+        const char *fault = NULL;
+        if (strncmp(c, "/*", 2) == 0)
+            fault = "this comment never ends; close it with */";
+        else if (strncmp(c, "@group", strlen("@group")) == 0)
+            fault = "gunnel declares the buffers; list the tensor in `inputs`, and read it with NAME_at(place)";
+        else if (strncmp(c, "@compute", strlen("@compute")) == 0)
+            fault = "gunnel adds the entry point; define `element` or `work` as gunnel_tensor.h shows";
+        if (fault)
+            return FAIL(&graph->error, GNL_ERROR_ARGUMENT, "the op %s, line %lu: %s", desc->name,
+                        line_of(desc->wgsl, c), fault);
+    }
+    return true;
 }
 
 // The operators that lead up to a place, in the brackets around it, bound the depth of the expression there.
 static bool is_shallow(const char *wgsl) {
     int operators[MAX_NESTING + 1] = {0}, depth = 0, branches = 0;
-    for (const char *c = skip_comments(wgsl); *c; c = skip_comments(c + 1)) {
+    for (const char *c = skip_comments(wgsl); *c && strncmp(c, "/*", 2) != 0; c = skip_comments(c + 1)) {
         if (strncmp(c, "else", 4) == 0 && strncmp(c + 4 + strspn(c + 4, " \t\r\n"), "if", 2) == 0 &&
             ++branches > MAX_OPERATORS)
             return false;
@@ -155,6 +207,8 @@ gnl_tensor *gnl_custom(gnl_graph *graph, const gnl_custom_desc *desc) {
     const char *fault = fault_in(kept.wgsl);
     if (fault)
         return GRAPH_FAIL(graph, GNL_ERROR_ARGUMENT, "the WGSL of the op %s %s", kept.name, fault);
+    if (!leaves_room(graph, &kept))
+        return NULL;
     if ((unsigned)desc->type >= GNL_QUANTIZED)
         return GRAPH_FAIL(graph, GNL_ERROR_ARGUMENT, "the op %s must give F32, F16, BF16 or I32", kept.name);
     if (kept.threads > graph->caps.max_threads)
