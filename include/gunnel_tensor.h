@@ -50,7 +50,7 @@ GNL_API gnl_tensor *gnl_input(gnl_graph *graph, gnl_type type, gnl_shape shape);
 // A quantized input. `format` is a name from docs/models.md, such as "Q4_0", whose block size divides axis 0.
 // gnl_linear, gnl_gather_rows and gnl_cast read it, and it has no views.
 GNL_API gnl_tensor *gnl_weights(gnl_graph *graph, const char *format, gnl_shape shape);
-// Keeps the values that `tensor` has at this point of each run.
+// Keeps the values that `tensor` has at this point of each run. Reading it before the first is an error.
 GNL_API gnl_tensor *gnl_output(gnl_tensor *tensor);
 // The memory of a lasting tensor from another graph of the device. Either graph may be freed first.
 GNL_API gnl_tensor *gnl_import(gnl_graph *graph, const gnl_tensor *tensor);
@@ -91,7 +91,8 @@ GNL_API gnl_tensor *gnl_transpose(gnl_tensor *tensor, unsigned axis, unsigned ot
 GNL_API gnl_tensor *gnl_permute(gnl_tensor *tensor, unsigned axis_0, unsigned axis_1, unsigned axis_2, unsigned axis_3);
 // The same elements in the same order. It is a copy, not a view, when they do not lie side by side.
 GNL_API gnl_tensor *gnl_reshape(gnl_tensor *tensor, gnl_shape shape);
-// Any window on the tensor's memory. Offset and strides count elements; a stride of 0 repeats.
+// Any window on the tensor's memory. Offset and strides count elements; a stride of 0 repeats. One that is written
+// must not reach an element twice.
 GNL_API gnl_tensor *gnl_view(gnl_tensor *tensor, uint64_t offset, gnl_shape shape, const uint64_t strides[4]);
 
 // ---- Copies ----
@@ -131,7 +132,7 @@ GNL_API gnl_tensor *gnl_sum_rows_by_id(gnl_tensor *source, gnl_tensor *ids, uint
 // ---- Elementwise ----
 // These take floats and give F32, and join the shader before them. Along each axis, the smaller of two operands repeats
 // to fill the larger, whose size it must divide. The GPU decides what a division by zero, or the root or logarithm of a
-// negative number, gives.
+// negative number, gives, and whether a NaN passes through.
 
 GNL_API gnl_tensor *gnl_fill(gnl_graph *graph, gnl_shape shape, float value);
 // start, start + step, ...
@@ -196,7 +197,7 @@ enum { GNL_CUSTOM_MAX_INPUTS = 6, GNL_CUSTOM_MAX_BYTES = 65536 };
 //     fn work(group: u32, thread: u32)    called by each thread of `workgroups` workgroups, so it may use barriers. It
 //                                         sets every element with result_put(place: vec4u, value: f32).
 //
-// Both may call result_shape(). A fault in the WGSL fails gnl_graph_compile, with its line and column.
+// Both may call result_shape(). Places are not checked. A fault in the WGSL fails gnl_graph_compile, with its line.
 typedef struct gnl_custom_desc {
     const char *name; // for messages; NULL is "custom"
     const char *wgsl; // UTF-8; copied

@@ -99,6 +99,11 @@ static void bad_transfers_are_refused_and_lose_nothing(void **state) {
     }
     assert_refused(gnl_graph_read(graph, gnl_weights(graph, "Q8_0", GNL_SHAPE(32)), data, 34, &error), error,
                    GNL_ERROR_ARGUMENT, "gnl_cast");
+    gnl_tensor *y = gnl_output(x);
+    assert_refused(gnl_graph_read(graph, y, data, 48, &error), error, GNL_ERROR_ARGUMENT, "call gnl_graph_run");
+    assert_refused(gnl_graph_read(other, gnl_import(other, y), data, 48, &error), error, GNL_ERROR_ARGUMENT, "run");
+    assert_ok(gnl_graph_write(graph, y, counting, 48, &error), error);
+    assert_values(graph, y, counting, 0, 0);
     assert_refused(gnl_graph_create(NULL, NULL, &error), error, GNL_ERROR_ARGUMENT, "device");
     assert_values(graph, x, counting, 0, 0);
     gnl_graph_free(graph);
@@ -145,7 +150,56 @@ static void bad_graphs_name_their_first_fault(void **state) {
     REFUSED(gnl_input(g, GNL_F32, GNL_SHAPE(65536, 65536)), LIMIT, "2^32")
     REFUSED(gnl_import(g, gnl_neg(foreign)), ARGUMENT, "import takes")
     REFUSED(gnl_arange(g, 0, 0, 1), ARGUMENT, "at least 1")
+    REFUSED(gnl_softmax(x, (gnl_scores){0}), ARGUMENT, "set it to 1")
     gnl_graph_free(other);
+}
+
+static void sizes_past_the_device_have_a_remedy(void **state) {
+    (void)state;
+    gnl_error error;
+    gnl_device *device =
+        gnl_device_open(&(gnl_device_desc){.limits = "maxBufferSize=64MiB,maxStorageBufferBindingSize=16MiB"}, &error);
+    assert_ok(device, error);
+    gnl_graph *graph = new_graph(device, false);
+    assert_null(gnl_input(graph, GNL_F32, GNL_SHAPE(UINT32_MAX)));
+    assert_graph_refused(graph, GNL_ERROR_MEMORY, "split the largest tensors");
+    graph = new_graph(device, false);
+    gnl_output(gnl_row_sum(gnl_input(graph, GNL_F32, GNL_SHAPE(5 << 20))));
+    assert_graph_refused(graph, GNL_ERROR_LIMIT, "split the largest tensors");
+    gnl_device_close(device);
+}
+
+static void resizing_keeps_the_axes_left_out(void **state) {
+    gnl_graph *graph = new_graph(*state, false);
+    gnl_tensor *x = input_of(graph, GNL_F32, GNL_SHAPE(2, 2, 3), counting);
+    gnl_tensor *y = gnl_output(gnl_resize(x, GNL_SHAPE(1, 1), GNL_FILTER_BILINEAR, false));
+    run_graph(graph);
+    assert_int_equal(gnl_tensor_shape(y).sizes[2], 3);
+    assert_values(graph, y, (float[]){2.5F, 6.5F, 10.5F}, 0, 0);
+    gnl_graph_free(graph);
+}
+
+// Tries llvmpipe too, which cuts long loops short.
+static void long_sums_are_whole(void **state) {
+    enum { ROWS = 70001 };
+    gnl_device *gl = gnl_device_open(&(gnl_device_desc){.spec = "cpu@gl"}, NULL), *devices[] = {*state, gl};
+    for (size_t i = 0; i < COUNT_OF(devices) && devices[i]; i++) {
+        gnl_graph *graph = new_graph(devices[i], true);
+        gnl_tensor *row = input_of(graph, GNL_F32, GNL_SHAPE(6), counting);
+        gnl_tensor *rows = gnl_repeat(row, GNL_SHAPE(6, ROWS)), *planes = gnl_repeat(row, GNL_SHAPE(606, 301, 1, 3));
+        gnl_tensor *by_id = gnl_output(gnl_sum_rows_by_id(rows, gnl_input(graph, GNL_I32, GNL_SHAPE(ROWS)), 1));
+        gnl_tensor *down = gnl_output(gnl_sum_repeats(rows, GNL_SHAPE(6)));
+        gnl_tensor *across = gnl_output(gnl_sum_repeats(planes, GNL_SHAPE(2)));
+        run_graph(graph);
+        gnl_error error;
+        assert_ok(gnl_graph_wait(graph, &error), error);
+        const float totals[] = {ROWS, 2 * ROWS, 3 * ROWS, 4 * ROWS, 5 * ROWS, 6 * ROWS};
+        assert_values(graph, by_id, totals, 0, 0);
+        assert_values(graph, down, totals, 0, 0);
+        assert_values(graph, across, (float[]){9 * 101 * 301 * 3, 12 * 101 * 301 * 3}, 0, 0);
+        gnl_graph_free(graph);
+    }
+    gnl_device_close(gl);
 }
 
 // ---- The program's buffers ----
@@ -294,8 +348,12 @@ static void bad_wgsl_is_reported_by_line(void **state) {
         {ELEMENT "    return place;\n}", "2 \xe2\x94\x82 \xe2\x94\x82 return place;"},
         {ELEMENT "    return 1;\n", "past its last line"},
         {"", "defines `element`"},
-        {"fn run() {}\n" ELEMENT "return 1; }", "run"},
-        {"@group(1) @binding(0) var<storage> own: f32;\n" ELEMENT "return own; }", "the op mine"},
+        {ELEMENT "    let n = 2;\n    let a = 1.5f;\n    return a * place.x;\n}", "the op mine, line 4: "},
+        {ELEMENT "    let a = 1.5f;\n    return a * place.x + 2\n    + 1;\n}", "the op mine, line 3: "},
+        {"fn run() {}\n" ELEMENT "return 1; }", "line 1, column 4: redefinition of `run` (the op or gunnel's"},
+        {"\n@group(0) @binding(0) var<storage> own: f32;\n" ELEMENT "return own; }", "line 2: gunnel declares"},
+        {"// @group\n@compute @workgroup_size(1) fn main() {}", "line 2: gunnel adds the entry point"},
+        {ELEMENT "return 1; } /* */\n/* /* */", "line 3: this comment never ends"},
         {"enable f16;\n" ELEMENT "return f32(f16(x_at(place))); }", "the op mine"},
         {ELEMENT "return 1; } // caf\xe9", "not UTF-8"},
     };
@@ -353,6 +411,9 @@ int main(void) {
         cmocka_unit_test(transfers_of_half_words_spare_their_neighbours),
         cmocka_unit_test(bad_transfers_are_refused_and_lose_nothing),
         cmocka_unit_test(bad_graphs_name_their_first_fault),
+        cmocka_unit_test(sizes_past_the_device_have_a_remedy),
+        cmocka_unit_test(resizing_keeps_the_axes_left_out),
+        cmocka_unit_test(long_sums_are_whole),
         cmocka_unit_test(results_pass_between_buffers_without_a_copy),
         cmocka_unit_test(unfit_buffers_leave_the_device_usable),
         cmocka_unit_test(a_custom_op_reads_any_layout_and_fuses),

@@ -83,7 +83,7 @@ GNL_API gnl_tensor *gnl_top_k(gnl_tensor *x, uint32_t count);
 
 // What happens to scores [keys, queries, heads, batch] before their softmax, in this order.
 typedef struct gnl_scores {
-    float scale;
+    float scale;       // not 0: 1 for a plain softmax, and usually 1 / sqrt(d) for attention
     float soft_cap;    // if not 0: cap * tanh(score / cap)
     gnl_tensor *mask;  // added, if set; -infinity hides a key. It has at least `queries` rows, and repeats beyond them
     float alibi;       // if not 0, ALiBi's largest bias (usually 8): each head multiplies the mask by its slope
@@ -149,7 +149,8 @@ typedef enum gnl_filter {
     GNL_FILTER_BICUBIC,
 } gnl_filter;
 
-// Scales to `shape`. The filter works on the first two axes; the others take the nearest element.
+// Scales to `shape`, in which a size of 0 keeps that axis. The filter works on the first two axes; the others take the
+// nearest element.
 GNL_API gnl_tensor *gnl_resize(gnl_tensor *x, gnl_shape shape, gnl_filter filter, bool align_corners);
 
 // ---- Triangles ----

@@ -16,6 +16,10 @@ static held_buffer *find_held(const program *p, const struct WGPUBufferImpl *han
     return NULL;
 }
 
+held_buffer *program_held(const gnl_tensor *tensor) {
+    return find_held(program_of(tensor->graph), gpu_buffer_handle(tensor->root->memory.buffer));
+}
+
 static bool hold(program *p, held_buffer *held) {
     if (!held || !ARRAY_RESERVE(p->held, p->held_capacity, p->held_count + 1))
         return FAIL_MEMORY(&p->graph.error);
@@ -53,7 +57,10 @@ static gnl_tensor *make_lasting(gnl_tensor *root) {
     uint64_t bytes = ROUND_UP(tensor_span_bytes(root), 16);
     root->memory = (gpu_range){hold_new(p, gpu_buffer_create(p->device, bytes, &p->graph.error)), 0, bytes};
     root->external = true;
-    return root->memory.buffer ? root : NULL;
+    if (root->memory.buffer)
+        return root;
+    program_advise(&p->graph.error);
+    return NULL;
 }
 
 static bool takes_type(gnl_graph *graph, gnl_type type) {
@@ -79,7 +86,10 @@ gnl_tensor *gnl_weights(gnl_graph *graph, const char *format, gnl_shape shape) {
 gnl_tensor *gnl_output(gnl_tensor *tensor) {
     if (!tensor || !op_require(tensor->graph, tensor_has_elements(tensor), "an output cannot be quantized; cast it"))
         return NULL;
-    return gnl_copy(make_lasting(graph_scratch(tensor->graph, tensor->type, tensor_shape_of(tensor))), tensor);
+    gnl_tensor *output = make_lasting(graph_scratch(tensor->graph, tensor->type, tensor_shape_of(tensor)));
+    if (output)
+        program_held(output)->blank = true;
+    return gnl_copy(output, tensor);
 }
 
 gnl_tensor *gnl_import(gnl_graph *graph, const gnl_tensor *tensor) {
@@ -91,7 +101,7 @@ gnl_tensor *gnl_import(gnl_graph *graph, const gnl_tensor *tensor) {
     program *p = program_of(graph);
     const gnl_tensor *root = tensor->root;
     struct WGPUBufferImpl *handle = gpu_buffer_handle(root->memory.buffer);
-    if (!find_held(p, handle) && !hold(p, find_held(program_of(tensor->graph), handle)))
+    if (!find_held(p, handle) && !hold(p, program_held(tensor)))
         return NULL;
     gnl_tensor *own = graph_scratch(graph, root->type, tensor_shape_of(root));
     if (!own)

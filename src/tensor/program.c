@@ -4,6 +4,7 @@
 #include "native/wait.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 gnl_graph *gnl_graph_create(gnl_device *device, const gnl_graph_desc *desc, gnl_error *error) {
     if (!device) {
@@ -40,6 +41,13 @@ bool program_is_sound(const gnl_graph *graph, gnl_error *error) {
     return graph->error.status == GNL_OK || FAIL(error, graph->error.status, "%s", graph->error.message);
 }
 
+void program_advise(gnl_error *error) {
+    const char *remedy = error ? strstr(error->message, "use a smaller ") : NULL;
+    if (remedy)
+        error_set(error, error->status, "%.*ssplit the largest tensors (docs/tensors.md lists the limits)",
+                  (int)(remedy - error->message), error->message);
+}
+
 bool gnl_graph_compile(gnl_graph *graph, gnl_error *error) {
     if (!program_is_sound(graph, error))
         return false;
@@ -49,6 +57,8 @@ bool gnl_graph_compile(gnl_graph *graph, gnl_error *error) {
     plan_free(p->plan);
     p->plan = plan_create(p->device, graph, error);
     p->planned_nodes = graph->node_count;
+    if (!p->plan)
+        program_advise(error);
     return p->plan != NULL;
 }
 
@@ -64,6 +74,8 @@ bool gnl_graph_run(gnl_graph *graph, gnl_error *error) {
     while (!replay_is_submitted(&p->queue))
         if (!wait_for_room(p->device, error) || !replay_advance(&p->queue, p->device, error))
             return false;
+    for (size_t i = 0; i < p->held_count; i++)
+        p->held[i]->blank = false;
     return true;
 }
 

@@ -7,6 +7,7 @@
 typedef struct held_buffer {
     gpu_buffer *buffer;
     size_t holders;
+    bool blank; // an output that has been neither computed nor written
 } held_buffer;
 
 typedef struct program {
@@ -28,5 +29,9 @@ static inline program *program_of(gnl_graph *graph) {
 
 // False, with its first failure, when the graph has one or is NULL.
 bool program_is_sound(const gnl_graph *graph, gnl_error *error);
+// Replaces the remedy that the layers below give for a size, which is meant for language models.
+void program_advise(gnl_error *error);
+// The graph's hold on the buffer of a lasting tensor.
+held_buffer *program_held(const gnl_tensor *tensor);
 // Gives up the graph's hold on its buffers.
 void program_release_buffers(program *p);

@@ -14,7 +14,9 @@ static bool is_reachable(const gnl_graph *graph, const gnl_tensor *tensor, gnl_e
     if (!program_is_sound(graph, error))
         return false;
     if (!tensor || tensor->graph != graph)
-        return FAIL(error, GNL_ERROR_ARGUMENT, "the tensor is %s", tensor ? "of another graph" : "NULL");
+        return FAIL(error, GNL_ERROR_ARGUMENT, "the tensor is %s",
+                    tensor ? "of another graph; pass that graph, or use gnl_import"
+                           : "NULL; if it was made from another graph's tensor, use gnl_import on that");
     if (!tensor->root->external)
         return FAIL(error, GNL_ERROR_ARGUMENT, "%s exists only during a run; pass it through gnl_output",
                     TENSOR_TEXT(tensor));
@@ -130,8 +132,10 @@ static bool write_weights(program *p, const gnl_tensor *tensor, const uint8_t *b
 }
 
 bool gnl_graph_write(gnl_graph *graph, gnl_tensor *tensor, const void *data, size_t bytes, gnl_error *error) {
-    return can_move(graph, tensor, data, bytes, true, error) &&
-           (tensor->format ? write_weights : write_elements)(program_of(graph), tensor, data, error);
+    if (!can_move(graph, tensor, data, bytes, true, error))
+        return false;
+    program_held(tensor)->blank = false;
+    return (tensor->format ? write_weights : write_elements)(program_of(graph), tensor, data, error);
 }
 
 static bool is_plain(const gnl_tensor *tensor, gnl_error *error) {
@@ -141,8 +145,12 @@ static bool is_plain(const gnl_tensor *tensor, gnl_error *error) {
 }
 
 bool gnl_graph_read(gnl_graph *graph, const gnl_tensor *tensor, void *data, size_t bytes, gnl_error *error) {
-    return can_move(graph, tensor, data, bytes, false, error) && is_plain(tensor, error) &&
-           read_range(program_of(graph), bytes_of(tensor), data, error);
+    if (!can_move(graph, tensor, data, bytes, false, error) || !is_plain(tensor, error))
+        return false;
+    if (program_held(tensor)->blank)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "the output %s has no values yet; call gnl_graph_run first",
+                    TENSOR_TEXT(tensor));
+    return read_range(program_of(graph), bytes_of(tensor), data, error);
 }
 
 bool gnl_graph_unwrap(gnl_graph *graph, const gnl_tensor *tensor, gnl_wgpu_buffer *memory, gnl_error *error) {

@@ -64,7 +64,7 @@ gnl_tensor *gnl_resize(gnl_tensor *x, gnl_shape shape, gnl_filter filter, bool a
                 .constants = {{"FILTER", filter}, {"ALIGN_CORNERS", align_corners}},
                 .fours = {{"FROM", {0}}, {"TO", {0}}}};
     for (int axis = 0; axis < 4; axis++) {
-        uint32_t from = x->shape[axis], to = r.shape.sizes[axis] = MAX(shape.sizes[axis], 1);
+        uint32_t from = x->shape[axis], to = r.shape.sizes[axis] = shape.sizes[axis] ? shape.sizes[axis] : from;
         bool between_corners = align_corners && axis < 2 && from > 1 && to > 1;
         uint32_t divisor = common_divisor(from - between_corners, to - between_corners);
         from = (from - between_corners) / divisor;

@@ -16,7 +16,9 @@ static bool add_scores(recipe *r, gnl_scores scores, tensor_shape shape) {
         !op_require(graph, !sinks || (op_is_float(sinks) && sinks->shape[0] == size[2] && tensor_rows(sinks) == 1),
                     "sinks are one row of floats, with a column for each head") ||
         !op_require(graph, isfinite(scores.scale) && isfinite(scores.soft_cap) && isfinite(scores.alibi),
-                    "the scale, soft cap and ALiBi bias of scores must be finite"))
+                    "the scale, soft cap and ALiBi bias of scores must be finite") ||
+        !op_require(graph, scores.scale != 0,
+                    "the scale of scores is 0; set it to 1 for a plain softmax, or to 1 / sqrt(d) for attention"))
         return false;
     r->inputs[TENSOR_MAX_SOURCES - 2] = (struct recipe_input){"mask", scores.mask};
     r->inputs[TENSOR_MAX_SOURCES - 1] = (struct recipe_input){"sinks", scores.sinks};
