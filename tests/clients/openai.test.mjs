@@ -47,7 +47,11 @@ test("the client's own tool loop, streamed", async () => {
     parse: JSON.parse,
     function: (query) => calls.push(query) && "sunny",
   };
-  const runner = client.chat.completions.runTools({ ...chat, stream: true, tools: [{ type: "function", function: weather }] });
+  const runner = client.chat.completions.runTools({
+    ...chat,
+    stream: true,
+    tools: [{ type: "function", function: weather }],
+  });
   assert.equal(await runner.finalContent(), "SUN");
   assert.deepEqual(calls, [{ city: "Tromsø" }]);
 });

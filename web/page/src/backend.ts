@@ -48,7 +48,7 @@ export interface Piece {
   /** Of the reply so far. */
   tokens: number;
   tokensPerSecond: number;
-  finish: "stop" | "length" | null;
+  finish: "stop" | "length" | "tool_calls" | null;
 }
 
 /** Tokens per second, on a prompt and a reply of these lengths. */

@@ -67,7 +67,7 @@ export async function* events(response: Response): AsyncIterable<unknown> {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   const arrived: string[] = [];
   const parser = createParser({ onEvent: ({ data }) => arrived.push(data) });
-  for (let part; (part = await reader?.read().catch(reportLostConnection))?.value; ) {
+  for (let part; (part = await reader?.read().catch(reportLostConnection))?.value;) {
     parser.feed(part.value);
     for (const data of arrived.splice(0)) {
       if (data === "[DONE]") return;

@@ -1,5 +1,13 @@
 // The one model of the `gunnel serve` that this page came from.
-import { type Backend, type Gpu, type Model, PromptTooLong, type Sampling, type StoredModel } from "./backend.ts";
+import {
+  type Backend,
+  type Gpu,
+  type Model,
+  type Piece,
+  PromptTooLong,
+  type Sampling,
+  type StoredModel,
+} from "./backend.ts";
 import { call, events, ServerError } from "./server-api.ts";
 
 interface Listing {
@@ -8,7 +16,7 @@ interface Listing {
 }
 
 interface Chunk {
-  choices: { delta: { content?: string | null; reasoning_content?: string }; finish_reason: string | null }[];
+  choices: { delta: { content?: string | null; reasoning_content?: string }; finish_reason: Piece["finish"] }[];
   timings?: { predicted_n: number; predicted_per_second: number };
 }
 
@@ -39,13 +47,12 @@ function modelOf({ id, meta }: Listing): Model {
       try {
         const response = await call("v1/chat/completions", { model: id, messages, ...sampling, stream: true }, signal);
         for await (const { choices, timings } of events(response) as AsyncIterable<Chunk>) {
-          const finish = choices[0]?.finish_reason;
           yield {
             text: choices[0]?.delta.content ?? "",
             reasoning: choices[0]?.delta.reasoning_content ?? "",
             tokens: timings?.predicted_n ?? 0,
             tokensPerSecond: timings?.predicted_per_second ?? 0,
-            finish: finish === "length" ? finish : finish ? "stop" : null,
+            finish: choices[0]?.finish_reason ?? null,
           };
         }
       } catch (error) {
