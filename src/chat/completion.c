@@ -70,6 +70,17 @@ static bool read_prompts(completion *c, const gnl_model *model, const completion
     return true;
 }
 
+// Parsed JSON is many times its text, and a request may wait long. The settings point only into these members.
+static void trim_body(json_t *body) {
+    const char *name = NULL;
+    json_t *value = NULL;
+    void *next = NULL;
+    json_object_foreach_safe(body, next, name, value) {
+        if (!name_is_listed(" stop tools response_format ", name))
+            json_object_del(body, name);
+    }
+}
+
 static bool read_request(completion *c, const gnl_model *model, const completion_desc *desc, api_error *error) {
     choice_settings *settings = &c->settings;
     if (!members_parse(&c->body, desc->request_json, error) ||
@@ -77,6 +88,7 @@ static bool read_request(completion *c, const gnl_model *model, const completion
         !reply_rules_read(&settings->rules, c->body, desc, model->tokenizer, error) ||
         !read_prompts(c, model, desc, error))
         return false;
+    trim_body(c->body);
     char id[32];
     snprintf(id, sizeof id, "%s-%016" PRIx64, desc->chat ? "chatcmpl" : "cmpl", desc->random);
     const char *chat_kind = settings->parameters.stream ? "chat.completion.chunk" : "chat.completion";
