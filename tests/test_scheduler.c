@@ -1,7 +1,9 @@
 // Sequences that share steps and pages must each get the logits that they get alone, from an empty cache.
 #include "base/numbers.h"
 #include "native/platform.h"
+#include "native/wait.h"
 #include "session/scheduler.h"
+#include "support/fuzz.h"
 #include "support/gpu_rig.h"
 #include "support/model_rig.h"
 #include "support/testing.h"
@@ -30,13 +32,13 @@ typedef struct job {
     uint32_t first_turn, last_turn; // of the loop, when its tokens came
 } job;
 
-typedef enum model_kind { LLAMA, WINDOWED, HYBRID } model_kind;
+typedef enum model_kind { LLAMA, WINDOWED, HYBRID, HOLLOW } model_kind;
 
 static int open_rig(void **state, model_kind kind, kernel_choice kernels) {
     rig *r = *state = calloc(1, sizeof *r);
     assert_non_null(r);
-    r->model = model_rig_create(
-        (llama_desc){32, 2, 1, 16, 32, 2, CONTEXT, VOCABULARY, "F32", .gemma_window = kind == WINDOWED ? 22 : 0});
+    r->model = model_rig_create((llama_desc){32, 2, 1, 16, 32, 2, CONTEXT, VOCABULARY, "F32", .hollow = kind == HOLLOW,
+                                             .gemma_window = kind == WINDOWED ? 22 : 0});
     if (kind == HYBRID)
         tiny_hybrid_save(r->model.path);
     model_rig_open(&r->model, (gnl_device_desc){0}, kernels);
@@ -55,6 +57,11 @@ static int open_windowed(void **state) {
 
 static int open_hybrid(void **state) {
     return open_rig(state, HYBRID, GPU_KERNELS);
+}
+
+// Its greedy reply is token 0 throughout.
+static int open_hollow(void **state) {
+    return open_rig(state, HOLLOW, GPU_KERNELS);
 }
 
 static int close_rig(void **state) {
@@ -89,6 +96,11 @@ static void allow_next(job *j) {
         sequence_allow(j->running, (const uint32_t[]){(uint32_t)j->mask, (uint32_t)(j->mask >> 32)});
 }
 
+static void give_up(job *j) {
+    sequence_free(j->running);
+    j->running = NULL;
+}
+
 static void take_tokens(job *j, uint32_t turn) {
     gnl_error error;
     sampled_token next;
@@ -106,21 +118,23 @@ static void take_tokens(job *j, uint32_t turn) {
         j->last_turn = turn;
         allow_next(j);
         assert_int_equal(next.last, index + 1 == j->desc.max_tokens);
-        if (next.last || index + 1 == j->hang_up) {
-            sequence_free(j->running);
-            j->running = NULL;
-        }
+        if (next.last || index + 1 == j->hang_up)
+            give_up(j);
     }
+}
+
+static void begin(const rig *r, job *j) {
+    gnl_error error;
+    j->desc.tokens = j->tokens;
+    j->length = (uint32_t)j->desc.count;
+    assert_ok(j->running = sequence_create(r->scheduler, &j->desc, &error), error);
+    allow_next(j);
 }
 
 static void run(rig *r, job *jobs, size_t count) {
     gnl_error error;
-    for (job *j = jobs; j < jobs + count; j++) {
-        j->desc.tokens = j->tokens;
-        j->length = (uint32_t)j->desc.count;
-        assert_ok(j->running = sequence_create(r->scheduler, &j->desc, &error), error);
-        allow_next(j);
-    }
+    for (job *j = jobs; j < jobs + count; j++)
+        begin(r, j);
     double start = platform_seconds();
     for (uint32_t turn = 0, busy = 1; busy; turn++) {
         assert_ok(scheduler_collect(r->scheduler, &error), error);
@@ -232,6 +246,103 @@ static void any_crowd_in_a_small_cache(void **state) {
     assert_true(reused > 0 && scheduler_describe(r->scheduler).preemptions > 0);
 }
 
+// With `finish`, all that the last turn submitted has run, which makes a test repeat exactly.
+static void take_turn(const rig *r, job *jobs, size_t count, bool finish) {
+    gnl_error error;
+    assert_ok(scheduler_feed(r->scheduler, &error), error);
+    assert_ok((finish ? wait_until_idle : wait_for_room)(r->model.device, &error), error);
+    assert_ok(scheduler_collect(r->scheduler, &error), error);
+    for (job *j = jobs; j < jobs + count; j++)
+        take_tokens(j, 0);
+}
+
+static void assert_greedy(const rig *r, const job *j) {
+    const float *logits = logits_alone(r, j);
+    for (size_t at = j->desc.count; at < j->length; at++, logits += VOCABULARY)
+        for (size_t token = 0; token < VOCABULARY; token++)
+            if (!(logits[token] <= logits[j->tokens[at]] + 4e-3F))
+                fail_msg("token %zu, after %zu (%u reused), is not the likeliest", at, j->desc.count, j->reused);
+}
+
+// Prompts go on from earlier replies, and are given up at any point. Most replies run ahead of the host, unseen.
+static void come_and_go(rig *r, scheduler_desc desc) {
+    open_scheduler(r, desc);
+    static job jobs[5];
+    const size_t count = desc.parallel ? COUNT_OF(jobs) : 1;
+    memset(jobs, 0, sizeof jobs);
+    for (size_t left = fuzz_rounds(30); left;) {
+        job *j = &jobs[random_below(&r->seed, (uint32_t)count)];
+        if (random_below(&r->seed, 8) == 0)
+            give_up(j);
+        if (!j->running) {
+            if (j->length > j->desc.count) {
+                assert_greedy(r, j);
+                assert_as_alone(r, j, j->desc.wants_logits);
+                left--;
+            }
+            const job *like = &jobs[random_below(&r->seed, (uint32_t)count)];
+            uint32_t prompt = 1 + random_below(&r->seed, desc.context - 1);
+            uint32_t reply = 1 + random_below(&r->seed, MOST_REPLY);
+            uint32_t shared = random_below(&r->seed, 2) ? like->length : random_below(&r->seed, like->length + 1);
+            *j = make_job(r, like, shared, prompt, MIN(reply, desc.context - prompt));
+            j->desc.sampling.temperature = 0;
+            j->desc.wants_logits = random_below(&r->seed, 4) == 0;
+            j->desc.fresh = random_below(&r->seed, 8) == 0;
+            begin(r, j);
+        }
+        take_turn(r, jobs, count, random_below(&r->seed, 2));
+    }
+    for (job *j = jobs; j < jobs + count; j++)
+        give_up(j);
+    assert_int_equal(scheduler_describe(r->scheduler).used_tokens, 0);
+}
+
+static void sequences_come_and_go(void **state) {
+    come_and_go(*state, (scheduler_desc){.context = 160, .parallel = PARALLEL, .cache_tokens = 7 * PAGE});
+}
+
+static void one_sequence_follows_another(void **state) {
+    come_and_go(*state, (scheduler_desc){.context = 250, .guesses = 3});
+}
+
+// The first job must end, though each of the others is started again as soon as it has.
+static void assert_served_among(rig *r, job *jobs, size_t count) {
+    for (size_t i = count; i-- > 0;)
+        begin(r, &jobs[i]);
+    for (uint32_t served = 0; jobs[0].running && served < 40;) {
+        take_turn(r, jobs, count, true);
+        for (job *j = jobs + 1; j < jobs + count; j++)
+            if (!j->running) {
+                begin(r, j);
+                served++;
+            }
+    }
+    bool ended = !jobs[0].running;
+    for (job *j = jobs; j < jobs + count; j++)
+        give_up(j);
+    assert_true(ended);
+}
+
+static void newcomers_starve_no_prompt(void **state) {
+    rig *r = *state;
+    open_scheduler(r, (scheduler_desc){.context = 160, .batch = 20, .parallel = PARALLEL, .cache_tokens = CONTEXT});
+    static job jobs[PARALLEL + 2];
+    for (size_t i = 0; i < COUNT_OF(jobs); i++)
+        jobs[i] = make_job(r, NULL, 0, i ? 20 : 100, 1);
+    assert_served_among(r, jobs, COUNT_OF(jobs));
+}
+
+static void fresh_prompts_starve_none_that_would_share_their_pages(void **state) {
+    rig *r = *state;
+    open_scheduler(r, (scheduler_desc){.context = 160, .batch = 20, .parallel = PARALLEL, .cache_tokens = CONTEXT});
+    static job jobs[PARALLEL + 2];
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        jobs[i] = make_job(r, jobs, i ? 150 : 0, 150 - 20 * (uint32_t)i, 1);
+        jobs[i].desc.fresh = i > 0;
+    }
+    assert_served_among(r, jobs, COUNT_OF(jobs));
+}
+
 // Each token must be the likeliest after OpenAI's formula, also when a sequence had to leave and come back.
 static void biases_and_penalties_follow_the_formula(void **state) {
     rig *r = *state;
@@ -286,6 +397,20 @@ static void guesses_leave_the_reply_as_it_is(void **state) {
     }
 }
 
+// A session takes one token between feeds. The steps must not fall back to single tokens meanwhile.
+static void right_guesses_follow_each_other(void **state) {
+    rig *r = *state;
+    gnl_error error;
+    gnl_session *session = gnl_session_create(r->model.model, &(gnl_session_desc){CONTEXT, .speculate = 3}, &error);
+    const gnl_request request = {(const int32_t[10]){0}, 10, 200, .sampling = &(gnl_sampling){0}};
+    assert_ok(session && gnl_session_start(session, &request, &error), error);
+    for (gnl_piece piece = {0}; !piece.finish;)
+        assert_ok(gnl_session_next(session, &piece, &error), error);
+    gnl_session_info info = gnl_session_describe(session);
+    gnl_session_free(session);
+    assert_true(info.guessed_right > 135); // three of four tokens, where turns with plain steps make three of five
+}
+
 static void wrong_sizes_are_refused(void **state) {
     rig *r = *state;
     gnl_error error;
@@ -311,9 +436,16 @@ int main(void) {
         ON(hybrid, states_are_reused),
         ON(llama, any_crowd_in_a_small_cache),
         ON(hybrid, any_crowd_in_a_small_cache),
+        ON(llama, sequences_come_and_go),
+        ON(hybrid, sequences_come_and_go),
+        ON(hybrid, one_sequence_follows_another),
+        ON(windowed, one_sequence_follows_another),
+        ON(llama, newcomers_starve_no_prompt),
+        ON(llama, fresh_prompts_starve_none_that_would_share_their_pages),
         ON(llama, biases_and_penalties_follow_the_formula),
         ON(llama, guesses_leave_the_reply_as_it_is),
         ON(windowed, guesses_leave_the_reply_as_it_is),
+        ON(hollow, right_guesses_follow_each_other),
         ON(windowed, wrong_sizes_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 // Sessions, through the public API. Each test runs with steps queued ahead, as on a GPU.
 #include "base/numbers.h"
+#include "session/session.h"
 #include "support/gpu_rig.h"
 #include "support/model_rig.h"
 
@@ -166,6 +167,35 @@ static void restarting_after_a_cancel_at_any_point(void **state) {
     gnl_session_free(session);
 }
 
+// Plans are built when first needed, so a reply may fail for lack of memory, which the caller can then free.
+static void a_reply_that_failed_can_be_tried_again(void **state) {
+    model_rig *rig = *state;
+    gnl_session *session = open_session(rig->model);
+    test_tokens prompt = random_tokens(rig, 9, 11);
+    gnl_request request = request_for(&prompt, &lively);
+    gpu_caps *caps = (gpu_caps *)gpu_capabilities(rig->device), before = *caps;
+    caps->max_total_bytes = gpu_allocated_bytes(rig->device);
+    start(session, request);
+    gnl_error error;
+    assert_refused(gnl_session_next(session, &(gnl_piece){0}, &error), error, GNL_ERROR_MEMORY, "no room");
+    *caps = before;
+    assert_true(same_reply(generate(session, request), generate_afresh(rig->model, request)));
+    gnl_session_free(session);
+}
+
+// As the web host does when an evaluation is aborted. It frees the step's readback too.
+static void truncating_drops_a_step_that_the_caller_queued(void **state) {
+    model_rig *rig = *state;
+    gnl_session *session = open_session(rig->model);
+    test_tokens prompt = random_tokens(rig, 10, 5);
+    runner *r = session_lend_runner(session);
+    gnl_error error;
+    assert_ok(runner_queue_chunk(r, &(step_part){.tokens = prompt.ids, .count = 5}, &error), error);
+    gnl_session_truncate(session, UINT32_MAX);
+    assert_true(replay_is_submitted(&r->queue));
+    gnl_session_free(session);
+}
+
 static bool is_printable(char c) {
     return c >= ' ' && c <= '~';
 }
@@ -278,6 +308,8 @@ int main(void) {
         cmocka_unit_test(a_reused_prefix_gives_the_same_reply),
         cmocka_unit_test(truncating_forgets_and_ends_the_reply),
         cmocka_unit_test(restarting_after_a_cancel_at_any_point),
+        cmocka_unit_test(a_reply_that_failed_can_be_tried_again),
+        cmocka_unit_test(truncating_drops_a_step_that_the_caller_queued),
         cmocka_unit_test(a_stop_string_cuts_the_reply),
         cmocka_unit_test(a_full_context_ends_the_reply_or_refuses_the_prompt),
         cmocka_unit_test(the_seed_decides_the_reply),

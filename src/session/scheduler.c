@@ -69,20 +69,23 @@ bool scheduler_build_plans(scheduler *s, gnl_error *error) {
 
 void scheduler_truncate(scheduler *s, uint32_t length) {
     history_truncate(&s->history, &s->runner.cache, length);
+    // Otherwise the tokens that are kept may need the step that is queued.
+    if (s->history.length == 0) {
+        replay_reset(&s->runner.queue);
+        s->unsampled = false;
+    }
 }
 
 runner *scheduler_lend_runner(scheduler *s) {
     scheduler_truncate(s, 0);
-    replay_reset(&s->runner.queue);
-    s->unsampled = false;
     return &s->runner;
 }
 
 // ---- Slots and pages ----
 
-// True when another sequence is about to compute a page that this one could then reuse.
+// True when an older sequence is about to compute a page that this one could then reuse. Newer ones may keep coming.
 static bool gains_by_waiting(const scheduler *s, const sequence *q) {
-    for (const sequence *other = s->oldest; other && !q->fresh; other = other->newer) {
+    for (const sequence *other = s->oldest; other != q && !q->fresh; other = other->newer) {
         uint32_t end = (other->queued / ATTENTION_PAGE + 1) * ATTENTION_PAGE;
         if (other->phase == SEQUENCE_RUNNING && end <= other->given && end < q->known &&
             memcmp(other->tokens, q->tokens, end * sizeof *q->tokens) == 0)
@@ -104,6 +107,7 @@ static bool admit(scheduler *s, sequence *q) {
     q->phase = SEQUENCE_RUNNING;
     q->reused = q->given ? q->reused : q->queued;
     q->given = q->known;
+    q->last_step = ++s->step_count;
     q->fresh = q->settings_sent = false;
     return true;
 }

@@ -37,7 +37,7 @@ scheduler_info scheduler_describe(const scheduler *s);
 // Builds every plan that a reply can need, so that no reply waits for shaders to compile.
 bool scheduler_build_plans(scheduler *s, gnl_error *error);
 
-// Both fail only when the device has, or memory ran out. No sequence can go on after that.
+// Both fail only when the device has, or memory ran out. Free the sequences then, and a paged scheduler too.
 
 // Hands the tokens that have arrived to their sequences.
 bool scheduler_collect(scheduler *s, gnl_error *error);

@@ -22,7 +22,7 @@ struct sequence {
     uint32_t given;            // those that steps take from the host; the sampler hands on the rest
     uint32_t queued;           // positions whose step has been queued, which may be ahead of `known`
     uint32_t reused;           // of the prompt
-    uint64_t last_step;        // 0 before its first
+    uint64_t last_step;        // or its admission; long prompts take turns in this order
     bool fresh, not_finite;
     bool guessing;                    // until the step with its guesses has come back
     uint32_t guess_from, bad_guesses; // it guesses less often after guesses that were all wrong
@@ -77,7 +77,7 @@ void scheduler_release(sequence *q, sequence_phase phase);
 // Makes room for the positions before `end`. If the cache is full the newest sequences go back in line, `q` perhaps.
 bool scheduler_reserve(sequence *q, uint32_t end);
 
-// For a plain cache, with no sequence. Forgets all but its first `length` tokens.
+// For a plain cache, with no sequence. Forgets all but its first `length` tokens, and with none left, the queued step.
 void scheduler_truncate(scheduler *s, uint32_t length);
 // The same. Forgets everything, so that the caller can queue steps of its own.
 runner *scheduler_lend_runner(scheduler *s);

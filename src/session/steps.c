@@ -19,9 +19,13 @@ static uint32_t left_to_read(const sequence *q) {
     return q->phase == SEQUENCE_RUNNING && q->queued < q->given ? q->given - q->queued : 0;
 }
 
+static bool caller_lags(const sequence *q) {
+    return q->known - q->taken >= steps_ahead(q->owner);
+}
+
 static bool wants_a_token(const sequence *q) {
     return q->phase == SEQUENCE_RUNNING && !left_to_read(q) && !q->guessing && q->queued + 1 < q->end &&
-           q->known - q->taken < steps_ahead(q->owner);
+           !caller_lags(q);
 }
 
 static bool reads_in_shared_steps(const sequence *q) {
@@ -85,14 +89,17 @@ static bool queue_shared_step(scheduler *s, gnl_error *error) {
 // Penalties and masks depend on the tokens before, which the sampler does not have for guesses.
 static bool may_guess(const sequence *q) {
     return q->phase == SEQUENCE_RUNNING && q->settings_sent && q->known > q->reply_start && q->known >= q->guess_from &&
-           !q->mask && !q->logits && !q->settings.adjusted && q->settings.penalty == 1 &&
-           q->known - q->taken < steps_ahead(q->owner);
+           !q->mask && !q->logits && !q->settings.adjusted && q->settings.penalty == 1;
 }
 
 // With several sequences, a step has no time to spare. Sets `decided` if no other step should be queued now.
 static bool queue_guesses(scheduler *s, bool *decided, gnl_error *error) {
     sequence *q = s->oldest;
     if (!s->guesses || !q || q->newer || q->guessing || !may_guess(q))
+        return true;
+    // Right guesses arrive all at once. A plain step while the caller takes them would only hold up the next guesses.
+    *decided = caller_lags(q);
+    if (*decided)
         return true;
     uint32_t count = lookup_guess(q->tokens, q->known, MIN(s->guesses, q->end - q->known - 1));
     *decided = count > 0;
@@ -168,7 +175,7 @@ static bool queue_sampler(scheduler *s, gnl_error *error) {
     return runner_add_sampler(r, step->rows, error);
 }
 
-bool scheduler_feed(scheduler *s, gnl_error *error) {
+static bool fill_queue(scheduler *s, gnl_error *error) {
     gnl_device *device = s->runner.model->device;
     replay *queue = &s->runner.queue;
     while (replay_has_room(device)) {
@@ -183,4 +190,17 @@ bool scheduler_feed(scheduler *s, gnl_error *error) {
         s->sent += replay_is_submitted(queue) && queue->readback;
     }
     return true;
+}
+
+// A step counts as run once it is chosen. If its plan then found no memory, the next prompt must not rely on it.
+bool scheduler_feed(scheduler *s, gnl_error *error) {
+    if (fill_queue(s, error))
+        return true;
+    if (!scheduler_is_paged(s)) {
+        for (sequence *q = s->oldest; q; q = q->newer)
+            if (q->phase == SEQUENCE_RUNNING)
+                scheduler_release(q, SEQUENCE_WAITING);
+        scheduler_truncate(s, 0);
+    }
+    return false;
 }
