@@ -29,12 +29,16 @@ static const op probe_op = {.name = "ceiling", .kind = OP_OPAQUE, .generate = ge
 
 static bool time_probes(gnl_device *device, gpu_range memory, const probe *probes, size_t count, double *seconds,
                         gnl_error *error) {
+    // A plan leaves out a node whose result stays inside it.
+    const gpu_range result = {gpu_buffer_create(device, 16, error), 0, 16};
+    if (!result.buffer)
+        return false;
     gnl_graph graph = {.caps = *gpu_capabilities(device)};
     gnl_tensor *input = graph_external(&graph, TENSOR_U32, SHAPE((uint32_t)(memory.bytes / 4)), memory);
     for (size_t i = 0; input && i < count; i++)
         graph_node(&graph, &(node_desc){.op = &probe_op,
                                         .sources = {input},
-                                        .target = graph_scratch(&graph, TENSOR_U32, SHAPE(4)),
+                                        .target = graph_external(&graph, TENSOR_U32, SHAPE(4), result),
                                         .parameters = &probes[i],
                                         .parameter_bytes = sizeof *probes});
     plan *p = plan_create(device, &graph, error);
@@ -43,6 +47,7 @@ static bool time_probes(gnl_device *device, gpu_range memory, const probe *probe
     bool timed = p && replay_add(&queue, p, 1, error) && time_dispatches(device, &queue, seconds, error);
     replay_free(&queue);
     plan_free(p);
+    gpu_buffer_free(device, result.buffer);
     return timed;
 }
 

@@ -88,6 +88,7 @@ static bool time_each(const runner *r, work_load load, step_profile *profile, gn
     double *seconds = calloc(queue->count, sizeof *seconds);
     profile->dispatches = calloc(queue->count, sizeof *profile->dispatches);
     profile->kernels = calloc(queue->count, sizeof *profile->kernels);
+    profile->dispatch_count = profile->kernel_count = 0;
     bool timed = ((seconds && profile->dispatches && profile->kernels) || FAIL_MEMORY(error)) &&
                  time_dispatches(r->model->device, queue, seconds, error);
     for (size_t i = 0; timed && i < queue->count; i++) {
