@@ -28,7 +28,7 @@ typedef struct gnl_graph_desc {
     bool share_shaders;
 } gnl_graph_desc;
 
-// `desc` may be NULL. Free a device's graphs before closing it.
+// `desc` may be NULL. A device that is closed stays until its last graph is freed.
 GNL_API gnl_graph *gnl_graph_create(gnl_device *device, const gnl_graph_desc *desc, gnl_error *error);
 GNL_API void gnl_graph_free(gnl_graph *graph);
 // Fuses the operations, drops those that reach no output or copy, and compiles the shaders, some in the background.
@@ -74,8 +74,8 @@ typedef struct gnl_wgpu_buffer {
 } gnl_wgpu_buffer;
 
 // A lasting tensor in the program's buffer, which has Storage usage; gnl_graph_write also needs CopyDst, and
-// gnl_graph_read CopySrc. Put results in it with gnl_copy. The graph holds a reference: the program may release the
-// buffer, but must not destroy it.
+// gnl_graph_read CopySrc. Put results in it with gnl_copy. The graph holds a reference, so the program may release the
+// buffer. A run or a transfer fails if it is destroyed or still mapped.
 GNL_API gnl_tensor *gnl_wrap(gnl_graph *graph, gnl_type type, gnl_shape shape, gnl_wgpu_buffer memory);
 // Where a lasting tensor with no gaps lies. gunnel's buffers have Storage, CopySrc and CopyDst usage. The graph lends
 // its reference.

@@ -149,9 +149,26 @@ static void bad_graphs_name_their_first_fault(void **state) {
     REFUSED(gnl_input(g, GNL_QUANTIZED, GNL_SHAPE(32)), ARGUMENT, "gnl_weights")
     REFUSED(gnl_input(g, GNL_F32, GNL_SHAPE(65536, 65536)), LIMIT, "2^32")
     REFUSED(gnl_import(g, gnl_neg(foreign)), ARGUMENT, "import takes")
+    REFUSED(gnl_copy(x, NULL), ARGUMENT, "a NULL tensor")
+    REFUSED(gnl_scatter_rows(x, x, NULL), ARGUMENT, "a NULL tensor")
+    REFUSED(gnl_quantize_into(NULL, x), ARGUMENT, "a NULL tensor")
     REFUSED(gnl_arange(g, 0, 0, 1), ARGUMENT, "at least 1")
     REFUSED(gnl_softmax(x, (gnl_scores){0}), ARGUMENT, "set it to 1")
+    REFUSED(gnl_copy(x, gnl_add(foreign, x)), ARGUMENT, "gnl_import")
     gnl_graph_free(other);
+}
+
+static void a_graph_outlives_its_closed_device(void **state) {
+    (void)state;
+    gnl_error error;
+    gnl_device *device = gnl_device_open(NULL, &error);
+    assert_ok(device, error);
+    gnl_graph *graph = new_graph(device, false);
+    gnl_device_close(device);
+    gnl_tensor *y = gnl_output(gnl_arange(graph, 3, 1, 1));
+    run_graph(graph);
+    assert_values(graph, y, counting, 0, 0);
+    gnl_graph_free(graph);
 }
 
 static void sizes_past_the_device_have_a_remedy(void **state) {
@@ -277,6 +294,32 @@ static void unfit_buffers_leave_the_device_usable(void **state) {
     state_lasts_and_updates_in_place(&adopted);
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         wgpuBufferRelease(buffers[i]);
+    gnl_device_close(device);
+}
+
+static void buffers_that_would_abort_a_submit_are_refused(void **state) {
+    const gnl_device *owner = *state;
+    gnl_device *device = adopt(owner);
+    gnl_error error;
+    WGPUBufferDescriptor mapped = {
+        .size = 16, .usage = WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc, .mappedAtCreation = true};
+    gnl_wgpu_buffer memory = {wgpuDeviceCreateBuffer(owner->handle, &mapped), 0};
+    memcpy(wgpuBufferGetMappedRange(memory.buffer, 0, 16), counting, 16);
+
+    gnl_graph *graph = new_graph(*state, false);
+    assert_null(gnl_wrap(graph, GNL_F32, GNL_SHAPE(4), memory));
+    assert_graph_refused(graph, GNL_ERROR_ARGUMENT, "`adopt`");
+
+    graph = new_graph(device, false);
+    gnl_tensor *x = gnl_wrap(graph, GNL_F32, GNL_SHAPE(4), memory), *y = gnl_output(x);
+    assert_refused(gnl_graph_run(graph, &error), error, GNL_ERROR_ARGUMENT, "still mapped");
+    run_graph(graph);
+    wgpuBufferDestroy(memory.buffer);
+    assert_refused(gnl_graph_run(graph, &error), error, GNL_ERROR_ARGUMENT, "was destroyed");
+    assert_refused(gnl_graph_read(graph, x, (float[4]){0}, 16, &error), error, GNL_ERROR_ARGUMENT, "was destroyed");
+    assert_values(graph, y, counting, 0, 0);
+    gnl_graph_free(graph);
+    wgpuBufferRelease(memory.buffer);
     gnl_device_close(device);
 }
 
@@ -411,11 +454,13 @@ int main(void) {
         cmocka_unit_test(transfers_of_half_words_spare_their_neighbours),
         cmocka_unit_test(bad_transfers_are_refused_and_lose_nothing),
         cmocka_unit_test(bad_graphs_name_their_first_fault),
+        cmocka_unit_test(a_graph_outlives_its_closed_device),
         cmocka_unit_test(sizes_past_the_device_have_a_remedy),
         cmocka_unit_test(resizing_keeps_the_axes_left_out),
         cmocka_unit_test(long_sums_are_whole),
         cmocka_unit_test(results_pass_between_buffers_without_a_copy),
         cmocka_unit_test(unfit_buffers_leave_the_device_usable),
+        cmocka_unit_test(buffers_that_would_abort_a_submit_are_refused),
         cmocka_unit_test(a_custom_op_reads_any_layout_and_fuses),
         cmocka_unit_test(a_custom_op_has_any_number_of_workgroups),
         cmocka_unit_test(bad_wgsl_is_reported_by_line),

@@ -15,7 +15,11 @@ typedef struct gnl_shape {
 } gnl_shape;
 
 #ifdef __cplusplus
-#define GNL_SHAPE(...) (gnl_shape{{__VA_ARGS__}})
+// A call takes any type of integer, where braces would refuse to narrow it.
+constexpr gnl_shape gnl_shape_of(uint32_t a, uint32_t b = 0, uint32_t c = 0, uint32_t d = 0) {
+    return gnl_shape{{a, b, c, d}};
+}
+#define GNL_SHAPE(...) gnl_shape_of(__VA_ARGS__)
 #else
 #define GNL_SHAPE(...) ((gnl_shape){{__VA_ARGS__}})
 #endif

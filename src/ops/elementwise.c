@@ -172,7 +172,7 @@ gnl_tensor *op_as_bits(gnl_tensor *tensor) {
 }
 
 gnl_tensor *gnl_copy(gnl_tensor *target, gnl_tensor *source) {
-    if (!target || !source)
+    if (!op_has_operands(target, source))
         return NULL;
     if (!tensor_has_elements(target) || !tensor_has_elements(source) || !tensor_same_shape(target, source))
         return GRAPH_FAIL(target->graph, GNL_ERROR_ARGUMENT,

@@ -66,6 +66,14 @@ static inline bool op_require(gnl_graph *graph, bool holds, const char *requirem
     return holds;
 }
 
+// An operation that only writes has no result whose absence would show, so a NULL must fail the graph.
+static inline bool op_has_operands(const gnl_tensor *target, const gnl_tensor *source) {
+    if (!target != !source)
+        op_require((target ? target : source)->graph, false,
+                   "a write got a NULL tensor; if that was made from another graph's tensor, use gnl_import on it");
+    return target && source;
+}
+
 static inline bool op_is_float(const gnl_tensor *tensor) {
     return tensor->type == TENSOR_F32 || tensor->type == TENSOR_F16 || tensor->type == TENSOR_BF16;
 }

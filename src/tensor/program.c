@@ -1,6 +1,7 @@
 // Creating, compiling and running a graph.
 #include "tensor/program.h"
 
+#include "gpu/wgpu/foreign.h"
 #include "native/wait.h"
 
 #include <stdlib.h>
@@ -16,6 +17,7 @@ gnl_graph *gnl_graph_create(gnl_device *device, const gnl_graph_desc *desc, gnl_
         (void)FAIL_MEMORY(error);
         return NULL;
     }
+    gpu_device_hold(device);
     p->device = device;
     p->graph.caps = *gpu_capabilities(device);
     p->graph.halves_overflow = true;
@@ -32,6 +34,7 @@ void gnl_graph_free(gnl_graph *graph) {
     gpu_readback_free(p->device, p->readback);
     program_release_buffers(p);
     graph_free(graph);
+    gnl_device_close(p->device);
     free(p);
 }
 
@@ -63,9 +66,14 @@ bool gnl_graph_compile(gnl_graph *graph, gnl_error *error) {
 }
 
 bool gnl_graph_run(gnl_graph *graph, gnl_error *error) {
-    if (!gnl_graph_compile(graph, error))
+    if (!program_is_sound(graph, error))
         return false;
     program *p = program_of(graph);
+    for (size_t i = 0; i < p->held_count; i++)
+        if (!gpu_buffer_is_ready(p->device, p->held[i]->buffer, error))
+            return false;
+    if (!gnl_graph_compile(graph, error))
+        return false;
     if (p->plan->step_count == 0)
         return true;
     replay_reset(&p->queue);

@@ -149,7 +149,7 @@ static gnl_tensor *apart_from(const gnl_tensor *target, gnl_tensor *tensor) {
 }
 
 gnl_tensor *gnl_scatter_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids) {
-    if (!target || !source || !ids)
+    if (!op_has_operands(target, source) || !op_has_operands(target, ids))
         return NULL;
     const uint32_t *to = target->shape, *from = source->shape;
     if (!tensor_has_elements(source) || !are_ids(ids) || to[0] != from[0] || to[2] != from[2] || to[3] != from[3] ||
@@ -170,7 +170,7 @@ gnl_tensor *gnl_scatter_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor 
 }
 
 gnl_tensor *gnl_quantize_into(gnl_tensor *target, gnl_tensor *source) {
-    if (!target || !source)
+    if (!op_has_operands(target, source))
         return NULL;
     if (target->type != TENSOR_WEIGHTS || !op_is_float(source) || !tensor_same_shape(target, source))
         return GRAPH_FAIL(

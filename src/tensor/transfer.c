@@ -33,7 +33,9 @@ static bool can_move(const gnl_graph *graph, const gnl_tensor *tensor, const voi
     if (!data || bytes != gnl_tensor_bytes(tensor))
         return FAIL(error, GNL_ERROR_ARGUMENT, "%s takes %" PRIu64 " bytes, but got %zu", TENSOR_TEXT(tensor),
                     gnl_tensor_bytes(tensor), data ? bytes : 0);
-    return gpu_buffer_allows_copy(tensor->root->memory.buffer, writing, error);
+    gpu_buffer *buffer = tensor->root->memory.buffer;
+    return gpu_buffer_allows_copy(buffer, writing, error) &&
+           gpu_buffer_is_ready(program_of(tensor->graph)->device, buffer, error);
 }
 
 static gpu_range bytes_of(const gnl_tensor *tensor) {

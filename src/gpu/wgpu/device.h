@@ -13,7 +13,8 @@ struct gnl_device {
     WGPUInstance instance;
     WGPUDevice handle;
     WGPUQueue queue;
-    bool adopted; // its callbacks are the program's, so errors are caught by scopes alone
+    bool adopted;   // its callbacks are the program's, so errors are caught by scopes alone
+    size_t holders; // beside the one who opened it
     gnl_adapter adapter;
     gpu_caps caps;
     gnl_logger log;
@@ -40,6 +41,7 @@ struct gpu_buffer {
     uint64_t bytes;
     uint64_t flushed_by; // the number of the submit that carries its latest write
     bool foreign;        // the program's own, and so not counted as allocated
+    bool may_be_mapped;  // a foreign one, until its first use
 };
 
 struct gpu_pipeline {

@@ -153,6 +153,10 @@ bool gnl_device_set_tuning(gnl_device *device, const char *settings, gnl_error *
 void gnl_device_close(gnl_device *device) {
     if (!device)
         return;
+    if (device->holders > 0) {
+        device->holders--;
+        return;
+    }
     while (!device->dead && gpu_in_flight(device) > 0) {
         gpu_poll(device, NULL);
         platform_sleep(1e-4);
