@@ -22,7 +22,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from compare import ROOT, MeasurementError, Report, Row, generate_model, log, median_rate, run
+from compare import ROOT, generate_model, median_rate
+from programs import MeasurementError, log, run
+from report import Report, Row
 
 # Strings, numbers, choices and punctuation, and too many of them for the reply to end by itself.
 PERSON = {
@@ -73,7 +75,7 @@ class Measures:
         self, prompt: list[int], tokens: int, on_first: Callable[[], None] | None = None, **more: object
     ) -> Reply:
         body = {"prompt": prompt, "max_tokens": tokens, "stream": True, "stream_options": {"include_usage": True}}
-        encoded = json.dumps(body | (more or {"ignore_eos": True})).encode()
+        encoded = json.dumps({**body, **(more or {"ignore_eos": True})}).encode()
         arrivals, events = [], []
         with closing(http.client.HTTPConnection(self.address)) as connection:
             sent = time.perf_counter()

@@ -105,11 +105,11 @@ static bool read_key(serve_job *job, invocation *call, gnl_error *error) {
         return true;
     while (job->key.length && isspace((unsigned char)job->key.data[job->key.length - 1]))
         text_truncate(&job->key, job->key.length - 1);
-    const char *key = text_string(&job->key);
-    job->front.key = key += strspn(key, " \t\r\n");
-    while (isgraph((unsigned char)*key))
-        key++;
-    return (*key == '\0' && key > job->front.key) ||
+    size_t start = strspn(text_string(&job->key), " \t\r\n"), end = start;
+    while (end < job->key.length && isgraph((unsigned char)job->key.data[end]))
+        end++;
+    job->front.key = text_string(&job->key) + start;
+    return (end == job->key.length && end > start) ||
            MISUSE(call, error,
                   "the API key must be one word of printable ASCII, such as `openssl rand -hex 32` prints");
 }

@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from compare import private_bytes
+from programs import private_bytes
 from scripted_model import REPLY
 from server_rig import CHAT, ENDLESS, TOOLS, error_of, events_of, serve_assistant
 
