@@ -39,11 +39,11 @@ test-full: build $(test_env_ready) $(dawn_ready) $(clients_ready) ## the same, w
 	@GUNNEL_FULL_TESTS=1 $(ctest) build
 	@$(python) -m pytest
 
-test-sanitize: $(env_ready) $(test_env_ready) ## run the C and command-line tests under ASan and UBSan
+test-sanitize: $(env_ready) $(test_env_ready) $(clients_ready) ## run the C, command-line and server tests under ASan and UBSan
 	@$(call cmake_build,build-sanitize,-DGUNNEL_SANITIZE=ON)
 	@$(ctest) build-sanitize
 	@GUNNEL=build-sanitize/gunnel $(python) -m pytest -m "not slow" tests/oracle/test_cli_*.py \
-	    tests/oracle/test_server_guards.py tests/oracle/test_server_worker.py
+	    tests/oracle/test_server_api.py tests/oracle/test_server_guards.py tests/oracle/test_server_worker.py
 
 test-soak: build $(test_env_ready) ## send the server 2,000 mixed requests, and watch its memory
 	@$(python) -m pytest -m soak tests/oracle/test_server_soak.py

@@ -69,8 +69,10 @@ static void on_written(uv_write_t *write, int status) {
 }
 
 void channel_send(channel *self, text *frames) {
-    if (!frames->length && !frames->failed)
+    if (!frames->length && !frames->failed) {
+        text_free(frames);
         return;
+    }
     outgoing *sent = frames->failed ? NULL : malloc(sizeof *sent);
     if (!sent) {
         text_free(frames);
