@@ -6,6 +6,7 @@
 #include "hub/platform.h"
 #include "input.h"
 #include "output.h"
+#include "server/page.h"
 #include "server/server.h"
 #include "session/scheduler.h"
 
@@ -124,7 +125,10 @@ static bool check_exposure(const server_desc *front, invocation *call, gnl_error
 }
 
 static void announce(const char *url) {
-    notice("ready: the chat page is at %s/ and the API at %s/v1", url, url);
+    if (page_files->name)
+        notice("ready: the chat page is at %s/ and the API at %s/v1", url, url);
+    else
+        notice("ready: the API is at %s/v1; this build has no chat page", url);
     printf("%s\n", url);
     fflush(stdout);
 }
