@@ -6,6 +6,8 @@ host_source := $(CURDIR)/$(host)/llama_cpp_python-$(host_version)
 host_options := -DLLAVA_BUILD=OFF -DGGML_OPENMP=OFF -DGGML_LLAMAFILE=OFF -DGGML_CPU_REPACK=OFF -DGGML_CCACHE=OFF \
                 -DCMAKE_C_FLAGS_RELEASE=-O1 -DCMAKE_CXX_FLAGS_RELEASE=-O0 \
                 -DCMAKE_PROJECT_llama.cpp_INCLUDE=$(CURDIR)/ggml/tests/host.cmake
+# The C compiler comes from the same folder, as one from conda-forge does not link with it.
+host_compiler = $(or $(shell command -v c++),$(error llama-cpp-python needs a C++ compiler; install g++ or clang))
 plugin_files = $(shell find ggml -name '*.[ch]')
 
 .PHONY: test-ggml
@@ -24,6 +26,6 @@ $(host)/ready-$(host_version): | $(env_ready) $(test_env_ready)
 	@$(python) -m pip download --quiet --no-deps --no-binary llama-cpp-python --dest $(host) \
 	    llama-cpp-python==$(host_version)
 	@tar -xzf $(host_source).tar.gz -C $(host)
-	@CC=$$(command -v cc) CXX=$$(command -v c++) CMAKE_ARGS="$(host_options)" \
+	@CC="$(dir $(host_compiler))cc" CXX="$(host_compiler)" CMAKE_ARGS="$(host_options)" \
 	    $(python) -m pip install --quiet --no-deps --no-cache-dir --target $(host)/site $(host_source) diskcache
 	@touch $@
