@@ -30,7 +30,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   # The host may use libgunnel too.
   target_link_options(ggml-gunnel PRIVATE LINKER:--exclude-libs,ALL)
 endif()
-install(TARGETS ggml-gunnel LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS ggml-gunnel LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT ggml)
 
 if(BUILD_TESTING)
   # `make test-ggml` runs it, with ggml's CPU back end as the reference.

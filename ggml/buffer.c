@@ -162,9 +162,11 @@ static size_t type_max_size(ggml_backend_buffer_type_t type) {
     return (size_t)(most - most % GPU_BINDING_ALIGNMENT);
 }
 
+// ggml lets only quantized tensors take more than their bytes. The others find their padding in the alignment.
 static size_t type_tensor_size(ggml_backend_buffer_type_t type, const struct ggml_tensor *tensor) {
     (void)type;
-    return ggml_is_empty(tensor) ? 0 : (size_t)buffer_tensor_bytes(tensor);
+    return ggml_is_empty(tensor) || !planes_of(tensor).format ? ggml_nbytes(tensor)
+                                                              : (size_t)buffer_tensor_bytes(tensor);
 }
 
 struct ggml_backend_buffer_type buffer_type_create(card *c) {

@@ -8,6 +8,7 @@ host_options := -DLLAVA_BUILD=OFF -DGGML_OPENMP=OFF -DGGML_LLAMAFILE=OFF -DGGML_
                 -DCMAKE_PROJECT_llama.cpp_INCLUDE=$(CURDIR)/ggml/tests/host.cmake
 # The C compiler comes from the same folder, as one from conda-forge does not link with it.
 host_compiler = $(or $(shell command -v c++),$(error llama-cpp-python needs a C++ compiler; install g++ or clang))
+with_plugin = GGML_BACKEND_PATH="$$(find "$(CURDIR)/$(host)/prefix" -name libggml-gunnel.so)"
 plugin_files = $(shell find ggml -name '*.[ch]')
 
 .PHONY: test-ggml
@@ -16,9 +17,9 @@ test-ggml: build $(host)/ready-$(host_version) ## build, lint and test the ggml 
 	@$(tools) cmake --log-level=WARNING -B build -DGUNNEL_GGML_SOURCE="$(host_source)/vendor/llama.cpp/ggml" \
 	    -DGUNNEL_GGML_LIBRARY="$$(find "$(CURDIR)/$(host)/site/llama_cpp/lib" -name libggml-base.so -o -name libggml-base.dylib)"
 	@$(tools) cmake --build build --target ggml-gunnel test_ggml_plugin
-	@GGML_BACKEND_PATH="$(CURDIR)/build/libggml-gunnel.so" build/ggml/test_ggml_plugin
-	@GGML_BACKEND_PATH="$(CURDIR)/build/libggml-gunnel.so" PYTHONPATH=$(host)/site $(python) -m pytest \
-	    tests/oracle/plugin_in_llama_cpp.py
+	@$(tools) cmake --install build --component ggml --prefix $(host)/prefix
+	@$(with_plugin) build/ggml/test_ggml_plugin
+	@$(with_plugin) PYTHONPATH=$(host)/site $(python) -m pytest tests/oracle/plugin_in_llama_cpp.py
 	@printf '%s\n' $(filter %.c,$(plugin_files)) | $(tools) xargs -n 4 -P $(jobs) clang-tidy --quiet -p build
 
 $(host)/ready-$(host_version): | $(env_ready) $(test_env_ready)

@@ -123,7 +123,7 @@ static bool host_matches(void) {
            strcmp(ggml_op_name(GGML_OP_UNARY), "UNARY") == 0 && strcmp(ggml_op_name(GGML_OP_GLU), "GLU") == 0;
 }
 
-GNL_API ggml_backend_reg_t ggml_backend_init(void);
+GNL_API ggml_backend_reg_t ggml_backend_init(void); // NOLINT(misc-use-internal-linkage): ggml looks it up
 
 ggml_backend_reg_t ggml_backend_init(void) {
     if (!host_matches()) {

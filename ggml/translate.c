@@ -19,8 +19,9 @@ typedef struct stand_in {
 
 struct translation {
     gnl_graph *graph;
-    const outline *outline; // NULL when a node is only tried
-    stand_in *stand_ins;    // by number in the outline
+    // Both are NULL when a node is only tried.
+    const outline *outline;
+    stand_in *stand_ins; // by number in the outline
 };
 
 gnl_graph *translation_graph(translation *t) {
@@ -29,15 +30,17 @@ gnl_graph *translation_graph(translation *t) {
 
 // NULL unless the tensor lies in a temporary root.
 static gnl_tensor **temporary_value(const translation *t, const struct ggml_tensor *tensor) {
-    size_t root = t->outline ? outline_find(t->outline, root_of(tensor)) : 0;
-    return t->outline && t->outline->notes[root].temporary ? &t->stand_ins[root].value : NULL;
+    if (!t->stand_ins)
+        return NULL;
+    size_t root = outline_find(t->outline, root_of(tensor));
+    return t->outline->notes[root].temporary ? &t->stand_ins[root].value : NULL;
 }
 
 // A node that is only tried has no memory, so each root pretends to be a buffer.
 static gpu_range memory_of(const translation *t, const struct ggml_tensor *tensor) {
     const struct ggml_tensor *root = root_of(tensor);
     gpu_range memory =
-        t->outline ? buffer_root_memory(root) : (gpu_range){(gpu_buffer *)root, 0, buffer_tensor_bytes(root)};
+        t->stand_ins ? buffer_root_memory(root) : (gpu_range){(gpu_buffer *)root, 0, buffer_tensor_bytes(root)};
     if (!memory.buffer)
         (void)GRAPH_FAIL(t->graph, GNL_ERROR_ARGUMENT, "tensor '%s' is not in one of gunnel's buffers", root->name);
     return memory;
@@ -85,7 +88,7 @@ static gnl_tensor *translate_as(translation *t, const struct ggml_tensor *tensor
     tensor_layout layout;
     if (!layout_of(t, tensor, type, &layout))
         return NULL;
-    if (!t->outline)
+    if (!t->stand_ins)
         return make_view(t, tensor, layout);
     stand_in *known = &t->stand_ins[outline_find(t->outline, tensor)];
     gnl_tensor **value = temporary_value(t, tensor);

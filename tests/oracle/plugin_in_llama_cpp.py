@@ -48,7 +48,8 @@ def plans_in(log):
 
 
 def test_smollm_gives_the_same_greedy_text(load, smollm, tmp_path):
-    path = gguf_convert.convert(smollm, tmp_path / "model.gguf", "Q8_0", pre_tokenizer="smollm")[0]
+    # With quantized weights the CPU rounds activations to 8 bits, and at a near tie leaves transformers' text.
+    path = gguf_convert.convert(smollm, tmp_path / "model.gguf", "F16", pre_tokenizer="smollm")[0]
 
     def text(on_plugin):
         with_flash = load(path, on_plugin, flash_attn=True)
@@ -76,8 +77,8 @@ def dense(name):
     return write
 
 
-def hybrid(name):
-    return lambda folder: hybrid_convert.convert(test_hybrid_models.make_model(folder, name), folder, lambda _: "Q8_0")
+def hybrid(name, kind):
+    return lambda folder: hybrid_convert.convert(test_hybrid_models.make_model(folder, name), folder, lambda _: kind)
 
 
 Q8_CACHE = {"flash_attn": True, "type_k": llama_cpp.GGML_TYPE_Q8_0, "type_v": llama_cpp.GGML_TYPE_Q8_0}
@@ -89,8 +90,8 @@ Q8_CACHE = {"flash_attn": True, "type_k": llama_cpp.GGML_TYPE_Q8_0, "type_v": ll
     [
         pytest.param(dense("gemma3"), {"flash_attn": False}, 5e-3, id="gemma3 without flash attention"),
         pytest.param(dense("qwen3"), Q8_CACHE, 5e-2, id="qwen3 with a Q8_0 cache"),
-        pytest.param(hybrid("gpt_oss"), {"flash_attn": True}, 5e-2, id="gpt-oss"),
-        pytest.param(hybrid("qwen3_5_text"), {"flash_attn": True}, 5e-2, id="qwen3.5"),
+        pytest.param(hybrid("gpt_oss", "Q8_0"), {"flash_attn": True}, 5e-2, id="gpt-oss"),
+        pytest.param(hybrid("qwen3_5_text", "F32"), {"flash_attn": True}, 5e-3, id="qwen3.5"),
     ],
 )
 def test_logits(load, tmp_path, write, options, tolerance):
