@@ -194,7 +194,7 @@ static uint32_t reuse_of(rig *r, job *j) {
 }
 
 static void prefixes_are_reused(rig *r, bool recurrent) {
-    open_scheduler(r, (scheduler_desc){.parallel = PARALLEL});
+    open_scheduler(r, (scheduler_desc){.batch = 2 * PAGE, .parallel = PARALLEL});
     static job first, next, together[3];
     first = make_job(r, NULL, 0, 110, 30);
     assert_int_equal(reuse_of(r, &first), 0);

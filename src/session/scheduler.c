@@ -85,9 +85,11 @@ runner *scheduler_lend_runner(scheduler *s) {
 
 // True when an older sequence is about to compute a page that this one could then reuse. Newer ones may keep coming.
 static bool gains_by_waiting(const scheduler *s, const sequence *q) {
+    // The snapshot at the end of a page is taken with the token after it.
+    uint32_t lag = s->runner.cache.recurrent;
     for (const sequence *other = s->oldest; other != q && !q->fresh; other = other->newer) {
-        uint32_t end = (other->queued / ATTENTION_PAGE + 1) * ATTENTION_PAGE;
-        if (other->phase == SEQUENCE_RUNNING && end <= other->given && end < q->known &&
+        uint32_t end = ((MAX(other->queued, lag) - lag) / ATTENTION_PAGE + 1) * ATTENTION_PAGE;
+        if (other->phase == SEQUENCE_RUNNING && end + lag <= other->given && end < q->known &&
             memcmp(other->tokens, q->tokens, end * sizeof *q->tokens) == 0)
             return true;
     }
