@@ -1,6 +1,7 @@
 #define _DEFAULT_SOURCE
 #include "server/batcher.h"
 
+#include "base/numbers.h"
 #include "native/platform.h"
 #include "session/embedder.h"
 
@@ -160,9 +161,13 @@ bool batcher_collect(batcher *self, gnl_error *error) {
 static bool queue_texts(batcher *self, job *item) {
     const gnl_tokens *rest = item->embeddings.texts + item->embedded;
     size_t left = item->embeddings.count - item->embedded, taken = 0;
+    gnl_embedder_desc *desc = &self->embedder->desc;
+    desc->truncate = item->embeddings.truncate;
     if (!embedder_prepare(self->embedder, rest, left, &item->error.cause) ||
         !embedder_queue(self->embedder, rest, left, &taken, &item->error.cause))
         return api_error_blame(&item->error, "input", NULL);
+    for (size_t i = 0; i < taken; i++)
+        item->embeddings.tokens -= rest[i].count - MIN(rest[i].count, desc->context); // usage leaves out what was cut
     self->texts_in_step = taken;
     return true;
 }

@@ -11,7 +11,7 @@ static bool check_members(json_t *body, uint32_t width, api_error *error) {
     json_t *value = NULL;
     json_object_foreach(body, name, value) {
         bool own_width = strcmp(name, "dimensions") == 0 && json_number_value(value) == width;
-        if (!json_is_null(value) && !own_width && !name_is_listed(" input model user encoding_format ", name))
+        if (!json_is_null(value) && !own_width && !name_is_listed(" input model user encoding_format truncate ", name))
             return refuse_member(name, error);
     }
     return !member(body, "encoding_format") || member_is(body, "encoding_format", "float") ||
@@ -41,7 +41,7 @@ bool embeddings_request_read(embeddings_request *request, const gnl_model *model
     *request = (embeddings_request){0};
     json_t *body = NULL;
     bool read = members_parse(&body, request_json, error) && check_members(body, model->info.width, error) &&
-                read_texts(request, model, body, error);
+                member_flag(body, "truncate", &request->truncate, error) && read_texts(request, model, body, error);
     request->base64 = member_is(body, "encoding_format", "base64");
     json_decref(body);
     return read;

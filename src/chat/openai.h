@@ -60,7 +60,7 @@ enum { EMBEDDINGS_MAX_INPUTS = 2048 };
 typedef struct embeddings_request {
     gnl_tokens *texts; // for gnl_embed or embedder_prepare, which check their lengths
     size_t count, tokens;
-    bool base64;
+    bool base64, truncate;
 } embeddings_request;
 
 // Any thread may call it. Free the request even if this fails.

@@ -11,7 +11,7 @@ import openai
 import prometheus_client.parser
 import pytest
 from scripted_model import REPLY
-from server_rig import CHAT, HELLO, PATIENCE, TOOLS, events_of, serve_assistant
+from server_rig import CHAT, HELLO, PATIENCE, TOOLS, Server, events_of, serve_assistant
 from tokenizers import Tokenizer
 
 # The client warns of /completions.
@@ -156,6 +156,15 @@ def test_embeddings_beside_a_stream(client, folder):
     assert reply.usage.prompt_tokens == counts.sum()
     with pytest.raises(openai.BadRequestError, match="8192"):
         client.embeddings.create(model="any", input=["short", "0" * 9000])
+
+
+def test_embeddings_cut_a_long_text_on_request(gunnel, scripted):
+    with Server(gunnel, scripted, "--pooling", "mean", "-c", 8) as server:
+        request = {"input": ["abcdefgh", "abcdefghijk"]}
+        reply = server.json("/v1/embeddings", request | {"truncate": True})
+        assert reply["data"][0]["embedding"] == pytest.approx(reply["data"][1]["embedding"])
+        assert reply["usage"]["prompt_tokens"] == 16
+        assert "truncate" in server.refusal(400, "/v1/embeddings", request)["message"]
 
 
 def test_tokenize(server, folder):
