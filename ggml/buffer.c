@@ -1,4 +1,5 @@
-// ggml's buffers, each of which is one WebGPU buffer.
+// ggml's buffers. Most are one WebGPU buffer. A huge one gets a WebGPU buffer for each tensor that turns out to need
+// memory: ggml sizes it for results that are fused away, such as the columns of an image, which no driver has room for.
 #include "buffer.h"
 
 #include "base/array.h"
@@ -10,7 +11,8 @@
 
 typedef struct storage {
     card *card;
-    gpu_buffer *buffer;
+    gpu_range *pieces; // whole WebGPU buffers, each with its offset in ggml's
+    size_t piece_count, piece_capacity;
     bool blank;              // still the zeros that it began as
     planes_access *repacked; // its quantized tensors, whose planes do not clear to the same bytes
     size_t repacked_count, repacked_capacity;
@@ -27,30 +29,49 @@ uint64_t buffer_tensor_bytes(const struct ggml_tensor *root) {
     return ROUND_UP(layout.format ? quant_gpu_bytes(layout.format, layout.values) : ggml_nbytes(root), 16);
 }
 
-gpu_range buffer_root_memory(const struct ggml_tensor *tensor) {
-    const struct ggml_tensor *root = root_of(tensor);
-    if (!root->buffer || root->buffer->iface.get_base != buffer_base)
-        return (gpu_range){0};
-    storage *s = root->buffer->context;
-    s->blank = false;
-    return (gpu_range){s->buffer, (uintptr_t)root->data - GPU_BINDING_ALIGNMENT, buffer_tensor_bytes(root)};
+static bool add_piece(storage *s, uint64_t offset, uint64_t bytes, gnl_error *error) {
+    if (!ARRAY_RESERVE(s->pieces, s->piece_capacity, s->piece_count + 1))
+        return FAIL_MEMORY(error);
+    gpu_buffer *buffer = gpu_buffer_create(s->card->device, bytes, error);
+    if (!buffer && plans_release_memory(&s->card->plans))
+        buffer = gpu_buffer_create(s->card->device, bytes, error);
+    if (buffer)
+        s->pieces[s->piece_count++] = (gpu_range){buffer, offset, bytes};
+    return buffer != NULL;
 }
 
-// The tensor's root, and the tensor's place in it.
-static planes_access open_tensor(const struct ggml_tensor *tensor, size_t *offset) {
-    card *c = ((storage *)root_of(tensor)->buffer->context)->card;
+bool buffer_root_memory(const struct ggml_tensor *root, gpu_range *memory, gnl_error *error) {
+    if (!root->buffer || root->buffer->iface.get_base != buffer_base)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "tensor '%s' is not in one of gunnel's buffers", root->name);
+    storage *s = root->buffer->context;
+    s->blank = false;
+    uint64_t offset = (uintptr_t)root->data - GPU_BINDING_ALIGNMENT, bytes = buffer_tensor_bytes(root);
+    size_t i = 0;
+    while (i < s->piece_count &&
+           (offset < s->pieces[i].offset || offset + bytes > s->pieces[i].offset + s->pieces[i].bytes))
+        i++;
+    if (i == s->piece_count && !add_piece(s, offset, bytes, error))
+        return false;
+    *memory = (gpu_range){s->pieces[i].buffer, offset - s->pieces[i].offset, bytes};
+    return true;
+}
+
+// Finds the tensor's root, and adds the tensor's place in it to `offset`.
+static bool open_tensor(card *c, const struct ggml_tensor *tensor, planes_access *root, size_t *offset,
+                        gnl_error *error) {
     *offset += (uintptr_t)tensor->data - (uintptr_t)root_of(tensor)->data;
-    return (planes_access){planes_of(root_of(tensor)), buffer_root_memory(tensor), &c->transfer,
-                           &c->unpackers[tensor->type]};
+    *root =
+        (planes_access){planes_of(root_of(tensor)), .transfer = &c->transfer, .unpacker = &c->unpackers[tensor->type]};
+    return buffer_root_memory(root_of(tensor), &root->memory, error);
 }
 
 static void buffer_set(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor, const void *data, size_t offset,
                        size_t size) {
     card *c = ((storage *)buffer->context)->card;
     gnl_error error;
+    planes_access root;
     pthread_mutex_lock(&c->lock);
-    planes_access root = open_tensor(tensor, &offset);
-    if (!planes_write(&root, offset, data, size, &error))
+    if (!open_tensor(c, tensor, &root, &offset, &error) || !planes_write(&root, offset, data, size, &error))
         card_fail(c, &error);
     pthread_mutex_unlock(&c->lock);
 }
@@ -59,9 +80,9 @@ static void buffer_get(ggml_backend_buffer_t buffer, const struct ggml_tensor *t
                        size_t size) {
     card *c = ((storage *)buffer->context)->card;
     gnl_error error;
+    planes_access root;
     pthread_mutex_lock(&c->lock);
-    planes_access root = open_tensor(tensor, &offset);
-    if (!planes_read(&root, offset, data, size, &error)) {
+    if (!open_tensor(c, tensor, &root, &offset, &error) || !planes_read(&root, offset, data, size, &error)) {
         card_fail(c, &error);
         memset(data, 0xff, size); // NaN, so that no one takes it for a result
     }
@@ -72,9 +93,9 @@ static void buffer_memset(ggml_backend_buffer_t buffer, struct ggml_tensor *tens
                           size_t size) {
     card *c = ((storage *)buffer->context)->card;
     gnl_error error;
+    planes_access root;
     pthread_mutex_lock(&c->lock);
-    planes_access root = open_tensor(tensor, &offset);
-    if (!planes_fill(&root, offset, value, size, &error))
+    if (!open_tensor(c, tensor, &root, &offset, &error) || !planes_fill(&root, offset, value, size, &error))
         card_fail(c, &error);
     pthread_mutex_unlock(&c->lock);
 }
@@ -83,9 +104,12 @@ static void buffer_clear(ggml_backend_buffer_t buffer, uint8_t value) {
     storage *s = buffer->context;
     gnl_error error;
     pthread_mutex_lock(&s->card->lock);
-    planes_access whole = {.memory = {s->buffer, 0, buffer->size}, .transfer = &s->card->transfer};
-    bool fine = (s->blank && value == 0) || planes_fill(&whole, 0, value, buffer->size, &error);
     s->blank &= value == 0;
+    bool fine = true;
+    for (size_t i = 0; fine && !s->blank && i < s->piece_count; i++) {
+        planes_access whole = {.memory = {s->pieces[i].buffer, 0, s->pieces[i].bytes}, .transfer = &s->card->transfer};
+        fine = planes_fill(&whole, 0, value, whole.memory.bytes, &error);
+    }
     for (const planes_access *root = s->repacked; fine && root < s->repacked + s->repacked_count; root++)
         fine = planes_fill(root, 0, value, quant_file_bytes(root->layout.format, root->layout.values), &error);
     if (!fine)
@@ -93,13 +117,24 @@ static void buffer_clear(ggml_backend_buffer_t buffer, uint8_t value) {
     pthread_mutex_unlock(&s->card->lock);
 }
 
+// What no operation makes gets its memory now, while a lack of it can still be returned.
 static enum ggml_status buffer_add_tensor(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor) {
     storage *s = buffer->context;
-    if (tensor->view_src || ggml_is_empty(tensor) || !planes_of(tensor).format)
+    bool repacked = planes_of(tensor).format;
+    if (tensor->view_src || ggml_is_empty(tensor) || (tensor->op != GGML_OP_NONE && !repacked))
         return GGML_STATUS_SUCCESS;
-    if (!ARRAY_RESERVE(s->repacked, s->repacked_capacity, s->repacked_count + 1))
+    gnl_error error;
+    planes_access root;
+    pthread_mutex_lock(&s->card->lock);
+    bool blank = s->blank, placed = open_tensor(s->card, tensor, &root, &(size_t){0}, &error);
+    s->blank = blank;
+    pthread_mutex_unlock(&s->card->lock);
+    if (!placed)
+        GGML_LOG_ERROR("gunnel: %s\n", error.message);
+    if (!placed || (repacked && !ARRAY_RESERVE(s->repacked, s->repacked_capacity, s->repacked_count + 1)))
         return GGML_STATUS_ALLOC_FAILED;
-    s->repacked[s->repacked_count++] = open_tensor(tensor, &(size_t){0});
+    if (repacked)
+        s->repacked[s->repacked_count++] = root;
     return GGML_STATUS_SUCCESS;
 }
 
@@ -107,14 +142,26 @@ static void buffer_forget_tensors(ggml_backend_buffer_t buffer) {
     ((storage *)buffer->context)->repacked_count = 0;
 }
 
-static void buffer_free(ggml_backend_buffer_t buffer) {
-    storage *s = buffer->context;
+static void storage_free(storage *s) {
     pthread_mutex_lock(&s->card->lock);
-    plans_drop(&s->card->plans, s->buffer);
-    gpu_buffer_free(s->card->device, s->buffer);
+    for (size_t i = 0; i < s->piece_count; i++) {
+        plans_drop(&s->card->plans, s->pieces[i].buffer);
+        gpu_buffer_free(s->card->device, s->pieces[i].buffer);
+    }
     pthread_mutex_unlock(&s->card->lock);
+    free(s->pieces);
     free(s->repacked);
     free(s);
+}
+
+static void buffer_free(ggml_backend_buffer_t buffer) {
+    storage_free(buffer->context);
+}
+
+// Drivers find room for several buffers more easily than for a huge one. A larger tensor still gets its own.
+static size_t type_max_size(ggml_backend_buffer_type_t type) {
+    uint64_t most = MIN(gpu_capabilities(((card *)type->context)->device)->max_buffer_bytes, 1024 * MIB);
+    return (size_t)(most - most % GPU_BINDING_ALIGNMENT);
 }
 
 static ggml_backend_buffer_t type_allocate(ggml_backend_buffer_type_t type, size_t size) {
@@ -122,16 +169,14 @@ static ggml_backend_buffer_t type_allocate(ggml_backend_buffer_type_t type, size
     storage *s = malloc(sizeof *s);
     if (!s)
         return NULL;
+    *s = (storage){.card = c, .blank = true};
     gnl_error error;
-    uint64_t bytes = ROUND_UP(MAX((uint64_t)size, 1), 16);
     pthread_mutex_lock(&c->lock);
-    *s = (storage){.card = c, .buffer = gpu_buffer_create(c->device, bytes, &error), .blank = true};
-    if (!s->buffer && plans_release_memory(&c->plans))
-        s->buffer = gpu_buffer_create(c->device, bytes, &error);
+    bool fine = size > type_max_size(type) || add_piece(s, 0, ROUND_UP(MAX((uint64_t)size, 1), 16), &error);
     pthread_mutex_unlock(&c->lock);
-    if (!s->buffer) {
+    if (!fine) {
         GGML_LOG_ERROR("gunnel: %s\n", error.message);
-        free(s);
+        storage_free(s);
         return NULL;
     }
     struct ggml_backend_buffer_i interface = {.free_buffer = buffer_free,
@@ -154,12 +199,6 @@ static const char *type_name(ggml_backend_buffer_type_t type) {
 static size_t type_alignment(ggml_backend_buffer_type_t type) {
     (void)type;
     return GPU_BINDING_ALIGNMENT;
-}
-
-// Drivers find room for several buffers more easily than for a huge one. A larger tensor still gets its own.
-static size_t type_max_size(ggml_backend_buffer_type_t type) {
-    uint64_t most = MIN(gpu_capabilities(((card *)type->context)->device)->max_buffer_bytes, 1024 * MIB);
-    return (size_t)(most - most % GPU_BINDING_ALIGNMENT);
 }
 
 // ggml lets only quantized tensors take more than their bytes. The others find their padding in the alignment.

@@ -12,5 +12,5 @@ static inline const struct ggml_tensor *root_of(const struct ggml_tensor *tensor
 
 // The bytes that a root takes.
 uint64_t buffer_tensor_bytes(const struct ggml_tensor *root);
-// The memory of a tensor's root, which the caller may then change. Its buffer is NULL unless it is the plug-in's.
-gpu_range buffer_root_memory(const struct ggml_tensor *tensor);
+// The memory of a root, which the caller may then change. The caller holds the card's lock.
+bool buffer_root_memory(const struct ggml_tensor *root, gpu_range *memory, gnl_error *error);

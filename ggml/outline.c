@@ -11,6 +11,7 @@ typedef struct tensor_use {
     const struct ggml_tensor *tensor;
     int32_t count; // as a source of this graph's nodes
     bool read;     // by another node: a cast is its own source
+    bool touched;  // a root that a node reads or writes
 } tensor_use;
 
 bool node_has_work(const struct ggml_tensor *node) {
@@ -63,8 +64,6 @@ static uint32_t add_tensor(outline *o, const struct ggml_tensor *tensor) {
     note->type = tensor->type;
     note->root = root ? root : *slot;
     note->view_offset = tensor->view_offs;
-    if (!root)
-        note->memory = buffer_root_memory(tensor);
     return *slot;
 }
 
@@ -91,6 +90,10 @@ static void add_node(outline *o, const struct ggml_tensor *node, uint32_t positi
     note->op = node->op;
     note->position = position + 1;
     note->temporary = may_be_temporary(node);
+    o->uses[note->root - 1].touched = true;
+    for (int s = 0; s < GGML_MAX_SRC; s++)
+        if (sources[s] && !ggml_is_empty(node->src[s]))
+            o->uses[o->notes[sources[s] - 1].root - 1].touched = true;
 }
 
 // The graph may be one split of a larger one, whose counts of uses it shares.
@@ -122,5 +125,9 @@ bool outline_graph(outline *o, const struct ggml_cgraph *graph, gnl_error *error
     for (int s = 0; graph->n_nodes > 0 && s < GGML_MAX_SRC; s++)
         if (graph->nodes[graph->n_nodes - 1]->src[s])
             keep(o, outline_find(o, graph->nodes[graph->n_nodes - 1]->src[s]));
+    for (size_t i = 0; i < o->count; i++)
+        if (o->uses[i].touched && !o->notes[i].temporary &&
+            !buffer_root_memory(o->uses[i].tensor, &o->notes[i].memory, error))
+            return false;
     return true;
 }

@@ -8,7 +8,7 @@
 typedef struct tensor_note {
     int64_t sizes[GGML_MAX_DIMS];
     uint64_t strides[GGML_MAX_DIMS], view_offset;
-    gpu_range memory; // of a root
+    gpu_range memory; // of a root that is used, and is not temporary
     int32_t parameters[GGML_MAX_OP_PARAMS / sizeof(int32_t)];
     uint32_t sources[GGML_MAX_SRC], root; // numbers of tensors, plus 1
     uint32_t type, op;

@@ -39,11 +39,8 @@ static gnl_tensor **temporary_value(const translation *t, const struct ggml_tens
 // A node that is only tried has no memory, so each root pretends to be a buffer.
 static gpu_range memory_of(const translation *t, const struct ggml_tensor *tensor) {
     const struct ggml_tensor *root = root_of(tensor);
-    gpu_range memory =
-        t->stand_ins ? buffer_root_memory(root) : (gpu_range){(gpu_buffer *)root, 0, buffer_tensor_bytes(root)};
-    if (!memory.buffer)
-        (void)GRAPH_FAIL(t->graph, GNL_ERROR_ARGUMENT, "tensor '%s' is not in one of gunnel's buffers", root->name);
-    return memory;
+    return t->stand_ins ? t->outline->notes[outline_find(t->outline, root)].memory
+                        : (gpu_range){(gpu_buffer *)root, 0, buffer_tensor_bytes(root)};
 }
 
 static bool layout_of(const translation *t, const struct ggml_tensor *tensor, enum ggml_type as,
@@ -220,8 +217,7 @@ bool translate_supports(const gpu_caps *caps, const struct ggml_tensor *node, gn
     else if (node_has_work(node))
         translate_node(&(translation){.graph = &graph}, node);
     for (size_t i = 0; i < graph.node_count; i++) {
-        check_size(&graph, graph.nodes[i]);
-        check_size(&graph, graph.nodes[i]->target);
+        check_size(&graph, graph.nodes[i]->target ? graph.nodes[i]->target : graph.nodes[i]);
         for (int s = 0; s < TENSOR_MAX_SOURCES; s++)
             check_size(&graph, graph.nodes[i]->sources[s]);
     }

@@ -106,3 +106,36 @@ void weights_sent_in_pieces_multiply_rightly(void **state) {
         }
     }
 }
+
+static struct ggml_tensor *convolve_in(ggml_backend_t backend, struct ggml_context *context,
+                                       ggml_backend_buffer_t buffer) {
+    struct ggml_tensor *filters = ggml_new_tensor_4d(context, GGML_TYPE_F32, 3, 3, 2, 5);
+    struct ggml_tensor *image = ggml_new_tensor_3d(context, GGML_TYPE_F32, 9, 7, 2);
+    struct ggml_tensor *result =
+        ggml_conv_2d(context, ggml_cast(context, filters, GGML_TYPE_F16), image, 1, 1, 1, 1, 1, 1);
+    struct ggml_cgraph *graph = ggml_new_graph(context);
+    ggml_build_forward_expand(graph, result);
+    ggml_backend_buffer_set_usage(buffer, GGML_BACKEND_BUFFER_USAGE_COMPUTE);
+    char *place = ggml_backend_buffer_get_base(buffer);
+    for (struct ggml_tensor *t = ggml_get_first_tensor(context); t; t = ggml_get_next_tensor(context, t)) {
+        assert_int_equal(t->view_src ? ggml_backend_view_init(t) : ggml_backend_tensor_alloc(buffer, t, place), 0);
+        place += ggml_backend_buffer_get_size(buffer) / 16;
+    }
+    fill_randomly(filters, &(uint64_t){4});
+    fill_randomly(image, &(uint64_t){5});
+    assert_int_equal(ggml_backend_graph_compute(backend, graph), GGML_STATUS_SUCCESS);
+    return result;
+}
+
+void a_huge_buffer_takes_only_the_memory_that_is_used(void **state) {
+    const host *h = *state;
+    struct ggml_context *contexts[] = {new_context(), new_context()};
+    ggml_backend_buffer_t buffers[] = {ggml_backend_alloc_buffer(h->plugin, (size_t)1 << 40),
+                                       ggml_backend_alloc_buffer(h->cpu, MIB)};
+    assert_non_null(buffers[0]);
+    assert_close(convolve_in(h->plugin, contexts[0], buffers[0]), convolve_in(h->cpu, contexts[1], buffers[1]), 1e-3);
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) {
+        ggml_backend_buffer_free(buffers[i]);
+        ggml_free(contexts[i]);
+    }
+}

@@ -73,6 +73,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_bytes_of_any_type_come_back),
         cmocka_unit_test(weights_sent_in_pieces_multiply_rightly),
+        cmocka_unit_test(a_huge_buffer_takes_only_the_memory_that_is_used),
         cmocka_unit_test(random_graphs_match_the_cpu),
         cmocka_unit_test(a_chain_is_fused_and_its_plan_kept),
         cmocka_unit_test(plans_are_bounded_in_number),
