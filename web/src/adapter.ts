@@ -1,5 +1,5 @@
 // Choosing, opening and describing a GPU.
-import { compilesMatrices, MATRIX_FEATURE, type Matrices, offeredMatrices } from "./matrices.js";
+import { chooseMatrices, MATRIX_FEATURE, type Matrices, offeredMatrices } from "./matrices.js";
 import { messageOf, type Platform } from "./platform.js";
 import { type AdapterReport, type DeviceOptions, GunnelError } from "./types.js";
 
@@ -58,9 +58,7 @@ export async function reportAdapter(platform: Platform, options: DeviceOptions):
 }
 
 async function survey(device: GPUDevice, info: GPUAdapterInfo): Promise<Pick<OpenDevice, "report" | "matrices">> {
-  const [best] = offeredMatrices(info, device.features);
-  const matrices = best && (await compilesMatrices(device, best)) ? best : undefined;
-  return { report: describe(info, device), matrices };
+  return { report: describe(info, device), matrices: await chooseMatrices(device, info) };
 }
 
 export async function openDevice(platform: Platform, options: DeviceOptions, given?: GPUDevice): Promise<OpenDevice> {

@@ -37,8 +37,9 @@ test("Node offers subgroup matrices with no setting", async () => {
   assert.equal((await describeAdapter()).subgroupMatrices, true);
 });
 
-test("prompts are read on tensor cores, even if subgroups are smaller than they might be", async () => {
-  assert.deepEqual(await coreKernels({ info: { subgroupMaxSize: 32 } }), ["attention_cores", "matmul_cores"]);
+test("prompts are read on tensor cores, even if a device lists no sizes and its subgroups may be larger", async () => {
+  const info = { subgroupMatrixConfigs: [], subgroupMaxSize: 32 };
+  assert.deepEqual(await coreKernels({ info }), ["attention_cores", "matmul_cores"]);
 });
 
 test("a limit, matrices that sum in f16, or another syntax for them leaves the usual kernels", async () => {
