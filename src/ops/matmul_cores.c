@@ -4,13 +4,11 @@
 
 enum { WEIGHTS, INPUT, TABLE };
 
-enum { ENOUGH_TILES = 120 };
+enum { DEPTH = 2 }; // pieces staged at a time
 
 // A workgroup's teams stand `across` by `down`, and share `rows` weight rows, of both matrices if there are two.
 typedef struct tile {
     uint32_t tokens, rows, down, across;
-    uint32_t depth; // pieces staged at a time
-    uint32_t stages;
 } tile;
 
 static uint32_t threads_of(const gpu_caps *caps, tile t) {
@@ -18,17 +16,15 @@ static uint32_t threads_of(const gpu_caps *caps, tile t) {
 }
 
 static bool fits(const gpu_caps *caps, tile t) {
-    uint32_t operands = t.stages * (t.rows + t.tokens) * (t.depth * 4 + 1),
-             sums = t.down * caps->matrices.m * (t.rows / 4 + 1);
+    uint32_t operands = (t.rows + t.tokens) * (DEPTH * 4 + 1), sums = t.down * caps->matrices.m * (t.rows / 4 + 1);
     uint32_t threads = threads_of(caps, t), reduction = threads * 4 + 16;
     return threads <= caps->max_threads && MAX(operands, sums) * 16 + reduction <= caps->max_workgroup_bytes;
 }
 
 // The largest that fits and leaves enough workgroups to fill the device. It has no tokens if none fits.
 static tile choose_tile(const gpu_caps *caps, uint32_t rows, uint32_t tokens, uint32_t routed_tokens) {
-    static const tile tiles[] = {
-        {128, 128, 2, 4, 2, 1}, {64, 128, 2, 2, 2, 1}, {64, 64, 2, 2, 2, 1}, {32, 64, 2, 2, 2, 1}};
-    static const tile routed_tiles[] = {{0, 128, 1, 4, 2, 1}, {0, 64, 1, 4, 2, 1}};
+    static const tile tiles[] = {{128, 128, 2, 4}, {128, 64, 4, 2}, {64, 64, 2, 2}, {32, 64, 2, 2}};
+    static const tile routed_tiles[] = {{0, 128, 1, 4}, {0, 64, 1, 4}};
     tile chosen = {0};
     for (size_t i = 0; i < (routed_tokens ? COUNT_OF(routed_tiles) : COUNT_OF(tiles)); i++) {
         tile t = routed_tokens ? routed_tiles[i] : tiles[i];
@@ -37,7 +33,7 @@ static tile choose_tile(const gpu_caps *caps, uint32_t rows, uint32_t tokens, ui
             continue;
         chosen = t;
         if (t.tokens <= MAX(tokens, 32) &&
-            (uint64_t)CEIL_DIV(rows, t.rows) * CEIL_DIV(tokens, t.tokens) >= ENOUGH_TILES)
+            (uint64_t)CEIL_DIV(rows, t.rows) * CEIL_DIV(tokens, t.tokens) >= gpu_tuned(caps, KNOB_ENOUGH_GROUPS))
             break;
     }
     return chosen;
@@ -68,8 +64,7 @@ static void generate(kernel *k, const gnl_tensor *node) {
     kernel_set(k, "DOWN", t.down);
     kernel_set(k, "LEFTS", t.tokens / t.down / k->caps->matrices.m);
     kernel_set(k, "RIGHTS", t.rows / t.across / k->caps->matrices.n);
-    kernel_set(k, "DEPTH", t.depth);
-    kernel_set(k, "STAGES", t.stages);
+    kernel_set(k, "DEPTH", DEPTH);
     kernel_expand(k, "ops/matmul_cores.wgsl");
 }
 

@@ -9,10 +9,9 @@
 // Odd strides spread rows over the banks.
 #let STRIDE = DEPTH * 4 + 1
 #let SUM_STRIDE = SLOTS / 4 + 1
-#let STAGE = (SLOTS + TILE_TOKENS) * STRIDE
 
 // A row for each slot of weights and then for each token; at the end, a Sums' height of results from each team.
-var<workgroup> staged: array<vec4u, ${max(STAGES * STAGE, DOWN * M * SUM_STRIDE)}>;
+var<workgroup> staged: array<vec4u, ${max((SLOTS + TILE_TOKENS) * STRIDE, DOWN * M * SUM_STRIDE)}>;
 
 // Weights are staged times a `power` of two. `reach` bounds the size of this thread's, before that.
 var<private> power = 1.0;
@@ -97,7 +96,7 @@ fn fetch(first_token: u32, step: u32) {
     #end
 }
 
-fn stage(base: u32, step: u32) {
+fn stage(step: u32) {
     let piece = min(step + thread % $DEPTH, ${PIECES - 1});
     let inside = ${PIECES % DEPTH} == 0 || step + thread % $DEPTH < $PIECES;
     #for i in WEIGHT_LOADS
@@ -115,13 +114,13 @@ fn stage(base: u32, step: u32) {
             decoded = w0_decode(packed$i, start$i + piece);
         }
         #end
-        stage_piece(base + ($FIRST + thread / $DEPTH) * $STRIDE + thread % $DEPTH * 4, decoded, inside);
+        stage_piece(($FIRST + thread / $DEPTH) * $STRIDE + thread % $DEPTH * 4, decoded, inside);
     }
     #end
     #for i in TOKEN_LOADS
     let token$i = (${i * THREADS} + thread) / ${4 * DEPTH};
     if (${(i + 1) * THREADS} <= ${TILE_TOKENS * DEPTH * 4} || token$i < $TILE_TOKENS) {
-        staged[base + ($SLOTS + token$i) * $STRIDE + thread % ${4 * DEPTH}] = x$i;
+        staged[($SLOTS + token$i) * $STRIDE + thread % ${4 * DEPTH}] = x$i;
     }
     #end
 }
@@ -154,38 +153,21 @@ fn run(group: u32, lanes: u32) {
     }
     for (var again = false; ; again = true) {
         fetch(first_token, 0);
-        #if STAGES == 2
-        stage(0, 0);
-        fetch(first_token, $DEPTH);
-        workgroupBarrier();
-        #end
         for (var step = 0u; step < $PIECES; step += $DEPTH) {
-            #if STAGES == 2
-            let base = step / $DEPTH % 2 * $STAGE;
-            stage($STAGE - base, step + $DEPTH);
-            fetch(first_token, step + ${2 * DEPTH});
-            #else
-            let base = 0u;
-            stage(0, step);
+            stage(step);
             workgroupBarrier();
             fetch(first_token, step + $DEPTH);
-            #end
             if (team < $TEAMS) {
-                #let UNROLLED = K / 16 * (2 * DEPTH - 1) + 1
-                for (var deep = 0u; deep < ${4 * DEPTH}; deep += ${UNROLLED * K / 8}) {
-                    #for u in UNROLLED
-                    {
-                        let at = base + deep + ${u * K / 8};
-                        #for l in LEFTS
-                        let left$l = subgroupMatrixLoad<Left, row_major>(&staged, at + (${SLOTS + l * M} + first_left) * $STRIDE, ${STRIDE}u);
-                        #end
-                        #for r in RIGHTS
-                        let right$r = subgroupMatrixLoad<Right, col_major>(&staged, at + (${r * N} + first_right) * $STRIDE, ${STRIDE}u);
-                        #for l in LEFTS
-                        sums${l}_$r = subgroupMatrixMultiplyAccumulate(left$l, right$r, sums${l}_$r);
-                        #end
-                        #end
-                    }
+                // Unrolled, this is no faster, and takes four times as long to compile.
+                for (var at = 0u; at < ${4 * DEPTH}; at += ${K / 8}) {
+                    #for l in LEFTS
+                    let left$l = subgroupMatrixLoad<Left, row_major>(&staged, at + (${SLOTS + l * M} + first_left) * $STRIDE, ${STRIDE}u);
+                    #end
+                    #for r in RIGHTS
+                    let right$r = subgroupMatrixLoad<Right, col_major>(&staged, at + (${r * N} + first_right) * $STRIDE, ${STRIDE}u);
+                    #for l in LEFTS
+                    sums${l}_$r = subgroupMatrixMultiplyAccumulate(left$l, right$r, sums${l}_$r);
+                    #end
                     #end
                 }
             }
