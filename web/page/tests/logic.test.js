@@ -30,7 +30,8 @@ function countingModel(context, overhead) {
     countTokens: async (text) => text.length,
     async *reply(messages) {
       const tokens = messages.reduce((sum, { content }) => sum + content.length + overhead, 0);
-      if (tokens >= context) throw new page.PromptTooLong(`${tokens} tokens do not fit in ${context}`);
+      if (tokens >= context)
+        throw new page.PromptTooLong(`${tokens} tokens do not fit in ${context}`, "Edit the message.");
       prompts.push({ messages, tokens });
       yield { text: "answer", tokens: 6, tokensPerSecond: 1, finish: "stop" };
     },
