@@ -167,10 +167,18 @@ static void start_worker(uv_timer_t *pause) {
     let_go(self);
 }
 
-void supervisor_start(supervisor *self, uv_loop_t *loop) {
+static void find_program(supervisor *self) {
     size_t length = sizeof self->program;
     if (uv_exepath(self->program, &length) != 0)
         snprintf(self->program, sizeof self->program, "%s", self->desc->worker_arguments[0]);
+#ifdef __linux__
+    else // stays this very program after an upgrade has replaced its file; another version's frames may differ
+        snprintf(self->program, sizeof self->program, "/proc/self/exe");
+#endif
+}
+
+void supervisor_start(supervisor *self, uv_loop_t *loop) {
+    find_program(self);
     uv_timer_init(loop, &self->clock);
     uv_timer_init(loop, &self->pause);
     self->clock.data = self->pause.data = self;

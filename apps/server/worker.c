@@ -269,6 +269,7 @@ worker *worker_connect(gnl_error *error) {
     signal(SIGTERM, SIG_IGN);
 #ifdef __linux__
     prctl(PR_SET_PDEATHSIG, SIGKILL); // ends even a process that is stopped
+    prctl(PR_SET_NAME, "gunnel-worker");
 #endif
     json_object_seed(0);
     worker *self = calloc(1, sizeof *self);

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import signal
 import time
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from scripted_model import REPLY
@@ -48,6 +50,15 @@ def test_requests_in_flight_fail_and_the_next_succeeds(gunnel, scripted):
         server.process.kill()
         server.process.wait()
         wait_for(lambda: not is_running(worker))
+
+
+def test_a_new_worker_starts_after_the_program_was_replaced(gunnel, scripted, tmp_path):
+    program = Path(shutil.copy(gunnel.path, tmp_path))
+    with Server(SimpleNamespace(path=program), scripted) as server:
+        program.unlink()
+        program.write_text("another version")
+        server.signal_worker()
+        assert server.chat() == REPLY
 
 
 def test_a_worker_that_hangs_is_replaced(gunnel, scripted):
