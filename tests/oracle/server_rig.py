@@ -29,11 +29,15 @@ def wait_for(condition):
     return result
 
 
-def is_running(pid):
+def state_of(task):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] not in "ZX"
+        return Path(f"/proc/{task}/stat").read_text().rpartition(")")[2].split()[0]
     except OSError:
-        return False
+        return "X"
+
+
+def is_running(pid):
+    return state_of(pid) not in "ZX"
 
 
 def events_of(body):
@@ -95,6 +99,8 @@ class Server:
     def signal_worker(self, number=signal.SIGKILL):
         (pid,) = self.workers()
         os.kill(pid, number)
+        if number == signal.SIGSTOP:  # its other threads go on until one of them has handled the signal
+            wait_for(lambda: all(state_of(task.name) in "TX" for task in Path(f"/proc/{pid}/task").iterdir()))
         return pid
 
     def client(self):
