@@ -24,20 +24,19 @@ static void check_norm(op_suite *s, gnl_norm_kind kind, tensor_shape shape, unsi
 }
 
 // Values far from zero would lose their variance in a sum of squares.
-static void check_group_norm(op_suite *s) {
-    enum { PLANE = 9 * 7, CHANNELS = 11, GROUP = 3 };
+static void check_group_norm(op_suite *s, tensor_shape shape, uint32_t groups) {
+    uint32_t plane = shape.sizes[0] * shape.sizes[1], channels = shape.sizes[2], size = (channels - 1) / groups + 1;
     check c = op_begin(s);
-    tensor_shape shape = SHAPE(9, 7, CHANNELS, 2);
     sample x = sample_random(&c, shape, AS_F32), expected = sample_blank(&c, shape);
     FOR_PLACES (p, x)
         x.values[p.index] += 100 + (float)p.at[2];
     sample_upload(&c, &x, AS_STRIDED);
     FOR_PLACES (p, x)
-        if (p.at[0] == 0 && p.at[1] == 0 && p.at[2] % GROUP == 0)
-            normalize(x.values + p.index, expected.values + p.index, PLANE * MIN(GROUP, CHANNELS - p.at[2]),
+        if (p.at[0] == 0 && p.at[1] == 0 && p.at[2] % size == 0)
+            normalize(x.values + p.index, expected.values + p.index, plane * MIN(size, channels - p.at[2]),
                       GNL_NORM_LAYER, 1e-5);
-    sample_expect(&c, gnl_group_norm(x.tensor, 4, 1e-5F), expected, CHECK_FLOAT_TOLERANCE);
-    check_end(&s->suite, &c, "group norm");
+    sample_expect(&c, gnl_group_norm(x.tensor, groups, 1e-5F), expected, CHECK_FLOAT_TOLERANCE);
+    check_end(&s->suite, &c, "group norm of %u channels", channels);
 }
 
 typedef enum sum_op { ROW_SUM, ROW_MEAN, SUM, CUMSUM } sum_op;
@@ -111,7 +110,8 @@ void op_cases_rows(op_suite *s) {
     check_norm(s, GNL_NORM_LAYER, SHAPE(133, 3, 2, 2), AS_STRIDED);
     check_norm(s, GNL_NORM_RMS, SHAPE(9001, 3), AS_F16);
     check_norm(s, GNL_NORM_L2, SHAPE(1, 70), AS_F32);
-    check_group_norm(s);
+    check_group_norm(s, SHAPE(9, 7, 11, 2), 4);
+    check_group_norm(s, SHAPE(3, 1, 70001, 2), 2);
     check_sum(s, ROW_SUM, SHAPE(33, 5, 3), AS_STRIDED);
     check_sum(s, ROW_MEAN, SHAPE(516, 3), AS_F32);
     check_sum(s, SUM, SHAPE(5, 7, 3, 2), AS_F32);

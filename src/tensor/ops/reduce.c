@@ -4,6 +4,8 @@
 // They continue gnl_norm_kind, as in moments.wgsl.
 enum { ROW_SUM = GNL_NORM_L2 + 1, ROW_MEAN, ROW_MOMENTS };
 
+enum { FEW_CHANNELS = 1024 }; // of a group, each of which can afford to sum over all the others
+
 static tensor_shape with_width(const gnl_tensor *x, uint32_t width) {
     return SHAPE(width, x->shape[1], x->shape[2], x->shape[3]);
 }
@@ -27,17 +29,29 @@ gnl_tensor *gnl_norm(gnl_tensor *x, gnl_norm_kind kind, float epsilon) {
     return moments(x, kind, x->shape[0], epsilon);
 }
 
+// Normalizes `count` channels from `first`, with each group of `size` as one row.
+static gnl_tensor *norm_as_rows(gnl_tensor *x, uint32_t first, uint32_t count, uint32_t size, float epsilon) {
+    const uint32_t *n = x->shape;
+    gnl_tensor *rows = gnl_reshape(gnl_slice(x, 2, first, count), SHAPE(n[0] * n[1] * size, count / size, n[3]));
+    return gnl_reshape(moments(rows, GNL_NORM_LAYER, n[0] * n[1] * size, epsilon), SHAPE(n[0], n[1], count, n[3]));
+}
+
 gnl_tensor *gnl_group_norm(gnl_tensor *x, uint32_t groups, float epsilon) {
     if (!recipe_takes_floats(__func__, x) ||
         !op_require(x->graph, groups && isfinite(epsilon) && epsilon >= 0,
                     "gnl_group_norm takes a group or more, and an epsilon of 0 or more"))
         return NULL;
+    uint32_t size = (x->shape[2] - 1) / groups + 1, rest = x->shape[2] % size, whole = x->shape[2] - rest;
+    if (size > FEW_CHANNELS) {
+        gnl_tensor *normed = norm_as_rows(x, 0, whole, size, epsilon);
+        return rest ? gnl_concat(normed, norm_as_rows(x, whole, rest, rest, epsilon), 2) : normed;
+    }
     gnl_tensor *planes = gnl_reshape(x, SHAPE(x->shape[0] * x->shape[1], x->shape[2], x->shape[3]));
     gnl_tensor *joined = recipe_node(&(recipe){
         .name = "group_moments",
         .shape = SHAPE(2, x->shape[2], x->shape[3]),
         .inputs = {{"x", moments(planes, ROW_MOMENTS, 2, 0)}},
-        .values = {{"GROUP", (x->shape[2] - 1) / groups + 1}, {"EPSILON", float_bits(epsilon)}},
+        .values = {{"GROUP", size}, {"EPSILON", float_bits(epsilon)}},
     });
     joined = gnl_reshape(joined, SHAPE(2, 1, x->shape[2], x->shape[3]));
     return gnl_mul(gnl_add(x, gnl_slice(joined, 0, 0, 1)), gnl_slice(joined, 0, 1, 1));
