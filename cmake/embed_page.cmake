@@ -1,4 +1,10 @@
-# Writes OUTPUT, a C table of the files in ROOT.
+# Writes OUTPUT, a C table of the files in ROOT. NODE first builds them from SOURCE, if that has its libraries.
+if(NODE AND EXISTS "${SOURCE}/node_modules/.ready")
+  execute_process(COMMAND "${NODE}" "${SOURCE}/build.js" --server "${ROOT}" COMMAND_ERROR_IS_FATAL ANY)
+elseif(NODE)
+  file(REMOVE_RECURSE "${ROOT}")
+endif()
+
 file(GLOB names RELATIVE "${ROOT}" "${ROOT}/*")
 set(arrays "")
 set(entries "")

@@ -6,11 +6,13 @@ set(embed_script ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake)
 
 find_program(NODE node)
 find_program(NPM NAMES npm.cmd npm)
-if(GUNNEL_PAGE AND NOT (NODE AND NPM))
-  message(WARNING "Without Node and npm, `gunnel serve` has no chat page. -DGUNNEL_PAGE=OFF silences this.")
+if(GUNNEL_PAGE AND NODE AND NPM)
+  execute_process(COMMAND ${NODE} -p process.versions.node OUTPUT_VARIABLE node_version OUTPUT_STRIP_TRAILING_WHITESPACE)
 endif()
-
-if(NOT (GUNNEL_PAGE AND NODE AND NPM))
+if(NOT node_version VERSION_GREATER_EQUAL 18.3)
+  if(GUNNEL_PAGE)
+    message(WARNING "Without Node 18.3 and npm, `gunnel serve` has no chat page. -DGUNNEL_PAGE=OFF silences this.")
+  endif()
   add_custom_command(OUTPUT page.c DEPENDS ${embed_script}
     COMMAND ${embed_page} -DROOT=${page}/absent -P ${embed_script})
   return()
@@ -18,12 +20,10 @@ endif()
 
 # The same install, and the same mark of it, as in web/page/page.mk.
 add_custom_command(OUTPUT ${page}/node_modules/.ready DEPENDS ${page}/package.json WORKING_DIRECTORY ${page} VERBATIM
-  COMMAND ${NPM} install --no-audit --no-fund --ignore-scripts --loglevel=error
-  COMMAND ${CMAKE_COMMAND} -E touch node_modules/.ready
+  COMMAND ${CMAKE_COMMAND} -DNPM=${NPM} -P ${PROJECT_SOURCE_DIR}/cmake/install_page.cmake
   COMMENT "Installing the chat page's libraries with npm (-DGUNNEL_PAGE=OFF builds without the page)")
 
 file(GLOB page_sources CONFIGURE_DEPENDS ${page}/src/*.ts ${page}/styles/*.css)
 add_custom_command(OUTPUT page.c VERBATIM
   DEPENDS ${page_sources} ${page}/index.html ${page}/icon.svg ${page}/build.js ${page}/node_modules/.ready ${embed_script}
-  COMMAND ${NODE} ${page}/build.js --server page
-  COMMAND ${embed_page} -DROOT=${CMAKE_CURRENT_BINARY_DIR}/page -P ${embed_script})
+  COMMAND ${embed_page} -DNODE=${NODE} -DSOURCE=${page} -DROOT=${CMAKE_CURRENT_BINARY_DIR}/page -P ${embed_script})

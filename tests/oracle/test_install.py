@@ -1,7 +1,9 @@
 """The installed program and library work from anywhere, with no environment set up."""
 
+import os
 import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -93,3 +95,19 @@ def test_custom_op_example_finds_edges(examples):
 def test_shared_device_example_moves_the_programs_points(examples):
     start, speed = np.array([[0, 0], [1, 5], [2, 10]]), np.array([[1, 2], [0, -1], [-2, 0]])
     assert numbers_from(examples / "shared_device") == pytest.approx(start + speed, abs=0.006)
+
+
+def test_the_build_goes_on_without_the_page_when_npm_fails(tools, tmp_path):
+    root = EXAMPLES.parent
+    shutil.copytree(root / "cmake", tmp_path / "cmake")
+    shutil.copytree(root / "web/page", tmp_path / "web/page", ignore=shutil.ignore_patterns("node_modules", "dist"))
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\nproject(page NONE)\n"
+        "include(cmake/page.cmake)\nadd_custom_target(embedded ALL DEPENDS page.c)\n"
+    )
+    generator = ["-G", tools["CMAKE_GENERATOR"], f"-DCMAKE_MAKE_PROGRAM={tools['CMAKE_MAKE_PROGRAM']}"]
+    output_of(tools["CMAKE_COMMAND"], "-S", tmp_path, "-B", tmp_path / "build", *generator, f"-DNODE={tools['NODE']}")
+    offline = {"npm_config_offline": "true", "npm_config_cache": str(tmp_path / "cache")}
+    log = output_of(tools["CMAKE_COMMAND"], "--build", tmp_path / "build", env=os.environ | offline)
+    assert "will offer only its API" in " ".join(log.split())
+    assert "index.html" not in (tmp_path / "build/page.c").read_text()
