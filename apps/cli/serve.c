@@ -1,4 +1,5 @@
 #include "base/numbers.h"
+#include "chat/request.h"
 #include "commands.h"
 #include "engine.h"
 #include "formats/file_names.h"
@@ -58,7 +59,7 @@ static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
          .help = "for embeddings: mean, first or last token (default: the model's)"},
         {"--queue", "N", OPTION_COUNT, &front->queue, "requests that may wait (default: 128)", .most = 4096},
         {"--max-body", "MIB", OPTION_COUNT, &front->body_mib, "the largest request (default: 8)", .least = 1,
-         .most = 256},
+         .most = CHAT_MAX_REQUEST_BYTES / MIB},
         {"--idle-timeout", "SECONDS", OPTION_COUNT, &front->idle_seconds, "close a silent connection (default: 60)",
          .least = 1, .most = 86400},
         {"--drain-timeout", "SECONDS", OPTION_COUNT, &front->drain_seconds,
@@ -96,8 +97,11 @@ static bool read_key(serve_job *job, invocation *call, gnl_error *error) {
     bool given = job->front.key || job->key_path;
     if (job->key_path && !input_read(job->key_path, &job->key, error))
         return false;
-    if (job->front.key)
+    if (job->front.key) {
         text_add(&job->key, job->front.key);
+        // It lies in the program's arguments, which the process list shows and the worker inherits.
+        memset((char *)job->front.key, '*', strlen(job->front.key));
+    }
     if (!given)
         platform_variable("GUNNEL_API_KEY", &job->key);
     if (job->key.failed)

@@ -7,7 +7,8 @@
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
 
-enum { DEEPEST_NESTING = 128, MOST_CONTAINERS = 1 << 18 };
+// A part is an array, an object or a string. Parsed, one takes up to 80 times its text.
+enum { DEEPEST_NESTING = 128, MOST_PARTS = 1 << 19 };
 
 void guard_init(guard *self, const server_desc *desc, bool loopback) {
     *self = (guard){.desc = desc, .loopback = loopback};
@@ -85,22 +86,25 @@ bool guard_accepts_key(const guard *self, const char *authorization, api_error *
 bool guard_accepts_body(span body, api_error *error) {
     if (body.length && memchr(body.data, '\0', body.length))
         return REFUSE(error, NULL, GNL_ERROR_ARGUMENT, "the body has a NUL byte; send JSON in UTF-8, not UTF-16");
-    size_t depth = 0, containers = 0;
+    size_t depth = 0, parts = 0;
     bool quoted = false;
     for (size_t at = 0; at < body.length; at++) {
         char next = body.data[at];
-        if (quoted && next == '\\')
-            at++;
-        else if (next == '"')
-            quoted = !quoted;
-        else if (!quoted && (next == ']' || next == '}'))
-            depth -= depth > 0;
-        else if (!quoted && (next == '[' || next == '{') &&
-                 (++depth > DEEPEST_NESTING || ++containers > MOST_CONTAINERS))
+        if (quoted) {
+            at += next == '\\';
+            quoted = next != '"';
+            continue;
+        }
+        bool opens = next == '[' || next == '{';
+        quoted = next == '"';
+        parts += opens || quoted;
+        depth += opens;
+        depth -= depth && (next == ']' || next == '}');
+        if (depth > DEEPEST_NESTING || parts > MOST_PARTS)
             return REFUSE(
                 error, NULL, GNL_ERROR_LIMIT,
-                "the body nests more than %d levels deep, or has more than %d arrays and objects; simplify it",
-                DEEPEST_NESTING, MOST_CONTAINERS);
+                "the body nests more than %d levels deep, or has more than %d arrays, objects and strings; simplify it",
+                DEEPEST_NESTING, MOST_PARTS);
     }
     return true;
 }

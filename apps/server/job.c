@@ -1,10 +1,26 @@
 #define _DEFAULT_SOURCE
 #include "server/job.h"
 
+#include "base/numbers.h"
+#include "chat/members.h"
 #include "native/platform.h"
 
 #include <stdlib.h>
 #include <time.h>
+
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+// Parsed JSON is many small blocks, which glibc would keep for good in the arena of each thread that had some.
+static void return_memory(size_t json_bytes) {
+#ifdef __GLIBC__
+    if (json_bytes > MIB)
+        malloc_trim(0);
+#else
+    (void)json_bytes;
+#endif
+}
 
 void job_line_add(job_line *line, job *item) {
     item->next = NULL;
@@ -45,17 +61,23 @@ static bool read_embeddings(job *self, const served_model *served) {
 }
 
 static bool tokenize(job *self, const served_model *served, json_t *body) {
-    const char *content = NULL;
-    size_t length = 0;
-    int add_special = 0, parse_special = 0;
-    json_error_t problem;
-    if (json_unpack_ex(body, &problem, JSON_STRICT, "{ss% s?b s?b}", "content", &content, &length, "add_special",
-                       &add_special, "parse_special", &parse_special) != 0)
-        return REFUSE(&self->error, "content", GNL_ERROR_ARGUMENT,
-                      "send a JSON object with the string 'content', and at most 'add_special' and 'parse_special'");
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(body, name, value) {
+        bool is_off = json_is_null(value) || (json_is_false(value) && strcmp(name, "with_pieces") == 0);
+        if (!is_off && !name_is_listed(" content add_special parse_special model ", name))
+            return refuse_member(name, &self->error);
+    }
+    span content = string_span(member(body, "content"));
+    if (!content.data)
+        return REFUSE(&self->error, "content", GNL_ERROR_ARGUMENT, "\"content\" must be a string");
+    bool add_special = false, parse_special = false;
+    if (!member_flag(body, "add_special", &add_special, &self->error) ||
+        !member_flag(body, "parse_special", &parse_special, &self->error))
+        return false;
     unsigned flags = (add_special ? 0 : GNL_TOKENIZE_NO_BOS) | (parse_special ? GNL_TOKENIZE_CONTROL : 0);
     gnl_tokens tokens = {0};
-    if (!gnl_tokenize(served->model->tokenizer, content, length, flags, &tokens, &self->error.cause))
+    if (!gnl_tokenize(served->model->tokenizer, content.data, content.length, flags, &tokens, &self->error.cause))
         return false;
     json_t *ids = json_array();
     for (size_t i = 0; i < tokens.count; i++)
@@ -69,12 +91,14 @@ static bool tokenize(job *self, const served_model *served, json_t *body) {
 bool job_read(job *self, const served_model *served) {
     bool goes_on = false;
     if (self->task == TASK_TOKENIZE) {
-        json_t *body = json_loads(text_string(&self->body), JSON_ALLOW_NUL, NULL);
-        tokenize(self, served, body);
+        json_t *body = NULL;
+        if (members_parse(&body, text_string(&self->body), &self->error))
+            tokenize(self, served, body);
         json_decref(body);
     } else {
         goes_on = self->task == TASK_EMBED ? read_embeddings(self, served) : read_completion(self, served);
     }
+    return_memory(self->body.length);
     text_free(&self->body);
     return goes_on;
 }
@@ -101,6 +125,7 @@ void job_write(job *self, const served_model *served) {
     frame_append(&self->frames, (frame){FRAME_USAGE, 0, self->id, {(const char *)&self->counts, sizeof self->counts}});
     frame_append(&self->frames, (frame){FRAME_END, status, self->id, {body.data, body.length}});
     self->frames.failed |= body.failed;
+    return_memory(body.length);
     text_free(&body);
 }
 

@@ -9,6 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+// Of a reply that is not streamed, alternatives included. Each takes some 800 bytes until the reply is written.
+enum { MOST_HELD_LOGPROBS = 1 << 18 };
+
 struct completer {
     const gnl_model *model;
     token_index *index; // built when first needed
@@ -143,8 +146,23 @@ static bool check_context(const completion *c, uint32_t context, api_error *erro
     return true;
 }
 
+// Without "max_tokens" nearly every reply ends long before the limit, so that is not refused.
+static bool limit_logprobs(completion *c, uint32_t context, api_error *error) {
+    parameters *asked = &c->settings.parameters;
+    uint32_t most = MOST_HELD_LOGPROBS / (asked->top_logprobs + 1) / (uint32_t)c->choice_count;
+    if (!asked->logprobs || asked->stream || context <= most)
+        return true;
+    asked->max_tokens = asked->max_tokens ? asked->max_tokens : most;
+    return asked->max_tokens <= most ||
+           REFUSE(error, "max_tokens", GNL_ERROR_LIMIT,
+                  "a reply that is not streamed holds at most %d logprobs, which here is %u tokens for each choice; "
+                  "lower \"max_tokens\" to that, or set \"stream\"",
+                  MOST_HELD_LOGPROBS, most);
+}
+
 bool completion_start(completion *c, completer *owner, scheduler *s, api_error *error) {
-    bool fine = check_context(c, scheduler_describe(s).context, error) &&
+    uint32_t context = scheduler_describe(s).context;
+    bool fine = check_context(c, context, error) && limit_logprobs(c, context, error) &&
                 reply_rules_compile(&c->settings.rules, owner->model->tokenizer, error) &&
                 (!reply_rules_steer(&c->settings.rules) || completer_prepare(owner, &error->cause));
     for (size_t i = 0; fine && i < c->choice_count; i++)

@@ -1,11 +1,10 @@
 #include "chat/conversation.h"
 
+#include "base/numbers.h"
 #include "chat/call_format.h"
 #include "chat/members.h"
 #include "chat/request.h"
 #include "tokenizer/tokenizer.h"
-
-#include <stdlib.h>
 
 static bool put_string(json_t *object, const char *key, const char *string, gnl_error *error) {
     return json_object_set_new(object, key, json_string(string)) == 0 || FAIL_MEMORY(error);
@@ -53,7 +52,17 @@ static bool fit_calls(json_t *message, size_t index, const call_format *format, 
     return !format || format->style != CALLS_HARMONY || join_preamble(message, error);
 }
 
-static bool check_content(const json_t *content, size_t index, gnl_error *error) {
+static bool check_content(const json_t *message, size_t index, gnl_error *error) {
+    // A template would drop these without a word.
+    static const char unread[][14] = {"images", "audio", "function_call"};
+    for (size_t i = 0; i < COUNT_OF(unread); i++) {
+        const json_t *value = member(message, unread[i]);
+        if (json_array_size(value) || json_object_size(value))
+            return FAIL(error, GNL_ERROR_UNSUPPORTED,
+                        "messages[%zu].%s is not supported; give text in \"content\", and calls in \"tool_calls\"",
+                        index, unread[i]);
+    }
+    const json_t *content = member(message, "content");
     return !content || json_is_string(content) || chat_is_text_parts(content) ||
            FAIL(error, GNL_ERROR_UNSUPPORTED,
                 "messages[%zu].content holds something other than text; give a string, or parts of type \"text\"",
@@ -71,7 +80,7 @@ static bool fit_messages(const json_t *body, const gnl_tokenizer *tokenizer, con
     for (size_t i = 0; i < json_array_size(messages); i++) {
         json_t *message = json_array_get(messages, i);
         bool rename = !knows_developer && member_is(message, "role", "developer");
-        if (!check_content(member(message, "content"), i, error) || !fit_calls(message, i, format, error) ||
+        if (!check_content(message, i, error) || !fit_calls(message, i, format, error) ||
             !fit_id(message, "tool_call_id", format, error) ||
             (rename && !put_string(message, "role", "system", error)))
             return false;
@@ -81,13 +90,8 @@ static bool fit_messages(const json_t *body, const gnl_tokenizer *tokenizer, con
 
 bool conversation_tokens(json_t *body, const gnl_tokenizer *tokenizer, const char *chat_template, gnl_tokens *tokens,
                          api_error *error) {
-    if (!fit_messages(body, tokenizer, chat_template, &error->cause))
-        return api_error_blame(error, "messages", NULL);
-    gnl_chat_desc chat = {.request_json = json_dumps(body, JSON_COMPACT), .chat_template = chat_template};
-    bool read =
-        chat.request_json ? gnl_chat_tokens(tokenizer, &chat, tokens, &error->cause) : FAIL_MEMORY(&error->cause);
-    free((void *)chat.request_json);
-    if (!read)
+    if (!fit_messages(body, tokenizer, chat_template, &error->cause) ||
+        !chat_tokens(tokenizer, &(gnl_chat_desc){.chat_template = chat_template}, body, tokens, &error->cause))
         return api_error_blame(error, "messages", NULL);
     return tokens->count || REFUSE(error, "messages", GNL_ERROR_ARGUMENT,
                                    "the chat template made an empty prompt; give a message that has content");

@@ -74,34 +74,39 @@ static bool render_request(const gnl_tokenizer *tokenizer, const gnl_chat_desc *
                                             : render_messages(&desc, request, prompt, error);
 }
 
-static bool render_chat(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, flagged_text *prompt,
+static bool render_chat(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, json_t *parsed, flagged_text *prompt,
                         gnl_error *error) {
     if (!tokenizer || !chat)
         return FAIL(error, GNL_ERROR_ARGUMENT, "a prompt needs a tokenizer and a chat; one of them is NULL");
     chat_request request;
-    bool rendered =
-        chat_request_read(&request, tokenizer, chat, error) && render_request(tokenizer, chat, &request, prompt, error);
+    bool rendered = chat_request_read(&request, tokenizer, chat, parsed, error) &&
+                    render_request(tokenizer, chat, &request, prompt, error);
     chat_request_free(&request);
     return rendered;
 }
 
 char *gnl_chat_text(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, size_t *length, gnl_error *error) {
     flagged_text prompt = {0};
-    render_chat(tokenizer, chat, &prompt, error); // a failure leaves the prompt NULL
+    render_chat(tokenizer, chat, NULL, &prompt, error); // a failure leaves the prompt NULL
     text_free(&prompt.untrusted);
     if (length)
         *length = prompt.bytes.length;
     return prompt.bytes.data;
 }
 
-bool gnl_chat_tokens(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, gnl_tokens *tokens, gnl_error *error) {
-    if (!tokens)
-        return FAIL(error, GNL_ERROR_ARGUMENT, "gnl_chat_tokens was given NULL; pass a place for the tokens");
+bool chat_tokens(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, json_t *parsed, gnl_tokens *tokens,
+                 gnl_error *error) {
     *tokens = (gnl_tokens){0};
     flagged_text prompt = {0};
-    bool encoded = render_chat(tokenizer, chat, &prompt, error) &&
+    bool encoded = render_chat(tokenizer, chat, parsed, &prompt, error) &&
                    tokenizer_encode_prompt(tokenizer, (span){prompt.bytes.data, prompt.bytes.length},
                                            (const uint8_t *)prompt.untrusted.data, tokens, error);
     flagged_text_free(&prompt);
     return encoded;
+}
+
+bool gnl_chat_tokens(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, gnl_tokens *tokens, gnl_error *error) {
+    if (!tokens)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "gnl_chat_tokens was given NULL; pass a place for the tokens");
+    return chat_tokens(tokenizer, chat, NULL, tokens, error);
 }

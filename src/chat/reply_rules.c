@@ -13,7 +13,8 @@ static bool read_format(reply_rules *rules, const json_t *format, api_error *err
     const json_t *holder = member(format, "json_schema") ? member(format, "json_schema") : format;
     rules->json = true;
     rules->schema = member(holder, "schema");
-    return member_is(format, "type", "json_object") || (member_is(format, "type", "json_schema") && rules->schema) ||
+    bool has_its_schema = rules->schema || (holder == format && member_is(format, "type", "json_object"));
+    return (has_its_schema && (member_is(format, "type", "json_object") || member_is(format, "type", "json_schema"))) ||
            REFUSE(error, "response_format", GNL_ERROR_ARGUMENT,
                   "\"response_format\" must be {\"type\": \"text\"}, {\"type\": \"json_object\"} or "
                   "{\"type\": \"json_schema\", \"json_schema\": {\"schema\": ...}}");

@@ -19,6 +19,11 @@ bool chat_request_parse(json_t **body, const char *source, gnl_error *error) {
     size_t bom = strncmp(source, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t problem;
     *body = json_loadb(source + bom, length - bom, JSON_ALLOW_NUL, &problem);
+    if (!*body && json_error_code(&problem) == json_error_numeric_overflow)
+        return FAIL(error, GNL_ERROR_LIMIT,
+                    "the request has a number that does not fit 64 bits with a sign: %s (line %d, column %d); "
+                    "give a smaller one, or write a schema's bound with an exponent, such as 1e19",
+                    problem.text, problem.line, problem.column);
     return *body || BAD_REQUEST(error,
                                 "the chat request is not valid JSON: %s (line %d, column %d); it must be UTF-8 "
                                 "such as {\"messages\": [{\"role\": \"user\", \"content\": \"Hi\"}]}",
@@ -198,7 +203,7 @@ static bool read_body(chat_request *request, const gnl_tokenizer *tokenizer, con
            (!extra || json_object_update(request->variables, extra) == 0 || FAIL_MEMORY(error));
 }
 
-bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat,
+bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, json_t *parsed,
                        gnl_error *error) {
     *request = (chat_request){0};
     if (chat->request_json && chat->message_count)
@@ -206,10 +211,10 @@ bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, co
     const char *source = chat->chat_template ? chat->chat_template : tokenizer_chat_template(tokenizer, false).data;
     request->thinking_parts =
         source && strstr(source, "[THINK]") && strstr(source, "['thinking']") && !strstr(source, "reasoning_content");
-    json_t *body = NULL;
-    bool read =
-        (chat->request_json ? chat_request_parse(&body, chat->request_json, error) : build_body(&body, chat, error)) &&
-        check_body(body, error) && read_body(request, tokenizer, body, chat->thinking, error);
+    json_t *body = json_incref(parsed);
+    bool read = (body || (chat->request_json ? chat_request_parse(&body, chat->request_json, error)
+                                             : build_body(&body, chat, error))) &&
+                check_body(body, error) && read_body(request, tokenizer, body, chat->thinking, error);
     json_decref(body);
     return read;
 }

@@ -21,7 +21,12 @@ bool chat_request_parse(json_t **body, const char *source, gnl_error *error);
 // Whether a message's content is a list of parts that are all text.
 bool chat_is_text_parts(const json_t *content);
 
+// `parsed`, unless NULL, stands for the chat's request_json, and its messages are changed.
 // Free the request even if this fails.
-bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat,
+bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, json_t *parsed,
                        gnl_error *error);
 void chat_request_free(chat_request *request);
+
+// gnl_chat_tokens, with `parsed` as above.
+bool chat_tokens(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, json_t *parsed, gnl_tokens *tokens,
+                 gnl_error *error);

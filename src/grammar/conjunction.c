@@ -3,6 +3,13 @@
 #include "base/numbers.h"
 
 #include <math.h>
+#include <string.h>
+
+// Clients in typed languages write null for the keywords that a tool's schema lacks.
+static json_t *keyword_value(const json_t *schema, const char *keyword) {
+    json_t *value = json_object_get(schema, keyword);
+    return json_is_null(value) && strcmp(keyword, "const") != 0 ? NULL : value;
+}
 
 static void append(schema_reader *r, conjunction *all, const json_t *item) {
     if (all->count == MAX_CONJUNCTS)
@@ -79,7 +86,7 @@ size_t conjunction_prefix_length(const conjunction *all) {
 
 const json_t *conjunction_find(const conjunction *all, const char *keyword) {
     for (uint32_t i = 0; i < all->count; i++)
-        if (json_object_get(all->items[i], keyword))
+        if (keyword_value(all->items[i], keyword))
             return all->items[i];
     return NULL;
 }
@@ -87,7 +94,7 @@ const json_t *conjunction_find(const conjunction *all, const char *keyword) {
 const json_t *conjunction_open_union(const conjunction *all, const json_t **owner) {
     for (uint32_t i = 0; i < 2 * all->count; i++) {
         *owner = all->items[i / 2];
-        const json_t *branches = json_object_get(*owner, i % 2 ? "oneOf" : "anyOf");
+        const json_t *branches = keyword_value(*owner, i % 2 ? "oneOf" : "anyOf");
         if (branches && !has_item(all, branches))
             return branches;
     }
@@ -182,7 +189,7 @@ static json_t *common_values(schema_reader *r, const conjunction *all, bool (*eq
             grammar_spend(r->g, (20 + value_weight(value)) * all->count) && !(type_of(value) & all->excluded);
         for (uint32_t i = 0; allowed && i < all->count; i++) {
             const json_t *constant = json_object_get(all->items[i], "const");
-            const json_t *other = json_object_get(all->items[i], "enum");
+            const json_t *other = keyword_value(all->items[i], "enum");
             allowed =
                 (!constant || equal(value, constant)) && (!other || other == list || lists(r, other, value, equal));
         }

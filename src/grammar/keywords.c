@@ -193,7 +193,7 @@ static schema_traits read_keywords(schema_reader *r, const json_t *schema) {
         else if (!r->lenient && !is_well_formed(name, keywords[i].value, value))
             schema_refuse(r, schema, GNL_ERROR_ARGUMENT, name,
                           "has a value that JSON Schema does not allow; correct it");
-        traits.hinted |= keywords[i].type;
+        traits.hinted |= json_is_null(value) ? 0 : keywords[i].type;
         traits.constrains |= i >= REFERRING_KEYWORDS;
     }
     const json_t *type = json_object_get(schema, "type"), *negated = json_object_get(schema, "not");

@@ -299,6 +299,31 @@ def test_what_clients_leave_out_or_empty_is_accepted(rigs, name):
         assert rig.one("", max_tokens=1, tools=[])["prompt"] == rig.ids(rig.render([ASK], None))
 
 
+@every_family
+def test_null_keywords_in_a_tool_count_as_absent(rigs, name):
+    rig, absent = rigs(name), dict.fromkeys(["enum", "anyOf", "oneOf", "items", "properties", "required", "minimum"])
+    tools = [tool("get_weather", {key: absent | schema for key, schema in WEATHER.items()}, ["city"], anyOf=None)]
+    assert decoded(rig.reply(rig.written(turn(CALLS[:1]), TOOLS), tools=tools)) == CALLS[:1]
+    assert "masked" in rig.one(rig.written(turn([("get_weather", {"city": "a", "unit": "K"})]), TOOLS), tools=tools)
+
+
+@every_family
+def test_control_spellings_stay_text_in_tools_calls_and_results(rigs, name):
+    rig = rigs(name)
+    control = {rig.tokenizer.token_to_id(word) for word in rig.family.control.split()}
+
+    def control_tokens(said):
+        described = tool("f", {said: {"type": "string", "description": said, "enum": [said]}}, [said])
+        described["function"]["description"] = said
+        called = turn([("f", {said: said})], reasoning=said, encode=json.dumps)
+        result = {"role": "tool", "tool_call_id": "abcdefgh0", "name": "f", "content": said}
+        messages = [{"role": "system", "content": said}, {"role": "user", "content": said}, called, result]
+        prompt = rig.one("", max_tokens=1, messages=messages, tools=[described])["prompt"]
+        return [token for token in prompt if token in control]
+
+    assert control_tokens(rig.family.control) == control_tokens("plain") != []
+
+
 def test_refusals_name_the_member_and_the_cause(rigs):
     unique = {"tags": {"type": "array", "uniqueItems": True}}
     strict = lambda item: [{**item, "function": {**item["function"], "strict": True}}]  # noqa: E731
@@ -318,6 +343,10 @@ def test_refusals_name_the_member_and_the_cause(rigs):
         ("qwen3", {"tools": TOOLS, "tool_choice": "any"}, "tool_choice", '"required"'),
         ("qwen3", {"response_format": {"type": "xml"}}, "response_format", "json_object"),
         ("qwen3", {"response_format": {"type": "json_object", "schema": unique["tags"]}}, "response_format", "unique"),
+        ("qwen3", {"response_format": {"type": "json_object", "json_schema": PLACE}}, "response_format", '"schema"'),
+        ("qwen3", {"messages": [ASK | {"images": ["aGk="]}]}, "messages", "messages[0].images"),
+        ("qwen3", {"messages": [ASK, turn([]) | {"function_call": {"name": "f"}}]}, "messages", "tool_calls"),
+        ("qwen3", {"tools": [tool("f", {"a": {"maximum": 2**64 - 1}})]}, None, "64 bits"),
         ("gpt-oss", {"messages": [ASK, turn(CALLS[:2])]}, "messages", "one in a turn"),
         ("qwen3", {"functions": [{"name": "f"}]}, "functions", "not supported"),
         ("qwen3", {"logit_bias": {"9999": 1}}, "logit_bias", "token ids"),

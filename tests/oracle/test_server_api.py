@@ -172,7 +172,9 @@ def test_tokenize(server, folder):
     assert server.json("/tokenize", {"content": "the café"}) == {"tokens": tokenizer.encode("the café").ids}
     assert len(server.json("/tokenize", {"content": "<|end|>"})["tokens"]) == len("<|end|>")
     assert server.json("/tokenize", {"content": "<|end|>", "parse_special": True}) == {"tokens": [1]}
-    server.refusal(400, "/tokenize", {"content": "a", "with_pieces": True})
+    assert server.refusal(400, "/tokenize", {"content": "a", "with_pieces": True})["param"] == "with_pieces"
+    as_sent = b'\xef\xbb\xbf{"content": "a", "model": "any", "add_special": null, "with_pieces": false}'
+    assert server.json("/tokenize", as_sent) == {"tokens": tokenizer.encode("a").ids}
 
 
 def test_text_that_spells_a_control_token_stays_text(server):

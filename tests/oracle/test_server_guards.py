@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import re
 import socket
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 from scripted_model import REPLY
@@ -134,12 +136,38 @@ def test_body_size(server):
         (json.dumps(CHAT).encode("utf-16"), "UTF-16"),
         (json.dumps(CHAT).encode() + b"\0}", "NUL"),
         (b"[" * 100_000, "128 levels"),
-        (b"[" + b"{}," * 300_000 + b"{}]", "262144"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_bad_bodies(server, body, named):
     assert named in server.refusal(400, PATH, body)["message"]
+
+
+def test_a_key_leaves_the_process_list_and_a_large_body_leaves_no_memory_behind(gunnel, scripted):
+    with Server(gunnel, scripted, f"--api-key={KEY}", key=KEY) as server:
+        (worker,) = server.workers()
+        assert all(KEY not in Path(f"/proc/{pid}/cmdline").read_text() for pid in (server.process.pid, worker))
+        for part in "", [], {}:
+            assert "524288" in server.refusal(400, PATH, CHAT | {"documents": [part] * 524_288})["message"]
+
+        def resident_mib():
+            return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{worker}/status").read_text())[1]) / 1024
+
+        before = resident_mib()
+        tiny = {"messages": [{"role": "user", "content": "a"}] * 100_000}
+        assert server.refusal(400, PATH, tiny)["code"] == "context_length_exceeded"
+        if "libasan" not in Path(f"/proc/{worker}/maps").read_text():  # which holds on to what is freed
+            assert resident_mib() < before + 40
+
+
+def test_a_whole_reply_holds_a_limited_number_of_logprobs(server):
+    request = CHAT | {"n": 16, "logprobs": True, "top_logprobs": 20, "max_tokens": 781}
+    refusal = server.refusal(400, PATH, request)
+    assert (refusal["param"], "780 tokens" in refusal["message"]) == ("max_tokens", True)
+    request |= {"stop": REPLY[0]}
+    assert events_of(server.call(PATH, request | {"stream": True}).body)[-1] == "[DONE]"
+    for limit in 780, None:
+        assert len(server.json(PATH, request | {"max_tokens": limit})["choices"]) == 16
 
 
 def test_the_control_option_leaves_chat_messages_as_text(server):
