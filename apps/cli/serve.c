@@ -59,7 +59,7 @@ static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
          .help = "for embeddings: mean, first or last token (default: the model's)"},
         {"--queue", "N", OPTION_COUNT, &front->queue, "requests that may wait (default: 128)", .most = 4096},
         {"--max-body", "MIB", OPTION_COUNT, &front->body_mib, "the largest request (default: 8)", .least = 1,
-         .most = CHAT_MAX_REQUEST_BYTES / MIB},
+         .most = CHAT_MAX_REQUEST_BYTES >> 20},
         {"--idle-timeout", "SECONDS", OPTION_COUNT, &front->idle_seconds, "close a silent connection (default: 60)",
          .least = 1, .most = 86400},
         {"--drain-timeout", "SECONDS", OPTION_COUNT, &front->drain_seconds,

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-// Of a reply that is not streamed, alternatives included. Each takes some 800 bytes until the reply is written.
+// Of a reply that is not streamed, alternatives included. Each takes over 500 bytes until the reply is written.
 enum { MOST_HELD_LOGPROBS = 1 << 18 };
 
 struct completer {
