@@ -113,5 +113,5 @@ void check_tuned_experts(check_suite *suite, knob_use use) {
 }
 
 void check_core_experts(check_suite *suite) {
-    experts(suite, (mixture){"Q4_0", 64, 96, 6, 34, 31, {2, true, 0, 6}, {0, 0}});
+    experts(suite, (mixture){"Q4_0", 64, 96, 6, 68, 65, {2, true, 0, 6}, {0, 0}});
 }

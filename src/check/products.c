@@ -110,7 +110,7 @@ void check_formats(check_suite *suite) {
         if (is_first_of_its_kind(*format))
             continue;
         plain(suite, *format, (product_shape){600, 67, 1});
-        plain(suite, *format, (product_shape){600, 67, 33});
+        plain(suite, *format, (product_shape){600, 67, suite->caps.matrices.m ? 65 : 33});
     }
 }
 
@@ -177,7 +177,7 @@ static void any_size(check_suite *suite, const quant_format *format, product_sha
 }
 
 static void weights_beyond_halves(check_suite *suite, const quant_format *format, float size) {
-    product_shape shape = {256, 67, 37};
+    product_shape shape = {256, 67, 69};
     check c = check_begin(suite);
     float *values = NULL, *x = random_activations(&c, shape);
     gnl_tensor *weights = check_sized_weights(&c, format, SHAPE(shape.columns, shape.rows), size, &values);
@@ -187,10 +187,10 @@ static void weights_beyond_halves(check_suite *suite, const quant_format *format
 }
 
 void check_core_products(check_suite *suite, bool thorough) {
-    any_size(suite, quant_find("Q4_0"), (product_shape){16480, 67, 33});
-    plain(suite, quant_find("Q2_K"), (product_shape){256, 67, 37});
+    any_size(suite, quant_find("Q4_0"), (product_shape){16480, 35, 65});
+    plain(suite, quant_find("Q2_K"), (product_shape){256, 67, 69});
     weights_beyond_halves(suite, quant_find("Q2_K"), 1e5F);
-    swiglu(suite, quant_find("Q4_1"), (product_shape){160, 96, 37});
+    swiglu(suite, quant_find("Q4_1"), (product_shape){160, 96, 69});
     if (!thorough)
         return;
     weights_beyond_halves(suite, quant_find("MXFP4"), 1e20F);

@@ -88,7 +88,7 @@ fn run(group: u32, lanes: u32) {
     let tile_row = group / $HEADS * $TILE;
     choose_sequence(tile_row);
     let seen = keys_of_tile(tile_row, $TILE);
-    let team = team_of(lanes);
+    let team = min(team_of(lanes), ${TEAMS - 1});
     let row = tile_row + thread / $MEMBERS;
     let position = positions_word(min(row, ${QUERY_ROWS - 1}));
     let end = end_of(position);
@@ -103,7 +103,7 @@ fn run(group: u32, lanes: u32) {
     }
     workgroupBarrier();
     #for d in HEAD_SIZE / K
-    let query$d = subgroupMatrixLoad<Left, row_major>(&staged, team % $TEAMS * ${M * STRIDE} + ${d * K / 8}, ${STRIDE}u);
+    let query$d = subgroupMatrixLoad<Left, row_major>(&staged, team * ${M * STRIDE} + ${d * K / 8}, ${STRIDE}u);
     #end
     #for c in HEAD_SIZE / N
     var sums$c = Sums();
@@ -124,14 +124,14 @@ fn run(group: u32, lanes: u32) {
         stage();
         fetch(true, head, key, seen.y - 1);
         workgroupBarrier();
-        if (team < $TEAMS) {
-            for (var part = 0u; part < $KEYS; part += $N) {
+        if (multiplies(lanes)) {
+            for (var part = 0u; part < ${KEYS / N}; part++) {
                 var scores = Sums();
                 #for d in HEAD_SIZE / K
                 scores = subgroupMatrixMultiplyAccumulate(
-                    query$d, subgroupMatrixLoad<Right, col_major>(&staged, part * $STRIDE + ${d * K / 8}, ${STRIDE}u), scores);
+                    query$d, subgroupMatrixLoad<Right, col_major>(&staged, part * ${N * STRIDE} + ${d * K / 8}, ${STRIDE}u), scores);
                 #end
-                subgroupMatrixStore<row_major>(&staged, team_scores + part / 4, scores, ${SCORE_STRIDE}u);
+                subgroupMatrixStore<row_major>(&staged, team_scores + part * ${N / 4}, scores, ${SCORE_STRIDE}u);
             }
         }
         workgroupBarrier();
@@ -167,7 +167,7 @@ fn run(group: u32, lanes: u32) {
         if (workgroupUniformLoad(&fading_step) == key) {
             #for part in ceil_div(HEAD_SIZE, KEYS)
             #let COUNT = min(KEYS, HEAD_SIZE - part * KEYS) / N
-            if (team < $TEAMS) {
+            if (multiplies(lanes)) {
                 #for c in COUNT
                 subgroupMatrixStore<row_major>(&staged, team_scores + ${c * N / 4}, sums${part * KEYS / N + c}, ${SCORE_STRIDE}u);
                 #end
@@ -177,7 +177,7 @@ fn run(group: u32, lanes: u32) {
                 staged[at] = bitcast<vec4u>(bitcast<vec4f>(staged[at]) * fade);
             }
             workgroupBarrier();
-            if (team < $TEAMS) {
+            if (multiplies(lanes)) {
                 #for c in COUNT
                 sums${part * KEYS / N + c} = subgroupMatrixLoad<Sums, row_major>(&staged, team_scores + ${c * N / 4}, ${SCORE_STRIDE}u);
                 #end
@@ -186,12 +186,12 @@ fn run(group: u32, lanes: u32) {
             #end
         }
 
-        if (team < $TEAMS) {
-            for (var part = 0u; part < $KEYS; part += $K) {
-                let weights = subgroupMatrixLoad<Left, row_major>(&staged, $WEIGHTS + team * ${M * WEIGHT_STRIDE} + part / 8, ${WEIGHT_STRIDE}u);
+        if (multiplies(lanes)) {
+            for (var part = 0u; part < ${KEYS / K}; part++) {
+                let weights = subgroupMatrixLoad<Left, row_major>(&staged, $WEIGHTS + team * ${M * WEIGHT_STRIDE} + part * ${K / 8}, ${WEIGHT_STRIDE}u);
                 #for c in HEAD_SIZE / N
                 sums$c = subgroupMatrixMultiplyAccumulate(
-                    weights, subgroupMatrixLoad<Right, row_major>(&staged, part * $STRIDE + ${c * N / 8}, ${STRIDE}u), sums$c);
+                    weights, subgroupMatrixLoad<Right, row_major>(&staged, part * ${K * STRIDE} + ${c * N / 8}, ${STRIDE}u), sums$c);
                 #end
             }
         }
@@ -200,7 +200,7 @@ fn run(group: u32, lanes: u32) {
     let share = 1 / max(query_sum(total, lanes), 1e-30);
     #for part in ceil_div(HEAD_SIZE, KEYS)
     workgroupBarrier();
-    if (team < $TEAMS) {
+    if (multiplies(lanes)) {
         #for c in min(KEYS, HEAD_SIZE - part * KEYS) / N
         subgroupMatrixStore<row_major>(&staged, team_scores + ${c * N / 4}, sums${part * KEYS / N + c}, ${SCORE_STRIDE}u);
         #end

@@ -23,7 +23,7 @@ static bool is_packed(const gnl_tensor *node) {
 }
 
 bool product_is_tiled(const gnl_tensor *x) {
-    return tensor_rows(x) > FEW_MAX_TOKENS / 2 && x->graph->caps.kind != GPU_CPU;
+    return tensor_rows(x) > FEW_MAX_TOKENS && x->graph->caps.kind != GPU_CPU;
 }
 
 typedef void product_generator(kernel *k, const product_job *job);

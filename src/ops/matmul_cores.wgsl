@@ -19,22 +19,17 @@ var<private> reach: f32;
 var<workgroup> tile_reach: atomic<u32>;
 
 // Four signed bytes, in the order of ops/scaled_halves.wgsl. A byte plus 128 is the mantissa of an f16 from 1024 up.
-// `scale` is that of a byte of 128.
-fn to_halves(word: u32, scale: f32, offset: f32) -> vec2u {
+// `line` is what a byte of 128 would add, and the offset.
+fn to_halves(word: u32, line: vec2h) -> vec2u {
     #for i in 2
     let unit$i = fma(bitcast<vec2h>(((word >> ${8 * i}) & 0x00ff00ff) ^ 0x64806480), vec2h(1.0 / 128), vec2h(-9));
     #if OFFSETS
-    let pair$i = fma(unit$i, vec2h(f16(scale)), vec2h(f16(offset)));
+    let pair$i = fma(unit$i, line.xx, line.yy);
     #else
-    let pair$i = unit$i * f16(scale);
+    let pair$i = unit$i * line.x;
     #end
     #end
     return vec2u(bitcast<u32>(pair0), bitcast<u32>(pair1));
-}
-
-fn stage_sixteen(place: u32, bytes: vec4u, scale: f32, offset: f32) {
-    staged[place] = vec4u(to_halves(bytes.x, scale, offset), to_halves(bytes.y, scale, offset));
-    staged[place + 1] = vec4u(to_halves(bytes.z, scale, offset), to_halves(bytes.w, scale, offset));
 }
 
 fn stage_piece(place: u32, piece: Piece, inside: bool) {
@@ -43,8 +38,13 @@ fn stage_piece(place: u32, piece: Piece, inside: bool) {
     let sizes = abs(scale) + abs(offset);
     reach = max(reach, max(sizes.x, sizes.y));
     let factor = select(0, power, inside);
-    stage_sixteen(place, piece.low, scale.x * factor, offset.x * factor);
-    stage_sixteen(place + 2, piece.high, scale.y * factor, offset.y * factor);
+    let at = min(place, ${SLOTS * STRIDE});
+    #for half in 2
+    let bytes$half = array(piece.low, piece.high)[$half];
+    let line$half = vec2h(vec2f(scale[$half], offset[$half]) * factor);
+    staged[at + ${2 * half}] = vec4u(to_halves(bytes$half.x, line$half), to_halves(bytes$half.y, line$half));
+    staged[at + ${2 * half + 1}] = vec4u(to_halves(bytes$half.z, line$half), to_halves(bytes$half.w, line$half));
+    #end
 }
 
 // False if the tile's weights were too large or too small for f16, as hardly any are. They will fit the next time.
@@ -117,10 +117,11 @@ fn stage(step: u32) {
         stage_piece(($FIRST + thread / $DEPTH) * $STRIDE + thread % $DEPTH * 4, decoded, inside);
     }
     #end
+    let own = min(thread, ${THREADS - 1});
     #for i in TOKEN_LOADS
-    let token$i = (${i * THREADS} + thread) / ${4 * DEPTH};
+    let token$i = (${i * THREADS} + own) / ${4 * DEPTH};
     if (${(i + 1) * THREADS} <= ${TILE_TOKENS * DEPTH * 4} || token$i < $TILE_TOKENS) {
-        staged[($SLOTS + token$i) * $STRIDE + thread % ${4 * DEPTH}] = x$i;
+        staged[($SLOTS + token$i) * $STRIDE + own % ${4 * DEPTH}] = x$i;
     }
     #end
 }
@@ -139,7 +140,7 @@ fn run(group: u32, lanes: u32) {
     #for i in WEIGHT_LOADS
     start$i = matrix_start + min(first_row + (${i * THREADS} + thread) / $DEPTH % $TILE_ROWS, ${WEIGHT_ROWS - 1}) * $PIECES;
     #end
-    let team = team_of(lanes);
+    let team = min(team_of(lanes), ${TEAMS - 1});
     let first_left = team / $ACROSS * ${LEFTS * M};
     let first_right = team % $ACROSS * ${RIGHTS * N};
     #for l in LEFTS
@@ -157,9 +158,10 @@ fn run(group: u32, lanes: u32) {
             stage(step);
             workgroupBarrier();
             fetch(first_token, step + $DEPTH);
-            if (team < $TEAMS) {
+            if (multiplies(lanes)) {
                 // Unrolled, this is no faster, and takes four times as long to compile.
-                for (var at = 0u; at < ${4 * DEPTH}; at += ${K / 8}) {
+                for (var part = 0u; part < ${32 * DEPTH / K}; part++) {
+                    let at = part * ${K / 8};
                     #for l in LEFTS
                     let left$l = subgroupMatrixLoad<Left, row_major>(&staged, at + (${SLOTS + l * M} + first_left) * $STRIDE, ${STRIDE}u);
                     #end
@@ -187,7 +189,7 @@ fn run(group: u32, lanes: u32) {
     #let QUADS = DOWN * M * TILE_ROWS / 4
     for (var l = 0u; l < $LEFTS; l++) {
         #for l in LEFTS
-        if (l == $l && team < $TEAMS) {
+        if (l == $l && multiplies(lanes)) {
             #for r in RIGHTS
             subgroupMatrixStore<row_major>(&staged, team / $ACROSS * ${M * SUM_STRIDE} + (${r * N} + first_right) / 4, sums${l}_$r, ${SUM_STRIDE}u);
             #end

@@ -10,7 +10,7 @@ typedef struct product {
     bool slotted; // the input has a part for each chosen expert
 } product;
 
-// True when `x` has the rows to fill large tiles.
+// True when `x` has the rows to fill large tiles. With fewer, tensor cores are slower than the other kernels.
 bool product_is_tiled(const gnl_tensor *x);
 // `table` is NULL, or a routing's tiles if it has them, or else its choices.
 gnl_tensor *product_node(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *table, uint32_t columns, product desc);

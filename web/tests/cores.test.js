@@ -25,7 +25,7 @@ async function coreKernels({ limits, info, rewrite = (code) => code }) {
     for (const name of label.match(/^[a-z]+_cores/) ?? []) kernels.add(name);
     return createShaderModule({ label, code: rewrite(code) });
   };
-  const engine = await load(join(models, "random.gguf"), { device, limits, batch: 64, onNotice() {} });
+  const engine = await load(join(models, "random.gguf"), { device, limits, batch: 128, onNotice() {} });
   if (kernels.size) assertLogitsMatch(await engine.logits(TOKENS), expected, ACROSS_KERNELS);
   assert.equal(engine.adapter.subgroupMatrices, kernels.size > 0);
   await engine.dispose();
