@@ -5,10 +5,15 @@
 
 enum { BYTES = 18 };
 
+// With their top bits flipped, the nibbles are signed.
 static void repack(const uint8_t *blocks, size_t count, uint8_t *const planes[]) {
     uint8_t *nibbles = planes[0], *scales = planes[1];
     for (size_t b = 0; b < count; b++, blocks += BYTES) {
-        memcpy(nibbles + 16 * b, blocks + 2, 16);
+        uint64_t words[2];
+        memcpy(words, blocks + 2, sizeof words);
+        words[0] ^= 0x8888888888888888U;
+        words[1] ^= 0x8888888888888888U;
+        memcpy(nibbles + 16 * b, words, sizeof words);
         memcpy(scales + 2 * b, blocks, 2);
     }
 }

@@ -40,7 +40,7 @@ fn run(group: u32, lanes: u32) {
     #elif OFFSET
     let word$j = packed(min((v$j - low) * inverse + 0.5, vec4f(15)));
     #else
-    let word$j = packed(min(v$j * inverse + 8.5, vec4f(15)));
+    let word$j = packed(min(v$j * inverse + 8.5, vec4f(15))) ^ 0x08080808;
     #end
     #end
     #for j in 4
