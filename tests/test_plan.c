@@ -35,7 +35,7 @@ static void a_layer_takes_few_dispatches_and_no_memory(void **state) {
         plan_size fewer = size_of_step(4, tokens), more = size_of_step(10, tokens);
         size_t per_layer = (more.dispatches - fewer.dispatches) / 6;
         print_message("%u tokens: %zu dispatches a layer\n", tokens, per_layer);
-        assert_uint_in_range(per_layer, 1, 8);
+        assert_uint_in_range(per_layer, 1, tokens == 1 ? 5 : 6);
         assert_true(more.work_bytes <= fewer.work_bytes * 5 / 4);
     }
 }

@@ -82,6 +82,38 @@ static void normed(check_suite *suite, const quant_format *format, product_shape
     check_end(suite, &c, "rms_norm and matmul %s %ux%u", format->name, shape.rows, shape.columns);
 }
 
+// The norm of a sum that is also kept, as of a residual stream. The kernel that adds begins it, and the product ends
+// it.
+static void normed_sum(check_suite *suite, const quant_format *format, product_shape shape) {
+    check c = check_begin(suite);
+    size_t count = (size_t)shape.columns * shape.tokens;
+    float *values = NULL, *weighted = random_activations(&c, shape), *halves = check_array(&c, count, sizeof *halves);
+    float *norm_weight = check_array(&c, shape.columns, sizeof *halves);
+    for (size_t i = 0; weighted && halves && norm_weight && i < count; i++) {
+        if (i < shape.columns)
+            norm_weight[i] = ldexpf(1, (int)(check_random_bits(&c) % 3) - 1);
+        weighted[i] = ldexpf(weighted[i], -(int)(i / shape.columns % 4));
+        halves[i] = weighted[i] / norm_weight[i % shape.columns] / 2;
+    }
+    gnl_tensor *half = check_floats(&c, halves, SHAPE(shape.columns, shape.tokens)), *sum = gnl_add(half, half);
+    gnl_tensor *input = gnl_mul(gnl_rms_norm(sum, 0.01F), check_floats(&c, norm_weight, SHAPE(shape.columns)));
+    gnl_tensor *product = gnl_matmul(check_weights(&c, format, shape.columns, shape.rows, &values), input);
+    float *expected = reference_product(&c, values, weighted, shape);
+    for (size_t token = 0; expected && token < shape.tokens; token++) {
+        const float *row = halves + token * shape.columns;
+        double squares = 0;
+        for (size_t i = 0; i < shape.columns; i++)
+            squares += 4.0 * row[i] * row[i];
+        for (size_t i = 0; i < shape.rows; i++) {
+            expected[token * shape.rows + i] /= (float)sqrt(squares / shape.columns + 0.01);
+            expected[token * shape.rows + i] += 2 * row[i];
+        }
+    }
+    check_result(&c, gnl_add(product, gnl_slice(sum, 0, 0, shape.rows)), expected, CHECK_FLOAT_TOLERANCE);
+    check_end(suite, &c, "add, rms_norm and matmul %s %ux%u, %u tokens", format->name, shape.rows, shape.columns,
+              shape.tokens);
+}
+
 static void embedding(check_suite *suite, const quant_format *format) {
     enum { COLUMNS = 512, ROWS = 9, FIRST = 100, COUNT = 4 };
     static const uint32_t ids[COUNT] = {FIRST + 8, FIRST - 1, FIRST, FIRST + ROWS};
@@ -123,17 +155,22 @@ void check_products(check_suite *suite) {
         plain(suite, *format, (product_shape){600, 67, 37});
         plain(suite, *format, (product_shape){600, 67, 69});
     }
-    const quant_format *q4_0 = quant_find("Q4_0"), *f16 = quant_find("F16");
-    // Long rows, short rows, a few tokens, and enough work for each larger tile.
-    static const product_shape shapes[] = {{20000, 5, 1},   {32, 301, 1},    {416, 30, 2},    {416, 30, 3},
-                                           {160, 3901, 21}, {160, 2601, 70}, {160, 3901, 70}, {160, 3901, 250}};
+    const quant_format *q4_0 = quant_find("Q4_0"), *q5_1 = quant_find("Q5_1"), *f16 = quant_find("F16");
+    // Long rows, short rows, a few tokens, and workgroups that are widened or joined.
+    static const product_shape shapes[] = {{20000, 5, 1}, {32, 301, 1},    {416, 30, 2},
+                                           {416, 30, 3},  {160, 3901, 21}, {512, 3901, 48}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
         plain(suite, q4_0, shapes[i]);
+    // Enough work for each larger tile, in a format that is not `quick`.
+    static const product_shape tiled[] = {{160, 2601, 70}, {160, 3901, 70}, {160, 3901, 250}};
+    for (size_t i = 0; i < COUNT_OF(tiled); i++)
+        plain(suite, q5_1, tiled[i]);
     plain(suite, f16, (product_shape){40, 3901, 500});
     normed(suite, quant_find("Q4_K"), (product_shape){5376, 67, 1});
+    normed_sum(suite, q4_0, (product_shape){1152, 67, 5});
     swiglu(suite, q4_0, (product_shape){1312, 96, 1});
     swiglu(suite, q4_0, (product_shape){160, 96, 37});
-    swiglu(suite, q4_0, (product_shape){160, 96, 69});
+    swiglu(suite, q5_1, (product_shape){160, 96, 69});
     swiglu(suite, f16, (product_shape){160, 96, 3});
 }
 
@@ -144,10 +181,12 @@ void check_tuned_products(check_suite *suite, knob_use use, const quant_format *
         normed(suite, format, (product_shape){4096, 67, 1});
         swiglu(suite, format, (product_shape){2304, 96, 1});
     } else if (use == FOR_FEW_TOKENS) {
-        plain(suite, format, (product_shape){1024, 3901, 13});
+        plain(suite, format, (product_shape){1024, 3301, 13});
+        normed_sum(suite, format, (product_shape){1280, 67, 11});
         swiglu(suite, format, (product_shape){1024, 544, 11});
     } else {
         plain(suite, format, (product_shape){160, 3901, 400});
+        plain(suite, quant_find("Q5_1"), (product_shape){160, 3901, 400});
         plain(suite, quant_find("F16"), (product_shape){40, 3901, 400});
     }
 }

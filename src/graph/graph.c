@@ -157,7 +157,8 @@ uint64_t tensor_span_bytes(const gnl_tensor *tensor) {
     if (tensor->type == TENSOR_WEIGHTS)
         return quant_gpu_bytes(tensor->format, (uint64_t)tensor->shape[0] * tensor_rows(tensor));
     if (tensor->type == TENSOR_Q8)
-        return tensor_q8_row_bytes(tensor->shape[0]) * tensor_rows(tensor);
+        return (tensor_q8_row_bytes(tensor->shape[0]) + (tensor->squares ? tensor->shape[0] / 8 : 0)) *
+               tensor_rows(tensor);
     uint64_t last = 0;
     for (int axis = 0; axis < 4; axis++)
         last += (tensor->shape[axis] - 1) * tensor->stride[axis];

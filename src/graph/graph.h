@@ -29,6 +29,7 @@ struct gnl_tensor {
     const quant_format *format; // TENSOR_WEIGHTS
     uint32_t shape[4];
     bool batched; // a row per token, of which a replay may compute only the first few
+    bool squares; // of a TENSOR_Q8: after its last row comes an f32 for each block; see ops/norm_input.wgsl
 
     struct gnl_tensor *root;    // the owner of the memory: itself, unless this is a view
     uint64_t offset, stride[4]; // in its own elements, from the start of the root

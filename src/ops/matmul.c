@@ -6,8 +6,6 @@
 
 enum { WEIGHTS, INPUT, NORM_WEIGHT };
 
-enum { FEW_MAX_TOKENS = 64 };
-
 // The input is then the norm's own: see ops/matvec_norm.wgsl.
 static bool is_normed(const gnl_tensor *node) {
     return node->sources[NORM_WEIGHT] && op_is_float(node->sources[NORM_WEIGHT]);
@@ -31,9 +29,10 @@ typedef void product_generator(kernel *k, const product_job *job);
 static product_generator *choose_kernel(const gpu_caps *caps, const product_job *job) {
     if (job->routed && job->desc->tile_tokens)
         return job->desc->tile_tokens <= FEW_MAX_TILE ? product_generate_few : product_generate_tiled;
-    if (job->routed || caps->kind == GPU_CPU || job->tokens <= (job->packed ? 2 : MATVEC_MAX_TOKENS))
+    if (job->routed || caps->kind == GPU_CPU || job->tokens <= (job->packed ? 1 : MATVEC_MAX_TOKENS))
         return product_generate_matvec;
-    return job->tokens <= FEW_MAX_TOKENS ? product_generate_few : product_generate_tiled;
+    uint32_t most = job->packed && job->format->quick ? gpu_tuned(caps, KNOB_FEW_LONGEST) : FEW_MAX_TOKENS;
+    return job->tokens <= most ? product_generate_few : product_generate_tiled;
 }
 
 static void generate(kernel *k, const gnl_tensor *node) {
@@ -46,7 +45,8 @@ static void generate(kernel *k, const gnl_tensor *node) {
                        .tokens = tensor_rows(node),
                        .matrices = k->twin ? 2 : 1,
                        .packed = is_packed(node),
-                       .routed = table_of(node) != NULL};
+                       .routed = table_of(node) != NULL,
+                       .ends_norm = x->squares};
     product_generator *generator = choose_kernel(k->caps, &job);
     // Tiles of floats take so much shared memory that they cut pieces short.
     job.piece_values = generator == product_generate_tiled && !job.packed ? 8 : quant_piece_values(job.format);
@@ -85,6 +85,11 @@ static bool can_hold_norm(uint32_t columns, const gnl_tensor *x) {
     return tensor_rows(x) == 1 && columns <= gpu_tuned(&x->graph->caps, KNOB_MATVEC_NORM_ROWS) && x->shape[0] <= 8192;
 }
 
+// ops/matmul_few.wgsl does that, and reads the sums of squares four at a time.
+static bool can_end_norm(const gnl_tensor *x) {
+    return tensor_rows(x) > 1 && tensor_rows(x) <= FEW_MAX_TOKENS && x->shape[0] % 128 == 0 && x->shape[0] <= 16384;
+}
+
 gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x) {
     if (!weights || !x ||
         !op_require(x->graph,
@@ -113,6 +118,9 @@ gnl_tensor *product_node(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *table, 
         node.sources[INPUT] = norm.input;
         node.sources[NORM_WEIGHT] = norm.weight;
         node.sources[NORM_WEIGHT + 1] = table;
+        desc.epsilon = norm.epsilon;
+    } else if (packed && !table && can_end_norm(x) && op_match_norm(x, &norm)) {
+        node.sources[INPUT] = op_norm_input(x, norm);
         desc.epsilon = norm.epsilon;
     } else if (packed) {
         node.sources[INPUT] = gnl_quantize(x);

@@ -5,24 +5,25 @@
 #let TILE_TOKENS = DOWN * TOKENS
 #let WEIGHT_LOADS = ceil_div(TILE_ROWS * DEPTH, THREADS)
 #let TOKEN_LOADS = ceil_div(TILE_TOKENS * DEPTH, THREADS)
-// Threads that stage one row's pieces would otherwise meet in one bank.
-#let WEIGHT_STRIDE = TILE_ROWS * MATRICES + 8 / DEPTH
-#let TOKEN_STRIDE = TILE_TOKENS + 8 / DEPTH
 #let ROWS = 4
 #let BUNCHES = QUADS * MATRICES
-#let WEIGHT_SLOTS = WEIGHT_STRIDE * DEPTH
-#let TOKEN_SLOTS = TOKEN_STRIDE * DEPTH
-#let TOKEN_STEP = DOWN
-#let SCRATCH = 0
+#let WEIGHT_PLACES = ACROSS * DEPTH
+#let TOKEN_PLACES = DOWN * DEPTH
 #include ops/staged_tokens.wgsl
 
-// These define fetch_w, stage_w and accumulate. A thread finds its i-th row in slot i * $ACROSS + across.
+// These define fetch_w, stage_w and accumulate.
 #if PACKED
 #include ops/matmul_packed.wgsl
 #else
 #include ops/matmul_float.wgsl
 #end
 
+// Each layer is turned, as the threads that stage one row's pieces would otherwise meet in one bank.
+fn place_in(layer: u32, index: u32, width: u32) -> u32 {
+    return layer * width + (index + layer * ${8 / DEPTH}) % width;
+}
+
+// A thread's i-th row is in slot i * $ACROSS + across.
 fn row_of_slot(slot: u32) -> u32 {
     return slot / ${4 * ACROSS} * ${4 * ACROSS} + slot % $ACROSS * 4 + slot / $ACROSS % 4;
 }
@@ -39,7 +40,7 @@ fn run(group: u32, lanes: u32) {
     let matrix_start = 0u;
     #end
     let across = thread % $ACROSS;
-    let down = thread / $ACROSS % $DOWN;
+    let down = thread / $ACROSS;
     let layer = thread % $DEPTH;
 
     var piece = min(layer, ${PIECES - 1});
@@ -62,7 +63,7 @@ fn run(group: u32, lanes: u32) {
         #end
         {
             #for m in MATRICES
-            stage_w$m(layer * $WEIGHT_STRIDE + ${m * TILE_ROWS} + slot$i, packed${m}_$i, start$i + piece);
+            stage_w$m(slot$i / $ACROSS, place_in(layer, slot$i, $ACROSS), packed${m}_$i, start$i + piece);
             #end
         }
         #end
@@ -71,7 +72,7 @@ fn run(group: u32, lanes: u32) {
         if (token$i < $TILE_TOKENS)
         #end
         {
-            stage_x(layer * $TOKEN_STRIDE + token$i, x$i, ${PIECES % DEPTH} == 0 || step + layer < $PIECES);
+            stage_x(token$i / $DOWN, place_in(layer, token$i, $DOWN), x$i, ${PIECES % DEPTH} == 0 || step + layer < $PIECES);
         }
         #end
         workgroupBarrier();
@@ -86,10 +87,15 @@ fn run(group: u32, lanes: u32) {
         x$i = ${VIA}x_fetch(first_token + token$i, piece);
         #end
 
-        // The remainders prove to the compiler that indices need no clamping.
+        #if PACKED
+        #for at in DEPTH
+        accumulate(place_in($at, across, $ACROSS), place_in($at, down, $DOWN));
+        #end
+        #else
         for (var at = 0u; at < $DEPTH; at++) {
-            accumulate(at % $DEPTH * $WEIGHT_STRIDE + across, at % $DEPTH * $TOKEN_STRIDE + down);
+            accumulate(place_in(at, across, $ACROSS), place_in(at, down, $DOWN));
         }
+        #end
         workgroupBarrier();
     }
 

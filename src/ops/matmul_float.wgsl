@@ -1,12 +1,12 @@
 // The tiled product's weights, as floats. Its pieces have 8 values, so one of an integer format makes four.
-var<workgroup> w_fours: array<vec4f, ${2 * WEIGHT_SLOTS}>;
+var<workgroup> w_fours: array<array<array<array<vec4f, $WEIGHT_PLACES>, ${4 * QUADS}>, $MATRICES>, 2>;
 
 #for m in MATRICES
 fn fetch_w$m(index: u32) -> w${m}_Packed {
     return w${m}_fetch(index / ${1 + 3 * INTEGER});
 }
 
-fn stage_w$m(slot: u32, packed: w${m}_Packed, index: u32) {
+fn stage_w$m(row: u32, place: u32, packed: w${m}_Packed, index: u32) {
     #if INTEGER
     let piece = w${m}_decode(packed, index / 4);
     let high = (index & 2) != 0;
@@ -14,21 +14,23 @@ fn stage_w$m(slot: u32, packed: w${m}_Packed, index: u32) {
     let eight = select(sixteen.xy, sixteen.zw, (index & 1) != 0);
     let terms = select(vec2f(piece.scale.x, piece.offset.x), vec2f(piece.scale.y, piece.offset.y), high);
     #for j in 2
-    w_fours[${j * WEIGHT_SLOTS} + slot] = piece_floats(eight[$j], terms.x, terms.y);
+    w_fours[$j][$m][row][place] = piece_floats(eight[$j], terms.x, terms.y);
     #end
     #else
     #for j in 2
-    w_fours[${j * WEIGHT_SLOTS} + slot] = w${m}_four$j(packed, index);
+    w_fours[$j][$m][row][place] = w${m}_four$j(packed, index);
     #end
     #end
 }
 #end
 
-fn accumulate(first_weight: u32, first_token: u32) {
+fn accumulate(weight_place: u32, token_place: u32) {
     #for j in 2
-    add_fours(${j * TOKEN_SLOTS} + first_token,
-        #for i in 4 * BUNCHES
-        w_fours[${j * WEIGHT_SLOTS + i * ACROSS} + first_weight],
+    add_fours$j(token_place,
+        #for m in MATRICES
+        #for r in 4 * QUADS
+        w_fours[$j][$m][$r][weight_place],
+        #end
         #end
     );
     #end

@@ -9,10 +9,10 @@ typedef struct tile {
 } tile;
 
 static uint32_t shared_bytes(const product_job *job, tile t) {
-    uint32_t rows = t.across * t.quads * 4, tokens = t.down * t.tokens, padding = 8;
+    uint32_t rows = t.across * t.quads * 4, tokens = t.down * t.tokens;
     uint32_t scales = job->packed ? 1 + job->format->half_scales + job->format->offsets : 0;
-    uint32_t reduction = t.across * t.down * 4;
-    return (rows + tokens + 2 * padding) * t.depth * (32 + 4 * scales) + reduction;
+    uint32_t reduction = t.across * t.down * 8;
+    return (rows + tokens) * t.depth * (32 + 4 * scales) + reduction;
 }
 
 // The largest tile that the device allows and that leaves enough workgroups to fill it.
@@ -24,7 +24,7 @@ static tile choose_tile(const gpu_caps *caps, const product_job *job) {
     tile t = tiles[0];
     for (size_t i = 0; i < COUNT_OF(tiles); i++) {
         t = job->routed ? (tile){tiles[i].across, 8, 2, job->desc->tile_tokens / 8, 0} : tiles[i];
-        t.depth = gpu_tuned(caps, KNOB_TILE_DEPTH);
+        t.depth = gpu_tuned(caps, job->packed ? KNOB_BYTE_DEPTH : KNOB_FLOAT_DEPTH);
         while (t.depth > 1 && shared_bytes(job, t) > caps->max_workgroup_bytes)
             t.depth /= 2;
         uint32_t rows = t.across * t.quads * 4, tokens = t.down * t.tokens;

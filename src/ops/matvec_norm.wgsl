@@ -4,7 +4,7 @@
 #let WORD_STRIDE = PIECES + 4
 #include ops/rounding.wgsl
 
-var<workgroup> staged_words: array<u32, ${8 * WORD_STRIDE}>;
+var<workgroup> staged_words: array<array<u32, $WORD_STRIDE>, 8>;
 var<workgroup> staged_scales: array<f32, $PIECES>;
 
 #for s in INPUT_STEPS
@@ -29,7 +29,7 @@ fn stage_input(lanes: u32) -> f32 {
         let largest = input_max(${F}_largest_bits(weighted), lanes);
         if (quad < ${PIECES * 8}) {
             squares += dot(input$s, input$s);
-            staged_words[quad % 8 * $WORD_STRIDE + quad / 8] = ${F}_bytes(weighted, largest);
+            staged_words[quad % 8][quad / 8] = ${F}_bytes(weighted, largest);
             if (quad % 8 == 0) {
                 staged_scales[quad / 8] = ${F}_scale(largest);
             }
@@ -42,7 +42,7 @@ fn stage_input(lanes: u32) -> f32 {
 
 fn x_fetch(row: u32, piece: u32) -> Activations {
     #for j in 8
-    let word$j = staged_words[${j * WORD_STRIDE} + piece];
+    let word$j = staged_words[$j][piece];
     #end
     return Activations(vec4u(word0, word1, word2, word3), vec4u(word4, word5, word6, word7), staged_scales[piece]);
 }

@@ -28,6 +28,7 @@ typedef struct op {
 
     uint32_t operands; // the first sources, which arrive as values
     bool needs_blocks; // sets `whole_blocks`
+    bool taps;         // an OP_STORE that joins the kernel of its first operand even if others read that too
     bool keeps_places; // an OP_STORE that writes each value to the same place of its target
 
     // For OP_HEAVY. NULL means no.
@@ -57,6 +58,8 @@ typedef struct op_norm {
 
 // True when `x` is an RMS norm times a weight, both of which are still at hand.
 bool op_match_norm(const gnl_tensor *x, op_norm *norm);
+// The input of the norm that `x` is, times its weight, as a TENSOR_Q8 with `squares`. Products of one norm share it.
+gnl_tensor *op_norm_input(const gnl_tensor *x, op_norm norm);
 extern const op op_mul;
 
 // Fails the graph unless `holds`.

@@ -11,9 +11,10 @@ typedef struct product_job {
     uint32_t pieces, piece_values;   // what a result sums over
     bool packed;                     // the activations are signed bytes
     bool routed;
+    bool ends_norm; // they come from ops/norm_input.wgsl
 } product_job;
 
-enum { MATVEC_MAX_TOKENS = 4, FEW_MAX_TILE = 16 };
+enum { MATVEC_MAX_TOKENS = 4, FEW_MAX_TILE = 16, FEW_MAX_TOKENS = 64 };
 
 void product_generate_matvec(kernel *k, const product_job *job);
 void product_generate_few(kernel *k, const product_job *job);

@@ -1,5 +1,8 @@
-// What the products for several tokens share: $TOKEN_SLOTS pieces of activations in shared memory, and each thread's
-// sums for $BUNCHES bunches of $ROWS weight rows and $TOKENS tokens, whose slots are $TOKEN_STEP apart.
+// What the products for several tokens share: $TOKEN_PLACES pieces of each of $TOKENS tokens in shared memory, and each
+// thread's sums for those tokens and $BUNCHES bunches of $ROWS weight rows.
+//
+// Every index that is not a constant gets clamped, at a cost that rivals the arithmetic. So shared arrays are nested,
+// and a thread reads them all at one place.
 alias Sums = vec${ROWS}f;
 
 #for t in TOKENS
@@ -8,59 +11,56 @@ var<private> sum${t}_$b: Sums;
 #end
 #end
 
-// A kernel that is done with the activations may use $SCRATCH of their vectors.
 #if PACKED
-var<workgroup> staged: array<vec4u, ${max(2 * TOKEN_SLOTS, SCRATCH)}>;
-var<workgroup> x_scales: array<f32, ${(1 + OFFSETS) * TOKEN_SLOTS}>;
+var<workgroup> x_bytes: array<array<array<vec4u, $TOKEN_PLACES>, $TOKENS>, 2>;
+var<workgroup> x_scales: array<array<array<f32, $TOKEN_PLACES>, $TOKENS>, ${1 + OFFSETS}>;
 
 // A piece that is not `real` lies past the end of the rows, and adds nothing.
-fn stage_x(slot: u32, x: Activations, real: bool) {
+fn stage_x(token: u32, place: u32, x: Activations, real: bool) {
     let kept = Activations(x.low, x.high, select(0, x.scale, real));
-    staged[slot] = kept.low;
-    staged[$TOKEN_SLOTS + slot] = kept.high;
-    x_scales[slot] = kept.scale;
+    x_bytes[0][token][place] = kept.low;
+    x_bytes[1][token][place] = kept.high;
+    x_scales[0][token][place] = kept.scale;
     #for o in OFFSETS
-    x_scales[${(1 + o) * TOKEN_SLOTS} + slot] = x_sums(kept)[$o];
+    x_scales[${1 + o}][token][place] = x_sums(kept)[$o];
     #end
 }
 
-fn add_pieces(first_slot: u32,
+fn add_pieces(place: u32,
     #for i in BUNCHES * ROWS
     row$i: Piece,
     #end
 ) {
     #for t in TOKENS
-    {
-        let slot = first_slot + ${t * TOKEN_STEP};
-        let x = Activations(staged[slot], staged[$TOKEN_SLOTS + slot], x_scales[slot]);
-        #for b in BUNCHES
-        sum${t}_$b += x.scale * Sums(
-            #for r in ROWS
-            dot_scaled(row${b * ROWS + r}, x),
-            #end
-        );
-        #for o in OFFSETS
-        sum${t}_$b += x_scales[${(1 + o) * TOKEN_SLOTS} + slot] * Sums(
-            #for r in ROWS
-            row${b * ROWS + r}.offset[$o],
-            #end
-        );
+    let x$t = Activations(x_bytes[0][$t][place], x_bytes[1][$t][place], x_scales[0][$t][place]);
+    #for b in BUNCHES
+    sum${t}_$b += x$t.scale * Sums(
+        #for r in ROWS
+        dot_scaled(row${b * ROWS + r}, x$t),
         #end
+    );
+    #for o in OFFSETS
+    sum${t}_$b += x_scales[${1 + o}][$t][place] * Sums(
+        #for r in ROWS
+        row${b * ROWS + r}.offset[$o],
         #end
-    }
+    );
+    #end
+    #end
     #end
 }
 #else
-var<workgroup> staged: array<vec4u, ${max(PIECE / 4 * TOKEN_SLOTS, SCRATCH)}>;
+var<workgroup> x_fours: array<array<array<vec4f, $TOKEN_PLACES>, $TOKENS>, ${PIECE / 4}>;
 
-fn stage_x(slot: u32, x: Activations, real: bool) {
+fn stage_x(token: u32, place: u32, x: Activations, real: bool) {
     #for j in PIECE / 4
-    staged[${j * TOKEN_SLOTS} + slot] = bitcast<vec4u>(select(vec4f(), x.four$j, real));
+    x_fours[$j][token][place] = select(vec4f(), x.four$j, real);
     #end
 }
 
 // Four columns of each row.
-fn add_fours(first_slot: u32,
+#for j in PIECE / 4
+fn add_fours$j(place: u32,
     #for i in BUNCHES * ROWS
     row$i: vec4f,
     #end
@@ -73,7 +73,7 @@ fn add_fours(first_slot: u32,
     ));
     #end
     #for t in TOKENS
-    let x$t = bitcast<vec4f>(staged[first_slot + ${t * TOKEN_STEP}]);
+    let x$t = x_fours[$j][$t][place];
     #for c in 4
     #for b in BUNCHES
     sum${t}_$b += columns$b[$c] * x$t[$c];
@@ -81,4 +81,5 @@ fn add_fours(first_slot: u32,
     #end
     #end
 }
+#end
 #end

@@ -131,6 +131,9 @@ uint32_t group_tensors(const fused_group *group, const gnl_tensor *tensors[FUSIO
             count += list_sources(branch->links[i], branch_value(branch, i), group->twin, tensors + count);
         const gnl_tensor *result = branch_value(branch, branch->link_count);
         tensors[count++] = result->target ? result->target : result;
+        count += list_sources(branch->tap, result, NULL, tensors + count);
+        if (branch->tap)
+            tensors[count++] = branch->tap;
     }
     return count;
 }
@@ -193,6 +196,22 @@ static bool extend(const fuser *f, fused_group *group, fused_branch *branch) {
     return true;
 }
 
+static void find_tap(const fuser *f, fused_group *group, fused_branch *branch) {
+    const gnl_tensor *value = branch_value(branch, branch->link_count);
+    const usage *use = &f->usages[value->root->id];
+    for (uint32_t i = 0; i < MIN(use->reads, MAX_READERS) && !branch->tap; i++) {
+        const gnl_tensor *reader = use->readers[i];
+        if (!reader->op->taps || reader->sources[0] != value || !can_follow(group, reader) ||
+            !can_move_up(f, reader, branch, NULL))
+            continue;
+        branch->tap = reader;
+        if (fits_bindings(f, group))
+            f->fused[reader->order] = true;
+        else
+            branch->tap = NULL;
+    }
+}
+
 static bool is_column_slice(const gnl_tensor *view, const gnl_tensor *whole) {
     return view != whole && view->type == whole->type && view->offset % 4 == 0 && view->shape[0] % 4 == 0 &&
            view->offset + view->shape[0] <= whole->shape[0] &&
@@ -222,9 +241,11 @@ static void build_group(const fuser *f, const gnl_tensor *node, fused_group *gro
         group->branches[group->branch_count++] = (fused_branch){.links = {node}, .link_count = 1};
     if (node->op->kind == OP_HEAVY)
         open_branches(f, group);
-    for (uint32_t b = 0; b < group->branch_count; b++)
+    for (uint32_t b = 0; b < group->branch_count; b++) {
         while (extend(f, group, &group->branches[b]))
             continue;
+        find_tap(f, group, &group->branches[b]);
+    }
 }
 
 fused_group *fuse_graph(gnl_graph *graph, size_t *count) {

@@ -9,7 +9,7 @@ const gnl_tensor *group_result(const fused_group *group) {
 // Defines the link's function, and appends its call to `calls`.
 static void generate_link(kernel *k, const fused_group *group, uint32_t b, uint32_t index, text *calls) {
     const fused_branch *branch = &group->branches[b];
-    const gnl_tensor *link = branch->links[index];
+    const gnl_tensor *link = branch_op(branch, index);
     char function[32], operand[48];
     snprintf(function, sizeof function, "link%u_%u", b, index);
     size_t scope = k->values.count;
@@ -38,7 +38,7 @@ static void generate_branch(kernel *k, const fused_group *group, uint32_t b, tex
     if (group->anchor && branch->input != group->anchor)
         text_printf(calls, "    if (whole_column - %u < %u)\n", first, branch->input->shape[0]);
     text_printf(calls, "    {\n        let column = whole_column - %u;\n        var v = value;\n", first);
-    for (uint32_t i = 0; i < branch->link_count; i++)
+    for (uint32_t i = 0; branch_op(branch, i); i++)
         generate_link(k, group, b, i, calls);
     if (!result->op || result->op->kind != OP_STORE) {
         char name[24];
@@ -74,15 +74,15 @@ static void write_label(const kernel *k, const fused_group *group, text *label) 
         text_printf(label, "_%s_%ux%u%s", anchor->sources[0]->format->name, anchor->sources[0]->shape[1],
                     anchor->sources[0]->shape[0], group->twin ? "x2" : "");
     for (uint32_t b = 0; b < group->branch_count; b++)
-        for (uint32_t i = 0; i < group->branches[b].link_count; i++)
-            text_printf(label, "%s%s", label->length ? "+" : "", group->branches[b].links[i]->op->name);
+        for (uint32_t i = 0; branch_op(&group->branches[b], i); i++)
+            text_printf(label, "%s%s", label->length ? "+" : "", branch_op(&group->branches[b], i)->op->name);
 }
 
 void generate_group(kernel *k, const fused_group *group, text *label) {
     k->name = group_result(group)->op->name;
     k->twin = group->twin;
-    for (uint32_t i = 0; i < group->branches[0].link_count; i++)
-        k->whole_blocks |= group->branches[0].links[i]->op->needs_blocks;
+    for (uint32_t i = 0; branch_op(&group->branches[0], i); i++)
+        k->whole_blocks |= branch_op(&group->branches[0], i)->op->needs_blocks;
     if (group->anchor) {
         group->anchor->op->generate(k, group->anchor);
     } else {

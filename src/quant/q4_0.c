@@ -52,6 +52,7 @@ const quant_format quant_q4_0 = {
     .block_bytes = BYTES,
     .plane_bytes = {16, 2},
     .integer = true,
+    .quick = true,
     .repack = repack,
     .decode = decode,
     .encode = encode,

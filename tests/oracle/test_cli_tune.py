@@ -77,8 +77,8 @@ def test_the_store_shapes_the_kernels_and_not_the_reply(tuner, scripted, tmp_pat
 def test_the_variable_and_then_the_option_go_over_the_store(tuner):
     assert tuner.show() == (tuner.store["knobs"], [])
     assert tuner.show(env={"GUNNEL_TUNING": "OFF"}) == ({}, [])
-    changed = tuner.show("--tuning", "few-rows=2,few-tokens=16", env={"GUNNEL_TUNING": "few-tokens=8,tile-depth=1"})
-    assert changed == ({KNOB: 128, "few-rows": 2, "tile-depth": 1}, [])
+    changed = tuner.show("--tuning", "few-rows=2,few-tokens=16", env={"GUNNEL_TUNING": "few-tokens=8,float-depth=1"})
+    assert changed == ({KNOB: 128, "few-rows": 2, "float-depth": 1}, [])
 
 
 @pytest.mark.parametrize(

@@ -85,12 +85,10 @@ def test_tensor_core_kernels_agree_with_c(gunnel, node):
 def test_no_write_to_a_lane_chosen_at_run_time(shaders):
     """Direct3D's older compiler rejects it. Shaders index only buffers and workgroup arrays when they write."""
     for source in {shader["source"] for shader in shaders}:
-        arrays = set(re.findall(r"(\w+): array<", source))
+        depths = {name: nesting.count("<") for name, nesting in re.findall(r"(\w+): ((?:array<)+)", source)}
         for name, indices in re.findall(r"^\s*([\w.]+)(\[.*?\]) [-+*|&]?= ", source, re.MULTILINE):
-            if name in arrays:
-                assert not re.search(r"\]\[(?!\d+\]$)", indices), name + indices
-            else:
-                assert re.fullmatch(r"\[\d+\]", indices), name + indices
+            lanes = indices[1:-1].split("][")[depths.get(name, 0) :]
+            assert all(lane.isdigit() for lane in lanes), name + indices
 
 
 def test_checks_reach_every_line_of_every_template(shaders):
