@@ -5,7 +5,7 @@
 #include "support/fuzz.h"
 #include "support/gpu_rig.h"
 
-static const gnl_features ample = {true, true, true, true, UINT64_MAX, 4294967295, 1048576, 49152, 1024, 65535};
+static const gnl_features ample = {true, true, true, true, false, UINT64_MAX, 4294967295, 1048576, 49152, 1024, 65535};
 
 static void test_limits_only_lower(void **state) {
     (void)state;

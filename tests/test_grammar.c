@@ -105,8 +105,8 @@ static void strings_are_valid_json_and_utf8(void **state) {
                                       "'\xc1", "'\xe0\x9f", "'\xed\xa0", "'\xf0\x8f", "'\xf4\x90",    "'\xc3'",
                                       "'\\x",  "'\\udc",    "'\\u0000",  "'\\ud800'", "'\\ud800\\u0", "'\\ud800\\udb"};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
-        char shorter[16] = {0};
-        memcpy(shorter, bad[i], strlen(bad[i]) - 1);
+        char shorter[16];
+        snprintf(shorter, sizeof shorter, "%.*s", (int)strlen(bad[i]) - 1, bad[i]);
         assert_true(begins(r, shorter));
         assert_false(begins(r, bad[i]));
     }

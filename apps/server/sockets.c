@@ -30,9 +30,9 @@ static bool look_up(const char *host, struct sockaddr_storage *address, gnl_erro
         return FAIL(error, GNL_ERROR_ARGUMENT, "'%s' is no address of this machine (%s); give one with no port", host,
                     uv_strerror(refusal));
     const struct addrinfo *found = lookup.addrinfo;
-    while (found && found->ai_family != AF_INET)
+    while (found->ai_family != AF_INET && found->ai_next)
         found = found->ai_next;
-    found = found ? found : lookup.addrinfo;
+    found = found->ai_family == AF_INET ? found : lookup.addrinfo;
     memcpy(address, found->ai_addr, found->ai_addrlen);
     uv_freeaddrinfo(lookup.addrinfo);
     return true;

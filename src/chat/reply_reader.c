@@ -183,7 +183,7 @@ bool reply_reader_begin(reply_reader *reader, const reply_rules *rules, const gn
         return begin_channels(reader, error);
     const reasoning_reader *thought = &reader->parts.reader;
     reader->may_reason = thought->style != REASONING_NONE && in_answer(reader) && !thought->after_marker;
-    bool calls_from_start = rules->tools.count && (is_bound(reader) || format->style == CALLS_LLAMA);
+    bool calls_from_start = format && rules->tools.count && (is_bound(reader) || format->style == CALLS_LLAMA);
     return (!rules->json || rules->tools.required || restart(reader, &reader->value_matcher, rules->value, error)) &&
            (!calls_from_start || restart_calls(reader, error));
 }

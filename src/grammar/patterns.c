@@ -80,7 +80,7 @@ enum { MAX_FRACTION_DIGITS = 20 };
 // Matches the start of each unsigned decimal that parses to `bound` or more; or, with `strictly`, of each that may
 // parse to more. Parsing keeps order, so it is enough to compare digits with a decimal that parses to the bound.
 static void add_above(text *out, double bound, bool strictly) {
-    char digits[64];
+    char digits[64] = "";
     double parsed = -1;
     for (int places = 0; places <= MAX_FRACTION_DIGITS && parsed != bound; places++) {
         snprintf(digits, sizeof digits, "%.*f", places, bound);

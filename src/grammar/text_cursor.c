@@ -49,7 +49,8 @@ static bool begin_character(const automaton *a, text_cursor *cursor, uint8_t byt
 }
 
 static bool continue_character(const automaton *a, text_cursor *cursor, uint8_t byte) {
-    uint32_t size = 1U << 6 * --cursor->pending, code = cursor->code + (byte & 0x3fU) * size;
+    cursor->pending--;
+    uint32_t size = 1U << 6U * cursor->pending, code = cursor->code + (byte & 0x3fU) * size;
     bool overlong = !cursor->code && code < (cursor->pending == 1 ? 0x800 : FIRST_ASTRAL);
     return (byte & 0xc0) == 0x80 && !overlong && narrow(a, cursor, code, size);
 }
@@ -59,7 +60,8 @@ static uint32_t astral_of(uint32_t high_surrogate) {
 }
 
 static bool continue_hex(const automaton *a, text_cursor *cursor, uint8_t byte) {
-    uint32_t size = 1U << 4 * --cursor->pending, code = cursor->code + hex_digit(byte) * size;
+    cursor->pending--;
+    uint32_t size = 1U << 4U * cursor->pending, code = cursor->code + hex_digit(byte) * size;
     if (hex_digit(byte) > 15)
         return false;
     uint32_t high = MAX(code, FIRST_SURROGATE), high_end = MIN(code + size, FIRST_LOW_SURROGATE);

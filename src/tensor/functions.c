@@ -10,6 +10,7 @@
     static const op operation = ELEMENTWISE_OP(name, count);                                                           \
     return elementwise_apply(&operation, (elementwise){.expression = (wgsl), .constants = {__VA_ARGS__}}, a, b)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): these are definitions, not expressions.
 #define UNARY(name, wgsl)                                                                                              \
     gnl_tensor *gnl_##name(gnl_tensor *a) {                                                                            \
         APPLY(#name, 1, a, NULL, wgsl, INFINITY);                                                                      \
@@ -19,6 +20,7 @@
     gnl_tensor *gnl_##name(gnl_tensor *a, gnl_tensor *b) {                                                             \
         APPLY(#name, 2, a, b, wgsl, 0);                                                                                \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define SIGMOID(x) "(1 / (1 + exp(min(-(" x "), vec4f(80)))))"
 #define HARD_SIGMOID "saturate(a / 6 + 0.5)"

@@ -66,7 +66,7 @@ gnl_tensor *gnl_resize(gnl_tensor *x, gnl_shape shape, gnl_filter filter, bool a
     for (int axis = 0; axis < 4; axis++) {
         uint32_t from = x->shape[axis], to = r.shape.sizes[axis] = shape.sizes[axis] ? shape.sizes[axis] : from;
         bool between_corners = align_corners && axis < 2 && from > 1 && to > 1;
-        uint32_t divisor = common_divisor(from - between_corners, to - between_corners);
+        uint32_t divisor = MAX(common_divisor(from - between_corners, to - between_corners), 1);
         from = (from - between_corners) / divisor;
         if (!op_require(x->graph, (uint64_t)from * to <= UINT32_MAX,
                         "gnl_resize cannot scale between sizes this large unless they share a factor"))
