@@ -24,7 +24,7 @@ static float *random_activations(check *c, product_shape shape) {
 
 static float *reference_product(check *c, const float *weights, const float *x, product_shape shape) {
     float *product = check_array(c, (size_t)shape.rows * shape.tokens, sizeof *product);
-    for (size_t token = 0; product && token < shape.tokens; token++) {
+    for (size_t token = 0; weights && x && product && token < shape.tokens; token++) {
         for (size_t row = 0; row < shape.rows; row++) {
             const float *a = weights + row * shape.columns, *b = x + token * shape.columns;
             double sum = 0;
@@ -99,7 +99,7 @@ static void normed_sum(check_suite *suite, const quant_format *format, product_s
     gnl_tensor *input = gnl_mul(gnl_rms_norm(sum, 0.01F), check_floats(&c, norm_weight, SHAPE(shape.columns)));
     gnl_tensor *product = gnl_matmul(check_weights(&c, format, shape.columns, shape.rows, &values), input);
     float *expected = reference_product(&c, values, weighted, shape);
-    for (size_t token = 0; expected && token < shape.tokens; token++) {
+    for (size_t token = 0; halves && expected && token < shape.tokens; token++) {
         const float *row = halves + token * shape.columns;
         double squares = 0;
         for (size_t i = 0; i < shape.columns; i++)
@@ -156,9 +156,9 @@ void check_products(check_suite *suite) {
         plain(suite, *format, (product_shape){600, 67, 69});
     }
     const quant_format *q4_0 = quant_find("Q4_0"), *q5_1 = quant_find("Q5_1"), *f16 = quant_find("F16");
-    // Long rows, short rows, a few tokens, and workgroups that are widened or joined.
-    static const product_shape shapes[] = {{20000, 5, 1}, {32, 301, 1},    {416, 30, 2},
-                                           {416, 30, 3},  {160, 3901, 21}, {512, 3901, 48}};
+    // Long rows, short rows, a few tokens, and workgroups that are widened, joined or bundled.
+    static const product_shape shapes[] = {{20000, 5, 1},   {32, 301, 1},    {416, 30, 2},  {416, 30, 3},
+                                           {160, 3901, 21}, {512, 3901, 48}, {416, 130, 70}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
         plain(suite, q4_0, shapes[i]);
     // Enough work for each larger tile, in a format that is not `quick`.

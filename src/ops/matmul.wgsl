@@ -72,7 +72,8 @@ fn run(group: u32, lanes: u32) {
         if (token$i < $TILE_TOKENS)
         #end
         {
-            stage_x(token$i / $DOWN, place_in(layer, token$i, $DOWN), x$i, ${PIECES % DEPTH} == 0 || step + layer < $PIECES);
+            let real = ${PIECES % DEPTH} == 0 || step + layer < $PIECES;
+            stage_x(token$i / $DOWN, place_in(layer, token$i, $DOWN), x$i, real);
         }
         #end
         workgroupBarrier();

@@ -72,9 +72,10 @@ fn finish(first_token: u32, first_row: u32, across: u32, member: u32, lanes: u32
     workgroupBarrier();
     #for p in PASSES
     if (token$p / ${FOLDED * HELD} == $round) {
+        let held = token$p / $FOLDED % $HELD;
         #for m in MATRICES
         #for s in THREADS / TILE_QUADS / FOLDED
-        total${p}_$m += partial_sums[$m][token$p / $FOLDED % $HELD][first$p + ${s * FOLDED * PITCH}];
+        total${p}_$m += partial_sums[$m][held][first$p + ${s * FOLDED * PITCH}];
         #end
         #end
     }

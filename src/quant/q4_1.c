@@ -22,7 +22,6 @@ const quant_format quant_q4_1 = {
     .block_bytes = BYTES,
     .plane_bytes = {16, 4},
     .integer = true,
-    .quick = true,
     .offsets = 1,
     .repack = repack,
     .decode = decode,

@@ -30,7 +30,6 @@ const quant_format quant_q4_k = {
     .block_bytes = BYTES,
     .plane_bytes = {128, K_HEADER_BYTES},
     .integer = true,
-    .quick = true,
     .offsets = 1,
     .repack = repack,
     .decode = decode,
