@@ -1,8 +1,8 @@
 // The parts of OpenAI's protocol that need no model. oracle/test_completions.py has whole requests.
 #include "base/numbers.h"
-#include "chat/call_reader.h"
-#include "chat/logprobs.h"
-#include "chat/openai.h"
+#include "chat/openai/call_reader.h"
+#include "chat/openai/logprobs.h"
+#include "chat/openai/openai.h"
 #include "support/fuzz.h"
 #include "support/testing.h"
 #undef SHAPE // the GGUF writer has its own

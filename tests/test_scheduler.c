@@ -1,7 +1,7 @@
 // Sequences that share steps and pages must each get the logits that they get alone, from an empty cache.
 #include "base/numbers.h"
-#include "native/platform.h"
 #include "native/wait.h"
+#include "platform/platform.h"
 #include "session/scheduler.h"
 #include "support/fuzz.h"
 #include "support/gpu_rig.h"

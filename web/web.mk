@@ -17,8 +17,8 @@ wasm_flags := $(wasm_target) $(wasm_includes) -std=c11 -Iinclude -Isrc -Iapps -D
               -Wall -Wextra -Wshadow -Wvla
 wasm_library_flags := $(wasm_target) $(wasm_includes) -Os -w -DNDEBUG -DHAVE_STDINT_H -DHAVE_UNISTD_H
 
-wasm_core = $(shell find src -name '*.c' ! -path 'src/native/*' ! -path 'src/gpu/*' ! -path 'src/check/*' \
-                          ! -path 'src/tensor/*' ! -path 'src/tune/*' ! -path 'src/profile/*') \
+wasm_core = $(shell find src -name '*.c' ! -path 'src/native/*' ! -path 'src/platform/*' ! -path 'src/gpu/*' \
+                          ! -path 'src/check/*' ! -path 'src/tensor/*' ! -path 'src/tune/*' ! -path 'src/profile/*') \
             $(addprefix src/gpu/,bindings.c knobs.c limits.c words.c) apps/hub/choice.c apps/hub/job.c $(wildcard web/core/*.c)
 wasm_jansson := dump error hashtable hashtable_seed load memory pack_unpack strbuffer strconv utf value
 wasm_pcre2 := auto_possess chartables compile context error extuni find_bracket match match_data newline ord2utf \

@@ -4,8 +4,8 @@
 #include "bench_streams.h"
 #include "commands.h"
 #include "engine.h"
-#include "native/platform.h"
 #include "output.h"
+#include "platform/platform.h"
 #include "session/session.h"
 
 #include <inttypes.h>

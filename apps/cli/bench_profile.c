@@ -1,6 +1,6 @@
 #include "bench_profile.h"
 
-#include "native/platform.h"
+#include "platform/platform.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 #include "bench_streams.h"
 
-#include "native/platform.h"
 #include "native/wait.h"
+#include "platform/platform.h"
 
 static bool take_all(sequence *const *streams, uint32_t count, uint32_t *tokens, gnl_error *error) {
     sampled_token next;

@@ -4,8 +4,8 @@
 #include "locate.h"
 #include "models/model.h"
 #include "native/model_load.h"
-#include "native/platform.h"
 #include "output.h"
+#include "platform/platform.h"
 #include "session/session.h"
 
 #include <ctype.h>

@@ -1,7 +1,7 @@
 #include "base/array.h"
 #include "commands.h"
-#include "native/platform.h"
 #include "perplexity.h"
+#include "platform/platform.h"
 
 #include <errno.h>
 #include <stdlib.h>

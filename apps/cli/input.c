@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "formats/file_names.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 #include "system.h"
 
 #include <errno.h>

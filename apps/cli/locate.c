@@ -2,8 +2,8 @@
 
 #include "formats/file_names.h"
 #include "hub/hub.h"
-#include "native/platform.h"
 #include "output.h"
+#include "platform/platform.h"
 
 #include <ctype.h>
 #include <stdlib.h>

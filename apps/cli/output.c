@@ -1,7 +1,7 @@
 #include "output.h"
 
 #include "base/numbers.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 #include "system.h"
 
 #include <errno.h>

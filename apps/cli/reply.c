@@ -1,8 +1,8 @@
 #include "reply.h"
 
 #include "input.h"
-#include "native/platform.h"
 #include "output.h"
+#include "platform/platform.h"
 #include "session/scheduler.h"
 #include "system.h"
 

@@ -1,4 +1,4 @@
-// Everything the program asks of the operating system, beyond native/platform.h and hub/platform.h.
+// Everything the program asks of the operating system, beyond platform/platform.h and hub/platform.h.
 #pragma once
 
 #include "base/text.h"

@@ -1,7 +1,7 @@
 // What downloading asks of the operating system, beyond the library's needs. Paths are UTF-8; failures set errno.
 #pragma once
 
-#include "native/platform.h"
+#include "platform/platform.h"
 
 bool platform_make_folder(const char *path);
 bool platform_remove(const char *path);

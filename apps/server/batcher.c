@@ -2,7 +2,7 @@
 #include "server/batcher.h"
 
 #include "base/numbers.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 #include "session/embedder.h"
 
 #include <time.h>

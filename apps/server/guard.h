@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "chat/api_error.h"
+#include "chat/openai/api_error.h"
 #include "server/server.h"
 
 typedef struct guard {

@@ -2,8 +2,8 @@
 #include "server/job.h"
 
 #include "base/numbers.h"
-#include "chat/members.h"
-#include "native/platform.h"
+#include "chat/openai/members.h"
+#include "platform/platform.h"
 
 #include <stdlib.h>
 #include <time.h>

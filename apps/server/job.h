@@ -2,7 +2,7 @@
 // it, the engine runs it, and the pool writes its reply.
 #pragma once
 
-#include "chat/openai.h"
+#include "chat/openai/openai.h"
 #include "server/channel.h"
 #include "server/json_text.h"
 #include "server/server.h"

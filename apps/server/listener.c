@@ -3,7 +3,7 @@
 
 #include "base/numbers.h"
 #include "formats/file_names.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 #include "server/routes.h"
 #include "server/sockets.h"
 

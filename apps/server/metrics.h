@@ -1,7 +1,7 @@
 // What the front counts, and its text for Prometheus. The counts outlive a worker.
 #pragma once
 
-#include "chat/openai.h"
+#include "chat/openai/openai.h"
 
 enum { METRICS_BUCKETS = 12, METRICS_OUTCOMES = 128 };
 

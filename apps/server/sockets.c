@@ -1,7 +1,7 @@
 #define _DEFAULT_SOURCE
 #include "server/sockets.h"
 
-#include "native/platform.h"
+#include "platform/platform.h"
 
 #ifdef _WIN32
 #define poll WSAPoll

@@ -2,8 +2,8 @@
 // slow work on text to libuv's pool. They meet only in the mailbox, so a full pipe or a huge prompt stalls no reply.
 #define _DEFAULT_SOURCE
 #include "base/array.h"
-#include "native/platform.h"
 #include "native/wait.h"
+#include "platform/platform.h"
 #include "server/batcher.h"
 
 #include <signal.h>

@@ -1,7 +1,7 @@
 // From a conversation to its prompt.
 #include "chat/request.h"
 #include "jinja/jinja.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 #include "tokenizer/tokenizer.h"
 
 // Takes `content` over.

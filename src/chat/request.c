@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "chat/members.h"
+#include "chat/json_values.h"
 #include "tokenizer/tokenizer.h"
 
 #define BAD_REQUEST(error, ...) FAIL(error, GNL_ERROR_ARGUMENT, __VA_ARGS__)

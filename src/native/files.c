@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "native/model_path.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,8 +3,8 @@
 
 #include "base/array.h"
 #include "models/model.h"
-#include "native/tasks.h"
 #include "native/wait.h"
+#include "platform/tasks.h"
 
 #include <stdlib.h>
 

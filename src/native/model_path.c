@@ -1,7 +1,7 @@
 #include "native/model_path.h"
 
 #include "formats/file_names.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 
 enum { MAX_LINKS = 16, LISTED_BYTES = 600 };
 

@@ -1,7 +1,7 @@
 // The blocking face of a session.
 #include "base/numbers.h"
-#include "native/platform.h"
 #include "native/wait.h"
+#include "platform/platform.h"
 #include "session/session.h"
 
 bool gnl_session_start(gnl_session *session, const gnl_request *request, gnl_error *error) {

@@ -1,7 +1,7 @@
 #include "native/wait.h"
 
 #include "base/numbers.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 
 // A sleep can last a millisecond, as long as a fast GPU needs for a token, so short waits only yield.
 // A CPU adapter needs the processor itself.

@@ -1,8 +1,8 @@
 #include "profile/profile.h"
 
 #include "base/numbers.h"
-#include "native/platform.h"
 #include "native/wait.h"
+#include "platform/platform.h"
 #include "profile/timing.h"
 #include "session/session.h"
 

@@ -1,9 +1,9 @@
 #include "tune/trial.h"
 
 #include "base/numbers.h"
-#include "native/platform.h"
 #include "native/wait.h"
 #include "ops/experts.h"
+#include "platform/platform.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
 //
 // A case has "request", "template" and "tokens". Past those tokens it draws from what the mask allows, with a liking
 // for "favourites". "restart" loses the device before every token.
-#include "chat/openai.h"
+#include "chat/openai/openai.h"
 #include "support/testing.h"
 #include "tokenizer/tokenizer.h"
 

@@ -1,6 +1,6 @@
 #include "support/gpu_rig.h"
 
-#include "native/platform.h"
+#include "platform/platform.h"
 
 static const gpu_shader add_one = {
     .name = "add_one",

@@ -1,7 +1,7 @@
 #include "support/profiles.h"
 
 #include "base/numbers.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 #include "support/testing.h"
 
 #include <jansson.h>

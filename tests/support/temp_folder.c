@@ -2,7 +2,7 @@
 #define _DARWIN_C_SOURCE
 #include "support/temp_folder.h"
 
-#include "native/platform.h"
+#include "platform/platform.h"
 #include "support/testing.h"
 
 #include <stdlib.h>

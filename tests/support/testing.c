@@ -1,7 +1,7 @@
 #define _DEFAULT_SOURCE
 #include "support/testing.h"
 
-#include "native/platform.h"
+#include "platform/platform.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "formats/ggml_types.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 #include "quant/quant.h"
 #include "support/testing.h"
 #include "support/vocabularies.h"

@@ -3,7 +3,7 @@
 // Exports that can fail return their result as JSON, which is valid until the next call, or NULL and leave the error.
 #pragma once
 
-#include "chat/openai.h"
+#include "chat/openai/openai.h"
 #include "host.h"
 #include "session/embedder.h"
 #include "session/session.h"

@@ -2,7 +2,7 @@
 #include "device.h"
 #include "engine.h"
 #include "hub/choice.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 #include "tokenizer/tokenizer.h"
 
 #include <stdio.h>

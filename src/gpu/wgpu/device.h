@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "gpu/gpu.h"
-#include "native/tasks.h"
+#include "platform/tasks.h"
 
 #include <wgpu.h>
 

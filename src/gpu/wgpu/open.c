@@ -2,10 +2,10 @@
 #include "gpu/limits.h"
 #include "gpu/notices.h"
 #include "gpu/tuning.h"
+#include "gpu/tuning_store.h"
 #include "gpu/wgpu/device.h"
 #include "gpu/wgpu/survey.h"
-#include "native/platform.h"
-#include "native/tuning_store.h"
+#include "platform/platform.h"
 
 #include <stdlib.h>
 

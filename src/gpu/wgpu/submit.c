@@ -1,7 +1,7 @@
 // Submitting work and noticing that it has finished: the path that every token takes.
 #include "base/numbers.h"
 #include "gpu/wgpu/device.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 
 #include <stdio.h>
 

@@ -4,7 +4,7 @@
 #include "gpu/wgpu/device.h"
 #include "gpu/wgpu/driver_leaks.h"
 #include "gpu/words.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 
 #include <stdlib.h>
 

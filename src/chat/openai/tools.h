@@ -1,8 +1,8 @@
 // The tools that a request lets the model call.
 #pragma once
 
-#include "chat/api_error.h"
-#include "chat/call_format.h"
+#include "chat/openai/api_error.h"
+#include "chat/openai/call_format.h"
 
 enum { TOOLS_MAX = 512, TOOLS_MAX_NAME_BYTES = 256 };
 

@@ -1,6 +1,6 @@
 // platform.h on Windows, where paths must become UTF-16.
 #define _CRT_RAND_S
-#include "native/platform.h"
+#include "platform/platform.h"
 
 #ifdef _WIN32
 

@@ -1,7 +1,7 @@
-#include "native/tuning_store.h"
+#include "gpu/tuning_store.h"
 
 #include "gpu/tuning.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 // Reads a reply's tokens as reasoning, an answer and tool calls, and tells which tokens its rules allow next.
 #pragma once
 
-#include "chat/call_reader.h"
+#include "chat/openai/call_reader.h"
+#include "chat/openai/reply_rules.h"
 #include "chat/reply_parts.h"
-#include "chat/reply_rules.h"
 
 typedef enum reply_stage {
     STAGE_TEXT,   // reasoning or the answer

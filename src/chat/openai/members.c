@@ -1,15 +1,10 @@
-#include "chat/members.h"
+#include "chat/openai/members.h"
 
 #include "chat/request.h"
 #include "models/model.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-bool member_is(const json_t *object, const char *key, const char *string) {
-    const json_t *value = json_object_get(object, key);
-    return json_is_string(value) && span_is(string_span(value), string);
-}
 
 bool name_is_listed(const char *list, const char *name) {
     for (list++; *list; list += strcspn(list, " ") + 1)

@@ -1,8 +1,8 @@
 // One of a completion's replies: its sequence, and the JSON of what that has written.
 #pragma once
 
-#include "chat/parameters.h"
-#include "chat/reply_reader.h"
+#include "chat/openai/parameters.h"
+#include "chat/openai/reply_reader.h"
 
 // What the choices of a completion share.
 typedef struct choice_settings {

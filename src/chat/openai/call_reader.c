@@ -1,8 +1,8 @@
-#include "chat/call_reader.h"
+#include "chat/openai/call_reader.h"
 
 #include "base/array.h"
 #include "base/numbers.h"
-#include "chat/members.h"
+#include "chat/openai/members.h"
 #include "tokenizer/tokenizer.h"
 
 #include <stdlib.h>

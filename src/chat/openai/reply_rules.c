@@ -1,7 +1,7 @@
-#include "chat/reply_rules.h"
+#include "chat/openai/reply_rules.h"
 
-#include "chat/call_grammar.h"
-#include "chat/members.h"
+#include "chat/openai/call_grammar.h"
+#include "chat/openai/members.h"
 #include "chat/reasoning.h"
 
 #include <stdlib.h>

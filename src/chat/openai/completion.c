@@ -1,9 +1,9 @@
 // A request for completions, and the chunks or the whole of its reply.
 #include "base/numbers.h"
-#include "chat/choice.h"
-#include "chat/conversation.h"
-#include "chat/members.h"
-#include "chat/openai.h"
+#include "chat/openai/choice.h"
+#include "chat/openai/conversation.h"
+#include "chat/openai/members.h"
+#include "chat/openai/openai.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 // What a model may write once it begins to call tools.
 #pragma once
 
-#include "chat/tools.h"
+#include "chat/openai/tools.h"
 #include "grammar/grammar.h"
 
 // All of a reply's calls, for any format but Harmony. There is at least one tool.

@@ -1,4 +1,4 @@
-#include "chat/logprobs.h"
+#include "chat/openai/logprobs.h"
 
 #include "base/numbers.h"
 #include "tokenizer/characters.h"

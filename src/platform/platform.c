@@ -1,7 +1,7 @@
 #define _DEFAULT_SOURCE
 #define _DARWIN_C_SOURCE
 #define _FILE_OFFSET_BITS 64
-#include "native/platform.h"
+#include "platform/platform.h"
 
 #ifndef _WIN32 // see platform_windows.c
 

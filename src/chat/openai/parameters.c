@@ -1,10 +1,10 @@
-#include "chat/parameters.h"
+#include "chat/openai/parameters.h"
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "chat/logprobs.h"
-#include "chat/members.h"
-#include "chat/openai.h"
+#include "chat/openai/logprobs.h"
+#include "chat/openai/members.h"
+#include "chat/openai/openai.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "chat/api_error.h"
+#include "chat/openai/api_error.h"
 
 #include "base/text.h"
 #include "tokenizer/characters.h"

@@ -1,7 +1,7 @@
 // The parameters of an OpenAI completion request, apart from its prompt, tools and response format.
 #pragma once
 
-#include "chat/api_error.h"
+#include "chat/openai/api_error.h"
 #include "session/scheduler.h"
 
 enum { PARAMETERS_MAX_STOPS = 64 };

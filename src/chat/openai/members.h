@@ -1,22 +1,9 @@
 // The members of a request's JSON. A reader leaves its result alone when the member is absent.
 #pragma once
 
-#include "base/text.h"
-#include "chat/api_error.h"
+#include "chat/json_values.h"
+#include "chat/openai/api_error.h"
 #include "gunnel.h"
-
-// Absent and null mean the same in a request.
-static inline json_t *member(const json_t *object, const char *key) {
-    json_t *found = json_object_get(object, key);
-    return json_is_null(found) ? NULL : found;
-}
-
-// NULL and empty for what is not a string.
-static inline span string_span(const json_t *string) {
-    return (span){json_string_value(string), json_string_length(string)};
-}
-
-bool member_is(const json_t *object, const char *key, const char *string);
 
 // Whether `name` is in a list such as " one two ".
 bool name_is_listed(const char *list, const char *name);

@@ -1,7 +1,7 @@
-#include "chat/choice.h"
+#include "chat/openai/choice.h"
 
 #include "base/array.h"
-#include "chat/logprobs.h"
+#include "chat/openai/logprobs.h"
 #include "tokenizer/characters.h"
 
 #include <stdlib.h>

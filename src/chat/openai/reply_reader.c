@@ -1,4 +1,4 @@
-#include "chat/reply_reader.h"
+#include "chat/openai/reply_reader.h"
 
 #include "base/numbers.h"
 #include "tokenizer/tokenizer.h"

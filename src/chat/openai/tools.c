@@ -1,6 +1,6 @@
-#include "chat/tools.h"
+#include "chat/openai/tools.h"
 
-#include "chat/members.h"
+#include "chat/openai/members.h"
 
 #include <stdlib.h>
 

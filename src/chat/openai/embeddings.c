@@ -1,8 +1,8 @@
 // OpenAI's embeddings request and reply.
 #include "base/numbers.h"
 #include "base/text.h"
-#include "chat/members.h"
-#include "chat/openai.h"
+#include "chat/openai/members.h"
+#include "chat/openai/openai.h"
 
 #include <stdlib.h>
 

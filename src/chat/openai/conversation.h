@@ -1,7 +1,7 @@
 // A conversation as OpenAI's clients send it, made fit for the model's chat template.
 #pragma once
 
-#include "chat/api_error.h"
+#include "chat/openai/api_error.h"
 #include "gunnel/text.h"
 
 // Changes the messages in `body`, and tokenizes their prompt. A `chat_template` of NULL is the model's own.

@@ -1,7 +1,7 @@
-#include "native/tasks.h"
+#include "platform/tasks.h"
 
 #include "base/numbers.h"
-#include "native/platform.h"
+#include "platform/platform.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // Requests in OpenAI's shapes, and the JSON of their replies. Nothing here blocks, or reads a clock.
 #pragma once
 
-#include "chat/api_error.h"
+#include "chat/openai/api_error.h"
 #include "session/scheduler.h"
 
 // ---- /chat/completions and /completions ----

@@ -1,6 +1,6 @@
-#include "chat/call_grammar.h"
+#include "chat/openai/call_grammar.h"
 
-#include "chat/members.h"
+#include "chat/openai/members.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "chat/call_format.h"
+#include "chat/openai/call_format.h"
 
 #include "base/numbers.h"
 #include "tokenizer/tokenizer.h"

@@ -1,8 +1,8 @@
-#include "chat/conversation.h"
+#include "chat/openai/conversation.h"
 
 #include "base/numbers.h"
-#include "chat/call_format.h"
-#include "chat/members.h"
+#include "chat/openai/call_format.h"
+#include "chat/openai/members.h"
 #include "chat/request.h"
 #include "tokenizer/tokenizer.h"
 

@@ -1,8 +1,8 @@
 // What a request lets its replies say: its response format, and its tools.
 #pragma once
 
-#include "chat/openai.h"
-#include "chat/tools.h"
+#include "chat/openai/openai.h"
+#include "chat/openai/tools.h"
 #include "grammar/grammar.h"
 
 typedef struct reply_rules {

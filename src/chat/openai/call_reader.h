@@ -1,7 +1,7 @@
 // Turns tool calls, as a model writes them under call_grammar.h, into names and JSON arguments, byte by byte.
 #pragma once
 
-#include "chat/tools.h"
+#include "chat/openai/tools.h"
 #include "grammar/matcher.h"
 
 typedef struct tool_call {
