@@ -4,6 +4,7 @@
 
 enum {
     FEWEST_QUERIES = 32,
+    FEWEST_FOR_LARGE_HEADS = 65,
     LARGEST_HEAD = 256, // a team holds its queries and their sums in registers
 };
 
@@ -31,7 +32,8 @@ static tile choose_tile(const gpu_caps *caps, uint32_t head_size) {
 
 bool cores_suit_attention(const gnl_tensor *node, uint32_t head_size) {
     const gpu_caps *caps = &node->graph->caps;
-    return caps->matrices.m && caps->kind != GPU_CPU && node->shape[1] >= FEWEST_QUERIES && head_size % 16 == 0 &&
+    uint32_t fewest = head_size <= 128 ? FEWEST_QUERIES : FEWEST_FOR_LARGE_HEADS;
+    return caps->matrices.m && caps->kind != GPU_CPU && node->shape[1] >= fewest && head_size % 16 == 0 &&
            head_size <= LARGEST_HEAD && choose_tile(caps, head_size).teams;
 }
 
