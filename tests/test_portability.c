@@ -1,5 +1,6 @@
 // Every kernel, and a small quantized model, under the limits of real GPUs and on each software adapter.
-// An argument picks tests by a pattern. GUNNEL_FULL_TESTS adds the slow combinations.
+// An argument picks tests by a pattern. Compiling is slow, so most settings run a sample of the kernel checks, each
+// another one. GUNNEL_FULL_TESTS runs them all, and adds the slow combinations.
 #include "base/numbers.h"
 #include "check/check.h"
 #include "support/gpu_rig.h"
@@ -10,6 +11,9 @@
 #include <stdlib.h>
 
 #define NO_PACKED_DOT "packed_4x8_integer_dot_product=0"
+
+// Which of the kernel checks to run: all, or one of these samples.
+enum { SAMPLES = 4, ALL = SAMPLES };
 
 typedef struct fixture {
     model_rig rig;
@@ -31,15 +35,17 @@ static int tear_down(void **state) {
     return 0;
 }
 
-static check_suite suite_for(gnl_device *device, kernel_choice kernels) {
+static check_suite suite_for(gnl_device *device, kernel_choice kernels, unsigned sample) {
     check_suite suite = {.device = device, .caps = *gpu_capabilities(device), .report = print_check_failure};
     suite.caps.kind = kernels == GPU_KERNELS ? GPU_DISCRETE : GPU_CPU;
+    suite.cases = sample;
+    suite.stride = sample == ALL || getenv("GUNNEL_FULL_TESTS") ? 0 : SAMPLES;
     return suite;
 }
 
-static void run(fixture *f, const char *spec, const char *limits, kernel_choice kernels) {
+static void run(fixture *f, const char *spec, const char *limits, kernel_choice kernels, unsigned sample) {
     model_rig_open(&f->rig, (gnl_device_desc){.spec = spec, .limits = limits}, kernels);
-    check_suite suite = suite_for(f->rig.device, kernels);
+    check_suite suite = suite_for(f->rig.device, kernels, sample);
     check_all(&suite);
     if (getenv("GUNNEL_FULL_TESTS"))
         check_formats(&suite);
@@ -48,14 +54,14 @@ static void run(fixture *f, const char *spec, const char *limits, kernel_choice 
     model_rig_close(&f->rig);
 }
 
-static void run_profile(fixture *f, const profile *p) {
-    run(f, NULL, p->limits, GPU_KERNELS);
+static void run_profile(fixture *f, const profile *p, unsigned sample) {
+    run(f, NULL, p->limits, GPU_KERNELS, sample);
     if (!getenv("GUNNEL_FULL_TESTS"))
         return;
     char unpacked[sizeof p->limits + sizeof NO_PACKED_DOT];
     snprintf(unpacked, sizeof unpacked, "%s," NO_PACKED_DOT, p->limits);
-    run(f, NULL, unpacked, GPU_KERNELS);
-    run(f, NULL, p->limits, CPU_KERNELS);
+    run(f, NULL, unpacked, GPU_KERNELS, ALL);
+    run(f, NULL, p->limits, CPU_KERNELS, ALL);
 }
 
 // ---- Profiles ----
@@ -76,11 +82,11 @@ static bool same_caps(gpu_caps a, gpu_caps b) {
 }
 
 static void profiles_default(void **state) {
-    run_profile(*state, &default_profile);
+    run_profile(*state, &default_profile, ALL);
 }
 
 static void profiles_compatibility(void **state) {
-    run_profile(*state, &compatibility_profile);
+    run_profile(*state, &compatibility_profile, 0);
 }
 
 static void profiles_of_real_adapters(void **state) {
@@ -97,7 +103,7 @@ static void profiles_of_real_adapters(void **state) {
             print_message("%s: on this adapter, the same run as %s\n", profiles[i].name, profiles[first].name);
         } else if (i >= BUILT_IN) {
             print_message("%s\n", profiles[i].name);
-            run_profile(*state, &profiles[i]);
+            run_profile(*state, &profiles[i], i % SAMPLES);
         }
     }
 }
@@ -105,15 +111,15 @@ static void profiles_of_real_adapters(void **state) {
 // ---- Kernel sets ----
 
 static void kernels_for_gpus(void **state) {
-    run(*state, NULL, NULL, GPU_KERNELS);
+    run(*state, NULL, NULL, GPU_KERNELS, ALL);
 }
 
 static void kernels_without_packed_dot(void **state) {
-    run(*state, NULL, NO_PACKED_DOT, GPU_KERNELS);
+    run(*state, NULL, NO_PACKED_DOT, GPU_KERNELS, ALL);
 }
 
 static void kernels_for_cpus(void **state) {
-    run(*state, NULL, NULL, CPU_KERNELS);
+    run(*state, NULL, NULL, CPU_KERNELS, ALL);
 }
 
 typedef struct tally {
@@ -140,7 +146,7 @@ static void kernels_on_folded_grids(void **state) {
             snprintf(limits, sizeof limits, "maxComputeWorkgroupsPerDimension=%u", most);
             assert_true(most < 65535);
             model_rig_open(&f->rig, (gnl_device_desc){.limits = limits}, kernels);
-            check_suite suite = suite_for(f->rig.device, kernels);
+            check_suite suite = suite_for(f->rig.device, kernels, 1);
             counts = (tally){0};
             suite.report = count_failure;
             suite.user = &counts;
@@ -190,15 +196,15 @@ static void subgroups_of_another_size(void **state) {
     assert_ok(device, error);
     assert_int_equal(subgroup_size(device), strtol(bits, NULL, 10) / 32);
     gnl_device_close(device);
-    run(*state, "llvmpipe@vulkan", NULL, GPU_KERNELS);
+    run(*state, "llvmpipe@vulkan", NULL, GPU_KERNELS, strcmp(bits, "128") == 0 ? 2 : 3);
     if (getenv("GUNNEL_FULL_TESTS"))
-        run(*state, "llvmpipe@vulkan", NULL, CPU_KERNELS);
+        run(*state, "llvmpipe@vulkan", NULL, CPU_KERNELS, ALL);
 }
 
 static void opengl(void **state) {
     rig_need("llvmpipe@gl");
-    run(*state, "cpu@gl", NULL, CPU_KERNELS);
-    run(*state, "cpu@gl", NULL, GPU_KERNELS);
+    run(*state, "cpu@gl", NULL, CPU_KERNELS, ALL);
+    run(*state, "cpu@gl", NULL, GPU_KERNELS, 0);
 }
 
 int main(int count, char **arguments) {

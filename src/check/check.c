@@ -8,7 +8,10 @@
 #include <stdio.h>
 
 check check_begin(const check_suite *suite) {
-    return (check){.device = suite->device, .graph = {.caps = suite->caps}, .seed = 1};
+    check c = {.device = suite->device, .graph = {.caps = suite->caps}, .seed = 1};
+    if (suite->stride && suite->cases % suite->stride)
+        c.graph.error.status = GNL_ERROR_CANCELLED;
+    return c;
 }
 
 void check_end(check_suite *suite, check *c, const char *format, ...) {
@@ -17,8 +20,10 @@ void check_end(check_suite *suite, check *c, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(name, sizeof name, format, arguments);
     va_end(arguments);
-    suite->failures += !check_is_fine(c);
-    if (suite->report)
+    bool ran = c->graph.error.status != GNL_ERROR_CANCELLED;
+    suite->cases++;
+    suite->failures += ran && !check_is_fine(c);
+    if (ran && suite->report)
         suite->report(suite->user, name, check_is_fine(c), c->worst, c->graph.error.message);
     plan_free(c->plan);
     for (size_t i = 0; i < c->buffer_count; i++)

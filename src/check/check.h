@@ -24,6 +24,7 @@ typedef struct check_suite {
     gnl_check_callback *report;
     void *user;
     unsigned failures;
+    unsigned cases, stride; // with a stride, a case runs only when the count of those before it is a multiple
 } check_suite;
 
 // The groups of cases.
