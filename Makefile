@@ -19,6 +19,7 @@ conda := $(firstword $(shell command -v micromamba || command -v mamba || comman
 jobs := $(shell getconf _NPROCESSORS_ONLN)
 tools := PATH="$(env)/bin:$(test_env)/bin:$$PATH" PKG_CONFIG_PATH="$(env)/lib/pkgconfig"
 python := $(tools) "$(test_env)/bin/python"
+pytest := $(python) -m pytest --numprocesses $(jobs) --maxprocesses 4 --dist loadfile
 ctest := $(tools) ctest --output-on-failure --no-tests=error --parallel $(jobs) --test-dir
 c_files = $(shell find include src apps examples tests -name '*.[ch]')
 
@@ -33,16 +34,16 @@ run: build ## answer PROMPT with MODEL
 
 test: build $(test_env_ready) $(dawn_ready) $(clients_ready) ## run the C tests, and the tests against other implementations
 	@$(ctest) build
-	@$(python) -m pytest -m "not slow and not soak"
+	@$(pytest) -m "not slow and not soak"
 
 test-full: build $(test_env_ready) $(dawn_ready) $(clients_ready) ## the same, with the tests that take minutes without a GPU
 	@GUNNEL_FULL_TESTS=1 $(ctest) build
-	@$(python) -m pytest
+	@$(pytest)
 
 test-sanitize: $(env_ready) $(test_env_ready) $(clients_ready) ## run the C, command-line and server tests under ASan and UBSan
 	@$(call cmake_build,build-sanitize,-DGUNNEL_SANITIZE=ON)
-	@$(ctest) build-sanitize
-	@GUNNEL=build-sanitize/gunnel $(python) -m pytest -m "not slow" tests/oracle/test_cli_*.py \
+	@$(ctest) build-sanitize --exclude-regex 'portability_[^k]'
+	@GUNNEL=build-sanitize/gunnel $(pytest) -m "not slow" tests/oracle/test_cli_*.py \
 	    tests/oracle/test_server_api.py tests/oracle/test_server_guards.py tests/oracle/test_server_worker.py
 
 test-soak: build $(test_env_ready) ## send the server 2,000 mixed requests, and watch its memory

@@ -15,6 +15,9 @@ target_link_libraries(grammar_walk PRIVATE test_support)
 add_executable(completion_filter oracle/completion_filter.c)
 target_link_libraries(completion_filter PRIVATE test_support)
 
+# These tests spend their time in lavapipe's compiler, which is much faster without its optimizer.
+set(quick_compiler GALLIVM_PERF=nopt)
+
 # Each test_*.c is a cmocka program.
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS programs)
@@ -23,19 +26,20 @@ foreach(source IN LISTS programs)
   target_link_libraries(${name} PRIVATE test_support)
   if(NOT name STREQUAL test_portability)
     add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT ${quick_compiler})
   endif()
 endforeach()
 
 # That one compiles shaders for minutes, so its parts run side by side, and first.
 foreach(part IN ITEMS profiles kernels opengl)
   add_test(NAME test_portability_${part} COMMAND test_portability ${part}*)
-  set_tests_properties(test_portability_${part} PROPERTIES COST 60)
+  set_tests_properties(test_portability_${part} PROPERTIES COST 60 ENVIRONMENT ${quick_compiler})
 endforeach()
 # lavapipe has a lane for each 32 bits. Each width gets a shader cache of its own.
 foreach(bits IN ITEMS 128 512)
   add_test(NAME test_portability_${bits}_bits COMMAND test_portability subgroups*)
   set_tests_properties(test_portability_${bits}_bits PROPERTIES COST 30 ENVIRONMENT
-    "LP_NATIVE_VECTOR_WIDTH=${bits};MESA_SHADER_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/shader-cache-${bits}")
+    "${quick_compiler};LP_NATIVE_VECTOR_WIDTH=${bits};MESA_SHADER_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/shader-cache-${bits}")
 endforeach()
 
 # For oracle/test_shaders.py. paper_gpu.c takes the place of src/gpu/wgpu, whose objects the linker then leaves out.

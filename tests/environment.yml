@@ -19,6 +19,7 @@ dependencies:
       - prometheus-client
       - pydantic
       - pytest
+      - pytest-xdist
       - ruff>=0.17,<0.18
       - sentencepiece
       - tokenizers

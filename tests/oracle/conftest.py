@@ -12,6 +12,8 @@ ROOT = Path(__file__).resolve().parents[2]
 
 # No test may see the tuning that the user has stored.
 os.environ["GUNNEL_TUNING"] = "off"
+# Tiny models spend their time in lavapipe's compiler, which is three times as fast without its optimizer.
+os.environ["GALLIVM_PERF"] = "nopt"
 
 
 class Program:
@@ -55,6 +57,12 @@ def shared():
     if not folder.is_dir():
         pytest.skip(f"{folder} is absent")
     return folder
+
+
+@pytest.fixture
+def optimized(monkeypatch):
+    """For tests with real models, which spend their time running shaders."""
+    monkeypatch.delenv("GALLIVM_PERF")
 
 
 @pytest.fixture(scope="session")

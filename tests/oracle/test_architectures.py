@@ -175,6 +175,7 @@ def test_greedy_reply(gunnel, tiny, name):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("optimized")
 def test_real_gpt2_gives_transformers_greedy_text(gunnel):
     from huggingface_hub import snapshot_download
 

@@ -185,6 +185,7 @@ def test_word_piece(gunnel, tmp_path, rules):
         assert_same(ids, tokenizer.encode(text).ids, tokenizer.id_to_token)
 
 
+@pytest.mark.usefixtures("optimized")
 def test_real_minilm(embed):
     from huggingface_hub import snapshot_download
 

@@ -56,8 +56,11 @@ def under_tightest_limits(shaders):
     return list(distinct.values())
 
 
-def test_dawn_compiles_every_shader(shaders, dawn):
-    distinct = under_tightest_limits(shaders)
+@pytest.mark.parametrize("stride", [5, pytest.param(1, marks=pytest.mark.slow)])
+def test_dawn_compiles_the_shaders(shaders, dawn, stride):
+    """All that the checks write under WebGPU's default limits, and one in `stride` of the others."""
+    default = {shader["source"] for shader in shaders if (shader["profile"], shader["origin"]) == ("default", "checks")}
+    distinct = [s for i, s in enumerate(under_tightest_limits(shaders)) if i % stride == 0 or s["source"] in default]
     assert any(shader["source"].startswith("enable subgroups;") for shader in distinct)
     result = dawn(distinct)
     assert result.stdout == f"{len(distinct)} compiled, 0 refused\n", result.stdout[:5000] + result.stderr[-1000:]

@@ -6,6 +6,7 @@ from measures import PROSE, gunnel_logits, gunnel_perplexity, llama_cpp_perplexi
 from transformers import AutoTokenizer
 
 slow = pytest.mark.slow
+pytestmark = pytest.mark.usefixtures("optimized")
 
 
 @pytest.fixture(scope="module")
