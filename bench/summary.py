@@ -53,7 +53,7 @@ def draw(rows: list[Row], path: Path) -> None:
     axes.set_xlabel("times as fast as llama.cpp")
     axes.margins(x=0.1, y=0.02)
     axes.invert_yaxis()
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "gunnel"}):
         figure.savefig(path, metadata={"Date": None})
 

@@ -30,6 +30,8 @@ foreach(source IN LISTS programs)
   endif()
 endforeach()
 
+set_tests_properties(test_scheduler PROPERTIES COST 60) # long, so it starts early
+
 # That one compiles shaders for minutes, so its parts run side by side, and first.
 foreach(part IN ITEMS profiles kernels opengl)
   add_test(NAME test_portability_${part} COMMAND test_portability ${part}*)

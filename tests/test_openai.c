@@ -82,7 +82,7 @@ static void logprobs_are_the_log_softmax_in_order(void **state) {
         double sum = 0;
         for (int i = 0; i < VOCABULARY; i++) {
             logits[i] = i % 7 ? 100 + 30 * random_signed(&seed) : -INFINITY;
-            sum += exp(logits[i]);
+            sum += exp((double)logits[i]);
         }
         const logprobs_desc desc = {tokenizer, logits, VOCABULARY, SMALL_BYTES + 0xc3, top, true, 0};
         json_t *logprobs = logprobs_create(true), *likeliest = NULL;

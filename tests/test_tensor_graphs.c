@@ -333,7 +333,8 @@ static void random_graphs_match_the_interpreter(void **state) {
     const char *seeds = getenv("GUNNEL_SEEDS");
     char *rest = NULL;
     uint64_t first = seeds ? strtoull(seeds, &rest, 10) : 0;
-    uint64_t count = rest && *rest ? strtoull(rest + 1, NULL, 10) : getenv("GUNNEL_FULL_TESTS") ? 200 : 14;
+    uint64_t usual = getenv("GUNNEL_FULL_TESTS") ? 200 : 14;
+    uint64_t count = rest && *rest ? strtoull(rest + 1, NULL, 10) : usual;
     for (uint64_t seed = first; seed < first + count; seed++)
         check_seed(*state, seed);
 }

@@ -83,8 +83,8 @@ static uint32_t count_repeats(const trial *t, uint32_t tokens, uint32_t each, ui
     return waits_for_memory(t, tokens) ? (uint32_t)enough : 1;
 }
 
-static gnl_tensor *random_rows(check *c, uint32_t columns, uint32_t rows) {
-    return check_floats(c, check_random(c, (size_t)columns * rows, 1), SHAPE(columns, rows));
+static gnl_tensor *random_rows(check *c, uint32_t width, uint32_t count) {
+    return check_floats(c, check_random(c, (size_t)width * count, 1), SHAPE(width, count));
 }
 
 static gnl_tensor *count_up(check *c, uint32_t first, uint32_t rows) {
@@ -119,8 +119,8 @@ static void add_products(trial *t, random_layer *layer, layer_stage stage, uint3
     bool rounded = each == 2 && s->format->integer && c->graph.caps.packed_dot && c->graph.caps.kind != GPU_CPU;
     t->result = graph_external(&c->graph, rounded ? TENSOR_Q8 : TENSOR_F32, SHAPE(rows, tokens),
                                check_memory(c, NULL, sizeof(float) * rows * tokens));
-    for (uint32_t i = 0; i < t->repeats; i++) {
-        const gpu_range *matrices = &layer->matrices[stage][(size_t)i * each];
+    const gpu_range *matrices = layer->matrices[MIN((unsigned)stage, STAGE_DOWN)];
+    for (uint32_t i = 0; i < t->repeats; i++, matrices += each) {
         gnl_tensor *input = stage == STAGE_QKV || stage == STAGE_GATE_UP ? normed(x, norm_weight) : x;
         gnl_tensor *y = gnl_matmul(graph_weights(&c->graph, s->format, SHAPE(columns, rows), matrices[0]), input);
         if (each == 2) {
@@ -242,9 +242,9 @@ static const float *download_result(trial *t) {
     float *values = check_array(&t->run, count, sizeof *values);
     for (size_t i = 0; values && i < count; i++) {
         const int8_t *row = (const int8_t *)memory + i / columns * tensor_q8_row_bytes(t->result->shape[0]);
-        size_t block = i % columns / 32;
+        size_t block = i % columns / 32, place = i % 32 / 16 * (columns / 2) + block * 16 + i % 16;
         memcpy(&values[i], row + columns + block * sizeof(float), sizeof(float));
-        values[i] *= (float)row[i % 32 / 16 * (columns / 2) + block * 16 + i % 16];
+        values[i] *= (float)row[place];
     }
     return values;
 }

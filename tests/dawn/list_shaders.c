@@ -99,9 +99,9 @@ static void list_knobs(listing *l) {
     for (knob_use use = FOR_ONE_TOKEN; use <= FOR_MANY_TOKENS; use++)
         check_tuned(&suite, use, quant_find("Q4_0"));
     for (gpu_knob knob = 0; knob < KNOB_COUNT; knob++) {
-        for (uint8_t choice = 1; choice < knob_candidate_count(knob); choice++) {
+        for (uint32_t choice = 1; choice < knob_candidate_count(knob); choice++) {
             suite.caps.tuning = (gpu_tuning){0};
-            suite.caps.tuning.choices[knob] = choice;
+            suite.caps.tuning.choices[knob] = (uint8_t)choice;
             snprintf(origin, sizeof origin, "checks with %s=%u", gpu_knobs[knob].name, gpu_tuned(&suite.caps, knob));
             l->origin = origin;
             if (tuning_allows(&suite.caps, knob, choice))

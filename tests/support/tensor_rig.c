@@ -78,14 +78,16 @@ void run_graph(gnl_graph *graph) {
 float *read_floats(gnl_graph *graph, const gnl_tensor *tensor) {
     size_t count = elements_of(gnl_tensor_shape(tensor)), size = (size_t)gnl_tensor_bytes(tensor) / count;
     float *values = calloc(count, sizeof *values);
+    uint8_t *bytes = calloc(count, size);
     gnl_error error;
-    assert_non_null(values);
-    assert_ok(gnl_graph_read(graph, tensor, values, count * size, &error), error);
-    for (size_t i = count; i-- > 0;) {
+    assert_true(values && bytes);
+    assert_ok(gnl_graph_read(graph, tensor, bytes, count * size, &error), error);
+    for (size_t i = 0; values && bytes && i < count; i++) {
         uint32_t bits = 0;
-        memcpy(&bits, (uint8_t *)values + i * size, size);
+        memcpy(&bits, bytes + i * size, size);
         values[i] = decode(gnl_tensor_type(tensor), bits);
     }
+    free(bytes);
     return values;
 }
 
