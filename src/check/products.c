@@ -114,6 +114,24 @@ static void normed_sum(check_suite *suite, const quant_format *format, product_s
               shape.tokens);
 }
 
+// A product that also begins the next norm, and so keeps its idle threads running. Its own result is what is checked.
+static void before_norm(check_suite *suite, const quant_format *format, uint32_t width, uint32_t tokens) {
+    check c = check_begin(suite);
+    const product_shape shape = {width, width, tokens};
+    size_t count = (size_t)width * tokens;
+    float *values = NULL, *x = random_activations(&c, shape), *residual = check_random(&c, count, 1);
+    gnl_tensor *weights = check_weights(&c, format, width, width, &values);
+    gnl_tensor *sum = gnl_matmul(weights, check_floats(&c, x, SHAPE(width, tokens)));
+    sum = gnl_add(sum, check_floats(&c, residual, SHAPE(width, tokens)));
+    gnl_tensor *input = gnl_mul(gnl_rms_norm(sum, 0.01F), check_floats(&c, residual, SHAPE(width)));
+    gnl_tensor *nothing = gnl_scale(gnl_matmul(weights, input), 0);
+    float *expected = reference_product(&c, values, x, shape);
+    for (size_t i = 0; expected && residual && i < count; i++)
+        expected[i] += residual[i];
+    check_result(&c, gnl_add(nothing, sum), expected, CHECK_FLOAT_TOLERANCE);
+    check_end(suite, &c, "matmul %s %ux%u before a norm, %u tokens", format->name, width, width, tokens);
+}
+
 static void embedding(check_suite *suite, const quant_format *format) {
     enum { COLUMNS = 512, ROWS = 9, FIRST = 100, COUNT = 4 };
     static const uint32_t ids[COUNT] = {FIRST + 8, FIRST - 1, FIRST, FIRST + ROWS};
@@ -168,6 +186,7 @@ void check_products(check_suite *suite) {
     plain(suite, f16, (product_shape){40, 3901, 500});
     normed(suite, quant_find("Q4_K"), (product_shape){5376, 67, 1});
     normed_sum(suite, q4_0, (product_shape){1152, 67, 5});
+    before_norm(suite, q4_0, 128, 5);
     swiglu(suite, q4_0, (product_shape){1312, 96, 1});
     swiglu(suite, q4_0, (product_shape){160, 96, 37});
     swiglu(suite, q5_1, (product_shape){160, 96, 69});

@@ -44,7 +44,7 @@ static void generate_branch(kernel *k, const fused_group *group, uint32_t b, tex
         char name[24];
         snprintf(name, sizeof name, "result%u", b);
         kernel_write(k, name, result);
-        text_printf(calls, "        %s_store(row, column, v);\n", name);
+        text_printf(calls, "        if (live) {\n            %s_store(row, column, v);\n        }\n", name);
     }
     text_add(calls, "    }\n");
 }
