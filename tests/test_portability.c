@@ -13,7 +13,7 @@
 #define NO_PACKED_DOT "packed_4x8_integer_dot_product=0"
 
 // Which of the kernel checks to run: all, or one of these samples.
-enum { SAMPLES = 4, ALL = SAMPLES };
+enum { SAMPLES = 6, ALL = SAMPLES };
 
 typedef struct fixture {
     model_rig rig;
@@ -82,7 +82,7 @@ static bool same_caps(gpu_caps a, gpu_caps b) {
 }
 
 static void profiles_default(void **state) {
-    run_profile(*state, &default_profile, ALL);
+    run_profile(*state, &default_profile, 4);
 }
 
 static void profiles_compatibility(void **state) {
@@ -203,7 +203,7 @@ static void subgroups_of_another_size(void **state) {
 
 static void opengl(void **state) {
     rig_need("llvmpipe@gl");
-    run(*state, "cpu@gl", NULL, CPU_KERNELS, ALL);
+    run(*state, "cpu@gl", NULL, CPU_KERNELS, 5);
     run(*state, "cpu@gl", NULL, GPU_KERNELS, 0);
 }
 

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 check check_begin(const check_suite *suite) {
-    check c = {.device = suite->device, .graph = {.caps = suite->caps}, .seed = 1};
+    check c = {.device = suite->device, .graph = {.caps = suite->caps}, .seed = 1, .plans_only = suite->plans_only};
     if (suite->stride && suite->cases % suite->stride)
         c.graph.error.status = GNL_ERROR_CANCELLED;
     return c;
@@ -118,7 +118,7 @@ gnl_tensor *check_sized_weights(check *c, const quant_format *format, tensor_sha
     *values = check_array(c, count, sizeof **values);
     if (!blocks || !*values)
         return NULL;
-    for (size_t at = 0; at < count; at += format->block_values)
+    for (size_t at = 0; at < count && !c->plans_only; at += format->block_values)
         random_block(c, format, size, blocks + quant_file_bytes(format, at), *values + at);
     return upload_blocks(c, format, blocks, shape);
 }
@@ -163,7 +163,7 @@ const void *check_download(check *c, gpu_range memory) {
 }
 
 void check_compare(check *c, const float *got, const float *expected, size_t count, double tolerance) {
-    if (!check_is_fine(c))
+    if (!check_is_fine(c) || c->plans_only)
         return;
     tolerance += c->graph.caps.matrices.m ? CHECK_HALF_TOLERANCE : 0;
     double largest = 1e-30;

@@ -16,6 +16,7 @@ typedef struct check {
     size_t buffer_count;
     plan *plan;
     double worst;
+    bool plans_only;
 } check;
 
 typedef struct check_suite {
@@ -23,6 +24,7 @@ typedef struct check_suite {
     gpu_caps caps; // what kernels are chosen for; within the device's own
     gnl_check_callback *report;
     void *user;
+    bool plans_only; // the device runs nothing, so costly data may stay zero
     unsigned failures;
     unsigned cases, stride; // with a stride, a case runs only when the count of those before it is a multiple
 } check_suite;

@@ -24,7 +24,7 @@ static float *random_activations(check *c, product_shape shape) {
 
 static float *reference_product(check *c, const float *weights, const float *x, product_shape shape) {
     float *product = check_array(c, (size_t)shape.rows * shape.tokens, sizeof *product);
-    for (size_t token = 0; weights && x && product && token < shape.tokens; token++) {
+    for (size_t token = 0; weights && x && product && !c->plans_only && token < shape.tokens; token++) {
         for (size_t row = 0; row < shape.rows; row++) {
             const float *a = weights + row * shape.columns, *b = x + token * shape.columns;
             double sum = 0;

@@ -91,10 +91,14 @@ static void check_planned(void *user, const char *name, bool passed, double erro
         fail_msg("%s: %s", name, detail);
 }
 
+static check_suite suite_for(listing *l) {
+    return (check_suite){.device = &l->device, .caps = l->device.caps, .report = check_planned, .plans_only = true};
+}
+
 // The cases that `gunnel tune` checks, first with the defaults and then with each candidate.
 static void list_knobs(listing *l) {
     char origin[64];
-    check_suite suite = {.device = &l->device, .caps = l->device.caps, .report = check_planned};
+    check_suite suite = suite_for(l);
     begin(l, "checks");
     for (knob_use use = FOR_ONE_TOKEN; use <= FOR_MANY_TOKENS; use++)
         check_tuned(&suite, use, quant_find("Q4_0"));
@@ -120,7 +124,7 @@ static void list_profile(listing *l, const profile *p, gnl_device_type type, boo
     l->device.caps.subgroups_need_enable = true;
     l->profile = p->name;
     begin(l, "checks");
-    check_suite suite = {.device = &l->device, .caps = l->device.caps, .report = check_planned};
+    check_suite suite = suite_for(l);
     check_all(&suite);
     if (p == &default_profile)
         check_formats(&suite);
@@ -140,7 +144,7 @@ static void list_cores(listing *l, const char *name, gpu_matrices matrices, uint
     l->device.caps.matrices = matrices;
     l->profile = name;
     begin(l, "checks");
-    check_suite suite = {.device = &l->device, .caps = l->device.caps, .report = check_planned};
+    check_suite suite = suite_for(l);
     check_cores(&suite, true);
     for (size_t i = 0; i < COUNT_OF(models); i++)
         list_model(l, models[i].name);

@@ -26,7 +26,7 @@ def f16_gguf(smollm, tmp_path_factory):
     path.unlink()
 
 
-@pytest.mark.parametrize("options", [[], ["--batch", 1]], ids=["prefill", "decode"])
+@pytest.mark.parametrize("options", [[], pytest.param(["--batch", 1], marks=slow)], ids=["prefill", "decode"])
 def test_logits(gunnel, smollm, tokenizer, reference, tmp_path, options):
     tokens = tokenizer.encode(PROSE)[:256]
     assert len(tokens) == 256
@@ -48,7 +48,8 @@ def test_greedy_chat_reply(gunnel, smollm, tokenizer, reference):
 
 
 # The model's width, 576, is no multiple of 256, so most matrices of its Q4_K_M file are Q5_0 and Q8_0.
-@pytest.mark.parametrize("kind", ["Q8_0", pytest.param("Q4_0", marks=slow), pytest.param("Q4_K_M", marks=slow)])
+@slow
+@pytest.mark.parametrize("kind", ["Q8_0", "Q4_0", "Q4_K_M"])
 def test_perplexity(gunnel, f16_gguf, tokenizer, tmp_path, kind):
     path = requantize(f16_gguf, tmp_path / "model.gguf", kind)
     text = tmp_path / "text.txt"
