@@ -20,10 +20,11 @@ jobs := $(shell getconf _NPROCESSORS_ONLN)
 tools := PATH="$(env)/bin:$(test_env)/bin:$$PATH" PKG_CONFIG_PATH="$(env)/lib/pkgconfig"
 python := $(tools) "$(test_env)/bin/python"
 pytest := $(python) -m pytest --numprocesses $(jobs) --maxprocesses 4 --dist loadfile
+other_devices := 'portability_[^k]'
 ctest := $(tools) ctest --output-on-failure --no-tests=error --parallel $(jobs) --test-dir
 c_files = $(shell find include src apps examples tests -name '*.[ch]')
 
-.PHONY: build run test test-full test-sanitize test-soak lint format install clean help
+.PHONY: build run test test-portability test-full test-sanitize test-soak lint format install clean help
 .NOTPARALLEL:
 
 build: $(env_ready) ## build build/gunnel
@@ -33,16 +34,19 @@ run: build ## answer PROMPT with MODEL
 	@build/gunnel run "$(MODEL)" -p "$$PROMPT"
 
 test: build $(test_env_ready) $(dawn_ready) $(clients_ready) ## run the C tests, and the tests against other implementations
-	@$(ctest) build
+	@$(ctest) build --exclude-regex $(other_devices)
 	@$(pytest) -m "not slow and not soak"
 
-test-full: build $(test_env_ready) $(dawn_ready) $(clients_ready) ## the same, with the tests that take minutes without a GPU
+test-portability: build ## run the kernel checks under other GPUs' limits, and on other software adapters
+	@$(ctest) build --tests-regex $(other_devices)
+
+test-full: build $(test_env_ready) $(dawn_ready) $(clients_ready) ## both, with the tests that take minutes without a GPU
 	@GUNNEL_FULL_TESTS=1 $(ctest) build
 	@$(pytest)
 
 test-sanitize: $(env_ready) $(test_env_ready) $(clients_ready) ## run the C, command-line and server tests under ASan and UBSan
 	@$(call cmake_build,build-sanitize,-DGUNNEL_SANITIZE=ON)
-	@$(ctest) build-sanitize --exclude-regex 'portability_[^k]'
+	@$(ctest) build-sanitize --exclude-regex $(other_devices)
 	@GUNNEL=build-sanitize/gunnel $(pytest) -m "not slow" tests/oracle/test_cli_*.py \
 	    tests/oracle/test_server_api.py tests/oracle/test_server_guards.py tests/oracle/test_server_worker.py
 
