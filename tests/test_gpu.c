@@ -18,7 +18,7 @@ static void test_names_the_device_and_warns_of_a_cpu(void **state) {
     const gpu_rig *rig = *state;
     assert_contains(text_string(&rig->log), gnl_device_name(rig->device));
     assert_int_equal(strstr(text_string(&rig->log), "!this device runs on the CPU") != NULL,
-                     gpu_capabilities(rig->device)->kind == GPU_CPU);
+                     gpu_capabilities(rig->device)->pace == GPU_CPU);
 }
 
 static void test_queued_submits_arrive_in_order(void **state) {

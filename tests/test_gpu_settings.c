@@ -5,7 +5,8 @@
 #include "support/fuzz.h"
 #include "support/gpu_rig.h"
 
-static const gnl_features ample = {true, true, true, true, false, UINT64_MAX, 4294967295, 1048576, 49152, 1024, 65535};
+static const gnl_features ample = {true,       true,       true,    true,  false, false,
+                                   UINT64_MAX, 4294967295, 1048576, 49152, 1024,  65535};
 
 static void test_limits_only_lower(void **state) {
     (void)state;
@@ -32,11 +33,25 @@ static void test_limits_only_lower(void **state) {
     assert_int_equal(caps.max_bindings, 8);
 }
 
+static void test_gpu_kernels_leave_the_pace(void **state) {
+    (void)state;
+    gnl_error error;
+    gnl_features features = ample;
+    assert_ok(limits_lower(&features, "Kernels = GPU", &error), error);
+    gpu_caps caps = limits_to_caps(GNL_DEVICE_CPU, &features);
+    assert_true(caps.kind == GPU_DISCRETE && caps.pace == GPU_CPU);
+    assert_int_equal(caps.queue_depth, limits_to_caps(GNL_DEVICE_CPU, &ample).queue_depth);
+    assert_int_equal(limits_to_caps(GNL_DEVICE_INTEGRATED, &features).kind, GPU_INTEGRATED);
+    assert_ok(limits_lower(&features, "kernels=own", &error), error);
+    assert_int_equal(limits_to_caps(GNL_DEVICE_CPU, &features).kind, GPU_CPU);
+}
+
 static void test_bad_limits_are_explained(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"f16=0", "use one of shader-f16, subgroups"},
         {"shader-f16", "NAME=VALUE"},
+        {"kernels=fast", "gpu or own"},
         {"subgroups=2", "0 or 1"},
         {"subgroups=", "0 or 1"},
         {"maxBufferSize=-1", "whole number"},
@@ -99,6 +114,7 @@ static void test_fuzz(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_limits_only_lower),
+        cmocka_unit_test(test_gpu_kernels_leave_the_pace),
         cmocka_unit_test(test_bad_limits_are_explained),
         cmocka_unit_test(test_ids_and_specs_convert_both_ways),
         cmocka_unit_test(test_fuzz),

@@ -93,7 +93,7 @@ bool engine_begin_load(engine *self, const invocation *call, gnl_error *error) {
 
 bool engine_finish_load(engine *self, uint32_t longest, gnl_error *error) {
     // On a CPU adapter, compiling what may not be needed would only take time from the rest.
-    bool early = self->session && gpu_capabilities(self->device)->kind != GPU_CPU;
+    bool early = self->session && gpu_capabilities(self->device)->pace != GPU_CPU;
     progress_bar bar = {0};
     const gnl_model_desc watched = {.progress = show_load, .user = &bar};
     bool loaded = (!early || runner_build_plans(&self->session->scheduler->runner, longest, error)) &&

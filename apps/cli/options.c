@@ -144,7 +144,7 @@ bool options_parse(invocation *call, const option *table, gnl_error *error) {
         {"--device", "SPEC", OPTION_STRING, (void *)&call->device,
          .help = "which GPU (or GUNNEL_DEVICE); see 'gunnel devices'"},
         {"--limit", "NAME=VALUE,...", OPTION_STRING, (void *)&call->limits,
-         .help = "lower the GPU's features and limits, by their WebGPU names"},
+         .help = "lower the GPU's features and limits, by their WebGPU names; also kernels=gpu"},
         {"--tuning", "KNOB=N,...", OPTION_STRING, (void *)&call->tuning,
          .help = "set kernel shapes, or 'off' (or GUNNEL_TUNING); see 'gunnel tune'"},
         {"--context", "N", OPTION_COUNT, &call->context, "tokens of prompt plus reply", 'c', .least = 1},

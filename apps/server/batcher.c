@@ -9,16 +9,16 @@
 
 static bool open_writer(batcher *self, gnl_error *error) {
     served_model *served = &self->served;
-    gpu_class kind = gpu_capabilities(served->model->device)->kind;
+    gpu_class pace = gpu_capabilities(served->model->device)->pace;
     if (!served->desc.parallel)
-        served->desc.parallel = kind == GPU_DISCRETE ? 16 : 4;
+        served->desc.parallel = pace == GPU_DISCRETE ? 16 : 4;
     const scheduler_desc desc = {.context = served->desc.context,
                                  .parallel = served->desc.parallel,
                                  .cache_tokens = served->desc.cache_tokens,
                                  .guesses = served->desc.guesses};
     self->scheduler = scheduler_create(served->model, &desc, error);
     // A software device takes minutes to compile every plan, and is too slow for a late one to matter.
-    if (!self->scheduler || (kind != GPU_CPU && !scheduler_build_plans(self->scheduler, error)))
+    if (!self->scheduler || (pace != GPU_CPU && !scheduler_build_plans(self->scheduler, error)))
         return false;
     served->completer = completer_create(served->model, error);
     return served->completer && completer_prepare(served->completer, error);
@@ -66,7 +66,7 @@ json_t *batcher_describe_model(const batcher *self) {
                              (json_int_t)model->info.vocabulary, "n_embd", (json_int_t)model->info.width, "n_params",
                              (json_int_t)model->info.parameters, "completions", self->scheduler != NULL, "embeddings",
                              self->embedder != NULL, "device", gnl_device_name(model->device), "software",
-                             gpu_capabilities(model->device)->kind == GPU_CPU, "sampling", defaults);
+                             gpu_capabilities(model->device)->pace == GPU_CPU, "sampling", defaults);
     return json_pack("{ss ss sI ss so}", "id", self->served.desc.model_name, "object", "model", "created",
                      (json_int_t)time(NULL), "owned_by", "gunnel", "meta", meta);
 }

@@ -81,6 +81,7 @@ GNL_API bool gnl_device_id_from_spec(const char *spec, gnl_device_id *id, gnl_er
 typedef struct gnl_features {
     bool f16, subgroups, timestamps, packed_dot;
     bool subgroup_matrices; // tensor cores, which only the npm package can reach
+    bool gpu_kernels;       // the limit kernels=gpu: even a software adapter runs the kernels made for GPUs
     uint64_t max_buffer_bytes, max_binding_bytes;
     uint64_t max_bindings; // storage buffers per shader
     uint64_t max_workgroup_bytes;

@@ -22,7 +22,8 @@ typedef struct gpu_matrices {
 
 // What the opened device may use, after `limits`. Every kernel choice is made from this alone.
 typedef struct gpu_caps {
-    gpu_class kind;
+    gpu_class kind; // whose kernels and plans to use
+    gpu_class pace; // what the device really is, for pacing and timeouts; differs only under kernels=gpu
     bool f16, subgroups, timestamps;
     bool packed_dot;            // dot4I8Packed and pack4xI8
     bool subgroups_need_enable; // shaders must say `enable subgroups;`

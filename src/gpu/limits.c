@@ -46,6 +46,13 @@ static bool lower_limit(const setting *target, span value, gnl_error *error) {
     return true;
 }
 
+static bool choose_kernels(gnl_features *features, span value, gnl_error *error) {
+    features->gpu_kernels = words_equal(value, span_of("gpu"));
+    if (!features->gpu_kernels && !words_equal(value, span_of("own")))
+        return FAIL(error, GNL_ERROR_ARGUMENT, "kernels takes gpu or own, not '%.*s'", shown(value), value.data);
+    return true;
+}
+
 static bool lower_one(gnl_features *features, span item, gnl_error *error) {
     const setting settings[] = {
         {"shader-f16", .feature = &features->f16},
@@ -68,6 +75,8 @@ static bool lower_one(gnl_features *features, span item, gnl_error *error) {
     size_t before = (size_t)(equals - item.data);
     span name = words_trim((span){item.data, before});
     span value = words_trim((span){equals + 1, item.length - before - 1});
+    if (words_equal(name, span_of("kernels")))
+        return choose_kernels(features, value, error);
     for (const setting *target = settings; target < settings + COUNT_OF(settings); target++) {
         if (!words_equal(name, span_of(target->name)))
             continue;
@@ -79,8 +88,8 @@ static bool lower_one(gnl_features *features, span item, gnl_error *error) {
 
     text known = {0};
     for (size_t i = 0; i < COUNT_OF(settings); i++)
-        text_printf(&known, "%s%s", i ? ", " : "", settings[i].name);
-    error_set(error, GNL_ERROR_ARGUMENT, "unknown limit '%.*s'; use one of %s", shown(name), name.data,
+        text_printf(&known, "%s, ", settings[i].name);
+    error_set(error, GNL_ERROR_ARGUMENT, "unknown limit '%.*s'; use one of %skernels", shown(name), name.data,
               text_string(&known));
     text_free(&known);
     return false;
@@ -102,7 +111,8 @@ bool limits_lower(gnl_features *features, const char *limits, gnl_error *error) 
 gpu_caps limits_to_caps(gnl_device_type type, const gnl_features *features) {
     static const gpu_class classes[] = {GPU_DISCRETE, GPU_INTEGRATED, GPU_VIRTUAL, GPU_CPU};
     return (gpu_caps){
-        .kind = classes[type],
+        .kind = type == GNL_DEVICE_CPU && features->gpu_kernels ? GPU_DISCRETE : classes[type],
+        .pace = classes[type],
         .f16 = features->f16,
         .subgroups = features->subgroups,
         .timestamps = features->timestamps,

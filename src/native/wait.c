@@ -7,7 +7,7 @@
 // A CPU adapter needs the processor itself.
 void wait_a_moment(const gnl_device *device, double start) {
     double waited = platform_seconds() - start;
-    bool spin = waited < 0.004 && gpu_capabilities(device)->kind != GPU_CPU;
+    bool spin = waited < 0.004 && gpu_capabilities(device)->pace != GPU_CPU;
     platform_sleep(spin ? 0 : MIN(0.00005 + waited / 200, 0.001));
 }
 

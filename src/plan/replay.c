@@ -53,7 +53,7 @@ static double cost_of(const replay *r, size_t index) {
 }
 
 bool replay_advance(replay *r, gnl_device *device, gnl_error *error) {
-    double budget = submit_budget[gpu_capabilities(device)->kind];
+    double budget = submit_budget[gpu_capabilities(device)->pace];
     while (!replay_is_submitted(r) && replay_has_room(device)) {
         size_t end = r->submitted + 1;
         for (double cost = cost_of(r, r->submitted); end < r->count && cost + cost_of(r, end) <= budget; end++)

@@ -56,14 +56,14 @@ bool ceilings_measure(gnl_device *device, ceilings *found, gnl_error *error) {
     uint64_t threads = kernel_threads(caps, THREADS), group_bytes = threads * READ_ROUNDS * 16;
     // Far more than a cache holds, if there is room beside the model.
     uint64_t bytes =
-        MIN(MIN(caps->max_binding_bytes, caps->max_buffer_bytes), (caps->kind == GPU_CPU ? 64 : 1024) * MIB);
+        MIN(MIN(caps->max_binding_bytes, caps->max_buffer_bytes), (caps->pace == GPU_CPU ? 64 : 1024) * MIB);
     gpu_range memory = {0};
     for (; !memory.buffer && bytes >= group_bytes; bytes /= 4) {
         memory.bytes = bytes / group_bytes * group_bytes;
         memory.buffer = gpu_buffer_create(device, memory.bytes, error);
     }
-    uint32_t groups = caps->kind == GPU_DISCRETE ? 16384 : 1024;
-    groups = caps->kind == GPU_CPU ? 32 : groups;
+    uint32_t groups = caps->pace == GPU_DISCRETE ? 16384 : 1024;
+    groups = caps->pace == GPU_CPU ? 32 : groups;
     const probe probes[] = {
         {PROBE_READ, (uint32_t)(memory.bytes / group_bytes)}, {PROBE_FLOAT, groups}, {PROBE_PACKED, groups}};
     double seconds[COUNT_OF(probes)] = {0};

@@ -10,7 +10,7 @@ bool time_dispatches(gnl_device *device, const replay *queue, double *seconds, g
         return FAIL(error, GNL_ERROR_UNSUPPORTED, "%s has no timestamp queries, which profiling needs",
                     gnl_device_name(device));
     gpu_readback *readback = gpu_readback_create(device, 2 * sizeof(uint64_t) * GPU_MAX_TIMED, error);
-    size_t slice = gpu_capabilities(device)->kind == GPU_DISCRETE ? 64 : 8; // short of the watchdog
+    size_t slice = gpu_capabilities(device)->pace == GPU_DISCRETE ? 64 : 8; // short of the watchdog
     bool fine = readback != NULL;
     for (int round = 0; round < ROUNDS; round++) {
         for (size_t first = 0; fine && first < queue->count; first += slice) {

@@ -44,9 +44,9 @@ layer_shape layer_of_model(gnl_model *model) {
 
 layer_shape layer_for_device(const gpu_caps *caps) {
     const quant_format *format = quant_find("Q4_K");
-    if (caps->kind == GPU_CPU)
+    if (caps->pace == GPU_CPU)
         return (layer_shape){format, 512, 1536, 8, 2, 64, 0, 0};
-    if (caps->kind == GPU_DISCRETE)
+    if (caps->pace == GPU_DISCRETE)
         return (layer_shape){format, 4096, 14336, 32, 8, 128, 0, 0};
     return (layer_shape){format, 2048, 8192, 32, 8, 64, 0, 0};
 }

@@ -27,7 +27,7 @@ typedef struct search {
 
 static void choose_loads(search *s, knob_use use) {
     // A long batch could keep a slow device busy until its watchdog ends it.
-    uint32_t many = s->caps->kind == GPU_DISCRETE ? 512 : 128;
+    uint32_t many = s->caps->pace == GPU_DISCRETE ? 512 : 128;
     const layer_load loads[][MAX_LOADS] = {
         [FOR_ONE_TOKEN] = {{1, 256}, {1, LAYER_MAX_DEPTH}},
         [FOR_FEW_TOKENS] = {{4, 256}, {16, 256}},

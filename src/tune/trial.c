@@ -74,7 +74,7 @@ static uint32_t fitting(const trial *t, const quant_format *format, uint32_t wan
 }
 
 static bool waits_for_memory(const trial *t, uint32_t tokens) {
-    return tokens <= FEW_TOKENS && gpu_capabilities(t->run.device)->kind != GPU_CPU;
+    return tokens <= FEW_TOKENS && gpu_capabilities(t->run.device)->pace != GPU_CPU;
 }
 
 // For a stage that reads `each` matrices of `bytes`.
@@ -214,7 +214,7 @@ static double time_rounds(trial *t, uint32_t rounds) {
     if (!gpu_submit(c->device, &(gpu_work){.dispatches = dispatches, .dispatch_count = rounds * each}, &c->graph.error))
         return INFINITY;
     // A CPU adapter may do the work before it lets the submit return.
-    double start = gpu_capabilities(c->device)->kind == GPU_CPU ? before : platform_seconds();
+    double start = gpu_capabilities(c->device)->pace == GPU_CPU ? before : platform_seconds();
     return wait_until_idle(c->device, &c->graph.error) ? platform_seconds() - start : INFINITY;
 }
 

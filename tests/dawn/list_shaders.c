@@ -116,7 +116,7 @@ static void list_knobs(listing *l) {
 }
 
 static void list_profile(listing *l, const profile *p, gnl_device_type type, bool packed) {
-    gnl_features features = {true,  true, true, packed, false, UINT32_MAX, UINT32_MAX, GPU_MAX_BINDINGS,
+    gnl_features features = {true,  true, true, packed, false, false, UINT32_MAX, UINT32_MAX, GPU_MAX_BINDINGS,
                              65536, 1024, 65535};
     gnl_error error;
     assert_ok(limits_lower(&features, p->limits, &error), error);
@@ -137,8 +137,8 @@ static void list_profile(listing *l, const profile *p, gnl_device_type type, boo
 }
 
 static void list_cores(listing *l, const char *name, gpu_matrices matrices, uint32_t workgroup_bytes) {
-    gnl_features features = {true, true, true, true, true, UINT32_MAX, UINT32_MAX, GPU_MAX_BINDINGS, workgroup_bytes,
-                             1024, 65535};
+    gnl_features features = {
+        true, true, true, true, true, false, UINT32_MAX, UINT32_MAX, GPU_MAX_BINDINGS, workgroup_bytes, 1024, 65535};
     l->device.caps = limits_to_caps(GNL_DEVICE_DISCRETE, &features);
     l->device.caps.subgroups_need_enable = true;
     l->device.caps.matrices = matrices;

@@ -223,7 +223,7 @@ bool gpu_submit(gnl_device *device, const gpu_work *work, gnl_error *error) {
 
 void device_finished(gnl_device *device, uint32_t queue_depth) {
     device->finished++;
-    if (device->caps.kind != GPU_CPU)
+    if (device->caps.pace != GPU_CPU)
         device->caps.queue_depth = queue_depth;
 }
 

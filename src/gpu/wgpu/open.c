@@ -126,7 +126,7 @@ gnl_device *gnl_device_open(const gnl_device_desc *desc, gnl_error *error) {
     device->queue = wgpuDeviceGetQueue(device->handle);
     device->caps = limits_to_caps(device->adapter.id.type, &device->adapter.features);
     // A CPU adapter grants any amount, and the system ends the process once too much of it is used.
-    if (device->caps.kind == GPU_CPU)
+    if (device->caps.pace == GPU_CPU)
         device->caps.max_total_bytes = platform_memory_bytes() / 8 * 7;
     // An adopted device's errors reach only its owner's callbacks, and OpenGL has one context for all threads.
     if (!adopting && device->adapter.backend != GNL_BACKEND_GL)
@@ -134,7 +134,7 @@ gnl_device *gnl_device_open(const gnl_device_desc *desc, gnl_error *error) {
     device->log = desc->log;
     device->on_shader = desc->on_shader;
     device->on_shader_user = desc->on_shader_user;
-    device->timeout = device->caps.kind == GPU_CPU ? CPU_TIMEOUT_SECONDS : GPU_TIMEOUT_SECONDS;
+    device->timeout = device->caps.pace == GPU_CPU ? CPU_TIMEOUT_SECONDS : GPU_TIMEOUT_SECONDS;
     if (desc->timeout_seconds > 0)
         device->timeout = desc->timeout_seconds;
     notices_log(&device->log, &device->adapter);
