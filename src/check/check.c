@@ -165,7 +165,7 @@ const void *check_download(check *c, gpu_range memory) {
 void check_compare(check *c, const float *got, const float *expected, size_t count, double tolerance) {
     if (!check_is_fine(c) || c->plans_only)
         return;
-    tolerance += c->graph.caps.matrices.m ? CHECK_HALF_TOLERANCE : 0;
+    tolerance += c->plan && c->plan->tensor_cores ? CHECK_HALF_TOLERANCE : 0;
     double largest = 1e-30;
     for (size_t i = 0; i < count; i++)
         largest = fmax(largest, fabsf(expected[i]));

@@ -91,7 +91,7 @@ void check_compare(check *c, const float *got, const float *expected, size_t cou
 void check_result(check *c, gnl_tensor *result, const float *expected, double tolerance);
 
 #define CHECK_FLOAT_TOLERANCE 2e-5
-// Added for tensor cores: inputs, weights and the weights' scales are each rounded to f16.
+// Added where a plan ran on tensor cores: inputs, weights and the weights' scales are each rounded to f16.
 #define CHECK_HALF_TOLERANCE (3 * 0x1p-11)
 // Half a step of 8-bit rounding, and a little for the sums before it.
 #define CHECK_BYTE_TOLERANCE (0.5 / 127 + 1e-4)

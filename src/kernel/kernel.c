@@ -121,9 +121,8 @@ void kernel_expand(kernel *k, const char *file) {
 bool kernel_finish(kernel *k, text *source, kernel_binding bindings[KERNEL_MAX_OPERANDS], uint32_t *binding_count) {
     if (k->error.status != GNL_OK || !kernel_choose_bindings(k, bindings, binding_count))
         return false;
-    bool matrices = strstr(text_string(&k->body), "subgroup_matrix") != NULL;
-    bool subgroups = matrices || strstr(text_string(&k->body), "subgroupShuffle") != NULL;
-    kernel_set(k, "USES_MATRICES", matrices);
+    bool subgroups = k->tensor_cores || strstr(text_string(&k->body), "subgroupShuffle") != NULL;
+    kernel_set(k, "USES_MATRICES", k->tensor_cores);
     kernel_set(k, "USES_SUBGROUPS", subgroups);
     kernel_set(k, "ENABLE_SUBGROUPS", subgroups && k->caps->subgroups_need_enable);
     kernel_pass(k, "GROUPS", k->grid.groups_per_tile * CEIL_DIV(k->grid.rows, k->grid.rows_per_tile));

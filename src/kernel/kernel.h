@@ -34,6 +34,7 @@ typedef struct kernel {
     bool whole_blocks;      // see `emit` in ops/op.h
 
     const char *name;
+    bool tensor_cores; // it multiplies subgroup matrices, and so rounds its inputs to f16
     wgsl_values values;
     kernel_grid grid;
     double cost; // multiply-adds, or their worth in time

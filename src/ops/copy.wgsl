@@ -1,3 +1,3 @@
-fn $F(row: u32, column: u32, live: bool, lanes: u32, a: vec4f) {
+fn $F(row: u32, column: u32, a: vec4f) {
     ${F}_target_store(row, column, a);
 }

@@ -2,6 +2,7 @@
 
 void cores_define(kernel *k, uint32_t teams) {
     const gpu_matrices *matrices = &k->caps->matrices;
+    k->tensor_cores = true;
     kernel_set(k, "M", matrices->m);
     kernel_set(k, "N", matrices->n);
     kernel_set(k, "K", matrices->k);

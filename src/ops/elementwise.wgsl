@@ -1,4 +1,4 @@
-fn $F(row: u32, column: u32, live: bool, lanes: u32,
+fn $F(row: u32, column: u32,
     #if OPERANDS > 0
     a: vec4f,
     #end

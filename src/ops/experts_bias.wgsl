@@ -1,4 +1,4 @@
-fn $F(row: u32, column: u32, live: bool, lanes: u32, a: vec4f) -> vec4f {
+fn $F(row: u32, column: u32, a: vec4f) -> vec4f {
     let first = row * ${2 * CHOSEN};
     var sum = a;
     #for slot in CHOSEN

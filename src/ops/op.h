@@ -13,9 +13,10 @@ typedef enum op_kind {
     OP_HEAVY,
     // Joins the kernel that makes its operand. Its template defines, with an argument per operand,
     //
-    //     fn $F(row: u32, column: u32, live: bool, lanes: u32, a: vec4f [, b: vec4f]) -> vec4f
+    //     fn $F(row: u32, column: u32, a: vec4f [, b: vec4f]) -> vec4f
     OP_POINTWISE,
-    // The same, but it returns nothing, and writes its target or its result itself.
+    // The same, but it returns nothing, and writes its target or its result itself. Idle threads never call it. If it
+    // `needs_blocks`, all threads first call `${F}_of_block(lanes, a [, b])`, whose result comes before the operands.
     OP_STORE,
     // A kernel of its own, which writes its result and any target itself.
     OP_OPAQUE,

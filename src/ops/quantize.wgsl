@@ -1,14 +1,17 @@
 // A TENSOR_Q8 row holds the first 16 bytes of every block, then the last 16 of every block, then their f32 scales.
 #include ops/rounding.wgsl
 
-fn $F(row: u32, column: u32, live: bool, lanes: u32, a: vec4f) {
-    let largest = block_max(${F}_largest_bits(a), lanes);
+fn ${F}_of_block(lanes: u32, a: vec4f) -> u32 {
+    return block_max(${F}_largest_bits(a), lanes);
+}
+
+fn $F(row: u32, column: u32, largest: u32, a: vec4f) {
     #if SCATTERS_BYTES
     let out_row = ${F}_target_of(row);
     #else
     let out_row = row;
     #end
-    if (!live || out_row >= $OUT_ROWS) {
+    if (out_row >= $OUT_ROWS) {
         return;
     }
     let block = column / 32;

@@ -1,5 +1,5 @@
 // The phase wraps in integers, so it stays exact at any position, and within the range where sin and cos are precise.
-fn $F(row: u32, column: u32, live: bool, lanes: u32, a: vec4f) -> vec4f {
+fn $F(row: u32, column: u32, a: vec4f) -> vec4f {
     let pairs = ${F}_table_vec4(column % $HEAD_SIZE / 4);
     let phase = bitcast<vec2i>(pairs.xz * ${F}_positions_word(row));
     let angle = vec2f(phase) * (6.283185307179586 / 4294967296.0);

@@ -11,7 +11,7 @@ fn ${F}_target_of(row: u32) -> u32 {
 #if SCATTERS_BYTES
 #include ops/quantize.wgsl
 #else
-fn $F(row: u32, column: u32, live: bool, lanes: u32, a: vec4f) {
+fn $F(row: u32, column: u32, a: vec4f) {
     let id = ${F}_target_of(row);
     if (id < $TABLE_ROWS) {
         ${F}_target_store(id, column, a);

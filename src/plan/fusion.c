@@ -198,8 +198,6 @@ static bool extend(const fuser *f, fused_group *group, fused_branch *branch) {
 
 static void find_tap(const fuser *f, fused_group *group, fused_branch *branch) {
     const gnl_tensor *value = branch_value(branch, branch->link_count);
-    if (value->op && value->op->kind == OP_STORE)
-        return; // a tap keeps idle threads running, and they would store too
     const usage *use = &f->usages[value->root->id];
     for (uint32_t i = 0; i < MIN(use->reads, MAX_READERS) && !branch->tap; i++) {
         const gnl_tensor *reader = use->readers[i];

@@ -6,29 +6,52 @@ const gnl_tensor *group_result(const fused_group *group) {
     return group->anchor ? group->anchor : group->branches[0].links[0];
 }
 
+// Every store of an `emit` passes through here, as idle threads may run on to take part in reductions.
+static void add_store(text *calls, const char *function, const char *arguments) {
+    text_printf(calls, "        if (live) {\n            %s(row, column%s);\n        }\n", function, arguments);
+}
+
+// Appends the operands of a link, each after a comma.
+static void list_operands(kernel *k, const fused_group *group, const gnl_tensor *link, const gnl_tensor *value,
+                          const char *function, text *operands) {
+    for (uint32_t s = 0; s < link->op->operands; s++) {
+        const gnl_tensor *source = link->sources[s];
+        if (source == value || source == group->twin) {
+            text_add(operands, source == group->twin ? ", twin" : ", v");
+            continue;
+        }
+        char operand[48];
+        snprintf(operand, sizeof operand, "%s_in%u", function, s);
+        kernel_read_as(k, operand, source, tensor_shape_of(link));
+        text_printf(operands, ", %s_load(row, column)", operand);
+    }
+}
+
 // Defines the link's function, and appends its call to `calls`.
 static void generate_link(kernel *k, const fused_group *group, uint32_t b, uint32_t index, text *calls) {
     const fused_branch *branch = &group->branches[b];
     const gnl_tensor *link = branch_op(branch, index);
-    char function[32], operand[48];
+    char function[32];
     snprintf(function, sizeof function, "link%u_%u", b, index);
     size_t scope = k->values.count;
     wgsl_set_string(&k->values, "F", function);
     link->op->generate(k, link);
     k->values.count = scope;
 
-    text_printf(calls, "        %s%s(row, column, live, lanes", link->op->kind == OP_STORE ? "" : "v = ", function);
-    for (uint32_t s = 0; s < link->op->operands; s++) {
-        const gnl_tensor *source = link->sources[s];
-        if (source == branch_value(branch, index) || source == group->twin) {
-            text_add(calls, source == group->twin ? ", twin" : ", v");
-            continue;
-        }
-        snprintf(operand, sizeof operand, "%s_in%u", function, s);
-        kernel_read_as(k, operand, source, tensor_shape_of(link));
-        text_printf(calls, ", %s_load(row, column)", operand);
+    text operands = {0}, arguments = {0};
+    list_operands(k, group, link, branch_value(branch, index), function, &operands);
+    if (link->op->needs_blocks) {
+        text_printf(calls, "        let block%u = %s_of_block(lanes%s);\n", index, function, text_string(&operands));
+        text_printf(&arguments, ", block%u", index);
     }
-    text_add(calls, ");\n");
+    text_add(&arguments, text_string(&operands));
+    if (link->op->kind == OP_STORE)
+        add_store(calls, function, text_string(&arguments));
+    else
+        text_printf(calls, "        v = %s(row, column%s);\n", function, text_string(&arguments));
+    calls->failed |= operands.failed || arguments.failed;
+    text_free(&operands);
+    text_free(&arguments);
 }
 
 static void generate_branch(kernel *k, const fused_group *group, uint32_t b, text *calls) {
@@ -41,10 +64,11 @@ static void generate_branch(kernel *k, const fused_group *group, uint32_t b, tex
     for (uint32_t i = 0; branch_op(branch, i); i++)
         generate_link(k, group, b, i, calls);
     if (!result->op || result->op->kind != OP_STORE) {
-        char name[24];
+        char name[24], store[32];
         snprintf(name, sizeof name, "result%u", b);
+        snprintf(store, sizeof store, "%s_store", name);
         kernel_write(k, name, result);
-        text_printf(calls, "        if (live) {\n            %s_store(row, column, v);\n        }\n", name);
+        add_store(calls, store, ", v");
     }
     text_add(calls, "    }\n");
 }

@@ -32,6 +32,7 @@ static bool compile_step(plan *p, kernel *k, const text *label, plan_step *step,
     step->label = shader.name;
     step->grid = k->grid;
     step->cost = k->cost;
+    p->tensor_cores |= k->tensor_cores;
     step->bindings = step->pipeline ? gpu_bindings_create(p->device, step->pipeline, ranges, error) : NULL;
     return step->bindings != NULL;
 }

@@ -19,6 +19,7 @@ typedef struct plan {
     gnl_device *device;
     plan_step *steps;
     size_t step_count;
+    bool tensor_cores; // some step runs on them
     buffer_pool pool;
     gpu_buffer *arguments; // KERNEL_MAX_ARGUMENTS words for each step, when the graph shares shaders
     arena memory;

@@ -35,7 +35,7 @@ fn ${F}_turn(token: u32, column: u32, two: vec2f) -> vec2f {
     return select(two, vec2f(two.x * by.x - two.y * by.y, two.x * by.y + two.y * by.x), within < $COLUMNS);
 }
 
-fn $F(row: u32, column: u32, live: bool, lanes: u32, a: vec4f) -> vec4f {
+fn $F(row: u32, column: u32, a: vec4f) -> vec4f {
     let token = row / $TOKEN_ROWS % $TOKENS;
     return vec4f(${F}_turn(token, column, a.xy), ${F}_turn(token, column + 2, a.zw));
 }
