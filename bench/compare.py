@@ -166,8 +166,10 @@ def generate_model(options: argparse.Namespace, name: str) -> Path:
     """Moves the file into place when it is whole, so that an interrupted run leaves nothing to reuse."""
     path: Path = options.work / f"{name}.gguf"
     if not path.exists():
+        if name not in MODELS:
+            sys.exit(f"{path} is absent; put it there, or name one of {', '.join(MODELS)}")
         with tempfile.TemporaryDirectory(dir=options.work) as folder:
-            run([sys.executable, ROOT / "bench/write_models.py" if name in MODELS else options.generator, folder, name])
+            run([sys.executable, ROOT / "bench/write_models.py", folder, name])
             (Path(folder) / path.name).rename(path)
     return path
 
@@ -181,12 +183,6 @@ def common_options(description: str | None, parts: list[str], work: Path) -> arg
     add("--gunnel", default=ROOT / "build/gunnel", help="the native program")
     add("--gunnel-args", default="", help="added to each gunnel command, as in --gunnel-args='--limit subgroups=0'")
     add("--llama-bench", default="llama-bench", help="the peer, built with Vulkan")
-    add(
-        "--generator",
-        type=Path,
-        default=ROOT.parent / "shared/bench/models.py",
-        help="for other models; run as: GENERATOR DIR NAME",
-    )
     add("--work", type=Path, default=work, help="keeps the models between runs")
     add("--json", type=Path, help="where to write the results, if not results.json in --work")
     add("--prompt", type=int, default=512, help="tokens to prefill")
@@ -207,9 +203,6 @@ def parse_options() -> argparse.Namespace:
     ):
         if not shutil.which(program):
             parser.error(f"cannot run {program}; give its path with --gunnel or --llama-bench")
-    at_hand = all(name in MODELS or (options.work / f"{name}.gguf").exists() for name in options.models)
-    if not at_hand and not options.generator.exists():
-        parser.error(f"{options.generator} is absent; pass --generator, or put the models in {options.work}")
     return options
 
 

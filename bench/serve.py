@@ -143,7 +143,6 @@ def parse_options() -> argparse.Namespace:
     add("--model", default="llama-7b-q4_0", help="NAME.gguf in --work, made if absent")
     add("--gunnel", default=ROOT / "build/gunnel", help="the program to measure")
     add("--gunnel-args", default="", help="added to each gunnel command")
-    add("--generator", type=Path, default=ROOT.parent / "shared/bench/models.py", help="run as: GENERATOR DIR NAME")
     add("--work", type=Path, default=ROOT / "build-bench", help="keeps the models between runs")
     add("--streams", type=int, default=16, help="requests at once")
     add("--prompt", type=int, default=2000, help="tokens of the long prompt")

@@ -48,7 +48,7 @@ def generate_model(options: argparse.Namespace, name: str) -> None:
     if "wllama" in options.parts and whole.stat().st_size > SHARD_BYTES and not first_shard(options, name):
         (options.work / "shards").mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=options.work) as folder:
-            run([sys.executable, options.generator, folder, name, "--split", SHARD_BYTES])
+            run([sys.executable, ROOT / "bench/write_models.py", folder, name, "--split", SHARD_BYTES])
             for file in sorted(Path(folder).iterdir(), reverse=True):
                 file.rename(options.work / "shards" / file.name)
 
