@@ -12,7 +12,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { VOCABULARY = HYBRID_VOCABULARY, CONTEXT = 640, PAGE = 32, PARALLEL = 4, MOST_REPLY = 48 };
+enum { VOCABULARY = HYBRID_VOCABULARY, CONTEXT = 640, PAGE = 32, PARALLEL = 4, MOST_REPLY = 48, SHORT_LENGTH = 40 };
 
 typedef struct rig {
     model_rig model;
@@ -32,13 +32,14 @@ typedef struct job {
     uint32_t first_turn, last_turn; // of the loop, when its tokens came
 } job;
 
-typedef enum model_kind { LLAMA, WINDOWED, HYBRID, HOLLOW } model_kind;
+typedef enum model_kind { LLAMA, WINDOWED, HYBRID, HOLLOW, LONG_ROPE } model_kind;
 
 static int open_rig(void **state, model_kind kind, kernel_choice kernels) {
     rig *r = *state = calloc(1, sizeof *r);
     assert_non_null(r);
     r->model = model_rig_create((llama_desc){32, 2, 1, 16, 32, 2, CONTEXT, VOCABULARY, "F32", .hollow = kind == HOLLOW,
-                                             .gemma_window = kind == WINDOWED ? 22 : 0});
+                                             .gemma_window = kind == WINDOWED ? 22 : 0,
+                                             .short_length = kind == LONG_ROPE ? SHORT_LENGTH : 0});
     if (kind == HYBRID)
         tiny_hybrid_save(r->model.path);
     model_rig_open(&r->model, (gnl_device_desc){0}, kernels);
@@ -62,6 +63,10 @@ static int open_hybrid(void **state) {
 // Its greedy reply is token 0 throughout.
 static int open_hollow(void **state) {
     return open_rig(state, HOLLOW, GPU_KERNELS);
+}
+
+static int open_long_rope(void **state) {
+    return open_rig(state, LONG_ROPE, CPU_KERNELS);
 }
 
 static int close_rig(void **state) {
@@ -424,6 +429,44 @@ static void wrong_sizes_are_refused(void **state) {
     assert_refused(sequence_create(r->scheduler, &biased, &error), error, GNL_ERROR_ARGUMENT, "vocabulary");
 }
 
+// Each token is the one that follows from its text so far, computed from nothing.
+static void assert_as_reference(rig *r, const job *jobs, size_t count) {
+    for (const job *j = jobs; j < jobs + count; j++)
+        for (size_t length = j->desc.count; length < j->length; length++) {
+            const float *expected = tiny_llama_logits(&r->model.weights, j->tokens, length) + (length - 1) * VOCABULARY;
+            for (size_t i = 0; j->desc.wants_logits && i < VOCABULARY; i++)
+                assert_float_equal(j->logits[length - j->desc.count][i], expected[i], 1e-2);
+            for (size_t i = 0; j->desc.sampling.temperature == 0 && i < VOCABULARY; i++)
+                assert_true(expected[i] < expected[j->tokens[length]] + 1e-2);
+        }
+}
+
+static void rope_factors_follow_the_length_of_each_text(void **state) {
+    rig *r = *state;
+    static const uint32_t sizes[][2] = {
+        {SHORT_LENGTH - 4, 9}, {SHORT_LENGTH + 1, 2}, {SHORT_LENGTH, 3}, {33, 3}, {70, 2}};
+    static job first, jobs[COUNT_OF(sizes)];
+    for (uint32_t parallel = 0; parallel <= PARALLEL; parallel += PARALLEL) {
+        // Only a GPU's steps run ahead, and its kernels are slow to compile for each size of a batch.
+        model_use_kernels(r->model.model, parallel ? CPU_KERNELS : GPU_KERNELS);
+        open_scheduler(r, (scheduler_desc){.context = 128, .batch = PAGE, .parallel = parallel, .guesses = parallel});
+        first = make_job(r, NULL, 0, 70, 1);
+        for (size_t i = 0; i < COUNT_OF(sizes); i++)
+            jobs[i] = make_job(r, &first, 70, sizes[i][0], sizes[i][1]);
+        run(r, jobs, COUNT_OF(jobs));
+        assert_as_reference(r, jobs, COUNT_OF(jobs));
+        run(r, &first, 1);
+        assert_true(first.reused >= 2 * PAGE);
+
+        // Steps that run ahead, and guesses, stop at that length too.
+        jobs[0] = make_job(r, NULL, 0, SHORT_LENGTH - 2, 24);
+        jobs[0].desc.wants_logits = false;
+        jobs[0].desc.sampling.temperature = 0;
+        run(r, jobs, 1);
+        assert_as_reference(r, jobs, 1);
+    }
+}
+
 #define ON(model, test) {#test " (" #model ")", test, open_##model, close_rig, NULL}
 
 int main(void) {
@@ -446,6 +489,7 @@ int main(void) {
         ON(llama, guesses_leave_the_reply_as_it_is),
         ON(windowed, guesses_leave_the_reply_as_it_is),
         ON(hollow, right_guesses_follow_each_other),
+        ON(long_rope, rope_factors_follow_the_length_of_each_text),
         ON(windowed, wrong_sizes_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

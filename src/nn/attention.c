@@ -126,6 +126,11 @@ static gnl_tensor *attend_packed(nn_builder *b, const nn_attention_weights *weig
         (attention_desc){.head_size = a->head_size, .window = a->window, .scale = a->scale, .ranges = true});
 }
 
+static gnl_tensor *rotate(nn_builder *b, const nn_rope *rope, gnl_tensor *table, gnl_tensor *x) {
+    return rope->long_divisors ? op_long_rope(x, b->positions, table, b->lengths, rope->short_length)
+                               : gnl_rope(x, b->positions, table);
+}
+
 gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries, gnl_tensor *keys,
                       gnl_tensor *values) {
     const nn_attention_desc *desc = &weights->desc;
@@ -134,10 +139,10 @@ gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_te
     if (desc->value_norm)
         values = gnl_head_norm(values, desc->head_size, desc->epsilon);
     if (desc->rope) {
-        const nn_matrix *turns = nn_rope_table(desc->rope, b->ranges ? b->depth : b->cache->desc.context);
-        gnl_tensor *table = graph_external(b->graph, TENSOR_U32, SHAPE(desc->head_size), turns->parts[0]);
-        queries = gnl_rope(queries, b->positions, table);
-        keys = gnl_rope(keys, b->positions, table);
+        const tensor_shape shape = SHAPE(desc->head_size, desc->rope->long_divisors ? 2 : 1);
+        gnl_tensor *table = graph_external(b->graph, TENSOR_U32, shape, desc->rope->table->parts[0]);
+        queries = rotate(b, desc->rope, table, queries);
+        keys = rotate(b, desc->rope, table, keys);
     }
     if (desc->query_scale.strength != 0)
         queries = gnl_scale_by_position(queries, b->positions, desc->query_scale);

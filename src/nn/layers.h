@@ -9,6 +9,7 @@
 typedef struct nn_builder {
     gnl_graph *graph;
     gnl_tensor *tokens, *positions;
+    gnl_tensor *lengths;     // of each row's whole text, which picks LongRoPE's factors
     gnl_tensor *wanted_rows; // the rows that need logits; NULL is all
     // For embeddings, whole texts lie end to end, with no cache. This is then the attention_range of each row.
     gnl_tensor *ranges;

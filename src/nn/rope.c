@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 
+enum { TABLE_ROWS = 2 };
 static const double TURN = 6.283185307179586;
 
 // Newer Hugging Face configs keep under rope_parameters what older ones keep under rope_scaling.
@@ -110,7 +111,7 @@ static nn_rope *new_rope(nn_loader *loader, uint32_t head_size, uint32_t rotated
                       .rotated = rotated,
                       .frequencies = frequencies,
                       .magnitude = 1,
-                      .table = nn_reserve(loader, &quant_f32, 1, head_size),
+                      .table = nn_reserve(loader, &quant_f32, 1, TABLE_ROWS * head_size),
                       .next = loader->ropes};
     loader->ropes = rope;
     return rope;
@@ -121,33 +122,29 @@ const nn_rope *nn_plain_rope(nn_loader *loader, uint32_t head_size, double base)
 }
 
 // GGUF holds them as a tensor, and config.json as a list.
-static void load_divisors(nn_loader *loader, nn_rope *rope, const char *tensor, const char *field) {
+static float *load_divisors(nn_loader *loader, const nn_rope *rope, const char *tensor, const char *field) {
     scaling_key key;
-    rope->divisors = nn_allocate(loader, rope->rotated / 2, sizeof *rope->divisors);
-    if (rope->divisors && nn_is_gguf(loader)) {
+    float *divisors = nn_allocate(loader, rope->rotated / 2, sizeof *divisors);
+    if (divisors && nn_is_gguf(loader)) {
         nn_upload upload = nn_expect(loader, NAME(tensor, NULL), "weight", 1, rope->rotated / 2);
-        upload.host = rope->divisors;
+        upload.host = divisors;
         nn_queue(loader, upload);
-    } else if (rope->divisors) {
-        nn_reals(loader, scaling_name(loader, &key, NULL, field), rope->divisors, rope->rotated / 2);
+    } else if (divisors) {
+        nn_reals(loader, scaling_name(loader, &key, NULL, field), divisors, rope->rotated / 2);
     }
+    return divisors;
 }
 
-static void scale_long(nn_loader *loader, nn_rope *rope, double base, uint32_t context) {
-    nn_rope *longer = new_rope(loader, rope->head_size, rope->rotated, base);
-    if (!longer)
-        return;
+static void scale_long(nn_loader *loader, nn_rope *rope, uint32_t context) {
     double original =
         nn_real(loader, NAME(NULL, "original_max_position_embeddings"), nn_original_context(loader, context));
     double factor = nn_rope_setting(loader, NULL, "factor", context / fmax(original, 1));
     if (!nn_is_gguf(loader))
         rope->magnitude =
             nn_rope_setting(loader, NULL, "attention_factor", sqrt(1 + log(fmax(factor, 1)) / log(fmax(original, 2))));
-    longer->magnitude = rope->magnitude;
-    rope->longer = longer;
-    rope->reach = (uint32_t)fmin(original, NN_MAX_SIZE);
-    load_divisors(loader, rope, "rope_factors_short", "short_factor");
-    load_divisors(loader, longer, "rope_factors_long", "long_factor");
+    rope->short_length = (uint32_t)fmin(fmax(original, 1), NN_MAX_SIZE);
+    rope->divisors = load_divisors(loader, rope, "rope_factors_short", "short_factor");
+    rope->long_divisors = load_divisors(loader, rope, "rope_factors_long", "long_factor");
 }
 
 static double rotary_share(nn_loader *loader) {
@@ -163,7 +160,7 @@ static void scale(nn_loader *loader, nn_rope *rope, double base, uint32_t contex
     scaling_key key;
     if (nn_find(loader, NAME("rope_factors_long", NULL), "weight") ||
         nn_has_setting(loader, scaling_name(loader, &key, NULL, "long_factor"))) {
-        scale_long(loader, rope, base, context); // its kind has been called su, yarn and longrope
+        scale_long(loader, rope, context); // its kind has been called su, yarn and longrope
     } else if (span_is(kind, "linear")) {
         for (uint32_t i = 0; i < rope->rotated / 2; i++)
             slow_down(rope, i, factor, 1);
@@ -194,25 +191,37 @@ const nn_rope *nn_load_rope(nn_loader *loader, uint32_t head_size, uint32_t cont
     rope->magnitude = nn_real(loader, NAME("rope.scaling.attn_factor", NULL), 1);
     scale(loader, rope, base, context);
     if (nn_find(loader, NAME("rope_freqs", NULL), "weight"))
-        load_divisors(loader, rope, "rope_freqs", NULL);
+        rope->divisors = load_divisors(loader, rope, "rope_freqs", NULL);
     return rope;
+}
+
+uint32_t nn_short_rope_length(const nn_loader *loader) {
+    const nn_rope *rope = loader->ropes;
+    while (rope && !rope->long_divisors)
+        rope = rope->next;
+    return rope ? rope->short_length : 0;
+}
+
+static bool fill_row(const nn_rope *rope, const float *divisors, uint32_t *row, gnl_error *error) {
+    for (size_t pair = 0; pair < rope->head_size / 2; pair++) {
+        bool turns = pair < rope->rotated / 2;
+        double frequency = turns ? rope->frequencies[pair] / (divisors ? divisors[pair] : 1) : 0;
+        if (!(frequency >= 0 && frequency < 1e6))
+            return FAIL(error, GNL_ERROR_FORMAT,
+                        "the model's RoPE settings give a frequency of %g; download or convert the model again",
+                        frequency);
+        row[2 * pair] = (uint32_t)(uint64_t)llround(frequency / TURN * 0x1p32);
+        row[2 * pair + 1] = float_bits(turns ? (float)rope->magnitude : 1);
+    }
+    return true;
 }
 
 bool nn_write_rope_tables(const nn_loader *loader, gnl_device *device, gnl_error *error) {
     for (const nn_rope *rope = loader->ropes; rope; rope = rope->next) {
-        uint32_t table[ATTENTION_MAX_HEAD_SIZE] = {0};
-        for (size_t pair = 0; pair < rope->head_size / 2; pair++) {
-            bool turns = pair < rope->rotated / 2;
-            double frequency = turns ? rope->frequencies[pair] / (rope->divisors ? rope->divisors[pair] : 1) : 0;
-            if (!(frequency >= 0 && frequency < 1e6))
-                return FAIL(error, GNL_ERROR_FORMAT,
-                            "the model's RoPE settings give a frequency of %g; download or "
-                            "convert the model again",
-                            frequency);
-            table[2 * pair] = (uint32_t)(uint64_t)llround(frequency / TURN * 0x1p32);
-            table[2 * pair + 1] = float_bits(turns ? (float)rope->magnitude : 1);
-        }
-        if (!gpu_write(device, rope->table->parts[0], table, error))
+        uint32_t table[TABLE_ROWS * ATTENTION_MAX_HEAD_SIZE] = {0};
+        if (!fill_row(rope, rope->divisors, table, error) ||
+            !fill_row(rope, rope->long_divisors, table + rope->head_size, error) ||
+            !gpu_write(device, rope->table->parts[0], table, error))
             return false;
     }
     return true;

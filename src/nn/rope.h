@@ -8,9 +8,9 @@ typedef struct nn_rope {
     double *frequencies;         // radians per position, for each pair
     float *divisors;             // from the checkpoint, once it has loaded; may be NULL
     double magnitude;
-    const nn_matrix *table;
-    const struct nn_rope *longer; // LongRoPE: takes over in contexts of more than `reach` tokens
-    uint32_t reach;
+    float *long_divisors; // LongRoPE's, for all of a text that is longer than `short_length`
+    uint32_t short_length;
+    const nn_matrix *table; // with a second row for those
     struct nn_rope *next;
 } nn_rope;
 
@@ -24,9 +24,8 @@ double nn_rope_setting(nn_loader *loader, const char *gguf, const char *field, d
 // The length that the model had before its RoPE was scaled.
 double nn_original_context(nn_loader *loader, uint32_t context);
 
-static inline const nn_matrix *nn_rope_table(const nn_rope *rope, uint32_t context) {
-    return rope->longer && context > rope->reach ? rope->longer->table : rope->table;
-}
+// The longest text that LongRoPE turns by its short factors; 0 for other models.
+uint32_t nn_short_rope_length(const nn_loader *loader);
 
 // Call it after the weights have loaded.
 bool nn_write_rope_tables(const nn_loader *loader, gnl_device *device, gnl_error *error);

@@ -30,6 +30,9 @@ gnl_tensor *gnl_layer_norm(gnl_tensor *x, float epsilon);
 // Rotates adjacent pairs of columns by their row's position. `table` is U32, with two words for each pair of a
 // head: its turns per position, times 2^32, and the f32 bits of a factor.
 gnl_tensor *gnl_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table);
+// LongRoPE. `table` has a second row, for the rows of `x` whose entry in `lengths` is above `short_length`.
+gnl_tensor *op_long_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table, gnl_tensor *lengths,
+                         uint32_t short_length);
 
 typedef struct position_scale {
     float strength;

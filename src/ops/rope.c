@@ -5,12 +5,18 @@ static void generate(kernel *k, const gnl_tensor *node) {
     op_read(k, "positions", node->sources[1]);
     op_read(k, "table", node->sources[2]);
     kernel_set(k, "HEAD_SIZE", node->sources[2]->shape[0]);
+    kernel_set(k, "LONG_ROPE", node->sources[3] != NULL);
+    if (node->sources[3]) {
+        op_read(k, "lengths", node->sources[3]);
+        kernel_set(k, "SHORT_LENGTH", *(const uint32_t *)node->parameters);
+    }
     kernel_expand(k, "ops/rope.wgsl");
 }
 
 static const op rope_op = {.name = "rope", .kind = OP_POINTWISE, .generate = generate, .operands = 1};
 
-gnl_tensor *gnl_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table) {
+static gnl_tensor *rotate(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table, gnl_tensor *lengths,
+                          uint32_t short_length) {
     if (!x || !positions || !table ||
         !op_require(x->graph,
                     op_is_float(x) && op_is_index(positions, tensor_rows(x)) && table->type == TENSOR_U32 &&
@@ -20,5 +26,20 @@ gnl_tensor *gnl_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table) {
     return graph_node(x->graph, &(node_desc){.op = &rope_op,
                                              .shape = tensor_shape_of(x),
                                              .batched = x->batched,
-                                             .sources = {x, positions, table}});
+                                             .sources = {x, positions, table, lengths},
+                                             .parameters = &short_length,
+                                             .parameter_bytes = sizeof short_length});
+}
+
+gnl_tensor *gnl_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table) {
+    return rotate(x, positions, table, NULL, 0);
+}
+
+gnl_tensor *op_long_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table, gnl_tensor *lengths,
+                         uint32_t short_length) {
+    if (!x || !table ||
+        !op_require(x->graph, lengths && op_is_index(lengths, tensor_rows(x)) && tensor_rows(table) == 2,
+                    "long rope takes a table of two rows, and a U32 length per row"))
+        return NULL;
+    return rotate(x, positions, table, lengths, short_length);
 }

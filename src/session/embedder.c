@@ -10,7 +10,7 @@
 enum { LEAST_ROWS = 64, STEP_TEXTS = 256, DEFAULT_CONTEXT = 8192, MAX_CONTEXT = 32768 };
 
 // `inputs` holds these for each row, and then the range to pool for each text.
-enum { INPUT_TOKENS, INPUT_POSITIONS, INPUT_RANGES, INPUT_POOLS };
+enum { INPUT_TOKENS, INPUT_POSITIONS, INPUT_RANGES, INPUT_LENGTHS, INPUT_POOLS };
 
 static const uint32_t default_batch[] = {
     [GPU_DISCRETE] = 2048, [GPU_INTEGRATED] = 512, [GPU_VIRTUAL] = 512, [GPU_CPU] = 256};
@@ -103,6 +103,7 @@ static bool build_plan(gnl_embedder *e, uint32_t rows, gnl_error *error) {
     b.tokens = row_input(inputs, INPUT_TOKENS, rows);
     b.positions = row_input(inputs, INPUT_POSITIONS, rows);
     b.ranges = row_input(inputs, INPUT_RANGES, rows);
+    b.lengths = row_input(inputs, INPUT_LENGTHS, rows);
     gnl_tensor *states = b.ranges ? model->architecture->forward(&b, model->weights) : NULL;
     gnl_tensor *pooled = gnl_mean_rows(states, gnl_slice(inputs, 1, INPUT_POOLS * rows, STEP_TEXTS));
     gnl_copy(graph_external(&graph, TENSOR_F32, SHAPE(model->info.width, STEP_TEXTS), e->vectors), pooled);
@@ -155,6 +156,7 @@ static void stage_text(gnl_embedder *e, const gnl_tokens *tokens, uint32_t first
         uint32_t *row = e->staging + first + i;
         row[INPUT_TOKENS * rows] = (uint32_t)tokens->ids[i + closing < length ? i : tokens->count - length + i];
         row[INPUT_POSITIONS * rows] = i;
+        row[INPUT_LENGTHS * rows] = length;
         row[INPUT_RANGES * rows] = attention_range(first, model->shape.bidirectional ? last : first + i);
     }
     e->staging[INPUT_POOLS * rows + index] = attention_range(e->desc.pooling == GNL_POOLING_LAST ? last : first,

@@ -9,6 +9,7 @@
 typedef struct history {
     int32_t *tokens;
     uint32_t length;
+    bool long_rope;                        // its keys were turned by LongRoPE's long factors
     uint32_t positions[PLAIN_STATE_SLOTS]; // the tokens that each state has taken in; 0 when it holds nothing
     uint32_t cut;                          // where the caller last cut the sequence, and so may again
     state_route route;                     // for the steps of the current sequence

@@ -78,7 +78,8 @@ static uint32_t *find(const page_pool *pool, uint64_t parent, const int32_t *tok
 }
 
 static uint64_t name_before(const page_pool *pool, const page_list *list, uint32_t position) {
-    return position ? pool->pages[list->pages[position / PAGE - 1]].name : 0;
+    uint64_t root = list->long_rope ? UINT64_MAX : 0;
+    return position ? pool->pages[list->pages[position / PAGE - 1]].name : root;
 }
 
 void pages_publish(page_pool *pool, page_list *list, const int32_t *tokens, uint32_t written) {

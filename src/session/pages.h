@@ -35,6 +35,7 @@ typedef struct page_pool {
 typedef struct page_list {
     uint32_t *pages;
     uint32_t count, named;
+    bool long_rope;   // such keys are listed apart from those of the same tokens in a short text
     snapshot *resume; // until its first step
     uint32_t keep[2]; // positions that are worth a snapshot
 } page_list;

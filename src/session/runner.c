@@ -6,7 +6,7 @@
 // `inputs` holds the index of a chunk's last row, the sampler's seats, these fields for each row of the step's plan,
 // and at its end the page table. Being one buffer, they take one binding, and a step takes one write.
 enum { INPUT_LAST_ROW = 0, INPUT_SEATS = 4 };
-enum { FIELD_TOKEN, FIELD_POSITION, FIELD_PLACE, FIELD_SLOT, FIELD_COUNT };
+enum { FIELD_TOKEN, FIELD_POSITION, FIELD_PLACE, FIELD_SLOT, FIELD_LENGTH, FIELD_COUNT };
 
 static uint32_t field_start(const runner *r, uint32_t field, uint32_t rows) {
     return INPUT_SEATS + ROUND_UP(r->rows, 4) + field * ROUND_UP(rows, 4);
@@ -52,9 +52,9 @@ static gnl_tensor *batched(gnl_tensor *tensor) {
     return tensor;
 }
 
-// One token over a plain cache needs nothing from the host.
+// One token over a plain cache needs nothing from the host, unless LongRoPE asks for the text's length.
 static bool reads_the_sampler(const runner *r, step_plan kind) {
-    return !r->slot_pages && kind >= PLAN_ROWS && rows_of(r, kind) == 1;
+    return !r->slot_pages && kind >= PLAN_ROWS && rows_of(r, kind) == 1 && !nn_short_rope_length(&r->model->declared);
 }
 
 static void declare_inputs(const runner *r, step_plan kind, gnl_tensor *inputs, nn_builder *b) {
@@ -65,7 +65,7 @@ static void declare_inputs(const runner *r, step_plan kind, gnl_tensor *inputs, 
         b->positions = gnl_slice(state, 1, offsetof(sampler_state, position) / 4, 1);
         return;
     }
-    gnl_tensor **fields[FIELD_COUNT] = {&b->tokens, &b->positions, &b->places, &b->slots};
+    gnl_tensor **fields[FIELD_COUNT] = {&b->tokens, &b->positions, &b->places, &b->slots, &b->lengths};
     for (uint32_t field = 0; field < FIELD_COUNT; field++)
         *fields[field] = batched(gnl_slice(inputs, 1, field_start(r, field, rows), rows));
     if (r->slot_pages) {
@@ -153,7 +153,8 @@ static void stage_part(const runner *r, step_plan kind, uint32_t first_row, cons
         uint32_t page = r->slot_pages ? part->pages[position / ATTENTION_PAGE] : 0;
         set_row(r, rows_of(r, kind), first_row + i,
                 (const uint32_t[]){part->tokens ? (uint32_t)part->tokens[i] : UINT32_MAX, position,
-                                   page * ATTENTION_PAGE + position % ATTENTION_PAGE, part->slot});
+                                   page * ATTENTION_PAGE + position % ATTENTION_PAGE, part->slot,
+                                   MAX(part->length, position + 1)});
         if (part->sampling == SAMPLE_GUESSES)
             seats[first_row + i] = sampler_guess_seat(part->slot, i);
     }
@@ -172,7 +173,7 @@ static bool queue_step(runner *r, step_plan kind, const step_part *parts, uint32
     }
     // Padding has a position that writes no cache row and sees none.
     for (uint32_t row = used; row < rows; row++)
-        set_row(r, rows, row, (const uint32_t[]){0, UINT32_MAX, UINT32_MAX, 0});
+        set_row(r, rows, row, (const uint32_t[]){0, UINT32_MAX, UINT32_MAX, 0, 0});
     r->staging[INPUT_LAST_ROW] = used - 1;
     nn_cache_will_write(&r->cache, parts->position, parts->count);
     if (!build_plan(r, kind, error) || !replay_add(&r->queue, r->plans[kind], used, error) ||

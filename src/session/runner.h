@@ -54,6 +54,7 @@ typedef struct step_part {
     const int32_t *tokens; // NULL for the one that the sampler left in the slot
     uint32_t position, count;
     uint32_t slot;
+    uint32_t length;       // of the text so far, if that reaches past the part
     const uint32_t *pages; // of a paged cache: up to the part's end
     state_route route;     // only a step's first part has one
     part_sampling sampling;

@@ -96,9 +96,20 @@ static bool gains_by_waiting(const scheduler *s, const sequence *q) {
     return false;
 }
 
+// Past its original length, LongRoPE turns all of a text by other factors. So long and short texts share no keys, and a
+// reply that crosses that length goes back in line, as transformers then computes it again.
+static bool choose_rope(const scheduler *s, sequence *q) {
+    uint32_t short_length = nn_short_rope_length(&s->runner.model->declared);
+    bool long_rope = short_length && q->known > short_length;
+    q->run_end = short_length && !long_rope ? MIN(q->end, short_length + 1) : q->end;
+    return long_rope;
+}
+
 static bool admit(scheduler *s, sequence *q) {
+    bool long_rope = choose_rope(s, q), other_rope = long_rope != s->history.long_rope;
+    s->history.long_rope = q->pages.long_rope = long_rope;
     if (!scheduler_is_paged(s))
-        q->queued = history_resume(&s->history, &s->runner.cache, q->tokens, q->known, q->fresh);
+        q->queued = history_resume(&s->history, &s->runner.cache, q->tokens, q->known, q->fresh || other_rope);
     // A page to spare for each, or the newcomer would soon have to leave again.
     else if (!pages_resume(&s->pool, &q->pages, q->tokens, q->known, q->fresh, s->running, &q->queued))
         return false;
@@ -175,6 +186,8 @@ static void accept_tokens(scheduler *s, sequence *q, const uint32_t *results, ui
     }
     if (q->not_finite || q->known == q->end)
         scheduler_release(q, SEQUENCE_OVER);
+    else if (q->known == q->run_end)
+        scheduler_release(q, SEQUENCE_WAITING);
 }
 
 bool scheduler_collect(scheduler *s, gnl_error *error) {

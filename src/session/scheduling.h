@@ -18,6 +18,7 @@ struct sequence {
 
     int32_t *tokens;           // with room up to `end`
     uint32_t reply_start, end; // the reply stops when `known` reaches `end`
+    uint32_t run_end;          // it leaves its slot there: at `end`, or earlier to be computed again with long RoPE
     uint32_t known, taken;     // the tokens that the host has, and those of them that the caller has
     uint32_t given;            // those that steps take from the host; the sampler hands on the rest
     uint32_t queued;           // positions whose step has been queued, which may be ahead of `known`

@@ -24,7 +24,7 @@ static bool caller_lags(const sequence *q) {
 }
 
 static bool wants_a_token(const sequence *q) {
-    return q->phase == SEQUENCE_RUNNING && !left_to_read(q) && !q->guessing && q->queued + 1 < q->end &&
+    return q->phase == SEQUENCE_RUNNING && !left_to_read(q) && !q->guessing && q->queued + 1 < q->run_end &&
            !caller_lags(q);
 }
 
@@ -40,6 +40,7 @@ static step_part take_part(sequence *q, uint32_t count, uint32_t row) {
                       .position = q->queued,
                       .count = count,
                       .slot = q->slot,
+                      .length = q->given,
                       .pages = q->pages.pages,
                       .route = s->history.route};
     q->queued += count;
@@ -101,7 +102,7 @@ static bool queue_guesses(scheduler *s, bool *decided, gnl_error *error) {
     *decided = caller_lags(q);
     if (*decided)
         return true;
-    uint32_t count = lookup_guess(q->tokens, q->known, MIN(s->guesses, q->end - q->known - 1));
+    uint32_t count = lookup_guess(q->tokens, q->known, MIN(s->guesses, q->run_end - q->known - 1));
     *decided = count > 0;
     // Guesses follow from the latest token, so the steps that ran ahead must come back first.
     if (!count || q->queued >= q->known || !scheduler_reserve(q, q->known + count))

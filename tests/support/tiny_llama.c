@@ -95,6 +95,18 @@ static struct tiny_layer add_layer(saver *s, uint32_t index) {
     return w;
 }
 
+static float rope_factor(size_t pair, bool long_rope) {
+    return 1 + (float)pair * (long_rope ? 2 : 0.1F);
+}
+
+static void add_rope_factors(saver *s, const char *name, bool long_rope) {
+    size_t pairs = s->model->desc.head_size / 2;
+    float *factors = floats(s->model, pairs);
+    for (size_t pair = 0; pair < pairs; pair++)
+        factors[pair] = rope_factor(pair, long_rope);
+    gguf_add_tensor(&s->file, name, "F32", SHAPE(pairs), factors);
+}
+
 static void add_settings(gguf_writer *file, const llama_desc *d) {
     const struct {
         const char *key;
@@ -110,6 +122,7 @@ static void add_settings(gguf_writer *file, const llama_desc *d) {
         {"attention.key_length", d->head_size, true},
         {"attention.sliding_window", d->gemma_window, true},
         {"attention.sliding_window_pattern", d->gemma_window ? 2 : 0, true},
+        {"rope.scaling.original_context_length", d->short_length, true},
     };
     const char *architecture = d->gemma_window ? "gemma3" : "llama";
     char key[80];
@@ -142,6 +155,10 @@ tiny_llama tiny_llama_save(llama_desc desc, const char *path) {
         gnl_tokenizer_free(tokenizer);
     }
     add_settings(&s.file, &desc);
+    if (desc.short_length) {
+        add_rope_factors(&s, "rope_factors_short.weight", false);
+        add_rope_factors(&s, "rope_factors_long.weight", true);
+    }
     const char *outer_format = strcmp(desc.format, "Q4_0") == 0 ? "Q8_0" : desc.format;
     model.embedding = add(&s, "token_embd", outer_format, desc.width, model.desc.vocabulary);
     model.final_norm = add(&s, "output_norm", "F32", desc.width, 1);
@@ -200,10 +217,12 @@ static rows product(tiny_llama *model, const float *matrix, rows x, size_t width
     return add_product(rows_like(model, x, width), matrix, x);
 }
 
-static rows rotated(rows x, size_t head_size) {
+static rows rotated(rows x, const llama_desc *desc) {
+    size_t head_size = desc->head_size;
     for (size_t i = 0; i < x.count * x.width; i += 2) {
         size_t position = i / x.width;
         double angle = (double)position * pow(10000, -(double)(i % head_size) / (double)head_size);
+        angle /= desc->short_length ? rope_factor(i % head_size / 2, x.count > desc->short_length) : 1;
         double a = x.values[i], b = x.values[i + 1];
         x.values[i] = (float)(a * cos(angle) - b * sin(angle));
         x.values[i + 1] = (float)(a * sin(angle) + b * cos(angle));
@@ -238,8 +257,8 @@ const float *tiny_llama_logits(tiny_llama *model, const int32_t *tokens, size_t 
         memcpy(x.values + i * x.width, model->embedding + (size_t)tokens[i] * x.width, x.width * sizeof(float));
     for (const struct tiny_layer *w = model->layers; w < model->layers + d->layers; w++) {
         rows input = normed(model, x, w->attention_norm);
-        rows queries = rotated(product(model, w->query, input, d->heads * size), size);
-        rows keys = rotated(product(model, w->key, input, d->key_heads * size), size);
+        rows queries = rotated(product(model, w->query, input, d->heads * size), d);
+        rows keys = rotated(product(model, w->key, input, d->key_heads * size), d);
         add_product(x, w->output, attention(model, queries, keys, product(model, w->value, input, keys.width)));
         input = normed(model, x, w->feed_forward_norm);
         rows gate = product(model, w->gate, input, d->hidden), up = product(model, w->up, input, d->hidden);

@@ -14,6 +14,7 @@ typedef struct llama_desc {
     const char *poisoned;  // the name of a tensor that holds a NaN
     bool hollow;           // all weights are zeros, in a sparse file, and there is no reference
     uint32_t gemma_window; // makes it a Gemma 3 whose even layers have this window, and there is no reference
+    uint32_t short_length; // gives it LongRoPE with this original context
 } llama_desc;
 
 extern const llama_desc tiny_llama_desc;

@@ -94,9 +94,9 @@ const char *EXPORT(engine_queue_logits)(engine *e, const int32_t *tokens, uint32
     uint32_t rows = MIN(r->logits_batch, count - done);
     gpu_readback_free(e->device, e->logits);
     e->logits = gpu_readback_create(e->device, (uint64_t)rows * e->model->info.vocabulary * sizeof(float), &e->error);
-    if (!e->logits ||
-        !runner_queue_all_logits(r, &(step_part){.tokens = tokens + done, .position = done, .count = rows},
-                                 &r->queue.result, &e->error))
+    if (!e->logits || !runner_queue_all_logits(
+                          r, &(step_part){.tokens = tokens + done, .position = done, .count = rows, .length = count},
+                          &r->queue.result, &e->error))
         return NULL;
     r->queue.readback = e->logits;
     return engine_answer(e, json_integer(rows));
