@@ -212,6 +212,13 @@ static void prefixes_are_reused(rig *r, bool recurrent) {
     }
     first.desc.fresh = true;
     assert_int_equal(reuse_of(r, &first), 0);
+    next = make_job(r, NULL, 0, 110, 2);
+    next.desc.fresh = true;
+    assert_int_equal(reuse_of(r, &next), 0);
+    together[0] = together[1] = next; // no guess is confirmed, after a fresh prompt or beside it
+    together[1].desc.fresh = false;
+    run(r, together, 2);
+    assert_int_equal(together[0].reused + together[1].reused, 0);
 
     together[0] = together[1] = together[2] = make_job(r, NULL, 0, 210, 4);
     run(r, together, COUNT_OF(together));
@@ -241,6 +248,8 @@ static void any_crowd_in_a_small_cache(void **state) {
             j->hang_up = random_below(&r->seed, 3) ? 0 : 1 + random_below(&r->seed, 20);
             j->desc.wants_logits = random_below(&r->seed, 4) > 0;
             j->desc.steered = random_below(&r->seed, 4) == 0;
+            j->desc.request = j < jobs + 2 * (size_t)round ? jobs : NULL;
+            j->desc.fresh = random_below(&r->seed, 4) == 0;
             j->mask = 0x1001001000100301;
         }
         run(r, jobs, COUNT_OF(jobs));
@@ -293,6 +302,7 @@ static void come_and_go(rig *r, scheduler_desc desc) {
             j->desc.sampling.temperature = 0;
             j->desc.wants_logits = random_below(&r->seed, 4) == 0;
             j->desc.fresh = random_below(&r->seed, 8) == 0;
+            j->desc.request = random_below(&r->seed, 3) ? jobs : NULL;
             begin(r, j);
         }
         take_turn(r, jobs, count, random_below(&r->seed, 2));
@@ -346,6 +356,52 @@ static void fresh_prompts_starve_none_that_would_share_their_pages(void **state)
         jobs[i].desc.fresh = i > 0;
     }
     assert_served_among(r, jobs, COUNT_OF(jobs));
+}
+
+enum { CHOICES = 4, CHOICE_TOKENS = 12 };
+
+// The tokens that a request with many choices writes while a later one, of a single token, waits.
+static uint32_t wait_behind_many(rig *r, scheduler_desc desc, uint32_t prompt) {
+    open_scheduler(r, desc);
+    static job jobs[CHOICES + 1];
+    job *late = &jobs[CHOICES];
+    *late = make_job(r, NULL, 0, prompt, 1);
+    for (job *j = jobs; j < late; j++) {
+        *j = make_job(r, NULL, 0, prompt, CHOICE_TOKENS);
+        j->desc.request = jobs;
+        begin(r, j);
+    }
+    while (jobs[0].length == prompt)
+        take_turn(r, jobs, CHOICES, true);
+    for (begin(r, late); late->running;)
+        take_turn(r, jobs, COUNT_OF(jobs), true);
+    uint32_t written = 0;
+    for (job *j = jobs; j < late; j++)
+        written += j->length - prompt;
+    for (job *j = jobs; j < late; j++)
+        while (j->running)
+            take_turn(r, jobs, CHOICES, true);
+    assert_as_alone(r, jobs, COUNT_OF(jobs));
+    return written;
+}
+
+static void requests_share_slots_and_pages(void **state) {
+    assert_true(wait_behind_many(*state, (scheduler_desc){.context = 64, .parallel = 2}, 3) < CHOICE_TOKENS);
+    const scheduler_desc few_pages = {.context = 64, .parallel = PARALLEL, .cache_tokens = 5 * PAGE};
+    assert_true(wait_behind_many(*state, few_pages, PAGE + 3) < CHOICE_TOKENS);
+    assert_true(wait_behind_many(*state, (scheduler_desc){.context = 64, .parallel = 1}, 3) <= CHOICE_TOKENS + 1);
+}
+
+static void a_plain_cache_forgets_a_fresh_prompt(void **state) {
+    rig *r = *state;
+    open_scheduler(r, (scheduler_desc){0});
+    static job j;
+    j = make_job(r, NULL, 0, 20, 1);
+    j.desc.fresh = true;
+    assert_int_equal(reuse_of(r, &j), 0);
+    j.desc.fresh = false;
+    assert_int_equal(reuse_of(r, &j), 0);
+    assert_int_equal(reuse_of(r, &j), 19);
 }
 
 // Each token must be the likeliest after OpenAI's formula, also when a sequence had to leave and come back.
@@ -485,6 +541,8 @@ int main(void) {
         ON(windowed, one_sequence_follows_another),
         ON(llama, newcomers_starve_no_prompt),
         ON(llama, fresh_prompts_starve_none_that_would_share_their_pages),
+        ON(windowed, requests_share_slots_and_pages),
+        ON(windowed, a_plain_cache_forgets_a_fresh_prompt),
         ON(llama, biases_and_penalties_follow_the_formula),
         ON(llama, guesses_leave_the_reply_as_it_is),
         ON(windowed, guesses_leave_the_reply_as_it_is),

@@ -38,7 +38,7 @@ void pages_release(page_pool *pool, page_list *list) {
     }
     if (list->resume)
         list->resume->readers--;
-    *list = (page_list){.pages = list->pages};
+    *list = (page_list){.pages = list->pages, .root = list->root};
 }
 
 bool page_pool_create(page_pool *pool, uint32_t count, uint32_t snapshot_count, uint32_t first_snapshot_slot,
@@ -78,8 +78,12 @@ static uint32_t *find(const page_pool *pool, uint64_t parent, const int32_t *tok
 }
 
 static uint64_t name_before(const page_pool *pool, const page_list *list, uint32_t position) {
-    uint64_t root = list->long_rope ? UINT64_MAX : 0;
+    uint64_t root = list->long_rope ? ~list->root : list->root;
     return position ? pool->pages[list->pages[position / PAGE - 1]].name : root;
+}
+
+void pages_make_private(page_pool *pool, page_list *list) {
+    list->root = ++pool->clock;
 }
 
 void pages_publish(page_pool *pool, page_list *list, const int32_t *tokens, uint32_t written) {
@@ -98,13 +102,21 @@ void pages_publish(page_pool *pool, page_list *list, const int32_t *tokens, uint
     }
 }
 
+static void unlist(const page_pool *pool, page *p) {
+    if (p->listed)
+        *find(pool, p->parent, p->tokens) = p->next_listed;
+    p->listed = false;
+}
+
+void pages_unlist(page_pool *pool, const page_list *list) {
+    for (uint32_t i = 0; i < list->count; i++)
+        unlist(pool, &pool->pages[list->pages[i]]);
+}
+
 bool pages_reserve(page_pool *pool, page_list *list, uint32_t end) {
     while (list->count * PAGE < end && pool->unused) {
         uint32_t index = pool->pages[pool->count].newer;
-        page *p = &pool->pages[index];
-        if (p->listed)
-            *find(pool, p->parent, p->tokens) = p->next_listed;
-        p->listed = false;
+        unlist(pool, &pool->pages[index]);
         hold(pool, list, index);
     }
     return list->count * PAGE >= end;
@@ -119,11 +131,11 @@ static snapshot *find_snapshot(const page_pool *pool, uint64_t name) {
     return NULL;
 }
 
-bool pages_resume(page_pool *pool, page_list *list, const int32_t *prompt, uint32_t length, bool fresh, uint32_t spare,
+bool pages_resume(page_pool *pool, page_list *list, const int32_t *prompt, uint32_t length, uint32_t spare,
                   uint32_t *start) {
     uint32_t same = 0, usable = 0;
     snapshot *resume = NULL;
-    while (!fresh && same + PAGE < length) {
+    while (same + PAGE < length) {
         uint32_t index = *find(pool, name_before(pool, list, same), prompt + same);
         if (index == no_page)
             break;

@@ -34,6 +34,7 @@ typedef struct page_pool {
 // One sequence's pages. Zero holds none, apart from `pages`, which has room for all it may need.
 typedef struct page_list {
     uint32_t *pages;
+    uint64_t root; // the name before its first page; 0 is the one that sequences share
     uint32_t count, named;
     bool long_rope;   // such keys are listed apart from those of the same tokens in a short text
     snapshot *resume; // until its first step
@@ -45,14 +46,18 @@ bool page_pool_create(page_pool *pool, uint32_t count, uint32_t snapshot_count, 
                       gnl_error *error);
 void page_pool_free(page_pool *pool);
 
+// For an empty list. From now on it finds only its own pages, and no other list finds them.
+void pages_make_private(page_pool *pool, page_list *list);
 // Takes the pages of a prompt, and sets `start` past those that hold it already. Its last token always runs. False,
 // with nothing taken, unless `spare` more pages would be left.
-bool pages_resume(page_pool *pool, page_list *list, const int32_t *prompt, uint32_t length, bool fresh, uint32_t spare,
+bool pages_resume(page_pool *pool, page_list *list, const int32_t *prompt, uint32_t length, uint32_t spare,
                   uint32_t *start);
 // False when no page is left for the positions before `end`.
 bool pages_reserve(page_pool *pool, page_list *list, uint32_t end);
 // Lists the pages that the first `written` tokens fill.
 void pages_publish(page_pool *pool, page_list *list, const int32_t *tokens, uint32_t written);
+// Takes a private list's pages out of the listing, so that their room is the first to be used again.
+void pages_unlist(page_pool *pool, const page_list *list);
 // For a step over the positions from `first` to before `end`, whose pages are published.
 state_route pages_route(page_pool *pool, page_list *list, uint32_t live_slot, uint32_t first, uint32_t end);
 void pages_release(page_pool *pool, page_list *list);

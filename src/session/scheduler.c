@@ -1,4 +1,4 @@
-// Decides which sequences hold the cache, and hands them their tokens. steps.c decides what runs next.
+// Hands sequences their tokens. admission.c decides which of them hold the cache, and steps.c what runs next.
 #include "base/numbers.h"
 #include "session/scheduling.h"
 
@@ -79,89 +79,6 @@ void scheduler_truncate(scheduler *s, uint32_t length) {
 runner *scheduler_lend_runner(scheduler *s) {
     scheduler_truncate(s, 0);
     return &s->runner;
-}
-
-// ---- Slots and pages ----
-
-// True when an older sequence is about to compute a page that this one could then reuse. Newer ones may keep coming.
-static bool gains_by_waiting(const scheduler *s, const sequence *q) {
-    // The snapshot at the end of a page is taken with the token after it.
-    uint32_t lag = s->runner.cache.recurrent;
-    for (const sequence *other = s->oldest; other != q && !q->fresh; other = other->newer) {
-        uint32_t end = ((MAX(other->queued, lag) - lag) / ATTENTION_PAGE + 1) * ATTENTION_PAGE;
-        if (other->phase == SEQUENCE_RUNNING && end + lag <= other->given && end < q->known &&
-            memcmp(other->tokens, q->tokens, end * sizeof *q->tokens) == 0)
-            return true;
-    }
-    return false;
-}
-
-// Past its original length, LongRoPE turns all of a text by other factors. So long and short texts share no keys, and a
-// reply that crosses that length goes back in line, as transformers then computes it again.
-static bool choose_rope(const scheduler *s, sequence *q) {
-    uint32_t short_length = nn_short_rope_length(&s->runner.model->declared);
-    bool long_rope = short_length && q->known > short_length;
-    q->run_end = short_length && !long_rope ? MIN(q->end, short_length + 1) : q->end;
-    return long_rope;
-}
-
-static bool admit(scheduler *s, sequence *q) {
-    bool long_rope = choose_rope(s, q), other_rope = long_rope != s->history.long_rope;
-    s->history.long_rope = q->pages.long_rope = long_rope;
-    if (!scheduler_is_paged(s))
-        q->queued = history_resume(&s->history, &s->runner.cache, q->tokens, q->known, q->fresh || other_rope);
-    // A page to spare for each, or the newcomer would soon have to leave again.
-    else if (!pages_resume(&s->pool, &q->pages, q->tokens, q->known, q->fresh, s->running, &q->queued))
-        return false;
-    for (q->slot = 0; s->busy_slots >> q->slot & 1;)
-        q->slot++;
-    s->busy_slots |= 1ULL << q->slot;
-    s->running++;
-    q->phase = SEQUENCE_RUNNING;
-    q->reused = q->given ? q->reused : q->queued;
-    q->given = q->known;
-    q->last_step = ++s->step_count;
-    q->fresh = q->settings_sent = false;
-    return true;
-}
-
-void scheduler_admit(scheduler *s) {
-    for (sequence *q = s->oldest; q && s->running < s->runner.slots; q = q->newer)
-        if (q->phase == SEQUENCE_WAITING && !gains_by_waiting(s, q) && !admit(s, q))
-            return;
-}
-
-void scheduler_release(sequence *q, sequence_phase phase) {
-    scheduler *s = q->owner;
-    for (uint64_t step = s->collected; step <= s->sent; step++) {
-        sampled_step *pending = &s->steps[step % SCHEDULER_MAX_AHEAD];
-        for (uint32_t i = 0; i < pending->count; i++)
-            if (pending->parts[i].owner == q)
-                pending->parts[i].owner = NULL;
-    }
-    if (scheduler_is_paged(s)) {
-        pages_publish(&s->pool, &q->pages, q->tokens, MIN(q->known, q->queued));
-        pages_release(&s->pool, &q->pages);
-    } else {
-        history_keep(&s->history, &s->runner.cache, q->tokens, q->known, q->queued);
-    }
-    s->busy_slots &= ~(1ULL << q->slot);
-    s->running--;
-    q->phase = phase;
-    q->guessing = false;
-}
-
-bool scheduler_reserve(sequence *q, uint32_t end) {
-    scheduler *s = q->owner;
-    for (sequence *last = s->newest; scheduler_is_paged(s) && q->phase == SEQUENCE_RUNNING; last = last->older) {
-        if (pages_reserve(&s->pool, &q->pages, end))
-            break;
-        if (last->phase == SEQUENCE_RUNNING) {
-            scheduler_release(last, SEQUENCE_WAITING);
-            s->preemptions++;
-        }
-    }
-    return q->phase == SEQUENCE_RUNNING;
 }
 
 // ---- Results ----

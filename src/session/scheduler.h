@@ -57,14 +57,16 @@ typedef struct sequence_desc {
     float presence_penalty, frequency_penalty; // as OpenAI defines them, over the reply
     const token_bias *biases;
     size_t bias_count;
-    bool fresh;        // take nothing from the cache
+    // The same address for the sequences of one request, as slots and pages are shared by request. NULL is alone.
+    const void *request;
+    bool fresh;        // take nothing from the cache, and leave nothing in it
     bool steered;      // each token waits for sequence_allow, and so does every sequence in its step
     bool wants_logits; // each token comes with its logits; the next then waits until this one is taken
 } sequence_desc;
 
 // Checks the request, and puts it last in line.
 sequence *sequence_create(scheduler *s, const sequence_desc *desc, gnl_error *error);
-// Ends it, finished or not. Its place is free at once, and what it computed stays in the cache.
+// Ends it, finished or not. Its place is free at once, and what it computed stays in the cache unless it is fresh.
 void sequence_free(sequence *q);
 
 typedef struct sampled_token {

@@ -1,4 +1,4 @@
-// The inside of a scheduler: what sequence.c, scheduler.c and steps.c share.
+// The inside of a scheduler: what sequence.c, scheduler.c, admission.c and steps.c share.
 #pragma once
 
 #include "session/history.h"
@@ -12,6 +12,8 @@ typedef enum sequence_phase { SEQUENCE_WAITING, SEQUENCE_RUNNING, SEQUENCE_OVER 
 struct sequence {
     scheduler *owner;
     sequence *older, *newer;
+    const void *request;           // itself, if it is alone
+    uint64_t arrival, waits_since; // on the clock of `step_count`
     sequence_phase phase;
     uint32_t slot;
     page_list pages;
@@ -56,7 +58,7 @@ struct scheduler {
     uint64_t guessed, guessed_right;
 
     sequence *oldest, *newest;
-    uint64_t busy_slots; // a bit for each
+    sequence *in_slot[SCHEDULER_MAX_PARALLEL];
     uint32_t running;
     uint64_t preemptions;
 
@@ -71,11 +73,12 @@ static inline bool scheduler_is_paged(const scheduler *s) {
     return s->runner.slot_pages > 0;
 }
 
-// Gives slots, and room in the cache, to the sequences that are next in line.
+// Gives slots, and room in the cache, to the sequences that are next in line. Others may go back in line for them.
 void scheduler_admit(scheduler *s);
 // Takes a running sequence's slot and pages, and drops the tokens that are on their way to it.
 void scheduler_release(sequence *q, sequence_phase phase);
-// Makes room for the positions before `end`. If the cache is full the newest sequences go back in line, `q` perhaps.
+// Makes room for the positions before `end`. If the cache is full, sequences go back in line: any of them, `q` too. So
+// reserve for all of a step before any takes part in it.
 bool scheduler_reserve(sequence *q, uint32_t end);
 
 // For a plain cache, with no sequence. Forgets all but its first `length` tokens, and with none left, the queued step.

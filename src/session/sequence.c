@@ -70,12 +70,17 @@ sequence *sequence_create(scheduler *s, const sequence_desc *desc, gnl_error *er
     uint32_t length = (uint32_t)desc->count, room = s->runner.cache.desc.context - length;
     *q = (sequence){.owner = s,
                     .older = s->newest,
+                    .request = desc->request ? desc->request : q,
+                    .arrival = ++s->step_count,
                     .reply_start = length - (uint32_t)MIN(desc->replied, length),
                     .end = length + (desc->max_tokens ? MIN(desc->max_tokens, room) : room),
                     .known = length,
                     .taken = length,
                     .fresh = desc->fresh,
                     .settings = settings};
+    q->waits_since = q->arrival;
+    if (q->fresh)
+        pages_make_private(&s->pool, &q->pages);
     *(s->newest ? &s->newest->newer : &s->oldest) = q;
     s->newest = q;
     if (allocate(q, desc, error))

@@ -74,7 +74,10 @@ static bool queue_shared_step(scheduler *s, gnl_error *error) {
     step_part parts[RUNNER_MAX_ROWS];
     uint32_t count = 0, rows = 0;
     for (sequence *q = s->oldest; q; q = q->newer)
-        if (wants_a_token(q) && scheduler_reserve(q, q->queued + 1))
+        if (wants_a_token(q))
+            scheduler_reserve(q, q->queued + 1);
+    for (sequence *q = s->oldest; q; q = q->newer)
+        if (wants_a_token(q))
             parts[count++] = take_part(q, 1, rows++);
     for (sequence *q = s->oldest; q; q = q->newer) {
         uint32_t tokens = reads_in_shared_steps(q) ? MIN(left_to_read(q), s->runner.rows - rows) : 0;

@@ -184,7 +184,7 @@ export interface GenerationRequest extends Partial<Sampling> {
   response_format?: ResponseFormat | null;
   stop?: string | readonly string[] | null;
   ignore_eos?: boolean;
-  /** False computes the whole prompt, even a start that the last request shared. */
+  /** False computes the whole prompt, even a start that the last request shared, and keeps none of it. */
   cache_prompt?: boolean;
   stream?: boolean | null;
   stream_options?: { include_usage?: boolean } | null;

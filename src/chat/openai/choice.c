@@ -59,6 +59,7 @@ bool choice_start(choice *c, const gnl_model *model, const token_index *index, s
         .frequency_penalty = asked->frequency_penalty,
         .biases = asked->biases,
         .bias_count = asked->bias_count,
+        .request = c->settings,
         .fresh = !asked->cache_prompt,
         .steered = reply_rules_steer(&c->settings->rules),
         .wants_logits = asked->logprobs,
