@@ -26,8 +26,7 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(TEXT_LIBRARIES REQUIRED IMPORTED_TARGET jansson libpcre2-8 libutf8proc)
-find_library(WGPU_LIBRARY wgpu_native REQUIRED)
-find_path(WGPU_INCLUDE wgpu.h PATH_SUFFIXES webgpu REQUIRED)
+include(cmake/drivers.cmake)
 
 file(GLOB_RECURSE shaders CONFIGURE_DEPENDS src/*.wgsl)
 add_custom_command(OUTPUT shaders.c DEPENDS ${shaders} cmake/embed_shaders.cmake
@@ -37,13 +36,23 @@ add_custom_command(OUTPUT shaders.c DEPENDS ${shaders} cmake/embed_shaders.cmake
 # The sources are compiled once. The program and the tests link them statically, and so reach the inner interfaces;
 # the shared library exports the public API alone.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+if(NOT TARGET wgpu_native)
+  list(FILTER sources EXCLUDE REGEX /src/gpu/webgpu/)
+endif()
 add_library(gunnel_core STATIC ${sources} shaders.c)
 target_include_directories(gunnel_core PUBLIC include src)
-target_include_directories(gunnel_core SYSTEM PUBLIC ${WGPU_INCLUDE})
+target_include_directories(gunnel_core SYSTEM PRIVATE $<$<TARGET_EXISTS:wgpu_native>:${WGPU_INCLUDE}>)
 target_compile_definitions(gunnel_core PRIVATE GNL_BUILDING GNL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(gunnel_core PUBLIC PkgConfig::TEXT_LIBRARIES ${WGPU_LIBRARY} Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(gunnel_core PUBLIC PkgConfig::TEXT_LIBRARIES ${own_driver} Threads::Threads m ${CMAKE_DL_LIBS})
+set_source_files_properties(src/gpu/drivers.c PROPERTIES COMPILE_DEFINITIONS "${driver_flags}")
 
-add_library(gunnel_shared SHARED $<TARGET_OBJECTS:gunnel_core>)
+# Only a user of the shared library can bring a device of its own, so the program does without wgpu-native.
+add_library(gunnel_shared SHARED src/gpu/drivers.c "$<FILTER:$<TARGET_OBJECTS:gunnel_core>,EXCLUDE,/gpu/drivers[.]>")
+target_include_directories(gunnel_shared PRIVATE include src)
+if(TARGET wgpu_native)
+  target_compile_definitions(gunnel_shared PRIVATE GNL_WITH_SHARING)
+  target_link_libraries(gunnel_shared PRIVATE wgpu_native)
+endif()
 add_library(gunnel::gunnel ALIAS gunnel_shared)
 target_link_libraries(gunnel_shared PRIVATE $<TARGET_PROPERTY:gunnel_core,LINK_LIBRARIES>)
 target_include_directories(gunnel_shared INTERFACE

@@ -19,5 +19,6 @@ dependencies:
   - openssl
   - pcre2
   - pkg-config
+  - rust=1.96
   - webgpu-headers
   - wgpu-native=27

@@ -1,10 +1,13 @@
+if(NOT TARGET wgpu_native)
+  message(FATAL_ERROR "the tests need wgpu-native 27; add its prefix to CMAKE_PREFIX_PATH, or set BUILD_TESTING=OFF")
+endif()
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC PROJECT_ROOT="${PROJECT_SOURCE_DIR}")
-target_link_libraries(test_support PUBLIC gunnel_hub PkgConfig::CMOCKA)
+target_link_libraries(test_support PUBLIC gunnel_hub wgpu_native PkgConfig::CMOCKA)
 
 add_executable(quant_filter oracle/quant_filter.c)
 target_link_libraries(quant_filter PRIVATE gunnel_core)
@@ -44,7 +47,7 @@ foreach(bits IN ITEMS 128 512)
     "${quick_compiler};LP_NATIVE_VECTOR_WIDTH=${bits};MESA_SHADER_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/shader-cache-${bits}")
 endforeach()
 
-# For oracle/test_shaders.py. paper_gpu.c takes the place of src/gpu/wgpu, whose objects the linker then leaves out.
+# For oracle/test_shaders.py. paper_gpu.c takes the place of src/gpu/native, whose objects the linker then leaves out.
 add_executable(list_shaders dawn/list_shaders.c dawn/paper_gpu.c)
 target_link_libraries(list_shaders PRIVATE test_support)
 

@@ -8,9 +8,9 @@
 
 #ifdef __GLIBC__
 
-#include "gpu/wgpu/device.h"
+#include "gpu/native/device.h"
+#include "gpu/webgpu/device.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -22,8 +22,9 @@ __attribute__((visibility("default"))) const char *__asan_default_options(void) 
     return "detect_leaks=0:quarantine_size_mb=0";
 }
 
-// ---- These three stand in front of the libraries' own ----
+// ---- These stand in front of the system's call, and of the driver's ----
 
+static const driver *tested;
 static int refusals;
 static bool frozen;
 
@@ -35,25 +36,27 @@ __attribute__((visibility("default"), no_sanitize("address", "undefined"))) long
     return name == _SC_PHYS_PAGES ? MACHINE_BYTES / __sysconf(_SC_PAGESIZE) : __sysconf(name);
 }
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-WGPUFuture wgpuAdapterRequestDevice(WGPUAdapter adapter, const WGPUDeviceDescriptor *descriptor,
-                                    WGPURequestDeviceCallbackInfo info) {
-    WGPUProcAdapterRequestDevice request = NULL;
-    *(void **)&request = dlsym(RTLD_NEXT, "wgpuAdapterRequestDevice");
-    if (refusals == 0)
-        return request(adapter, descriptor, info);
-    refusals--;
-    WGPULimits impossible = {0};
-    wgpuAdapterGetLimits(adapter, &impossible);
-    impossible.maxComputeWorkgroupSizeX = INT32_MAX;
-    return request(adapter, &(WGPUDeviceDescriptor){.requiredLimits = &impossible}, info);
+static driver_device *open_or_refuse(driver_instance *instance, driver_adapter *adapter, const driver_features *wanted,
+                                     driver_failure *failure) {
+    driver_features asked = *wanted;
+    if (refusals > 0) {
+        refusals--;
+        asked.max_threads_x = INT32_MAX;
+    }
+    return tested->open(instance, adapter, &asked, failure);
 }
 
-void wgpuInstanceProcessEvents(WGPUInstance instance) {
-    WGPUProcInstanceProcessEvents process = NULL;
-    *(void **)&process = dlsym(RTLD_NEXT, "wgpuInstanceProcessEvents");
-    if (!frozen)
-        process(instance);
+static bool poll_unless_frozen(driver_device *device, uint64_t *finished, driver_failure *failure) {
+    return frozen || tested->poll(device, finished, failure);
+}
+
+static void test_with(const driver *calls) {
+    static driver faulty;
+    tested = calls;
+    faulty = *calls;
+    faulty.open = open_or_refuse;
+    faulty.poll = poll_unless_frozen;
+    driver_for_own_devices = &faulty;
 }
 
 // ---- Helpers ----
@@ -157,7 +160,13 @@ static void test_no_room_for_a_write_is_an_error(void **state) {
     rig_need(LAVAPIPE);
     gpu_rig rig;
     rig_open(&rig, (gnl_device_desc){.spec = LAVAPIPE});
-    lose_device(rig.device->handle);
+    gnl_error error;
+    gpu_range range = {gpu_buffer_create(rig.device, MACHINE_BYTES / 2, &error), 0, MACHINE_BYTES / 2};
+    assert_ok(range.buffer, error);
+    void *data = calloc(1, range.bytes);
+    assert_refused(gpu_write(rig.device, range, data, &error), error, GNL_ERROR_MEMORY, "out of memory");
+    free(data);
+    gpu_buffer_free(rig.device, range.buffer);
     assert_stays_failed(&rig, GNL_ERROR_MEMORY, "out of memory");
     rig_close(&rig);
 }
@@ -291,17 +300,24 @@ static void test_a_lost_device_is_an_error(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
+    const struct CMUnitTest own[] = {
         cmocka_unit_test_teardown(test_a_refusing_adapter_gives_way_to_the_next, restore),
         cmocka_unit_test_teardown(test_a_hung_submit_is_an_error, restore),
         cmocka_unit_test_teardown(test_invalid_work_is_an_error, restore),
         cmocka_unit_test_teardown(test_a_smaller_buffer_may_follow_one_that_did_not_fit, restore),
         cmocka_unit_test_teardown(test_no_room_for_a_write_is_an_error, restore),
         cmocka_unit_test_teardown(test_buffers_and_staging_memory_are_returned, restore),
+    };
+    const struct CMUnitTest adopted[] = {
         cmocka_unit_test_teardown(test_an_adopted_device_stays_the_programs, restore),
         cmocka_unit_test_teardown(test_a_lost_device_is_an_error, restore),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    test_with(driver_for_own_devices);
+    int failed = cmocka_run_group_tests_name("the build's driver", own, NULL, NULL);
+    test_with(&webgpu_driver);
+    failed += cmocka_run_group_tests_name("webgpu.h", own, NULL, NULL);
+    driver_for_shared_devices = &webgpu_sharing;
+    return failed + cmocka_run_group_tests(adopted, NULL, NULL);
 }
 
 #else

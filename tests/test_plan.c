@@ -1,7 +1,7 @@
 // What plans cost, how they are submitted, and tensors larger than a binding.
 #include "base/numbers.h"
 #include "check/check.h"
-#include "gpu/wgpu/device.h"
+#include "gpu/native/device.h"
 #include "native/wait.h"
 #include "session/session.h"
 #include "support/gpu_rig.h"

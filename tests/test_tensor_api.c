@@ -1,6 +1,7 @@
 // Graphs, transfers, shared buffers and custom ops, as a user of gunnel_tensor.h meets them.
 #include "base/numbers.h"
-#include "gpu/wgpu/device.h"
+#include "gpu/native/device.h"
+#include "gpu/webgpu/device.h"
 #include "support/tensor_rig.h"
 
 #include <stdlib.h>
@@ -221,13 +222,24 @@ static void long_sums_are_whole(void **state) {
 
 // ---- The program's buffers ----
 
+// A device of wgpu-native's stands for the program's.
+static int owner_open(void **state) {
+    const driver *usual = driver_for_own_devices;
+    driver_for_own_devices = &webgpu_driver;
+    driver_for_shared_devices = &webgpu_sharing;
+    int failed = tensor_device_open(state);
+    driver_for_own_devices = usual;
+    return failed;
+}
+
 static WGPUBuffer new_buffer(const gnl_device *owner, uint64_t bytes, WGPUBufferUsage usage) {
-    return wgpuDeviceCreateBuffer(owner->handle, &(WGPUBufferDescriptor){.size = bytes, .usage = usage});
+    return wgpuDeviceCreateBuffer(owner->handle->handle, &(WGPUBufferDescriptor){.size = bytes, .usage = usage});
 }
 
 static gnl_device *adopt(const gnl_device *owner) {
     gnl_error error;
-    gnl_device *device = gnl_device_open(&(gnl_device_desc){.adopt = {owner->handle, owner->instance, NULL}}, &error);
+    gnl_device *device =
+        gnl_device_open(&(gnl_device_desc){.adopt = {owner->handle->handle, owner->handle->instance, NULL}}, &error);
     assert_ok(device, error);
     return device;
 }
@@ -240,7 +252,7 @@ static void results_pass_between_buffers_without_a_copy(void **state) {
     WGPUBuffer source = new_buffer(owner, 44, WGPUBufferUsage_Storage | WGPUBufferUsage_CopyDst);
     WGPUBuffer sink =
         new_buffer(owner, 20, WGPUBufferUsage_Storage | WGPUBufferUsage_CopyDst | WGPUBufferUsage_CopySrc);
-    wgpuQueueWriteBuffer(owner->queue, source, 0, counting, 44);
+    wgpuQueueWriteBuffer(owner->handle->queue, source, 0, counting, 44);
 
     gnl_graph *graph = new_graph(device, false);
     gnl_tensor *early = gnl_wrap(graph, GNL_F32, GNL_SHAPE(5), (gnl_wgpu_buffer){source, 20});
@@ -256,10 +268,10 @@ static void results_pass_between_buffers_without_a_copy(void **state) {
 
     gnl_wgpu_buffer memory;
     assert_ok(gnl_graph_unwrap(graph, gnl_slice(result, 0, 1, 4), &memory, &error), error);
-    WGPUCommandEncoder encoder = wgpuDeviceCreateCommandEncoder(owner->handle, NULL);
+    WGPUCommandEncoder encoder = wgpuDeviceCreateCommandEncoder(owner->handle->handle, NULL);
     wgpuCommandEncoderCopyBufferToBuffer(encoder, memory.buffer, memory.offset, sink, 0, 16);
     WGPUCommandBuffer commands = wgpuCommandEncoderFinish(encoder, NULL);
-    wgpuQueueSubmit(owner->queue, 1, &commands);
+    wgpuQueueSubmit(owner->handle->queue, 1, &commands);
     wgpuCommandBufferRelease(commands);
     wgpuCommandEncoderRelease(encoder);
     assert_values(graph, sunk, (float[]){15, 17, 19, 21, 0}, 0, 0);
@@ -303,12 +315,16 @@ static void buffers_that_would_abort_a_submit_are_refused(void **state) {
     gnl_error error;
     WGPUBufferDescriptor mapped = {
         .size = 16, .usage = WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc, .mappedAtCreation = true};
-    gnl_wgpu_buffer memory = {wgpuDeviceCreateBuffer(owner->handle, &mapped), 0};
+    gnl_wgpu_buffer memory = {wgpuDeviceCreateBuffer(owner->handle->handle, &mapped), 0};
     memcpy(wgpuBufferGetMappedRange(memory.buffer, 0, 16), counting, 16);
 
     gnl_graph *graph = new_graph(*state, false);
     assert_null(gnl_wrap(graph, GNL_F32, GNL_SHAPE(4), memory));
     assert_graph_refused(graph, GNL_ERROR_ARGUMENT, "`adopt`");
+    graph = new_graph(*state, false);
+    assert_refused(gnl_graph_unwrap(graph, gnl_input(graph, GNL_F32, GNL_SHAPE(4)), &(gnl_wgpu_buffer){0}, &error),
+                   error, GNL_ERROR_ARGUMENT, "`adopt`");
+    gnl_graph_free(graph);
 
     graph = new_graph(device, false);
     gnl_tensor *x = gnl_wrap(graph, GNL_F32, GNL_SHAPE(4), memory), *y = gnl_output(x);
@@ -458,13 +474,16 @@ int main(void) {
         cmocka_unit_test(sizes_past_the_device_have_a_remedy),
         cmocka_unit_test(resizing_keeps_the_axes_left_out),
         cmocka_unit_test(long_sums_are_whole),
-        cmocka_unit_test(results_pass_between_buffers_without_a_copy),
-        cmocka_unit_test(unfit_buffers_leave_the_device_usable),
-        cmocka_unit_test(buffers_that_would_abort_a_submit_are_refused),
         cmocka_unit_test(a_custom_op_reads_any_layout_and_fuses),
         cmocka_unit_test(a_custom_op_has_any_number_of_workgroups),
         cmocka_unit_test(bad_wgsl_is_reported_by_line),
         cmocka_unit_test(generated_wgsl_cannot_overflow_the_compiler),
     };
-    return cmocka_run_group_tests(tests, tensor_device_open, tensor_device_close);
+    const struct CMUnitTest sharing[] = {
+        cmocka_unit_test(results_pass_between_buffers_without_a_copy),
+        cmocka_unit_test(unfit_buffers_leave_the_device_usable),
+        cmocka_unit_test(buffers_that_would_abort_a_submit_are_refused),
+    };
+    return cmocka_run_group_tests(tests, tensor_device_open, tensor_device_close) +
+           cmocka_run_group_tests(sharing, owner_open, tensor_device_close);
 }

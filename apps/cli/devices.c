@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { FEATURE_COUNT = 4, LIMIT_COUNT = 6 };
+enum { FEATURE_COUNT = 5, LIMIT_COUNT = 6 };
 
 // By WebGPU's names, which --limit takes too.
 typedef struct abilities {
@@ -23,6 +23,7 @@ static abilities abilities_of(const gnl_features *has) {
     return (abilities){
         .features = {{"shader-f16", has->f16},
                      {"subgroups", has->subgroups},
+                     {"subgroup-matrix", has->subgroup_matrices},
                      {"timestamp-query", has->timestamps},
                      {"packed_4x8_integer_dot_product", has->packed_dot}},
         .limits = {{"maxBufferSize", has->max_buffer_bytes},

@@ -80,13 +80,14 @@ GNL_API bool gnl_device_id_from_spec(const char *spec, gnl_device_id *id, gnl_er
 
 typedef struct gnl_features {
     bool f16, subgroups, timestamps, packed_dot;
-    bool subgroup_matrices; // tensor cores, which only the npm package can reach
+    bool subgroup_matrices; // tensor cores
     bool gpu_kernels;       // the limit kernels=gpu: even a software adapter runs the kernels made for GPUs
     uint64_t max_buffer_bytes, max_binding_bytes;
     uint64_t max_bindings; // storage buffers per shader
     uint64_t max_workgroup_bytes;
-    uint64_t max_threads; // per workgroup
-    uint64_t max_groups;  // per dimension of a dispatch
+    uint64_t max_threads;   // per workgroup
+    uint64_t max_groups;    // per dimension of a dispatch
+    bool unchecked_kernels; // gunnel's own run without checks of bounds; a custom op never does
 } gnl_features;
 
 // One way to reach a card: a back end and a driver.

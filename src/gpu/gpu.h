@@ -14,10 +14,15 @@ enum {
 
 typedef enum gpu_class { GPU_DISCRETE, GPU_INTEGRATED, GPU_VIRTUAL, GPU_CPU } gpu_class;
 
+// How WGSL spells them: chromium_experimental_subgroup_matrix, or wgpu_cooperative_matrix.
+typedef enum matrices_dialect { MATRICES_DAWN, MATRICES_WGPU } matrices_dialect;
+
 // Subgroup matrices: a subgroup multiplies `m` by `k` f16 values with `k` by `n`, and sums in f32.
 typedef struct gpu_matrices {
     uint32_t m, n, k;
     uint32_t fewest_lanes, most_lanes; // of a subgroup
+    matrices_dialect dialect;
+    bool half_sums; // it can also sum in f16
 } gpu_matrices;
 
 // What the opened device may use, after `limits`. Every kernel choice is made from this alone.
@@ -70,6 +75,7 @@ typedef struct gpu_shader {
     uint32_t binding_count;
     uint32_t writable; // bit i: binding i is read_write
     bool deferred;     // it may compile in the background; a failure is then the device's, at a later submit
+    bool trusted;      // gunnel's own, which stays in bounds, ends, and divides by no zero: it may run unchecked
 } gpu_shader;
 
 // Cached by source, and owned by the device.

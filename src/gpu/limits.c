@@ -60,6 +60,7 @@ static bool lower_one(gnl_features *features, span item, gnl_error *error) {
         {"timestamp-query", .feature = &features->timestamps},
         {"packed_4x8_integer_dot_product", .feature = &features->packed_dot},
         {"subgroup-matrix", .feature = &features->subgroup_matrices},
+        {"unchecked-kernels", .feature = &features->unchecked_kernels},
         {"maxBufferSize", NULL, &features->max_buffer_bytes, GPU_BINDING_ALIGNMENT},
         {"maxStorageBufferBindingSize", NULL, &features->max_binding_bytes, GPU_BINDING_ALIGNMENT},
         {"maxStorageBuffersPerShaderStage", NULL, &features->max_bindings, 1},

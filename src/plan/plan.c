@@ -9,7 +9,9 @@ enum { ARGUMENT_BYTES = KERNEL_MAX_ARGUMENTS * sizeof(uint32_t) };
 static bool compile_step(plan *p, kernel *k, const text *label, plan_step *step, gnl_error *error) {
     kernel_binding bindings[KERNEL_MAX_OPERANDS];
     gpu_range ranges[KERNEL_MAX_OPERANDS + 1];
-    gpu_shader shader = {.name = arena_string(&p->memory, label->data, label->length), .deferred = !k->explain};
+    gpu_shader shader = {.name = arena_string(&p->memory, label->data, label->length),
+                         .deferred = !k->explain,
+                         .trusted = !k->user_source};
     if (!shader.name)
         return FAIL_MEMORY(error);
     text source = {0};

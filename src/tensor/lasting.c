@@ -1,7 +1,7 @@
 // Tensors whose memory outlives a run.
 #include "base/array.h"
 #include "base/numbers.h"
-#include "gpu/wgpu/foreign.h"
+#include "gpu/native/foreign.h"
 #include "ops/op.h"
 #include "tensor/program.h"
 #include "tensor/views.h"

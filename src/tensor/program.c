@@ -1,7 +1,7 @@
 // Creating, compiling and running a graph.
 #include "tensor/program.h"
 
-#include "gpu/wgpu/foreign.h"
+#include "gpu/native/foreign.h"
 #include "native/wait.h"
 
 #include <stdlib.h>

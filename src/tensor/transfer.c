@@ -1,6 +1,6 @@
 // Moving values between the program and its lasting tensors.
 #include "base/numbers.h"
-#include "gpu/wgpu/foreign.h"
+#include "gpu/native/foreign.h"
 #include "native/wait.h"
 #include "tensor/program.h"
 
@@ -156,7 +156,8 @@ bool gnl_graph_read(gnl_graph *graph, const gnl_tensor *tensor, void *data, size
 }
 
 bool gnl_graph_unwrap(gnl_graph *graph, const gnl_tensor *tensor, gnl_wgpu_buffer *memory, gnl_error *error) {
-    if (!is_reachable(graph, tensor, error) || !is_plain(tensor, error))
+    if (!is_reachable(graph, tensor, error) || !is_plain(tensor, error) ||
+        !gpu_device_is_shared(program_of(graph)->device, error))
         return false;
     if (!memory)
         return FAIL(error, GNL_ERROR_ARGUMENT, "unwrap needs somewhere to put its answer");

@@ -171,8 +171,9 @@ int main(void) {
     }
     for (size_t i = 0, count = read_profiles(profiles); i < count; i++)
         list_profile(&l, &profiles[i], GNL_DEVICE_DISCRETE, true);
-    list_cores(&l, "NVIDIA's tensor cores", (gpu_matrices){16, 16, 16, 32, 32}, 49152);
-    list_cores(&l, "narrow matrices, varying subgroups", (gpu_matrices){8, 16, 16, 16, 64}, 16384);
+    list_cores(&l, "NVIDIA's tensor cores", (gpu_matrices){16, 16, 16, 32, 32, .dialect = MATRICES_DAWN}, 49152);
+    list_cores(&l, "narrow matrices, varying subgroups", (gpu_matrices){8, 16, 16, 16, 64, .dialect = MATRICES_DAWN},
+               16384);
     temp_folder_remove(&l.folder);
     json_decref(l.printed);
     return 0;

@@ -1,5 +1,5 @@
-// A GPU on paper: it has any capabilities, holds no memory and runs nothing. Linked in place of src/gpu/wgpu, it shows
-// the shaders that gunnel writes for devices and models that are not at hand.
+// A GPU on paper: it has any capabilities, holds no memory and runs nothing. Linked in place of src/gpu/native, it
+// shows the shaders that gunnel writes for devices and models that are not at hand.
 #pragma once
 
 #include "gpu/gpu.h"

@@ -18,8 +18,8 @@ gnl_device *piped_open(char **arguments, gnl_error *error) {
         numbers[i] = (uint32_t)strtoul(arguments[i], NULL, 10);
     gnl_adapter adapter = {.name = "Dawn",
                            .features = {true, true, false, true, true, false, numbers[0], numbers[0], numbers[1],
-                                        numbers[2], numbers[3], UINT16_MAX}};
-    gpu_matrices matrices = {numbers[4], numbers[5], numbers[6], numbers[7], numbers[8]};
+                                        numbers[2], numbers[3], .max_groups = UINT16_MAX}};
+    gpu_matrices matrices = {numbers[4], numbers[5], numbers[6], numbers[7], numbers[8], .dialect = MATRICES_DAWN};
     return piped_device = device_create(&adapter, matrices, NULL, error);
 }
 

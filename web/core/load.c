@@ -54,7 +54,8 @@ const char *EXPORT(engine_open_device)(engine *e, const char *name, uint32_t typ
                                         .max_threads = threads,
                                         .max_groups = groups}};
     snprintf(adapter.name, sizeof adapter.name, "%s", name);
-    e->device = device_create(&adapter, (gpu_matrices){m, n, k, fewest_lanes, most_lanes}, limits, &e->error);
+    e->device = device_create(&adapter, (gpu_matrices){m, n, k, fewest_lanes, most_lanes, .dialect = MATRICES_DAWN},
+                              limits, &e->error);
     if (!e->device)
         return NULL;
     const gpu_caps *caps = gpu_capabilities(e->device);

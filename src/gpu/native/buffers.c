@@ -1,6 +1,6 @@
 // Storage buffers.
 #include "base/numbers.h"
-#include "gpu/wgpu/device.h"
+#include "gpu/native/device.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@ uint64_t gpu_allocated_bytes(const gnl_device *device) {
     return device->allocated_bytes;
 }
 
-WGPUBuffer buffers_allocate(gnl_device *device, uint64_t bytes, WGPUBufferUsage usage, gnl_error *error) {
+driver_buffer *buffers_allocate(gnl_device *device, uint64_t bytes, bool readback, gnl_error *error) {
     if (!faults_none(device, error))
         return NULL;
     if (bytes > device->caps.max_buffer_bytes) {
@@ -19,23 +19,16 @@ WGPUBuffer buffers_allocate(gnl_device *device, uint64_t bytes, WGPUBufferUsage 
                   bytes, device->caps.max_buffer_bytes);
         return NULL;
     }
-    gnl_error caught;
-    faults_try(device);
-    WGPUBufferDescriptor descriptor = {.size = ROUND_UP(bytes, 4), .usage = usage};
-    bool fits = !device->caps.max_total_bytes || device->allocated_bytes + bytes <= device->caps.max_total_bytes;
-    WGPUBuffer handle = fits ? wgpuDeviceCreateBuffer(device->handle, &descriptor) : NULL;
-    bool created = faults_catch(device, &caught) && fits; // a lack of room may be called a validation error
-    faults_probe(device);
-    if (faults_none(device, error)) {
-        if (created)
+    if (!device->caps.max_total_bytes || device->allocated_bytes + bytes <= device->caps.max_total_bytes) {
+        driver_failure failure; // a lack of room may be called a validation error
+        driver_buffer *handle = device->calls->create_buffer(device->handle, ROUND_UP(bytes, 4), readback, &failure);
+        if (handle || !faults_survived(device, &failure, error))
             return handle;
-        error_set(error, GNL_ERROR_MEMORY,
-                  "%s has no room for %" PRIu64 " MiB on top of the %" PRIu64
-                  " MiB in use; close other programs, or use a smaller model or context",
-                  device->adapter.name, CEIL_DIV(bytes, MIB), device->allocated_bytes / MIB);
     }
-    if (handle)
-        wgpuBufferRelease(handle);
+    error_set(error, GNL_ERROR_MEMORY,
+              "%s has no room for %" PRIu64 " MiB on top of the %" PRIu64
+              " MiB in use; close other programs, or use a smaller model or context",
+              device->adapter.name, CEIL_DIV(bytes, MIB), device->allocated_bytes / MIB);
     return NULL;
 }
 
@@ -45,13 +38,12 @@ bool buffers_range_valid(gpu_range range) {
 }
 
 gpu_buffer *gpu_buffer_create(gnl_device *device, uint64_t bytes, gnl_error *error) {
-    WGPUBufferUsage usage = WGPUBufferUsage_Storage | WGPUBufferUsage_CopyDst | WGPUBufferUsage_CopySrc;
-    WGPUBuffer handle = buffers_allocate(device, bytes, usage, error);
+    driver_buffer *handle = buffers_allocate(device, bytes, false, error);
     if (!handle)
         return NULL;
     gpu_buffer *buffer = malloc(sizeof *buffer);
     if (!buffer) {
-        wgpuBufferRelease(handle);
+        device->calls->free_buffer(handle);
         (void)FAIL_MEMORY(error);
         return NULL;
     }
@@ -66,8 +58,7 @@ void gpu_buffer_free(gnl_device *device, gpu_buffer *buffer) {
     // A queued write holds the buffer and its staging memory until some submit carries it.
     if (buffer->flushed_by > device->submitted)
         gpu_submit(device, &(gpu_work){0}, NULL);
-    // Not destroyed: wgpu-native aborts on a submit whose bindings name a destroyed buffer.
-    wgpuBufferRelease(buffer->handle);
+    device->calls->free_buffer(buffer->handle);
     device->allocated_bytes -= buffer->foreign ? 0 : buffer->bytes;
     free(buffer);
 }
@@ -81,8 +72,9 @@ bool gpu_write(gnl_device *device, gpu_range to, const void *data, gnl_error *er
                     to.offset);
     if (to.bytes == 0)
         return true;
-    faults_guard(device);
-    wgpuQueueWriteBuffer(device->queue, to.buffer->handle, to.offset, data, (size_t)to.bytes);
     to.buffer->flushed_by = device->submitted + 1;
-    return faults_unguard(device, error);
+    driver_failure failure;
+    return device->calls->write(device->handle, &(driver_range){to.buffer->handle, to.offset, to.bytes}, data,
+                                &failure) ||
+           faults_fail(device, &failure, error);
 }

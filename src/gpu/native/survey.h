@@ -1,14 +1,15 @@
-// Asking wgpu's back ends for their adapters.
+// Asking the driver's back ends for their adapters.
 #pragma once
 
+#include "gpu/driver.h"
 #include "gpu/ranking.h"
 
-#include <wgpu.h>
-
 typedef struct survey {
-    WGPUInstance primary, gl; // NULL until started
+    const driver *calls;
+    driver_instance *primary, *gl; // NULL until started, or if that failed
     candidate candidates[MAX_ADAPTERS];
-    WGPUAdapter handles[MAX_ADAPTERS]; // by candidate.listed
+    driver_adapter *handles[MAX_ADAPTERS]; // by candidate.listed
+    driver_report reports[MAX_ADAPTERS];   // the same
     size_t count;
 } survey;
 
@@ -22,7 +23,3 @@ void survey_add_gl(survey *found);
 // As ranking_pick, and adds OpenGL when that could change the answer.
 candidate *survey_pick(survey *found, const device_spec *spec);
 void survey_free(survey *found);
-
-gnl_adapter survey_describe(WGPUAdapter handle);
-// Sets the numbers in `features`.
-void survey_read_limits(const WGPULimits *limits, gnl_features *features);

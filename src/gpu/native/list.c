@@ -1,6 +1,6 @@
 // The public list of devices.
 #include "gpu/limits.h"
-#include "gpu/wgpu/survey.h"
+#include "gpu/native/survey.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "gpu/wgpu/driver_leaks.h"
+#include "gpu/native/driver_leaks.h"
 
 #ifdef __SANITIZE_ADDRESS__
 

@@ -1,0 +1,73 @@
+#include "gpu/report.h"
+
+#include "base/numbers.h"
+#include "gpu/words.h"
+
+#include <stdio.h>
+
+static bool offers_matrix(const driver_report *report, uint32_t size, bool half_sums) {
+    for (const driver_matrix *offer = report->matrices; offer < report->matrices + report->matrix_count; offer++)
+        if (offer->m == size && offer->n == size && offer->k == size && offer->half_sums == half_sums)
+            return true;
+    return false;
+}
+
+gpu_matrices report_matrices(const driver_report *report) {
+    const driver_features *features = &report->features;
+    // wgpu's dialect has only these two square shapes.
+    uint32_t size = offers_matrix(report, 16, false) ? 16 : 8;
+    if (!features->matrices || !features->f16 || !features->subgroups || !offers_matrix(report, size, false))
+        return (gpu_matrices){0};
+    // wgpu gives the range of all Metal GPUs, but only Apple's own have matrices, and their SIMD-groups are of 32.
+    bool apple = report->backend == GNL_BACKEND_METAL;
+    return (gpu_matrices){.m = size,
+                          .n = size,
+                          .k = size,
+                          .fewest_lanes = apple ? 32 : report->fewest_lanes,
+                          .most_lanes = apple ? 32 : report->most_lanes,
+                          .dialect = MATRICES_WGPU,
+                          .half_sums = offers_matrix(report, size, true)};
+}
+
+gnl_adapter report_to_adapter(const driver_report *report) {
+    const driver_features *offered = &report->features;
+    gnl_adapter adapter = {
+        .id.type = report->type,
+        .backend = report->backend,
+        .vendor_id = report->vendor_id,
+        .device_id = report->device_id,
+        .features = {.f16 = offered->f16,
+                     .subgroups = offered->subgroups,
+                     .timestamps = offered->timestamps,
+                     .packed_dot = true, // part of wgpu's WGSL on every back end
+                     .subgroup_matrices = report_matrices(report).m > 0,
+                     .max_buffer_bytes = offered->max_buffer_bytes,
+                     .max_binding_bytes = MIN(offered->max_binding_bytes, offered->max_buffer_bytes),
+                     .max_bindings = offered->max_bindings,
+                     .max_workgroup_bytes = offered->max_workgroup_bytes,
+                     .max_threads = MIN(offered->max_threads, offered->max_threads_x),
+                     .max_groups = offered->max_groups,
+                     .unchecked_kernels = true},
+    };
+    // Stored tunings hold both strings, so their form may never change.
+    span name = words_trim(span_of(report->name));
+    snprintf(adapter.name, sizeof adapter.name, "%.*s", (int)name.length, name.data);
+    const char *space = *report->driver && *report->driver_version ? " " : "";
+    if (snprintf(adapter.driver, sizeof adapter.driver, "%s%s%s", report->driver, space, report->driver_version) < 0)
+        adapter.driver[0] = '\0';
+    return adapter;
+}
+
+driver_features report_request(const gnl_features *features) {
+    return (driver_features){.f16 = features->f16,
+                             .subgroups = features->subgroups,
+                             .timestamps = features->timestamps,
+                             .matrices = features->subgroup_matrices,
+                             .max_bindings = (uint32_t)features->max_bindings,
+                             .max_workgroup_bytes = (uint32_t)features->max_workgroup_bytes,
+                             .max_threads = (uint32_t)features->max_threads,
+                             .max_threads_x = (uint32_t)features->max_threads,
+                             .max_groups = (uint32_t)features->max_groups,
+                             .max_buffer_bytes = features->max_buffer_bytes,
+                             .max_binding_bytes = features->max_binding_bytes};
+}
