@@ -131,8 +131,44 @@ static void objects_have_each_key_once(void **state) {
                          "'additionalProperties':true}"),
               r->error);
     assert_true(fits(r, "{'c':null,'b':1,'a':[],'d':2,'cc':3}"));
-    assert_false(begins(r, "{'d") || begins(r, "{'a':1,'a") || begins(r, "{'b':1}"));
+    assert_true(fits(r, "{'d':1,'b':2}"));
+    assert_false(begins(r, "{'d':1,'d") || begins(r, "{'a':1,'a") || begins(r, "{'b':1}"));
     assert_false(begins(r, "{'b':1,'d':1,'\\u0063'") || begins(r, "{'b':1,'d':1,'b'"));
+}
+
+static void undeclared_keys_come_once_in_each_object(void **state) {
+    rig *r = *state;
+    assert_ok(compile(r, "{'type':'object','properties':{}}"), r->error);
+    assert_true(fits(r, "{'ab':{'ab':1,'b':2},'a':[{'a':1},{'a':1}],'b':2,'abc':3,'':4,'é':5,'è':6}"));
+    assert_true(begins(r, "{'ab':1,'c':2,'ab"));
+    assert_false(begins(r, "{'ab':1,'c':2,'ab'") || begins(r, "{'':1,''") || begins(r, "{'é':{},'é'"));
+    // The keys outlast many rounds of forgetting states.
+    text many = {0};
+    for (int i = 0; i < 2000; i++)
+        text_printf(&many, "%c\"key%d\":1", i ? ',' : '{', i);
+    text_add(&many, ",\"key7");
+    restart(r, SMALL_ADDED_WORD);
+    assert_ok(matcher_accept_bytes(r->m, span_of(many.data), &r->error), r->error);
+    assert_true(allowed(r, SMALL_BYTES + '7') && !allowed(r, SMALL_BYTES + '"'));
+    text_free(&many);
+    assert_ok(compile_with(r, "{'type':'object'}", (schema_desc){.quote = "<tool_call>"}), r->error);
+    assert_true(fits(r, "{a:1,ab:2}"));
+    assert_false(begins(r, "{a:1,a:"));
+    assert_ok(compile_with(r, "{'properties':{}}", (schema_desc){.arguments = true}), r->error);
+    assert_false(begins(r, "{'"));
+}
+
+static void a_wide_union_keeps_every_branch(void **state) {
+    rig *r = *state;
+    text schema = {0};
+    for (int i = 0; i < 300; i++)
+        text_printf(&schema,
+                    "%s{'properties':{'kind':{'const':%d}},'required':['kind','a','b','c','d','e','f','g','h']}",
+                    i ? "," : "{'anyOf':[", i);
+    text_add(&schema, "]}");
+    assert_ok(compile(r, schema.data), r->error);
+    assert_true(begins(r, "{'kind':0,'h':") && begins(r, "{'kind':299,'h':"));
+    text_free(&schema);
 }
 
 static void white_space_is_bounded(void **state) {
@@ -191,7 +227,7 @@ static void strings_may_stand_between_markers(void **state) {
     const char *schema = "{'properties':{'b':{'enum':['x',2]},'C':{'type':'string'},'a':{}},'required':['b','C','a']}";
     assert_ok(compile_with(r, schema, (schema_desc){.quote = "<tool_call>"}), r->error);
     assert_true(fits(r, "{a:{k:[1,true]},b:\1x\1,C:\1'\n\\\1}") && fits(r, "{a:1,b:2,C:\1\1}"));
-    assert_false(begins(r, "{b") || begins(r, "{a:'"));
+    assert_false(begins(r, "{b:2,b") || begins(r, "{a:'"));
 }
 
 static void refusals_name_the_keyword_and_its_place(void **state) {
@@ -330,6 +366,8 @@ int main(void) {
         cmocka_unit_test(strings_are_valid_json_and_utf8),
         cmocka_unit_test(no_prefix_is_a_dead_end),
         cmocka_unit_test(objects_have_each_key_once),
+        cmocka_unit_test(undeclared_keys_come_once_in_each_object),
+        cmocka_unit_test(a_wide_union_keeps_every_branch),
         cmocka_unit_test(white_space_is_bounded),
         cmocka_unit_test(a_first_space_is_dropped_after_a_control_token),
         cmocka_unit_test(a_reply_ends_only_when_complete),

@@ -101,6 +101,12 @@ const json_t *conjunction_open_union(const conjunction *all, const json_t **owne
     return NULL;
 }
 
+// A large integer may have no double of its own.
+static bool was_rounded(const json_t *number) {
+    double value = json_number_value(number);
+    return json_is_integer(number) && (value >= 0x1p63 || (json_int_t)value != json_integer_value(number));
+}
+
 // The greatest of the lower bounds with this keyword, or with a `sign` of -1, the least of the upper ones.
 static double tightest(const conjunction *all, const char *keyword, double sign, bool exclusive) {
     double bound = -INFINITY;
@@ -109,8 +115,7 @@ static double tightest(const conjunction *all, const char *keyword, double sign,
         if (!json_is_number(given))
             continue;
         double value = sign * json_number_value(given);
-        // A large integer may have been rounded outwards.
-        if (exclusive || (json_is_integer(given) && fabs(value) >= 0x1p53))
+        if (exclusive || was_rounded(given))
             value = nextafter(value, INFINITY);
         bound = fmax(bound, value);
     }

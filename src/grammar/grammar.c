@@ -123,6 +123,12 @@ grammar_rule rule_text(grammar *g, const text_desc *desc) {
     return *known;
 }
 
+grammar_rule rule_key(grammar *g, grammar_rule spelling) {
+    rule key = g->rules[spelling];
+    key.key = true;
+    return rule_add(g, key);
+}
+
 grammar_rule grammar_literal(grammar *g, span bytes) {
     span *word = grammar_alloc(g, 1, sizeof *word + bytes.length);
     if (word)
@@ -140,12 +146,21 @@ grammar_rule grammar_marker(grammar *g, const char *spelling) {
     return tokenizer_is_marker(g->tokenizer, token) ? grammar_token(g, token) : grammar_literal(g, span_of(spelling));
 }
 
-grammar_rule grammar_text(grammar *g, const char *excluded) {
+static grammar_rule text_except(grammar *g, const char *excluded, json_t *keys) {
     text_desc desc = {.most = GRAMMAR_UNBOUNDED};
     pattern_add_without(&desc.patterns, excluded);
+    pattern_add_none_of(&desc.patterns, keys);
     grammar_rule made = rule_text(g, &desc);
     text_free(&desc.patterns);
     return made;
+}
+
+grammar_rule grammar_text(grammar *g, const char *excluded) {
+    return text_except(g, excluded, NULL);
+}
+
+grammar_rule grammar_new_key(grammar *g, const char *excluded, json_t *declared) {
+    return rule_key(g, text_except(g, excluded, declared));
 }
 
 grammar_rule grammar_space(grammar *g) {
@@ -173,6 +188,21 @@ grammar_rule grammar_choice(grammar *g, const grammar_rule *options, size_t coun
 
 grammar_rule grammar_repeat(grammar *g, grammar_rule part, uint32_t least, uint32_t most) {
     return add_with_parts(g, (rule){.kind = RULE_REPEAT, .least = least, .most = most}, &part, 1);
+}
+
+grammar_rule grammar_members(grammar *g, const grammar_rule *members, size_t count, size_t required,
+                             grammar_rule extra) {
+    grammar_rule *parts = grammar_alloc(g, MEMBERS_FIRST + count, sizeof *parts);
+    if (!parts)
+        return 0;
+    parts[MEMBERS_OPEN] = parts[MEMBERS_BETWEEN] = parts[MEMBERS_CLOSE] = grammar_sequence(g, NULL, 0);
+    parts[MEMBERS_EXTRA] = extra;
+    memcpy(parts + MEMBERS_FIRST, members, count * sizeof *members);
+    return rule_add(g, (rule){.kind = RULE_MEMBERS,
+                              .count = MEMBERS_FIRST + (uint32_t)count,
+                              .most = GRAMMAR_UNBOUNDED,
+                              .required = (uint32_t)required,
+                              .parts = parts});
 }
 
 bool grammar_finish(grammar *g, grammar_rule reply, gnl_error *error) {

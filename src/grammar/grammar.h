@@ -31,6 +31,13 @@ grammar_rule grammar_sequence(grammar *g, const grammar_rule *parts, size_t coun
 grammar_rule grammar_choice(grammar *g, const grammar_rule *options, size_t count);
 grammar_rule grammar_repeat(grammar *g, grammar_rule part, uint32_t least, uint32_t most);
 
+// Any text without `excluded` that is no key of `declared`, and no earlier one of the same grammar_members.
+grammar_rule grammar_new_key(grammar *g, const char *excluded, json_t *declared);
+// Each of up to 1,024 members at most once, in any order; the first `required` must come. After those, `extra` may
+// come any number of times. It is 0, or a sequence that has a grammar_new_key before its last part.
+grammar_rule grammar_members(grammar *g, const grammar_rule *members, size_t count, size_t required,
+                             grammar_rule extra);
+
 #define GRAMMAR_RULES(...) (grammar_rule[]){__VA_ARGS__}, sizeof((grammar_rule[]){__VA_ARGS__}) / sizeof(grammar_rule)
 #define GRAMMAR_SEQUENCE(g, ...) grammar_sequence(g, GRAMMAR_RULES(__VA_ARGS__))
 #define GRAMMAR_CHOICE(g, ...) grammar_choice(g, GRAMMAR_RULES(__VA_ARGS__))
@@ -40,11 +47,11 @@ typedef struct schema_desc {
     const json_t *root;   // what `schema` is part of, and "$ref" points into; NULL is `schema` itself
     const char *name;     // of the root, for messages: "tools[0].function.parameters"
     bool object_only;     // the value must also be an object
+    bool arguments;       // it holds a function's, so empty "properties" at the top mean none, and not any
     bool lenient;         // skip the keywords that cannot be enforced or are malformed
     // If the whole value is a string, it has no quotes or escapes, and does not contain this: "\n</parameter>".
     const char *bare_until;
-    // Gemma 4's notation: strings have no escapes and stand between two of this marker; keys have no quotes, and
-    // the required ones are sorted.
+    // Gemma 4's notation: strings have no escapes and stand between two of this marker; keys have no quotes.
     const char *quote;
 } schema_desc;
 

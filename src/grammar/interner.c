@@ -59,6 +59,12 @@ uint32_t intern(interner *set, const void *data, size_t size) {
     return *slot - 1;
 }
 
+uint32_t interner_find(const interner *set, const void *data, size_t size) {
+    interned item = {data, (uint32_t)size, hash_words(data, size), 0};
+    uint32_t slot = set->slots ? *slot_of(set, &item) : 0;
+    return slot ? slot - 1 : 0;
+}
+
 void interner_free(interner *set) {
     arena_free(&set->memory);
     free(set->items);

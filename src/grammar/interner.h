@@ -24,4 +24,6 @@ typedef struct interner {
 
 // When memory runs out it sets `failed` and returns 0.
 uint32_t intern(interner *set, const void *data, size_t size);
+// 0 too for a value that it has not seen.
+uint32_t interner_find(const interner *set, const void *data, size_t size);
 void interner_free(interner *set);

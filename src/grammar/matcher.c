@@ -149,12 +149,9 @@ const uint32_t *matcher_mask(matcher *m, gnl_error *error) {
 }
 
 static uint32_t follow_bytes(matcher *m, span bytes) {
-    states *s = &m->states;
     uint32_t state = m->state;
-    for (size_t i = 0; i < bytes.length && state != STATE_DEAD; i++) {
-        uint8_t byte = (uint8_t)bytes.data[i];
-        state = s->next[state][byte] ? s->next[state][byte] : states_follow(s, state, byte);
-    }
+    for (size_t i = 0; i < bytes.length && state != STATE_DEAD; i++)
+        state = states_take(&m->states, state, (uint8_t)bytes.data[i]);
     return state;
 }
 

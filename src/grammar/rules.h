@@ -10,7 +10,7 @@ typedef enum rule_kind {
     RULE_CHOICE,
     RULE_SEQUENCE,
     RULE_REPEAT,
-    RULE_MEMBERS, // each part at most once: the required ones in order, the others anywhere between them
+    RULE_MEMBERS, // each part at most once, in any order
     RULE_WORDS,   // one of some byte strings
     RULE_TEXT,
     RULE_TOKEN,
@@ -24,6 +24,7 @@ typedef struct rule {
     rule_kind kind;
     bool alive;           // something matches it. Matchers enter no other rule, and so meet no dead end
     bool quoted;          // a text has JSON's escapes, and ends with a quote
+    bool key;             // a text that differs each time within one RULE_MEMBERS; see rule_key
     uint32_t count;       // of parts or words
     uint32_t least, most; // repeats, members or characters
     uint32_t required;    // members
@@ -58,6 +59,8 @@ grammar_rule rule_add(grammar *g, rule added);
 // Sorts and keeps `words`, which are in the grammar's memory.
 grammar_rule rule_words(grammar *g, span *words, size_t count);
 grammar_rule rule_text(grammar *g, const text_desc *desc);
+// The same text as the key of an extra member. That member is a sequence, of which the key is a part but not the last.
+grammar_rule rule_key(grammar *g, grammar_rule spelling);
 // Finds which of the rules from `first` on are alive, when they refer to later ones.
 void rules_settle(grammar *g, grammar_rule first);
 

@@ -244,15 +244,11 @@ static grammar_rule member_rule(compiler *c, const conjunction *all, const conju
 static grammar_rule extra_rule(compiler *c, const conjunction *all, const conjunction *names, json_t *declared) {
     text_desc desc = describe_string(c, names);
     desc.quoted = !c->desc->quote;
-    text_add(&desc.patterns, desc.quoted ? "^(?!\\x00" : "^(?=[\\w.-]+$)(?!\\x00");
-    for (void *at = json_object_iter(declared); at; at = json_object_iter_next(declared, at)) {
-        text_add(&desc.patterns, "|");
-        pattern_quote(&desc.patterns, span_of(json_object_iter_key(at)));
-        text_add(&desc.patterns, "$");
-    }
-    pattern_add(&desc.patterns, ")");
+    if (!desc.quoted)
+        pattern_add(&desc.patterns, "^[\\w.-]+$");
+    pattern_add_none_of(&desc.patterns, declared);
     conjunction value = conjunction_property(&c->reader, all, NULL);
-    return GRAMMAR_SEQUENCE(c->g, finish_text(c, &desc), c->colon, value_rule(c, &value));
+    return GRAMMAR_SEQUENCE(c->g, rule_key(c->g, finish_text(c, &desc)), c->colon, value_rule(c, &value));
 }
 
 // A new object whose keys are those that the schemas name, in their order. A key's value is false if `names` lacks it.
@@ -274,11 +270,17 @@ static json_t *declared_keys(compiler *c, const conjunction *all, json_t *requir
 }
 
 // Without "additionalProperties", an object that declares its properties gets no others: whoever reads it expects none.
-static bool is_open(const conjunction *all) {
-    for (uint32_t i = 0; i < all->count; i++)
+// Empty "properties" are how generators write a dictionary, but also the parameters of a function that has none.
+static bool is_open(const compiler *c, const conjunction *all) {
+    bool declares = false;
+    for (uint32_t i = 0; i < all->count; i++) {
+        const json_t *properties = json_object_get(all->items[i], "properties");
         if (json_is_false(json_object_get(all->items[i], "additionalProperties")))
             return false;
-    return conjunction_find(all, "additionalProperties") || !conjunction_find(all, "properties");
+        declares |= json_object_size(properties) ||
+                    (json_is_object(properties) && c->desc->arguments && all->items[i] == c->desc->schema);
+    }
+    return !declares || conjunction_find(all, "additionalProperties");
 }
 
 static conjunction key_schemas(compiler *c, const conjunction *all) {
@@ -292,26 +294,6 @@ static conjunction key_schemas(compiler *c, const conjunction *all) {
     return names;
 }
 
-static int lower_case(char byte) {
-    return (uint8_t)byte + (byte >= 'A' && byte <= 'Z' ? 'a' - 'A' : 0);
-}
-
-// How many of the keys sort before `key` when case is ignored, as a template's dictsort has it.
-static uint32_t sorted_place(compiler *c, json_t *keys, const char *key) {
-    uint32_t place = 0;
-    for (void *at = json_object_iter(keys); at; at = json_object_iter_next(keys, at)) {
-        const char *other = json_object_iter_key(at);
-        size_t i = 0;
-        while (key[i] && lower_case(key[i]) == lower_case(other[i]))
-            i++;
-        int order = lower_case(other[i]) - lower_case(key[i]);
-        if (!grammar_spend(c->g, 2 + i))
-            break;
-        place += (order ? order : strcmp(other, key)) < 0;
-    }
-    return place;
-}
-
 static grammar_rule object_rule(compiler *c, const conjunction *all) {
     conjunction names = key_schemas(c, all);
     json_t *listed = conjunction_values(&c->reader, &names), *required = conjunction_required(&c->reader, all);
@@ -319,8 +301,8 @@ static grammar_rule object_rule(compiler *c, const conjunction *all) {
     rule members = {.count = MEMBERS_FIRST + (uint32_t)json_object_size(keys),
                     .required = (uint32_t)json_object_size(required)};
     conjunction_counts(all, "minProperties", "maxProperties", &members.least, &members.most);
-    bool open = !listed && is_open(all);
-    // Nothing stops an undeclared key from coming twice.
+    bool open = !listed && is_open(c, all);
+    // Two spellings of an undeclared key would count twice.
     if (open && members.least > MAX(members.required, 1))
         schema_refuse(&c->reader, conjunction_find(all, "minProperties"), GNL_ERROR_UNSUPPORTED, "minProperties",
                       "over 1 cannot be enforced with undeclared properties; remove it");
@@ -332,8 +314,7 @@ static grammar_rule object_rule(compiler *c, const conjunction *all) {
         uint32_t next[2] = {MEMBERS_FIRST + members.required, MEMBERS_FIRST};
         for (void *at = json_object_iter(keys); at; at = json_object_iter_next(keys, at)) {
             const char *key = json_object_iter_key(at);
-            bool needed = json_object_get(required, key) != NULL;
-            uint32_t place = needed && c->desc->quote ? MEMBERS_FIRST + sorted_place(c, required, key) : next[needed]++;
+            uint32_t place = next[json_object_get(required, key) != NULL]++;
             parts[place] = json_is_true(json_object_iter_value(at)) ? member_rule(c, all, &names, key) : 0;
         }
         parts[MEMBERS_EXTRA] = open ? extra_rule(c, all, &names, keys) : 0;

@@ -16,14 +16,18 @@ static uint32_t frame_id(states *s, const frame *f) {
     return id;
 }
 
-static void push(states *s, const frame *f) {
-    if (ARRAY_RESERVE(s->pending, s->pending_capacity, s->pending_count + 1))
-        s->pending[s->pending_count++] = *f;
+static void push_on(states *s, frame_stack *stack, const frame *f) {
+    if (ARRAY_RESERVE(stack->items, stack->capacity, stack->count + 1))
+        stack->items[stack->count++] = *f;
     else
         s->failed = true;
 }
 
-static void enter(states *s, grammar_rule id, uint32_t parent) {
+static void push(states *s, const frame *f) {
+    push_on(s, &s->pending, f);
+}
+
+static void enter_on(states *s, frame_stack *stack, grammar_rule id, uint32_t parent) {
     const rule *r = &s->g->rules[id];
     frame start = {.rule = id, .parent = parent};
     if (r->kind == RULE_TEXT)
@@ -31,7 +35,11 @@ static void enter(states *s, grammar_rule id, uint32_t parent) {
     if (r->kind == RULE_WORDS)
         start.end = r->count;
     if (r->alive)
-        push(s, &start);
+        push_on(s, stack, &start);
+}
+
+static void enter(states *s, grammar_rule id, uint32_t parent) {
+    enter_on(s, &s->pending, id, parent);
 }
 
 // Enters a part of a rule, which then goes on from `after`.
@@ -50,28 +58,26 @@ static uint32_t counted(const rule *r, uint32_t count) {
 
 // Enters each member that may come next, or with `dry`, only tells whether there is one.
 static bool offer_members(states *s, const rule *r, const frame *f, bool dry) {
-    frame after = {
-        .rule = f->rule, .parent = f->parent, .seen = f->seen, .step = f->step + 1, .count = counted(r, f->count)};
-    bool any = f->step < r->required;
-    if (any && !dry)
-        call(s, r->parts[MEMBERS_FIRST + f->step], after);
-    if ((any && dry) || f->count + (r->required - f->step) >= r->most)
-        return any;
-    after.step = f->step;
-    // Extra members wait for the required ones, or a weak model might never get to those.
-    any |= s->g->rules[r->parts[MEMBERS_EXTRA]].alive;
-    if (!dry && f->step == r->required)
-        call(s, r->parts[MEMBERS_EXTRA], after);
     bool seen[MEMBERS_FIRST + MAX_MEMBERS] = {0};
     for (uint32_t link = f->seen; link; link = states_frame(s, link)->parent)
         seen[states_frame(s, link)->step] = true;
-    for (uint32_t i = MEMBERS_FIRST + r->required; i < r->count; i++) {
+    frame after = {
+        .rule = f->rule, .parent = f->parent, .seen = f->seen, .step = f->step, .count = counted(r, f->count)};
+    bool has_room = f->count + (r->required - f->step) < r->most;
+    // Extra members wait for the required ones, or a weak model might never get to those.
+    bool any = has_room && f->step == r->required && s->g->rules[r->parts[MEMBERS_EXTRA]].alive;
+    if (any && !dry)
+        call(s, r->parts[MEMBERS_EXTRA], after);
+    for (uint32_t i = MEMBERS_FIRST; i < (has_room ? r->count : MEMBERS_FIRST + r->required); i++) {
         if (seen[i] || !s->g->rules[r->parts[i]].alive)
             continue;
         if (dry)
             return true;
+        after.step = f->step + (i < MEMBERS_FIRST + r->required);
         after.seen = frame_id(s, &(frame){.parent = f->seen, .step = i});
-        call(s, r->parts[i], after);
+        // Where threads run short, each branch of a union keeps at least the schema's order.
+        enter_on(s, any ? &s->spare : &s->pending, r->parts[i], frame_id(s, &after));
+        any = true;
     }
     return any;
 }
@@ -92,11 +98,49 @@ static void expand_members(states *s, const rule *r, frame f) {
         call(s, r->parts[f.count ? MEMBERS_BETWEEN : MEMBERS_OPEN], f);
 }
 
+// ---- Keys ----
+
+// A key's bytes are a list of frames, so those of all earlier keys form a trie. Where a mask's trial leaves that trie,
+// no byte can make a repeat any more, and all such keys share this frame and their states.
+static const frame new_key = {.step = UINT32_MAX};
+
+static uint32_t lengthen_key(states *s, uint32_t key, uint8_t byte) {
+    const frame longer = {.parent = key, .step = byte, .count = 1};
+    if (s->taking)
+        return frame_id(s, &longer);
+    uint32_t known = interner_find(&s->frames, &longer, sizeof longer);
+    return known ? known : frame_id(s, &new_key);
+}
+
+static bool repeats_key(states *s, const frame *f) {
+    const frame *members = states_frame(s, states_frame(s, f->parent)->parent);
+    for (uint32_t link = members->seen; link; link = states_frame(s, link)->parent, s->work++)
+        if (states_frame(s, link)->step == MEMBERS_EXTRA && states_frame(s, link)->seen == f->seen)
+            return states_frame(s, f->seen)->step != new_key.step;
+    return false;
+}
+
+// A repeat is allowed only if the key cannot grow, since the thread would have no way to finish.
+static bool may_end_here(states *s, const rule *r, const frame *f) {
+    return !r->key || !repeats_key(s, f) || !cursor_can_grow(r->automaton, &f->cursor);
+}
+
+// Goes on with the rest of the member, and with the key added to the members' list.
+static void leave_key(states *s, const frame *f) {
+    frame rest = *states_frame(s, f->parent), members = *states_frame(s, rest.parent);
+    members.seen = frame_id(s, &(frame){.parent = members.seen, .seen = f->seen, .step = MEMBERS_EXTRA});
+    rest.parent = frame_id(s, &members);
+    push(s, &rest);
+}
+
+// ---- Threads ----
+
 static bool expand_text(states *s, const rule *r, const frame *f) {
     const text_cursor *cursor = &f->cursor;
     bool may_end = !r->quoted && cursor->mode == CURSOR_BETWEEN;
-    if (cursor->mode == CURSOR_CLOSED || (may_end && automaton_can_end(r->automaton, cursor->state, cursor->length)))
-        leave(s, f);
+    if (cursor->mode == CURSOR_CLOSED ||
+        (may_end && automaton_can_end(r->automaton, cursor->state, cursor->length) && may_end_here(s, r, f)))
+        (r->key ? leave_key : leave)(s, f);
     return may_end ? cursor_can_grow(r->automaton, cursor) : cursor->mode != CURSOR_CLOSED;
 }
 
@@ -160,15 +204,17 @@ static void visit(states *s, frame f) {
 
 static void begin_state(states *s, uint32_t flags) {
     s->stamp++;
-    s->pending_count = 0;
+    s->pending.count = s->spare.count = 0;
     s->building[0] = flags;
     s->building_count = 1;
     s->building_weight = 0;
 }
 
 static uint32_t end_state(states *s) {
-    while (s->pending_count && s->building_weight < MAX_THREADS && !s->failed)
-        visit(s, s->pending[--s->pending_count]);
+    while ((s->pending.count || s->spare.count) && s->building_weight < MAX_THREADS && !s->failed) {
+        frame_stack *stack = s->pending.count ? &s->pending : &s->spare;
+        visit(s, stack->items[--stack->count]);
+    }
     size_t count = s->sets.count;
     s->failed |= !ARRAY_RESERVE(s->next, s->next_capacity, count + 1);
     if (s->failed || count > UINT16_MAX)
@@ -207,7 +253,8 @@ void states_free(states *s) {
     interner_free(&s->sets);
     free((void *)s->next);
     free(s->building);
-    free(s->pending);
+    free(s->pending.items);
+    free(s->spare.items);
 }
 
 // The first of the frame's words whose next byte is `byte` or more.
@@ -224,7 +271,15 @@ static uint32_t first_word_from(const rule *r, const frame *f, uint32_t byte) {
     return low;
 }
 
-static bool advance(const rule *r, frame *f, uint32_t symbol) {
+static bool advance_text(states *s, const rule *r, frame *f, uint8_t byte) {
+    if (r->quoted && byte == '"' && f->cursor.mode == CURSOR_BETWEEN)
+        return may_end_here(s, r, f) && cursor_advance(r->automaton, true, &f->cursor, byte);
+    if (r->key)
+        f->seen = lengthen_key(s, f->seen, byte);
+    return cursor_advance(r->automaton, r->quoted, &f->cursor, byte);
+}
+
+static bool advance(states *s, const rule *r, frame *f, uint32_t symbol) {
     if (r->kind == RULE_TOKEN) {
         f->step = 1;
         return symbol == FIRST_TOKEN_SYMBOL + (uint32_t)r->token;
@@ -232,7 +287,7 @@ static bool advance(const rule *r, frame *f, uint32_t symbol) {
     if (symbol >= FIRST_TOKEN_SYMBOL)
         return false;
     if (r->kind == RULE_TEXT)
-        return cursor_advance(r->automaton, r->quoted, &f->cursor, (uint8_t)symbol);
+        return advance_text(s, r, f, (uint8_t)symbol);
     f->first = first_word_from(r, f, symbol);
     f->end = first_word_from(r, f, symbol + 1);
     f->depth++;
@@ -258,14 +313,23 @@ uint32_t states_follow(states *s, uint32_t state, uint32_t symbol) {
         for (uint32_t i = 0; i < from.count; i++) {
             frame f = *states_frame(s, from.threads[i]);
             s->work += thread_weight(&s->g->rules[f.rule]);
-            if (advance(&s->g->rules[f.rule], &f, symbol))
+            if (advance(s, &s->g->rules[f.rule], &f, symbol))
                 visit(s, f);
         }
-        if (s->pending_count || s->building_count > 1)
+        if (s->pending.count || s->building_count > 1)
             to = end_state(s);
     }
-    if (symbol < FIRST_TOKEN_SYMBOL)
+    if (symbol < FIRST_TOKEN_SYMBOL && !s->taking)
         s->next[state][symbol] = (uint16_t)to;
+    return to;
+}
+
+uint32_t states_take(states *s, uint32_t state, uint8_t byte) {
+    state_view from = states_view(s, state);
+    for (uint32_t i = 0; i < from.count; i++)
+        s->taking |= s->g->rules[states_frame(s, from.threads[i])->rule].key;
+    uint32_t to = s->next[state][byte] && !s->taking ? s->next[state][byte] : states_follow(s, state, byte);
+    s->taking = false;
     return to;
 }
 

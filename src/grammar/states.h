@@ -11,7 +11,7 @@ enum { FIRST_TOKEN_SYMBOL = 256 };
 typedef struct frame {
     grammar_rule rule;
     uint32_t parent; // what follows the rule; frame 0 is the end of the reply
-    uint32_t seen;   // a list of the optional members so far, as frames of rule 0 with a `step` each
+    uint32_t seen;   // the members so far, or a key's bytes so far: a list of frames of rule 0, with a `step` each
     union {
         text_cursor cursor;
         struct {
@@ -32,6 +32,11 @@ typedef struct state_view {
     const uint32_t *threads; // frames
 } state_view;
 
+typedef struct frame_stack {
+    frame *items;
+    size_t count, capacity;
+} frame_stack;
+
 // Zero but for `g`.
 typedef struct states {
     const grammar *g;
@@ -43,8 +48,9 @@ typedef struct states {
 
     uint32_t *building; // the flags and threads of the next state
     uint32_t building_count, building_weight, stamp;
-    frame *pending;
-    size_t pending_count, pending_capacity;
+    frame_stack pending;
+    frame_stack spare; // visited last, and so dropped first
+    bool taking;       // the byte is in a key of the reply, and no trial for a mask
 } states;
 
 // The first state.
@@ -52,6 +58,8 @@ uint32_t states_begin(states *s, bool drops_space);
 void states_free(states *s);
 // `symbol` is a byte, or FIRST_TOKEN_SYMBOL plus a token. STATE_DEAD too when there is no room for more states.
 uint32_t states_follow(states *s, uint32_t state, uint32_t symbol);
+// The same for a byte that the reply has written. Only these are remembered as part of a key.
+uint32_t states_take(states *s, uint32_t state, uint8_t byte);
 // The same threads, with a first space no longer dropped.
 uint32_t states_keep_space(states *s, uint32_t state);
 // If much has gathered, forgets every other state, renumbers `*state` and returns true.

@@ -5,7 +5,9 @@ In schemas.json, a `short` schema ends a reply within about 150 tokens, even for
 
 import datetime
 import enum
+import itertools
 import json
+import math
 import random
 import re
 import subprocess
@@ -176,6 +178,44 @@ def test_numbers_fit_exactly_when_they_are_in_range(walk):
         expected = [validator(job["schema"]).is_valid(number) for number in numbers]
         assert (answer["fits"] or [False] * len(numbers)) == expected, (job["schema"], answer["error"])
         check_walks(job, answer)
+
+
+def random_bound(rng, power):
+    digits = rng.choice([1, 1, 2, 5, 17])
+    bound = float(f"{rng.choice('+-')}{rng.choice([1, rng.uniform(1, 9.4)]):.{digits - 1}f}e{power}")
+    return int(bound) if 1 <= abs(bound) < 2**53 and rng.random() < 0.3 else bound
+
+
+def test_bounds_of_any_magnitude(walk):
+    """Walks stay in range, and the numbers on either side of each bound fit just when they are valid."""
+    rng = random.Random(4)
+    jobs = []
+    for power in [*range(-30, 31), *range(-30, 31), -300, 300]:
+        first = random_bound(rng, power)
+        second = rng.choice(
+            [0, first, first * 1.001, random_bound(rng, power), random_bound(rng, rng.randint(-30, 30))]
+        )
+        low, high = sorted([first, second])
+        bounds = {rng.choice(["minimum", "exclusiveMinimum"]): low, rng.choice(["maximum", "exclusiveMaximum"]): high}
+        kind = rng.choice(["number", "number", "integer"]) if abs(power) <= 30 else "number"
+        schema = {"type": kind, **dict(rng.sample(list(bounds.items()), rng.choice([1, 2, 2])))}
+        near = [math.nextafter(bound, way) for bound in (low, high) if bound for way in (-math.inf, bound, math.inf)]
+        near += [(low + high) / 2, first * 10, first / 10]
+        if kind == "integer":
+            near = [int(number) + step for number in near if abs(number) < 2**53 for step in (-1, 0, 1)]
+        texts = [json.dumps(number) for number in near]
+        jobs.append({"schema": schema, "walks": 4, "texts": texts, "near": [low, high, (low + high) / 2]})
+    jobs.append({"schema": {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1e-5}, "walks": 16})
+    jobs[-1] |= {"texts": ["0.00001", "0.000010", "1e-5", "0.000009", "9.9e-6", "0", "0.0"], "near": []}
+    for job, answer in walk(jobs):
+        is_valid = validator(job["schema"]).is_valid
+        if answer["error"]:
+            assert "no value" in answer["error"]
+            candidates = itertools.product(job["near"], [float, int], [-1, 0, 1])
+            assert not any(is_valid(kind(number) + step) for number, kind, step in candidates), job["schema"]
+        else:
+            assert answer["fits"] == [is_valid(json.loads(text)) for text in job["texts"]], job
+            assert len(check_walks(job, answer)) == job["walks"]
 
 
 def random_pattern(rng, depth):

@@ -9,7 +9,7 @@ typedef enum call_style {
     CALLS_XML,          // <tool_call><function=f><parameter=a>...</parameter></function></tool_call>
     CALLS_LLAMA,        // {"name": "f", "parameters": {...}}, as the whole answer
     CALLS_MISTRAL_LIST, // [TOOL_CALLS][{"name": "f", "arguments": {...}}]
-    CALLS_MISTRAL,      // [TOOL_CALLS]f[ARGS]{...}
+    CALLS_MISTRAL,      // [TOOL_CALLS]f[ARGS]{...}, perhaps with [CALL_ID]... after the name
     CALLS_GEMMA,        // <|tool_call>call:f{a:<|"|>...<|"|>}<tool_call|>
     CALLS_HARMONY,      // a message with to=functions.f in its header
 } call_style;

@@ -55,43 +55,44 @@ static grammar_rule xml_named_parameter(grammar *g, const tool *callee, span nam
     return xml_parameter(g, callee, grammar_literal(g, name), tool_argument_schema(callee, name));
 }
 
-// Any number of the parameters that are not required.
-static grammar_rule xml_optional_parameters(grammar *g, const tool *callee) {
-    json_t *properties = member(callee->schema, "properties"), *schema = NULL;
-    const json_t *required = member(callee->schema, "required");
+// A parameter whose name is not among `declared`, if the schema allows such.
+static grammar_rule xml_other_parameter(grammar *g, const tool *callee, json_t *declared) {
     const json_t *others = member(callee->schema, "additionalProperties");
-    if (!json_object_size(properties) && !json_is_false(others) && (others || !properties))
-        return grammar_repeat(g, xml_parameter(g, callee, grammar_text(g, ">"), others), 0, GRAMMAR_UNBOUNDED);
-    json_t *optional = json_is_object(properties) ? json_copy(properties) : json_object();
-    if (!optional)
+    if (json_is_false(others) || (!others && member(callee->schema, "properties")))
         return 0;
-    for (size_t i = 0; i < json_array_size(required); i++)
-        json_object_del(optional, json_string_value(json_array_get(required, i)));
-    grammar_rule options[MAX_XML_PARAMETERS];
-    uint32_t count = 0;
-    const char *key = NULL;
-    json_object_foreach(optional, key, schema) {
-        options[count++] = json_is_false(schema) ? 0 : xml_named_parameter(g, callee, span_of(key));
-    }
-    json_decref(optional);
-    return grammar_repeat(g, grammar_choice(g, options, count), 0, count);
+    return xml_parameter(g, callee, grammar_new_key(g, ">", declared), others);
 }
 
-// Models write optional parameters in any order, so those may stand anywhere among the required ones.
 static grammar_rule xml_arguments(grammar *g, const tool *callee) {
     const json_t *required = member(callee->schema, "required");
-    grammar_rule gap = xml_optional_parameters(g, callee), all = gap;
-    for (size_t i = json_array_size(required); i--;)
-        all = GRAMMAR_SEQUENCE(g, gap, xml_named_parameter(g, callee, string_span(json_array_get(required, i))), all);
-    return all;
+    json_t *names = json_object(), *schema = NULL;
+    for (size_t i = 0; i < json_array_size(required); i++)
+        json_object_set(names, json_string_value(json_array_get(required, i)), json_true());
+    size_t required_count = json_object_size(names), count = 0;
+    json_object_update(names, member(callee->schema, "properties"));
+    grammar_rule members[MAX_XML_PARAMETERS];
+    const char *key = NULL;
+    json_object_foreach(names, key, schema) {
+        members[count++] = json_is_false(schema) ? 0 : xml_named_parameter(g, callee, span_of(key));
+    }
+    grammar_rule made = grammar_members(g, members, count, required_count, xml_other_parameter(g, callee, names));
+    json_decref(names);
+    return names ? made : 0;
+}
+
+static size_t count_xml_parameters(const tool *callee) {
+    const json_t *properties = member(callee->schema, "properties"), *required = member(callee->schema, "required");
+    size_t count = json_object_size(properties);
+    for (size_t i = 0; i < json_array_size(required); i++)
+        count += !json_object_get(properties, json_string_value(json_array_get(required, i)));
+    return count;
 }
 
 static bool check_xml_tool(const tool *callee, api_error *error) {
     static const char whole_object[] = " $ref $dynamicRef allOf anyOf oneOf not if enum const minProperties "
                                        "maxProperties patternProperties propertyNames dependencies dependentRequired "
                                        "dependentSchemas unevaluatedProperties ";
-    if (json_object_size(member(callee->schema, "properties")) > MAX_XML_PARAMETERS ||
-        json_array_size(member(callee->schema, "required")) > MAX_XML_PARAMETERS)
+    if (count_xml_parameters(callee) > MAX_XML_PARAMETERS)
         return REFUSE(error, "tools", GNL_ERROR_LIMIT, "tools[%zu] has more than %d parameters; nest them",
                       callee->index, MAX_XML_PARAMETERS);
     const char *key = NULL;
@@ -127,7 +128,7 @@ static grammar_rule header_end(grammar *g) {
 }
 
 static grammar_rule arguments(grammar *g, const tool *callee, call_style style) {
-    schema_desc desc = {.schema = callee->schema, .object_only = true};
+    schema_desc desc = {.schema = callee->schema, .object_only = true, .arguments = true};
     desc.quote = style == CALLS_GEMMA ? GEMMA_QUOTE : NULL;
     return style == CALLS_XML ? xml_arguments(g, callee) : schema_rule(g, callee, desc);
 }
@@ -146,8 +147,16 @@ static grammar_rule mistral_id(grammar *g) {
     grammar_rule digits[sizeof CALL_ID_DIGITS - 1];
     for (size_t i = 0; i < sizeof CALL_ID_DIGITS - 1; i++)
         digits[i] = grammar_literal(g, (span){&CALL_ID_DIGITS[i], 1});
-    grammar_rule id = grammar_repeat(g, grammar_choice(g, digits, sizeof CALL_ID_DIGITS - 1), 9, 9);
-    return GRAMMAR_SEQUENCE(g, json_key(g, ",", "\"id\""), word(g, "\""), id, word(g, "\""));
+    return grammar_repeat(g, grammar_choice(g, digits, sizeof CALL_ID_DIGITS - 1), 9, 9);
+}
+
+static grammar_rule mistral_id_member(grammar *g) {
+    return GRAMMAR_SEQUENCE(g, json_key(g, ",", "\"id\""), word(g, "\""), mistral_id(g), word(g, "\""));
+}
+
+static grammar_rule mistral_before_arguments(grammar *g) {
+    grammar_rule id = GRAMMAR_SEQUENCE(g, grammar_marker(g, "[CALL_ID]"), mistral_id(g));
+    return GRAMMAR_SEQUENCE(g, maybe(g, id), grammar_marker(g, "[ARGS]"));
 }
 
 static grammar_rule json_call(grammar *g, const tool_set *tools) {
@@ -158,8 +167,8 @@ static grammar_rule json_call(grammar *g, const tool_set *tools) {
             g, opening, GRAMMAR_SEQUENCE(g, json_key(g, "{", "\"type\""), json_key(g, "\"function\",", "\"name\"")));
     grammar_rule between = json_key(g, "\",", style == CALLS_LLAMA ? "\"parameters\"" : "\"arguments\"");
     return GRAMMAR_SEQUENCE(g, opening, word(g, "\""), any_tool(g, tools, between),
-                            style == CALLS_MISTRAL_LIST ? maybe(g, mistral_id(g)) : word(g, ""), grammar_space(g),
-                            word(g, "}"));
+                            style == CALLS_MISTRAL_LIST ? maybe(g, mistral_id_member(g)) : word(g, ""),
+                            grammar_space(g), word(g, "}"));
 }
 
 static grammar_rule one_call(grammar *g, const tool_set *tools) {
@@ -173,7 +182,7 @@ static grammar_rule one_call(grammar *g, const tool_set *tools) {
     case CALLS_LLAMA:
         return GRAMMAR_SEQUENCE(g, maybe(g, marker), json_call(g, tools));
     case CALLS_MISTRAL:
-        return GRAMMAR_SEQUENCE(g, marker, any_tool(g, tools, grammar_marker(g, "[ARGS]")));
+        return GRAMMAR_SEQUENCE(g, marker, any_tool(g, tools, mistral_before_arguments(g)));
     case CALLS_GEMMA:
         return GRAMMAR_SEQUENCE(g, marker, word(g, "call:"), any_tool(g, tools, word(g, "")),
                                 grammar_marker(g, "<tool_call|>"));
