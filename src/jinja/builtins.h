@@ -31,6 +31,7 @@ value builtin_call(jinja *j, const builtin *called, value self, value arguments,
 
 // The bound method, or MISSING when Python has none of that name.
 value method_of(jinja *j, value self, value name);
+bool is_dict_method(span name);
 value method_call(jinja *j, value method, value arguments, value keywords);
 
 value value_to_list(jinja *j, value v);

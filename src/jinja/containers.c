@@ -120,8 +120,10 @@ static dict_entry *find_entry(jinja *j, const dict *table, value key) {
         uint32_t position = *find_slot(j, table, key);
         return position ? &table->entries[position - 1] : NULL;
     }
+    // Templates that compare each message with every other spend their time here. Most keys differ in length.
     for (uint32_t i = 0; i < table->count; i++)
-        if (value_equal(j, table->entries[i].key, key))
+        if ((key.kind != VALUE_STRING || table->entries[i].key.length == key.length) &&
+            value_equal(j, table->entries[i].key, key))
             return &table->entries[i];
     return NULL;
 }

@@ -1,10 +1,12 @@
 #include "jinja/context.h"
 
+#include "base/numbers.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ALLOCATION_STEPS = 4 };
+enum { ALLOCATION_STEPS = 4, STEPS_BETWEEN_CHECKS = 1 << 16 };
 
 static const char *remedy_for(gnl_status status) {
     if (status == GNL_ERROR_ARGUMENT)
@@ -29,8 +31,12 @@ void jinja_fail(jinja *j, gnl_status status, const char *format, ...) {
         error_set(j->error, status, "chat template: %s; %s", cause, remedy_for(status));
 }
 
-void jinja_fail_steps(jinja *j) {
-    jinja_fail(j, GNL_ERROR_LIMIT, "rendering takes over %llu steps", (unsigned long long)j->max_steps);
+void jinja_check_steps(jinja *j) {
+    j->next_check = MIN(j->steps + STEPS_BETWEEN_CHECKS, j->max_steps);
+    if (j->steps > j->max_steps)
+        jinja_fail(j, GNL_ERROR_LIMIT, "rendering takes over %llu steps", (unsigned long long)j->max_steps);
+    else if (!j->failed && j->cancelled && *j->cancelled)
+        j->failed = !FAIL(j->error, GNL_ERROR_CANCELLED, "the request was cancelled; send it again");
 }
 
 bool jinja_reserve(jinja *j, uint64_t bytes) {

@@ -19,6 +19,8 @@ typedef struct jinja {
     bool failed;
     uint32_t line, depth;
     uint64_t steps, max_steps;
+    uint64_t next_check; // the step at which to look at the limit and `cancelled` again
+    const atomic_bool *cancelled;
     int64_t now;
 
     allocation *newest;
@@ -34,13 +36,13 @@ typedef struct jinja {
 
 // Adds the line, and a remedy that suits the status.
 void jinja_fail(jinja *j, gnl_status status, const char *format, ...) PRINTF_LIKE(3, 4);
-void jinja_fail_steps(jinja *j);
+void jinja_check_steps(jinja *j);
 
 // These return false once the rendering has failed.
 static inline bool jinja_spend(jinja *j, uint64_t steps) {
     j->steps += steps;
-    if (j->steps > j->max_steps)
-        jinja_fail_steps(j);
+    if (j->steps > j->next_check)
+        jinja_check_steps(j);
     return !j->failed;
 }
 

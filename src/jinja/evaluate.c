@@ -108,6 +108,8 @@ static value evaluate_node(jinja *j, const node *expression) {
     case NODE_NAME:
         return scope_look_up(j, expression->content);
     case NODE_ATTRIBUTE:
+        if (expression->variant && subject.kind == VALUE_DICT)
+            return value_item(j, subject, expression->content);
         return value_attribute(j, subject, expression->content);
     case NODE_ITEM:
         return value_item(j, subject, jinja_evaluate(j, expression->arguments));

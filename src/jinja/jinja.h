@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <jansson.h>
+#include <stdatomic.h>
 
 enum {
     JINJA_MAX_SOURCE_BYTES = 1 << 20,
@@ -12,15 +13,17 @@ enum {
     JINJA_MAX_RANGE = 100000,
     JINJA_MAX_STRING_BYTES = 64 << 20, // the output too
     JINJA_MAX_MEMORY_BYTES = 512 << 20,
-    JINJA_MAX_STEPS = 200000000,
+    JINJA_MAX_STEPS = 400000000,
 };
 
 typedef struct jinja_desc {
     span source;
-    json_t *variables;     // an object; all in it is untrusted, except...
-    const json_t *trusted; // ...the very strings (by identity) that this array holds. May be NULL.
-    int64_t now;           // seconds since 1970 in local time
-    uint32_t max_steps;    // 0 is JINJA_MAX_STEPS
+    json_t *variables;            // an object; all in it is untrusted, except...
+    const json_t *trusted;        // ...the very strings (by identity) that this array holds. May be NULL.
+    int64_t now;                  // seconds since 1970 in local time
+    uint32_t max_steps;           // 0 is JINJA_MAX_STEPS
+    uint64_t *steps;              // a running count, for renderings that share the limit. May be NULL
+    const atomic_bool *cancelled; // another thread sets it to end the rendering. May be NULL
 } jinja_desc;
 
 // UTF-8 text with one flag per byte.

@@ -216,9 +216,15 @@ static const builtin *find_method(jinja *j, value self, value name) {
     return value_is_array(self) || self.kind == VALUE_RANGE ? builtin_named(list_methods, string_span(name)) : NULL;
 }
 
+// The sandbox hides the methods that would change a dict, and with them any item of the same name.
+static const char hidden_methods[] = "clear pop popitem setdefault update ";
+
+bool is_dict_method(span name) {
+    return words_include(hidden_methods, name) || builtin_named(dict_methods, name);
+}
+
 value method_of(jinja *j, value self, value name) {
-    // The sandbox hides the methods that would change a dict, and with them any item of the same name.
-    if (self.kind == VALUE_DICT && words_include("clear pop popitem setdefault update ", string_span(name)))
+    if (self.kind == VALUE_DICT && words_include(hidden_methods, string_span(name)))
         return value_as(VALUE_UNDEFINED, string_plain(name));
     if (!find_method(j, self, name))
         return MISSING;

@@ -146,6 +146,7 @@ static node *parse_postfix(parser *p, node *subject) {
         } else {
             subject = parser_node(p, NODE_ATTRIBUTE, subject);
             subject->content = parser_name(p);
+            subject->variant = !is_dict_method(string_span(subject->content));
         }
     }
 }

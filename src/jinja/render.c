@@ -40,7 +40,8 @@ static value import_json(jinja *j, json_t *source, const json_t *trusted) {
 
 bool jinja_render(const jinja_desc *desc, flagged_text *output, gnl_error *error) {
     *output = (flagged_text){0};
-    jinja j = {.error = error, .now = desc->now, .output = output};
+    jinja j = {.error = error, .now = desc->now, .output = output, .cancelled = desc->cancelled};
+    j.steps = desc->steps ? *desc->steps : 0;
     j.max_steps = desc->max_steps ? desc->max_steps : JINJA_MAX_STEPS;
     const node *statements = jinja_parse(&j, desc->source);
     j.line = 0;
@@ -55,6 +56,8 @@ bool jinja_render(const jinja_desc *desc, flagged_text *output, gnl_error *error
     j.collections++;
     jinja_sweep(&j, NULL);
     free(j.bindings);
+    if (desc->steps)
+        *desc->steps = j.steps;
     if (j.failed)
         flagged_text_free(output);
     return !j.failed;

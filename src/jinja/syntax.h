@@ -10,7 +10,7 @@ typedef enum node_kind {
     NODE_LIST,      // [arguments]
     NODE_TUPLE,     // (arguments)
     NODE_DICT,      // {arguments}, keys and items in turn
-    NODE_ATTRIBUTE, // subject.content
+    NODE_ATTRIBUTE, // subject.content; `variant` is set when no dict has a method of that name
     NODE_ITEM,      // subject[arguments]
     NODE_SLICE,     // subject[three arguments]
     NODE_CALL,      // subject(arguments)
