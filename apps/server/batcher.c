@@ -50,9 +50,12 @@ void batcher_close(batcher *self) {
 }
 
 scheduler_info batcher_load(const batcher *self) {
-    if (self->scheduler)
-        return scheduler_describe(self->scheduler);
-    return (scheduler_info){.context = self->embedder->desc.context, .parallel = 1};
+    if (!self->scheduler)
+        return (scheduler_info){.context = self->embedder->desc.context, .parallel = 1};
+    scheduler_info load = scheduler_describe(self->scheduler);
+    for (const job *item = self->writing.first; item; item = item->next)
+        load.waiting += completion_held_back(item->completion);
+    return load;
 }
 
 json_t *batcher_describe_model(const batcher *self) {

@@ -8,6 +8,8 @@ enum { REPLY_BLOCK = 16384 };
 
 static const double hang_up_check_seconds = 0.02;
 
+static const char ignored_header[] = "X-Gunnel-Ignored";
+
 static const char policy[] = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
                              "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
@@ -87,6 +89,11 @@ enum MHD_Result exchange_forward(exchange *self) {
     struct MHD_Response *reply = MHD_create_response_from_callback(length, REPLY_BLOCK, read_reply, self, NULL);
     if (reply && first->streams)
         MHD_add_response_header(reply, "X-Accel-Buffering", "no"); // or nginx holds tokens back
+    if (reply && self->ticket.ignored.length) {
+        MHD_add_response_header(reply, ignored_header, self->ticket.ignored.data);
+        MHD_add_response_header(reply, "Access-Control-Expose-Headers", ignored_header);
+        relay_log_ignored(self->server->relay, &self->ticket, &self->server->desc->log);
+    }
     enum MHD_Result queued = first->streams ? exchange_respond(self, MHD_HTTP_OK, "text/event-stream", reply)
                                             : exchange_respond(self, first->status, "application/json", reply);
     self->status = STATUS_HUNG_UP; // until the last block is on its way

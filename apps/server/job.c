@@ -2,6 +2,7 @@
 #include "server/job.h"
 
 #include "base/numbers.h"
+#include "chat/openai/ignored.h"
 #include "chat/openai/members.h"
 #include "platform/platform.h"
 
@@ -50,24 +51,22 @@ static bool read_completion(job *self, const served_model *served) {
         .seconds = self->arrived,
     };
     self->completion = completion_create(served->completer, &desc, &self->error);
+    text_add(&self->ignored, self->completion ? completion_ignored(self->completion) : "");
     return self->completion != NULL;
 }
 
 static bool read_embeddings(job *self, const served_model *served) {
     if (!embeddings_request_read(&self->embeddings, served->model, text_string(&self->body), &self->error))
         return false;
+    text_add(&self->ignored, text_string(&self->embeddings.ignored));
     self->vectors = calloc(self->embeddings.count + 1, served->model->info.width * sizeof *self->vectors);
     return self->vectors || FAIL_MEMORY(&self->error.cause);
 }
 
 static bool tokenize(job *self, const served_model *served, json_t *body) {
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach(body, name, value) {
-        bool is_off = json_is_null(value) || (json_is_false(value) && strcmp(name, "with_pieces") == 0);
-        if (!is_off && !name_is_listed(" content add_special parse_special model ", name))
-            return refuse_member(name, &self->error);
-    }
+    if (member(body, "with_pieces") && !json_is_false(member(body, "with_pieces")))
+        return refuse_member("with_pieces", &self->error);
+    ignored_collect(&self->ignored, body, " content add_special parse_special with_pieces model ");
     span content = string_span(member(body, "content"));
     if (!content.data)
         return REFUSE(&self->error, "content", GNL_ERROR_ARGUMENT, "\"content\" must be a string");
@@ -135,6 +134,7 @@ void job_free(job *self) {
         completion_free(self->completion);
     embeddings_request_free(&self->embeddings);
     free(self->vectors);
+    text_free(&self->ignored);
     json_decref(self->reply);
     text_free(&self->frames);
     free(self);

@@ -21,6 +21,7 @@ typedef struct job {
     float *vectors;
     size_t embedded; // texts so far
 
+    text ignored;    // parameters
     json_t *reply;   // none after a stream
     api_error error; // takes the reply's place
     completion_counts counts;

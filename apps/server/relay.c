@@ -140,12 +140,19 @@ void relay_release(relay *self, ticket *request) {
         uv_cond_destroy(&request->changed);
     text_free(&request->body);
     text_free(&request->output);
+    text_free(&request->ignored);
     *request = (ticket){0};
 }
 
 void relay_count_request(relay *self, const char *route, unsigned status) {
     uv_mutex_lock(&self->lock);
     metrics_count_request(&self->metrics, route, status);
+    uv_mutex_unlock(&self->lock);
+}
+
+void relay_log_ignored(relay *self, const ticket *request, const gnl_logger *log) {
+    uv_mutex_lock(&self->lock);
+    ignored_log_names(&self->ignored, text_string(&request->ignored), log);
     uv_mutex_unlock(&self->lock);
 }
 
@@ -220,6 +227,8 @@ static void receive_for_ticket(relay *self, const frame *next) {
     if (next->kind == FRAME_TAKEN) {
         request->stage = TICKET_TAKEN;
         text_free(&request->body);
+    } else if (next->kind == FRAME_IGNORED) {
+        text_append(&request->ignored, next->payload.data, next->payload.length);
     } else if (next->kind == FRAME_EVENTS) {
         add_events(self, request, next->payload);
     } else {

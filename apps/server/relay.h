@@ -2,6 +2,7 @@
 // carries requests to the worker, and its frames back. Every function takes the lock itself.
 #pragma once
 
+#include "chat/openai/ignored.h"
 #include "server/channel.h"
 #include "server/json_text.h"
 #include "server/metrics.h"
@@ -33,6 +34,7 @@ typedef struct ticket {
     unsigned status;
     bool streams;
     text output;
+    text ignored; // parameters; it no longer changes once there is output
 } ticket;
 
 // What has come for a ticket.
@@ -56,6 +58,7 @@ typedef struct relay {
     uint64_t last_id;
     text cancels;
     metrics metrics;
+    ignored_log ignored;
 } relay;
 
 bool relay_open(relay *self, uv_async_t *wake, uint32_t queue);
@@ -75,6 +78,7 @@ void relay_await(relay *self, ticket *request, double seconds, delivery *next);
 void relay_release(relay *self, ticket *request);
 
 void relay_count_request(relay *self, const char *route, unsigned status);
+void relay_log_ignored(relay *self, const ticket *request, const gnl_logger *log);
 void relay_write_metrics(relay *self, text *out);
 // Appends the body of /health, and returns whether all is well.
 bool relay_write_health(relay *self, bool with_cause, text *out);

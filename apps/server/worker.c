@@ -85,6 +85,11 @@ static void hand_to_engine(uv_work_t *work, int status) {
     (void)status;
     worker *self = work->loop->data;
     job *item = work->data;
+    if (item->ignored.length) {
+        text notice = {0};
+        frame_append(&notice, (frame){FRAME_IGNORED, 0, item->id, {item->ignored.data, item->ignored.length}});
+        channel_send(&self->front, &notice);
+    }
     if (!item->needs_engine || item->cancelled) {
         conclude(self, item);
         return;

@@ -1,104 +1,112 @@
 // From a conversation to its prompt.
+#include "chat/history.h"
+#include "chat/messages.h"
 #include "chat/request.h"
-#include "jinja/jinja.h"
 #include "platform/platform.h"
 #include "tokenizer/tokenizer.h"
 
-// Takes `content` over.
-static bool render_with_content(const jinja_desc *desc, const json_t *messages, json_t *content, flagged_text *prompt) {
-    bool filled = true;
-    for (size_t i = 0; filled && i < json_array_size(messages); i++)
-        filled = json_object_set(json_array_get(messages, i), "content", content) == 0;
-    json_decref(content);
-    return filled && jinja_render(desc, prompt, NULL);
+// Follows the text to be continued, and shows where the prompt ends. Its space shows whether the template trims.
+static const char end_mark[] = "50926417380 ";
+
+static bool append_end_mark(json_t *message, const char *key) {
+    json_t *parts = member(message, key);
+    if (json_is_array(parts))
+        return append_end_mark(json_array_get(parts, json_array_size(parts) - 1), "text");
+    span said = string_span(parts);
+    return json_object_set_new(message, key, json_pack("s%+", said.data, said.length, end_mark)) == 0;
 }
 
-static bool render_messages(const jinja_desc *desc, const chat_request *request, flagged_text *prompt,
-                            gnl_error *error) {
-    for (size_t i = 0; i < json_array_size(request->silent); i++)
-        json_object_del(json_array_get(request->silent, i), "content");
-    gnl_error first = {0};
-    if (jinja_render(desc, prompt, &first))
-        return true;
-    // Templates disagree on a message with no content: most want the key absent, some want none, some want a string.
-    if (first.status == GNL_ERROR_ARGUMENT && json_array_size(request->silent) &&
-        (render_with_content(desc, request->silent, json_null(), prompt) ||
-         render_with_content(desc, request->silent, json_string(""), prompt)))
-        return true;
-    return FAIL(error, first.status, "%s", first.message);
+static void trim_end(text *bytes) {
+    while (bytes->length && bytes->data[bytes->length - 1] && strchr(" \t\r\n", bytes->data[bytes->length - 1]))
+        text_truncate(bytes, bytes->length - 1);
 }
 
-typedef enum parts_form { AS_GIVEN, AS_STRING, AS_ONE_PART } parts_form;
-
-static bool render_parts_as(parts_form form, const jinja_desc *desc, const chat_request *request, flagged_text *prompt,
-                            gnl_error *error) {
-    for (size_t i = 0; i < json_array_size(request->parted); i++) {
-        const json_t *forms = json_array_get(request->parted, i);
-        json_t *content = json_array_get(forms, form == AS_GIVEN ? 1 : 2);
-        content =
-            form == AS_ONE_PART ? json_pack("[{s:s,s:O}]", "type", "text", "text", content) : json_incref(content);
-        if (json_object_set_new(json_array_get(forms, 0), "content", content))
-            return FAIL_MEMORY(error);
+// False if the mark is not there.
+static bool cut_at_end_mark(flagged_text *prompt, text *prefill) {
+    size_t length = sizeof end_mark - 2, end = prompt->bytes.length;
+    while (end >= length && memcmp(prompt->bytes.data + end - length, end_mark, length) != 0)
+        end--;
+    if (end < length)
+        return false;
+    bool trims = prompt->bytes.data[end] != ' ';
+    text_truncate(&prompt->bytes, end - length);
+    if (trims) {
+        trim_end(&prompt->bytes);
+        trim_end(prefill);
     }
-    return render_messages(desc, request, prompt, error);
+    return true;
 }
 
-// A template written for strings prints a list of parts, drops it or fails. One that reads parts gives the same prompt
-// for a string as for one part that holds it, or takes no strings at all.
-static bool render_parts(const jinja_desc *desc, const chat_request *request, flagged_text *prompt, gnl_error *error) {
-    flagged_text trial = {0};
-    bool takes_strings = render_parts_as(AS_STRING, desc, request, prompt, error);
-    bool reads_parts = render_parts_as(AS_ONE_PART, desc, request, &trial, NULL) &&
-                       (!takes_strings || span_equal((span){trial.bytes.data, trial.bytes.length},
-                                                     (span){prompt->bytes.data, prompt->bytes.length}));
-    flagged_text_free(&trial);
-    if (!reads_parts)
-        return takes_strings;
-    flagged_text_free(prompt);
-    return render_parts_as(AS_GIVEN, desc, request, prompt, error);
+// Ends the prompt within the last message: in its content, or if it has only reasoning so far, in that.
+static bool render_continued(history_desc *history, flagged_text *prompt, text *prefill, gnl_error *error) {
+    size_t last = json_array_size(history->messages) - 1;
+    json_t *message = json_array_get(history->messages, last);
+    bool answers = has_content(message);
+    if (answers || json_string_length(member(message, "reasoning_content"))) {
+        content_append(prefill, answers ? member(message, "content") : NULL);
+        if (prefill->failed || !append_end_mark(message, answers ? "content" : "reasoning_content"))
+            return FAIL_MEMORY(error);
+        if (!history_render(history, prompt, error))
+            return false;
+        if (cut_at_end_mark(prompt, prefill))
+            return true;
+        flagged_text_free(prompt);
+    }
+    if (answers)
+        return FAIL(error, GNL_ERROR_ARGUMENT,
+                    "the chat template leaves out the end of the last message, so that cannot be continued; set "
+                    "\"continue_final_message\" to false");
+    // There is nothing to continue, so the reply takes the message's place.
+    if (last)
+        json_array_remove(history->messages, last);
+    history->continued = false;
+    return (json_object_set(history->jinja.variables, "add_generation_prompt", json_true()) == 0 ||
+            FAIL_MEMORY(error)) &&
+           history_render(history, prompt, error);
 }
 
-static bool render_request(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, const chat_request *request,
-                           flagged_text *prompt, gnl_error *error) {
-    bool with_tools = json_is_array(json_object_get(request->variables, "tools"));
-    jinja_desc desc = {
-        .source = chat->chat_template ? span_of(chat->chat_template) : tokenizer_chat_template(tokenizer, with_tools),
-        .variables = request->variables,
-        .trusted = request->trusted,
-        .now = chat->now ? chat->now : platform_local_time(),
-    };
-    if (!desc.source.length)
-        return FAIL(error, GNL_ERROR_UNSUPPORTED, "%s; send the text as a plain prompt, or give another chat template",
-                    chat->chat_template ? "the chat template is empty" : "this model has no chat template");
-    return json_array_size(request->parted) ? render_parts(&desc, request, prompt, error)
-                                            : render_messages(&desc, request, prompt, error);
+static bool render_request(const chat_request *request, int64_t now, const chat_extras *extras, flagged_text *prompt,
+                           gnl_error *error) {
+    history_desc history = {.jinja = {.source = span_of(request->source),
+                                      .variables = request->variables,
+                                      .trusted = request->trusted,
+                                      .now = now ? now : platform_local_time(),
+                                      .cancelled = extras->cancelled},
+                            .messages = request->messages,
+                            .continued = request->continued};
+    if (!request->continued)
+        return history_render(&history, prompt, error);
+    text unwanted = {0};
+    bool rendered = render_continued(&history, prompt, extras->prefill ? extras->prefill : &unwanted, error);
+    text_free(&unwanted);
+    return rendered;
 }
 
-static bool render_chat(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, json_t *parsed, flagged_text *prompt,
-                        gnl_error *error) {
+static bool render_chat(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, const chat_extras *extras,
+                        flagged_text *prompt, gnl_error *error) {
     if (!tokenizer || !chat)
         return FAIL(error, GNL_ERROR_ARGUMENT, "a prompt needs a tokenizer and a chat; one of them is NULL");
     chat_request request;
-    bool rendered = chat_request_read(&request, tokenizer, chat, parsed, error) &&
-                    render_request(tokenizer, chat, &request, prompt, error);
+    bool rendered = chat_request_read(&request, tokenizer, chat, extras->parsed, error) &&
+                    render_request(&request, chat->now, extras, prompt, error);
     chat_request_free(&request);
     return rendered;
 }
 
 char *gnl_chat_text(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, size_t *length, gnl_error *error) {
     flagged_text prompt = {0};
-    render_chat(tokenizer, chat, NULL, &prompt, error); // a failure leaves the prompt NULL
+    render_chat(tokenizer, chat, &(chat_extras){0}, &prompt, error); // a failure leaves the prompt NULL
     text_free(&prompt.untrusted);
     if (length)
         *length = prompt.bytes.length;
     return prompt.bytes.data;
 }
 
-bool chat_tokens(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, json_t *parsed, gnl_tokens *tokens,
-                 gnl_error *error) {
+bool chat_tokens(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, const chat_extras *extras,
+                 gnl_tokens *tokens, gnl_error *error) {
     *tokens = (gnl_tokens){0};
     flagged_text prompt = {0};
-    bool encoded = render_chat(tokenizer, chat, parsed, &prompt, error) &&
+    bool encoded = render_chat(tokenizer, chat, extras, &prompt, error) &&
                    tokenizer_encode_prompt(tokenizer, (span){prompt.bytes.data, prompt.bytes.length},
                                            (const uint8_t *)prompt.untrusted.data, tokens, error);
     flagged_text_free(&prompt);
@@ -108,5 +116,5 @@ bool chat_tokens(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, json
 bool gnl_chat_tokens(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, gnl_tokens *tokens, gnl_error *error) {
     if (!tokens)
         return FAIL(error, GNL_ERROR_ARGUMENT, "gnl_chat_tokens was given NULL; pass a place for the tokens");
-    return chat_tokens(tokenizer, chat, NULL, tokens, error);
+    return chat_tokens(tokenizer, chat, &(chat_extras){0}, tokens, error);
 }

@@ -80,5 +80,7 @@ bool sequence_take(sequence *q, sampled_token *next, bool *ready, gnl_error *err
 // Limits the next token of a steered sequence; call it after creating the sequence, and after each token it goes on
 // from. Bit t % 32 of `mask[t / 32]` allows token t, for all of the model's `vocabulary`. NULL allows all.
 void sequence_allow(sequence *q, const uint32_t *mask);
+// Whether it is in line for a slot.
+bool sequence_is_waiting(const sequence *q);
 // The prompt's tokens that the cache held. Known by the time of the first token.
 uint32_t sequence_reused(const sequence *q);

@@ -125,6 +125,10 @@ void sequence_allow(sequence *q, const uint32_t *mask) {
         memcpy(q->mask, mask, sampler_mask_words(q->owner->runner.model->info.vocabulary) * sizeof *mask);
 }
 
+bool sequence_is_waiting(const sequence *q) {
+    return q->phase == SEQUENCE_WAITING;
+}
+
 uint32_t sequence_reused(const sequence *q) {
     return q->reused;
 }

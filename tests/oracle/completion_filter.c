@@ -14,7 +14,7 @@
 struct scheduler {
     const json_t *script, *favourites;
     json_t *prompt;
-    uint32_t vocabulary;
+    uint32_t vocabulary, running;
     bool has_token, refused;
 };
 
@@ -26,8 +26,7 @@ struct sequence {
 };
 
 scheduler_info scheduler_describe(const scheduler *s) {
-    (void)s;
-    return (scheduler_info){.context = 1 << 20};
+    return (scheduler_info){.context = 1 << 20, .parallel = 1, .running = s->running};
 }
 
 sequence *sequence_create(scheduler *s, const sequence_desc *desc, gnl_error *error) {
@@ -37,13 +36,16 @@ sequence *sequence_create(scheduler *s, const sequence_desc *desc, gnl_error *er
         json_array_append_new(s->prompt, json_integer(desc->tokens[i]));
     sequence *q = malloc(sizeof *q);
     assert_non_null(q);
+    s->running++;
     *q = (sequence){s, desc->replied, desc->replied + desc->max_tokens, desc->sampling.seed, NULL};
     return q;
 }
 
 void sequence_free(sequence *q) {
-    if (q)
-        free(q->mask);
+    if (!q)
+        return;
+    q->owner->running--;
+    free(q->mask);
     free(q);
 }
 
@@ -53,6 +55,11 @@ void sequence_allow(sequence *q, const uint32_t *mask) {
     q->mask = mask ? malloc(bytes) : NULL;
     if (q->mask)
         memcpy(q->mask, mask, bytes);
+}
+
+bool sequence_is_waiting(const sequence *q) {
+    (void)q;
+    return false;
 }
 
 uint32_t sequence_reused(const sequence *q) {
@@ -94,7 +101,10 @@ bool sequence_take(sequence *q, sampled_token *next, bool *ready, gnl_error *err
 }
 
 static json_t *answer(completer *owner, uint32_t vocabulary, const json_t *job, uint64_t number) {
-    scheduler s = {json_object_get(job, "tokens"), json_object_get(job, "favourites"), json_array(), vocabulary, 0, 0};
+    scheduler s = {.script = json_object_get(job, "tokens"),
+                   .favourites = json_object_get(job, "favourites"),
+                   .prompt = json_array(),
+                   .vocabulary = vocabulary};
     const completion_desc desc = {.chat = true,
                                   .request_json = json_string_value(json_object_get(job, "request")),
                                   .model_name = "model",
@@ -112,8 +122,9 @@ static json_t *answer(completer *owner, uint32_t vocabulary, const json_t *job, 
             fine = completion_start(c, owner, &s, &error);
         }
     }
+    const char *ignored = c && *completion_ignored(c) ? completion_ignored(c) : NULL;
+    json_t *result = json_pack("{so so ss*}", "prompt", s.prompt, "out", out, "ignored", ignored);
     completion_free(c);
-    json_t *result = json_pack("{so so}", "prompt", s.prompt, "out", out);
     if (s.refused)
         json_object_set_new(result, "masked", json_loads(error.cause.message, JSON_DECODE_ANY, NULL));
     else if (!fine)

@@ -3,6 +3,7 @@
 // Exports that can fail return their result as JSON, which is valid until the next call, or NULL and leave the error.
 #pragma once
 
+#include "chat/openai/ignored.h"
 #include "chat/openai/openai.h"
 #include "host.h"
 #include "session/embedder.h"
@@ -29,6 +30,7 @@ typedef struct engine {
     embedding embedding;
     completion *completion; // outlives the rest when the device is lost
     gpu_readback *logits;
+    ignored_log ignored;
 } engine;
 
 // Takes `value` over; NULL stands for a lack of memory.

@@ -22,6 +22,8 @@ const char *EXPORT(engine_request)(engine *e, bool chat, const char *request, co
         return NULL;
     e->completion = completion_create(e->completer, &desc, &error);
     e->error = error.cause;
+    if (e->completion)
+        ignored_log_names(&e->ignored, completion_ignored(e->completion), gpu_logger(e->device));
     return engine_status(e->completion);
 }
 

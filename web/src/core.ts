@@ -15,6 +15,7 @@ const REMEDIES: [RegExp, string][] = [
   [/--quant/, "the option quant"],
   [/as a plain prompt/, "$& (completions.create)"],
   [/, or give another chat template/, ""],
+  [/, or give the model's Jinja template.*/, ""],
   [/, and test the GPU with .*/, ""],
 ];
 

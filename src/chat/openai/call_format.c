@@ -36,11 +36,3 @@ const call_format *call_format_of(const gnl_tokenizer *tokenizer, const char *ch
             return &formats[i];
     return NULL;
 }
-
-call_id call_id_from(const call_format *format, span bytes) {
-    call_id id = {"call_"};
-    uint64_t hash = span_hash(bytes);
-    for (size_t at = format->short_ids ? 0 : 5; at < (format->short_ids ? 9 : 16); at++, hash /= 62)
-        id.text[at] = CALL_ID_DIGITS[hash % 62];
-    return id;
-}

@@ -25,7 +25,7 @@ typedef struct call_format {
     const char *marker;      // begins the calls; may be NULL
     const char *before_name; // without white space
     bool single;             // its templates take one call in a turn
-    bool short_ids;          // they demand ids of nine letters and digits
+    bool short_ids;          // its ids are nine letters and digits
 } call_format;
 
 // That of a chat template, or NULL. A `chat_template` of NULL is the model's own.
@@ -37,12 +37,3 @@ int32_t marker_token(const gnl_tokenizer *tokenizer, const char *spelling);
 static inline bool is_name_byte(char byte) {
     return (uint8_t)byte > ' ' && !strchr("\"\\<>[]{}", byte);
 }
-
-#define CALL_ID_DIGITS "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
-
-typedef struct call_id {
-    char text[32];
-} call_id;
-
-// An id in the format's own form. The same bytes give the same id.
-call_id call_id_from(const call_format *format, span bytes);

@@ -1,5 +1,6 @@
 #include "chat/openai/call_grammar.h"
 
+#include "chat/messages.h"
 #include "chat/openai/members.h"
 
 #include <stdio.h>
@@ -147,7 +148,7 @@ static grammar_rule mistral_id(grammar *g) {
     grammar_rule digits[sizeof CALL_ID_DIGITS - 1];
     for (size_t i = 0; i < sizeof CALL_ID_DIGITS - 1; i++)
         digits[i] = grammar_literal(g, (span){&CALL_ID_DIGITS[i], 1});
-    return grammar_repeat(g, grammar_choice(g, digits, sizeof CALL_ID_DIGITS - 1), 9, 9);
+    return grammar_repeat(g, grammar_choice(g, digits, sizeof CALL_ID_DIGITS - 1), SHORT_ID_LENGTH, SHORT_ID_LENGTH);
 }
 
 static grammar_rule mistral_id_member(grammar *g) {

@@ -1,6 +1,7 @@
 #include "chat/openai/choice.h"
 
 #include "base/array.h"
+#include "chat/messages.h"
 #include "chat/openai/logprobs.h"
 #include "tokenizer/characters.h"
 
@@ -27,7 +28,7 @@ static bool copy_prompt(choice *c, gnl_error *error) {
 }
 
 // After a lost device, reading the reply again brings back all that the reader was holding.
-static bool begin_reading(choice *c, const token_index *index, gnl_error *error) {
+static bool begin_reading(choice *c, gnl_error *error) {
     const parameters *asked = &c->settings->parameters;
     const gnl_request request = {.prompt = c->prompt->ids,
                                  .prompt_length = c->prompt->count,
@@ -36,19 +37,24 @@ static bool begin_reading(choice *c, const token_index *index, gnl_error *error)
                                  .ignore_end = asked->ignore_end,
                                  .raw_text = !c->settings->chat};
     reply_reader_free(&c->reader);
-    bool fine = reply_reader_begin(&c->reader, &c->settings->rules, c->model->tokenizer, index, &request, error);
+    bool fine =
+        reply_reader_begin(&c->reader, &c->settings->rules, c->model->tokenizer, c->token_index, &request, error);
     for (size_t i = c->prompt->count; fine && i < c->tokens.count; i++)
         fine = reply_reader_add(&c->reader, c->tokens.ids[i], false, error);
     return fine;
 }
 
-bool choice_start(choice *c, const gnl_model *model, const token_index *index, scheduler *s, api_error *error) {
+bool choice_start(choice *c, const gnl_model *model, const token_index *index, scheduler *s, bool dormant,
+                  gnl_error *error) {
     const parameters *asked = &c->settings->parameters;
-    if (c->reader.finish)
-        return true;
     c->model = model;
-    if (!(c->tokens.count || copy_prompt(c, &error->cause)) || !begin_reading(c, index, &error->cause))
+    c->token_index = index;
+    c->dormant = dormant;
+    // Even a dormant one begins to read, as that may refuse the request.
+    if (!(c->tokens.count || copy_prompt(c, error)) || !begin_reading(c, error))
         return false;
+    if (dormant)
+        reply_reader_release(&c->reader);
     sequence_desc desc = {
         .tokens = c->tokens.ids,
         .count = c->tokens.count,
@@ -66,8 +72,15 @@ bool choice_start(choice *c, const gnl_model *model, const token_index *index, s
     };
     // Far apart, so that requests with neighbouring seeds share no reply.
     desc.sampling.seed += c->index % asked->n * 0x9e3779b97f4a7c15U;
-    c->sequence = sequence_create(s, &desc, &error->cause);
-    return c->sequence && steer(c, &error->cause);
+    c->sequence = sequence_create(s, &desc, error);
+    return c->sequence && (dormant || steer(c, error));
+}
+
+static bool wake_if_running(choice *c, gnl_error *error) {
+    if (!c->dormant || sequence_is_waiting(c->sequence))
+        return true;
+    c->dormant = false;
+    return begin_reading(c, error) && steer(c, error);
 }
 
 void choice_stop(choice *c) {
@@ -75,6 +88,7 @@ void choice_stop(choice *c) {
     reply_reader_release(&c->reader);
     c->sequence = NULL;
     c->model = NULL;
+    c->dormant = false;
 }
 
 void choice_free(choice *c) {
@@ -101,7 +115,9 @@ static bool note_logprobs(choice *c, const sampled_token *next) {
 bool choice_advance(choice *c, bool *advanced, gnl_error *error) {
     sampled_token next = {0};
     *advanced = false;
-    if (c->sequence && !sequence_take(c->sequence, &next, advanced, error))
+    if (!wake_if_running(c, error))
+        return false;
+    if (c->sequence && !c->dormant && !sequence_take(c->sequence, &next, advanced, error))
         return false;
     if (!*advanced)
         return true;
@@ -157,7 +173,7 @@ static json_t *tell_call(choice *c) {
     size_t number = c->sent.calls - 1;
     const tool_call *call = &c->reader.calls.items[number];
     const uint64_t unique[] = {c->settings->random, c->index, number};
-    call_id id = call_id_from(c->settings->rules.tools.format, (span){(const char *)unique, sizeof unique});
+    call_id id = call_id_from((span){(const char *)unique, sizeof unique}, c->settings->rules.tools.format->short_ids);
     json_t *place = c->settings->parameters.stream ? json_integer((json_int_t)number) : NULL;
     return json_pack("{so* ss* ss* s{ss* so}}", "index", place, "id", begins ? id.text : NULL, "type",
                      begins ? "function" : NULL, "function", "name", begins ? text_string(&call->name) : NULL,

@@ -29,13 +29,16 @@ typedef struct choice {
         size_t arguments; // of the last of those calls
     } sent;
 
-    // NULL unless it is running.
+    // Zero unless it has a sequence.
     const gnl_model *model;
+    const token_index *token_index;
     sequence *sequence;
+    bool dormant; // it waits for a slot, and holds no matchers or masks until then
 } choice;
 
-// Does nothing to one that has finished. Only a reply with rules needs `index`.
-bool choice_start(choice *c, const gnl_model *model, const token_index *index, scheduler *s, api_error *error);
+// For one that has neither finished nor a sequence. Only a reply with rules needs `index`.
+bool choice_start(choice *c, const gnl_model *model, const token_index *index, scheduler *s, bool dormant,
+                  gnl_error *error);
 void choice_stop(choice *c);
 void choice_free(choice *c);
 

@@ -4,6 +4,7 @@
 #include "chat/openai/conversation.h"
 #include "chat/openai/members.h"
 #include "chat/openai/openai.h"
+#include "chat/openai/parameter_names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -20,10 +21,13 @@ struct completer {
 struct completion {
     json_t *body;
     json_t *envelope; // the members that every chunk repeats
+    text ignored;
     choice_settings settings;
     gnl_tokens prompts[COMPLETION_MAX_CHOICES];
     choice *choices; // `n` for each prompt
     size_t prompt_count, choice_count;
+    completer *owner; // these two are NULL unless it has been started
+    scheduler *scheduler;
     bool replying;
     double start_time, first_token_time, last_token_time;
 };
@@ -66,7 +70,7 @@ static bool read_prompts(completion *c, const gnl_model *model, const completion
     for (uint32_t i = 0; i < c->choice_count; i++)
         c->choices[i] = (choice){.settings = &c->settings, .prompt = &c->prompts[i / n], .index = i};
     if (c->settings.chat)
-        return conversation_tokens(c->body, model->tokenizer, desc->chat_template, c->prompts, error);
+        return conversation_tokens(c->body, model->tokenizer, desc, c->prompts, &c->settings.rules.prefill, error);
     for (size_t i = 0; i < count; i++)
         if (!member_text(c->body, "prompt", i, model, desc->control ? GNL_TOKENIZE_CONTROL : 0, &c->prompts[i], error))
             return false;
@@ -87,6 +91,7 @@ static void trim_body(json_t *body) {
 static bool read_request(completion *c, const gnl_model *model, const completion_desc *desc, api_error *error) {
     choice_settings *settings = &c->settings;
     if (!members_parse(&c->body, desc->request_json, error) ||
+        !parameter_names_sort(c->body, desc->chat, model->info.sampling.repeat_penalty, &c->ignored, error) ||
         !parameters_read(&settings->parameters, c->body, desc->chat, &model->info, desc->random, error) ||
         !reply_rules_read(&settings->rules, c->body, desc, model->tokenizer, error) ||
         !read_prompts(c, model, desc, error))
@@ -125,6 +130,7 @@ void completion_free(completion *c) {
     reply_rules_free(&c->settings.rules);
     json_decref(c->body);
     json_decref(c->envelope);
+    text_free(&c->ignored);
     free(c->settings.parameters.biases);
     free(c->choices);
     free(c);
@@ -132,6 +138,10 @@ void completion_free(completion *c) {
 
 bool completion_is_stream(const completion *c) {
     return c->settings.parameters.stream;
+}
+
+const char *completion_ignored(const completion *c) {
+    return text_string(&c->ignored);
 }
 
 static bool check_context(const completion *c, uint32_t context, api_error *error) {
@@ -160,13 +170,48 @@ static bool limit_logprobs(completion *c, uint32_t context, api_error *error) {
                   MOST_HELD_LOGPROBS, most);
 }
 
+static bool is_held_back(const choice *one) {
+    return !one->sequence && !one->reader.finish;
+}
+
+uint32_t completion_held_back(const completion *c) {
+    uint32_t count = 0;
+    for (size_t i = 0; i < c->choice_count; i++)
+        count += is_held_back(&c->choices[i]);
+    return count;
+}
+
+// A sequence takes memory even while it waits. So choices start as slots are free, and one more keeps the request's
+// place in line, unless it has all the slots.
+static bool start_choices(completion *c, gnl_error *error) {
+    uint32_t waiting = 0, started = 0;
+    for (size_t i = 0; i < c->choice_count; i++) {
+        started += c->choices[i].sequence != NULL;
+        waiting += c->choices[i].sequence && sequence_is_waiting(c->choices[i].sequence);
+    }
+    if (waiting || !completion_held_back(c))
+        return true;
+    scheduler_info load = scheduler_describe(c->scheduler);
+    uint32_t free_slots = load.parallel - MIN(load.running + load.waiting, load.parallel);
+    uint32_t count = free_slots ? free_slots : started < load.parallel;
+    for (size_t i = 0; count && i < c->choice_count; i++) {
+        if (!is_held_back(&c->choices[i]))
+            continue;
+        if (!choice_start(&c->choices[i], c->owner->model, c->owner->index, c->scheduler, !free_slots, error))
+            return false;
+        count--;
+    }
+    return true;
+}
+
 bool completion_start(completion *c, completer *owner, scheduler *s, api_error *error) {
     uint32_t context = scheduler_describe(s).context;
     bool fine = check_context(c, context, error) && limit_logprobs(c, context, error) &&
                 reply_rules_compile(&c->settings.rules, owner->model->tokenizer, error) &&
                 (!reply_rules_steer(&c->settings.rules) || completer_prepare(owner, &error->cause));
-    for (size_t i = 0; fine && i < c->choice_count; i++)
-        fine = choice_start(&c->choices[i], owner->model, owner->index, s, error);
+    c->owner = owner;
+    c->scheduler = s;
+    fine = fine && start_choices(c, &error->cause);
     if (!fine)
         completion_stop(c);
     return fine;
@@ -176,6 +221,8 @@ void completion_stop(completion *c) {
     for (size_t i = 0; i < c->choice_count; i++)
         choice_stop(&c->choices[i]);
     reply_rules_release(&c->settings.rules);
+    c->owner = NULL;
+    c->scheduler = NULL;
 }
 
 // ---- The reply ----
@@ -265,7 +312,9 @@ bool completion_poll(completion *c, double seconds, json_t *out, bool *done, api
         finished += c->choices[i].reader.finish != NULL;
     }
     *done = finished == c->choice_count;
-    if (!*done || (completion_is_stream(c) && !c->settings.parameters.include_usage))
+    if (!*done)
+        return start_choices(c, &error->cause);
+    if (completion_is_stream(c) && !c->settings.parameters.include_usage)
         return true;
     return emit(c, completion_is_stream(c) ? json_array() : whole_choices(c), true, out, &error->cause);
 }

@@ -1,9 +1,8 @@
-// A conversation as OpenAI's clients send it, made fit for the model's chat template.
+// The prompt of a chat request.
 #pragma once
 
-#include "chat/openai/api_error.h"
-#include "gunnel/text.h"
+#include "chat/openai/openai.h"
 
-// Changes the messages in `body`, and tokenizes their prompt. A `chat_template` of NULL is the model's own.
-bool conversation_tokens(json_t *body, const gnl_tokenizer *tokenizer, const char *chat_template, gnl_tokens *tokens,
-                         api_error *error);
+// Changes the messages in `body`. `prefill` gets the start of the answer, if the last message is continued.
+bool conversation_tokens(json_t *body, const gnl_tokenizer *tokenizer, const completion_desc *desc, gnl_tokens *tokens,
+                         text *prefill, api_error *error);

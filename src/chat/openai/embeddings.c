@@ -1,19 +1,16 @@
 // OpenAI's embeddings request and reply.
 #include "base/numbers.h"
 #include "base/text.h"
+#include "chat/openai/ignored.h"
 #include "chat/openai/members.h"
 #include "chat/openai/openai.h"
 
 #include <stdlib.h>
 
-static bool check_members(json_t *body, uint32_t width, api_error *error) {
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach(body, name, value) {
-        bool own_width = strcmp(name, "dimensions") == 0 && json_number_value(value) == width;
-        if (!json_is_null(value) && !own_width && !name_is_listed(" input model user encoding_format truncate ", name))
-            return refuse_member(name, error);
-    }
+static bool check_members(json_t *body, uint32_t width, text *ignored, api_error *error) {
+    if (member(body, "dimensions") && json_number_value(member(body, "dimensions")) != width)
+        return refuse_member("dimensions", error);
+    ignored_collect(ignored, body, " input model user encoding_format truncate dimensions ");
     return !member(body, "encoding_format") || member_is(body, "encoding_format", "float") ||
            member_is(body, "encoding_format", "base64") ||
            REFUSE(error, "encoding_format", GNL_ERROR_ARGUMENT, "\"encoding_format\" must be \"float\" or \"base64\"");
@@ -40,7 +37,8 @@ bool embeddings_request_read(embeddings_request *request, const gnl_model *model
                              api_error *error) {
     *request = (embeddings_request){0};
     json_t *body = NULL;
-    bool read = members_parse(&body, request_json, error) && check_members(body, model->info.width, error) &&
+    bool read = members_parse(&body, request_json, error) &&
+                check_members(body, model->info.width, &request->ignored, error) &&
                 member_flag(body, "truncate", &request->truncate, error) && read_texts(request, model, body, error);
     request->base64 = member_is(body, "encoding_format", "base64");
     json_decref(body);
@@ -51,6 +49,7 @@ void embeddings_request_free(embeddings_request *request) {
     for (size_t i = 0; i < request->count; i++)
         free(request->texts[i].ids);
     free(request->texts);
+    text_free(&request->ignored);
     *request = (embeddings_request){0};
 }
 

@@ -1,6 +1,6 @@
 #include "chat/openai/members.h"
 
-#include "chat/request.h"
+#include "chat/request_json.h"
 #include "models/model.h"
 
 #include <math.h>

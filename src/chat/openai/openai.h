@@ -1,6 +1,7 @@
 // Requests in OpenAI's shapes, and the JSON of their replies. Nothing here blocks, or reads a clock.
 #pragma once
 
+#include "base/text.h"
 #include "chat/openai/api_error.h"
 #include "session/scheduler.h"
 
@@ -35,9 +36,13 @@ completion *completion_create(const completer *owner, const completion_desc *des
 // Also ends its sequences.
 void completion_free(completion *c);
 bool completion_is_stream(const completion *c);
+// The parameters that it does not know, as ignored.h lists them.
+const char *completion_ignored(const completion *c);
 
 // Checks that the prompt fits the context, and puts the reply in line.
 bool completion_start(completion *c, completer *owner, scheduler *s, api_error *error);
+// The choices that wait, and are not in the scheduler's line yet.
+uint32_t completion_held_back(const completion *c);
 // Lets go of the scheduler, the completer and the model. Started again on the same model, the reply goes on.
 void completion_stop(completion *c);
 // Call it between scheduler_collect and scheduler_feed, until `done`. Appends to the array `out` what is ready: the
@@ -61,6 +66,7 @@ typedef struct embeddings_request {
     gnl_tokens *texts; // for gnl_embed or embedder_prepare, which check their lengths
     size_t count, tokens;
     bool base64, truncate;
+    text ignored; // as for a completion
 } embeddings_request;
 
 // Any thread may call it. Free the request even if this fails.

@@ -1,60 +1,12 @@
 #include "chat/openai/parameters.h"
 
-#include "base/numbers.h"
 #include "base/text.h"
 #include "chat/openai/logprobs.h"
 #include "chat/openai/members.h"
 #include "chat/openai/openai.h"
 
+#include <math.h>
 #include <stdlib.h>
-
-// Lists of names, each between spaces.
-static const char for_both[] = " temperature top_k top_p min_p repeat_penalty presence_penalty frequency_penalty "
-                               "logit_bias seed max_tokens max_completion_tokens n_predict n stop stream "
-                               "stream_options ignore_eos cache_prompt logprobs response_format ";
-static const char for_chat[] = " messages documents add_generation_prompt chat_template_kwargs reasoning_effort "
-                               "top_logprobs tools tool_choice ";
-static const char without_effect[] = " model user metadata store service_tier safety_identifier prediction "
-                                     "prompt_cache_key prompt_cache_retention prompt_cache_options "
-                                     "parallel_tool_calls timings_per_token id_slot ";
-
-// Unsupported, but many clients always send them, with a value that asks for nothing.
-static const struct {
-    const char *names, *harmless; // JSON values
-} neutral[] = {
-    {" best_of repetition_penalty typical_p ", "[1]"},
-    {" top_logprobs n_probs mirostat dry_multiplier xtc_probability dynatemp_range ", "[0]"},
-    {" repeat_last_n ", "[64]"},
-    {" echo ", "[false]"},
-    {" suffix grammar ", "[\"\"]"},
-    {" tools functions ", "[[]]"},
-    {" tool_choice function_call ", "[\"none\",\"auto\"]"},
-    {" modalities ", "[[\"text\"]]"},
-    {" verbosity ", "[\"medium\"]"},
-    {" reasoning_format ", "[\"auto\",\"deepseek\"]"},
-};
-
-static bool is_among(const char *values, const json_t *value) {
-    json_t *list = json_loads(values, 0, NULL);
-    bool found = false;
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *item = json_array_get(list, i);
-        found |= json_is_number(item) && json_is_number(value) ? json_number_value(item) == json_number_value(value)
-                                                               : json_equal(item, value) != 0;
-    }
-    json_decref(list);
-    return found;
-}
-
-static bool check_name(const char *name, const json_t *value, bool chat, api_error *error) {
-    if (json_is_null(value) || name_is_listed(for_both, name) || name_is_listed(without_effect, name) ||
-        name_is_listed(chat ? for_chat : " prompt ", name))
-        return true;
-    for (size_t i = 0; i < COUNT_OF(neutral); i++)
-        if (name_is_listed(neutral[i].names, name) && is_among(neutral[i].harmless, value))
-            return true;
-    return refuse_member(name, error);
-}
 
 // Clients of llama.cpp and vLLM send -1 for a random seed, and for no limit.
 static bool is_minus_one(const json_t *body, const char *name) {
@@ -71,10 +23,11 @@ static bool read_limit(const json_t *body, const char *name, uint32_t least, uin
 static bool read_sampling(parameters *read, const json_t *body, api_error *error) {
     gnl_sampling *sampling = &read->sampling;
     const json_t *seed = member(body, "seed");
-    if (seed && !json_is_integer(seed))
+    double large = json_real_value(seed); // an unsigned one of 64 bits may have become a double
+    if (seed && (!json_is_number(seed) || large != floor(large)))
         return REFUSE(error, "seed", GNL_ERROR_ARGUMENT, "\"seed\" must be a whole number");
     if (seed && !is_minus_one(body, "seed"))
-        sampling->seed = (uint64_t)json_integer_value(seed);
+        sampling->seed = json_is_real(seed) ? (uint64_t)fmod(fabs(large), 0x1p64) : (uint64_t)json_integer_value(seed);
     if (!member_number(body, "temperature", 0, 1000, &sampling->temperature, error) ||
         !read_limit(body, "top_k", 0, &sampling->top_k, error) ||
         !member_number(body, "top_p", 0, 1, &sampling->top_p, error) ||
@@ -147,12 +100,6 @@ bool parameters_read(parameters *read, const json_t *body, bool chat, const gnl_
                      api_error *error) {
     *read = (parameters){.sampling = model->sampling, .n = 1, .cache_prompt = true};
     read->sampling.seed = seed;
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach((json_t *)body, name, value) {
-        if (!check_name(name, value, chat, error))
-            return false;
-    }
     const json_t *options = member(body, "stream_options");
     if (options && !json_is_object(options))
         return REFUSE(error, "stream_options", GNL_ERROR_ARGUMENT, "\"stream_options\" must be an object");

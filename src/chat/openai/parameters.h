@@ -19,7 +19,6 @@ typedef struct parameters {
     bool stream, include_usage, ignore_end, cache_prompt, logprobs;
 } parameters;
 
-// The model and `seed` fill in what `body` leaves out. Refuses, by name, what is unknown or would change the result.
-// Free `biases` even if this fails.
+// The model and `seed` fill in what `body` leaves out. Free `biases` even if this fails.
 bool parameters_read(parameters *read, const json_t *body, bool chat, const gnl_model_info *model, uint64_t seed,
                      api_error *error);

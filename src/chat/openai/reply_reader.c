@@ -1,18 +1,10 @@
 #include "chat/openai/reply_reader.h"
 
+#include "base/array.h"
 #include "base/numbers.h"
 #include "tokenizer/tokenizer.h"
 
 #include <stdlib.h>
-
-// Whether the answer must be JSON or calls.
-static bool is_bound(const reply_reader *reader) {
-    return reader->rules->json || reader->rules->tools.required;
-}
-
-static bool in_answer(const reply_reader *reader) {
-    return reader->stage == STAGE_TEXT && reader->parts.reader.part == PART_ANSWER;
-}
 
 static void drop(matcher **m) {
     matcher_free(*m);
@@ -53,6 +45,17 @@ static bool fail_off_rules(gnl_error *error) {
                 "the model wrote a token that the request's schema or tools do not allow; try again");
 }
 
+// A prefill that begins a valid value is continued as one. After any other, the reply is a value of its own.
+static bool begin_value(reply_reader *reader, gnl_error *error) {
+    const text *prefill = &reader->rules->prefill;
+    if (!restart(reader, &reader->value_matcher, reader->rules->value, error))
+        return false;
+    reader->within_value = prefill->length && !reader->content.length &&
+                           matcher_accept_bytes(reader->value_matcher, (span){prefill->data, prefill->length}, NULL);
+    return reader->within_value || !prefill->length ||
+           restart(reader, &reader->value_matcher, reader->rules->value, error);
+}
+
 // ---- Text ----
 
 static bool add_reasoning(reply_reader *reader, int32_t token, bool last, gnl_error *error) {
@@ -68,7 +71,9 @@ static bool add_reasoning(reply_reader *reader, int32_t token, bool last, gnl_er
 static bool release(reply_reader *reader, size_t length, bool last, gnl_error *error) {
     text *held = &reader->held;
     span bytes = {text_string(held), length}, out;
-    size_t blank = reader->rules->json && !reader->content.length ? MIN(strspn(bytes.data, " \t\n"), length) : 0;
+    size_t blank = reader->rules->json && !reader->content.length && !reader->within_value
+                       ? MIN(strspn(bytes.data, " \t\n"), length)
+                       : 0;
     bool stopped = false;
     if (!reply_text_add_bytes(reader->parts.answer, (span){bytes.data + blank, length - blank}, last, &out, &stopped,
                               error))
@@ -119,7 +124,7 @@ static bool find_spelled_marker(reply_reader *reader, gnl_error *error) {
 
 static bool read_answer(reply_reader *reader, int32_t token, gnl_error *error) {
     const tool_set *tools = &reader->rules->tools;
-    bool may_call = tools->count && !reader->rules->channels && !is_bound(reader);
+    bool may_call = tools->count && !reader->rules->channels && !reply_is_bound(reader);
     if (may_call && token == reader->marker)
         return restart_calls(reader, error) && offer_to_calls(reader, token, error) &&
                enter_calls(reader, reader->held.length, error);
@@ -128,7 +133,7 @@ static bool read_answer(reply_reader *reader, int32_t token, gnl_error *error) {
     text_append(&reader->held, bytes.data, bytes.length);
     if (!offer(&reader->value_matcher, token, error) || !offer_to_calls(reader, token, error))
         return false;
-    bool only_calls = is_bound(reader) && !reader->value_matcher;
+    bool only_calls = reply_is_bound(reader) && !reader->value_matcher;
     // While the answer still fits a call, it is held. A tool's name settles it.
     if (reader->call_matcher)
         return !(only_calls || reader->calls.count) || enter_calls(reader, 0, error);
@@ -138,6 +143,53 @@ static bool read_answer(reply_reader *reader, int32_t token, gnl_error *error) {
         return find_spelled_marker(reader, error);
     return release(reader, may_call ? before_space(&reader->held, reader->held.length) : reader->held.length, false,
                    error);
+}
+
+// ---- Calls within reasoning ----
+
+// The held tokens were only reasoning about a call.
+static bool dismiss_doubtful(reply_reader *reader, gnl_error *error) {
+    bool fine = true;
+    for (size_t i = 0; fine && i < reader->doubtful_count; i++)
+        if (reasoning_read(&reader->parts.reader, reader->doubtful[i]) == PART_REASONING)
+            fine = add_reasoning(reader, reader->doubtful[i], false, error);
+    reader->doubtful_count = 0;
+    drop(&reader->doubtful_matcher);
+    return fine;
+}
+
+// The model has left its reasoning open, and made calls all the same.
+static bool confirm_doubtful(reply_reader *reader, gnl_error *error) {
+    drop(&reader->call_matcher);
+    reader->call_matcher = reader->doubtful_matcher;
+    reader->doubtful_matcher = NULL;
+    call_reader_rewind(&reader->calls);
+    for (size_t i = 0; i < reader->doubtful_count; i++)
+        if (!call_reader_add_token(&reader->calls, reader->doubtful[i], error))
+            return false;
+    reader->doubtful_count = 0;
+    return enter_calls(reader, reader->held.length, error);
+}
+
+// Sets `held` if the token may be part of calls within reasoning.
+static bool hold_doubtful(reply_reader *reader, int32_t token, bool *held, gnl_error *error) {
+    const char *bytes = gnl_token_bytes(reader->tokenizer, token, NULL);
+    bool trailing_space = reply_may_end_in_calls(reader) && *bytes && !bytes[strspn(bytes, " \n")];
+    if (!trailing_space && !offer(&reader->doubtful_matcher, token, error))
+        return false;
+    if (!reader->doubtful_matcher && !dismiss_doubtful(reader, error))
+        return false;
+    bool begins = !reader->doubtful_matcher && token == reader->marker && reader->rules->tools.count &&
+                  reader->parts.reader.part == PART_REASONING;
+    if (begins && !(restart(reader, &reader->doubtful_matcher, reader->rules->calls, error) &&
+                    offer(&reader->doubtful_matcher, token, error)))
+        return false;
+    *held = reader->doubtful_matcher != NULL;
+    if (*held && !ARRAY_RESERVE(reader->doubtful, reader->doubtful_capacity, reader->doubtful_count + 1))
+        return FAIL_MEMORY(error);
+    if (*held)
+        reader->doubtful[reader->doubtful_count++] = token;
+    return true;
 }
 
 // ---- Harmony ----
@@ -150,16 +202,15 @@ static bool enter_header(reply_reader *reader, gnl_error *error) {
 static bool enter_message(reply_reader *reader, gnl_error *error) {
     reader->stage = STAGE_TEXT;
     drop(&reader->call_matcher);
-    return !in_answer(reader) || !reader->rules->json ||
-           restart(reader, &reader->value_matcher, reader->rules->value, error);
+    return !reply_in_answer(reader) || !reader->rules->json || begin_value(reader, error);
 }
 
 // The prompt has written the start of the first header, or all of it.
 static bool begin_channels(reply_reader *reader, gnl_error *error) {
     const reasoning_reader *thought = &reader->parts.reader;
     if (thought->part != PART_MARKUP)
-        return in_answer(reader) && reader->rules->tools.required ? enter_header(reader, error)
-                                                                  : enter_message(reader, error);
+        return reply_in_answer(reader) && reader->rules->tools.required ? enter_header(reader, error)
+                                                                        : enter_message(reader, error);
     return enter_header(reader, error) && matcher_accept(reader->call_matcher, thought->start, error) &&
            matcher_accept_bytes(reader->call_matcher, span_of("assistant"), error);
 }
@@ -176,16 +227,17 @@ bool reply_reader_begin(reply_reader *reader, const reply_rules *rules, const gn
                              .ignore_end = request->ignore_end,
                              .marker = format ? marker_token(tokenizer, format->marker) : -1};
     gnl_request text_request = *request;
-    text_request.stop_count = is_bound(reader) ? 0 : request->stop_count; // they would cut the value short
+    text_request.stop_count = reply_is_bound(reader) ? 0 : request->stop_count; // they would cut the value short
     if (!reply_parts_begin(&reader->parts, tokenizer, &text_request, error))
         return false;
     if (rules->channels)
         return begin_channels(reader, error);
     const reasoning_reader *thought = &reader->parts.reader;
-    reader->may_reason = thought->style != REASONING_NONE && in_answer(reader) && !thought->after_marker;
-    bool calls_from_start = format && rules->tools.count && (is_bound(reader) || format->style == CALLS_LLAMA);
-    return (!rules->json || rules->tools.required || restart(reader, &reader->value_matcher, rules->value, error)) &&
-           (!calls_from_start || restart_calls(reader, error));
+    reader->may_reason =
+        thought->style != REASONING_NONE && reply_in_answer(reader) && !thought->after_marker && !rules->prefill.length;
+    bool calls_from_start = format && rules->tools.count && (reply_is_bound(reader) || format->style == CALLS_LLAMA);
+    return (!rules->json || rules->tools.required || begin_value(reader, error)) &&
+           (!calls_from_start || reader->within_value || restart_calls(reader, error));
 }
 
 static bool read_markup(reply_reader *reader, int32_t token, gnl_error *error) {
@@ -206,12 +258,17 @@ static bool read_token(reply_reader *reader, int32_t token, gnl_error *error) {
     reader->may_reason = false;
     if (reader->stage != STAGE_TEXT)
         return read_markup(reader, token, error);
-    if (is_bound(reader) && in_answer(reader) && !opens)
+    bool held = false;
+    if (!hold_doubtful(reader, token, &held, error))
+        return false;
+    if (held)
+        return true;
+    if (reply_is_bound(reader) && reply_in_answer(reader) && !opens)
         return read_answer(reader, token, error);
     if (reader->rules->channels && span_is(tokenizer_spelling(reader->tokenizer, token), "<|end|>"))
         return enter_header(reader, error);
     // A control token has no text, and would pass for part of the blank after the reasoning.
-    bool begins_calls = in_answer(reader) && token == reader->marker;
+    bool begins_calls = reply_in_answer(reader) && token == reader->marker;
     reply_part part = begins_calls ? PART_ANSWER : reasoning_read(&reader->parts.reader, token);
     return add_reasoning(reader, part == PART_REASONING ? token : -1, part != PART_REASONING, error) &&
            (part != PART_ANSWER || read_answer(reader, token, error));
@@ -221,15 +278,18 @@ static bool read_token(reply_reader *reader, int32_t token, gnl_error *error) {
 static const matcher *deciding(const reply_reader *reader) {
     if (reader->stage == STAGE_CALLS)
         return reader->call_matcher;
-    return in_answer(reader) && !reader->call_matcher ? reader->value_matcher : NULL;
+    return reply_in_answer(reader) && !reader->call_matcher ? reader->value_matcher : NULL;
 }
 
 bool reply_reader_add(reply_reader *reader, int32_t token, bool last, gnl_error *error) {
-    reader->met_end = tokenizer_ends_reply(reader->tokenizer, token) && (!reader->ignore_end || deciding(reader));
+    bool ends = tokenizer_ends_reply(reader->tokenizer, token);
+    if (ends && reply_may_end_in_calls(reader) && !confirm_doubtful(reader, error))
+        return false;
+    reader->met_end = ends && (!reader->ignore_end || deciding(reader));
     if (!reader->met_end && !read_token(reader, token, error))
         return false;
     const matcher *m = deciding(reader);
-    if (reader->met_end && (m ? !matcher_is_complete(m) : is_bound(reader)))
+    if (reader->met_end && (m ? !matcher_is_complete(m) : reply_is_bound(reader)))
         return fail_off_rules(error);
     if (reader->finish)
         return true;
@@ -237,68 +297,18 @@ bool reply_reader_add(reply_reader *reader, int32_t token, bool last, gnl_error 
         reader->finish = reader->calls.count ? "tool_calls" : "stop";
     else if (last)
         reader->finish = "length";
-    return !reader->finish ||
-           (add_reasoning(reader, -1, true, error) && release(reader, reader->held.length, true, error));
-}
-
-// ---- Masks ----
-
-static void set_allowed(uint32_t *mask, uint32_t vocabulary, int32_t token, bool allowed) {
-    if (token >= 0 && (uint32_t)token < vocabulary)
-        mask[token / 32] = (mask[token / 32] & ~(1U << token % 32)) | (uint32_t)allowed << token % 32;
-}
-
-// Text is free, but for the tokens that would take the reply off its rules.
-static void make_free_mask(reply_reader *reader, uint32_t vocabulary) {
-    const reasoning_reader *thought = &reader->parts.reader;
-    memset(reader->mask, 0xff, CEIL_DIV(vocabulary, 32) * sizeof *reader->mask);
-    for (uint32_t token = vocabulary; token % 32; token++)
-        reader->mask[token / 32] &= ~(1U << token % 32);
-    for (int32_t token = 0; is_bound(reader) && token < (int32_t)vocabulary; token++)
-        if (tokenizer_ends_reply(reader->tokenizer, token))
-            set_allowed(reader->mask, vocabulary, token, false);
-    set_allowed(reader->mask, vocabulary, reader->marker, reader->rules->tools.count > 0);
-    const int32_t header_tokens[] = {thought->start, thought->open, thought->close};
-    for (size_t i = 0; reader->rules->channels && i < COUNT_OF(header_tokens); i++)
-        set_allowed(reader->mask, vocabulary, header_tokens[i], false);
-}
-
-static bool make_answer_mask(reply_reader *reader, uint32_t vocabulary, gnl_error *error) {
-    matcher *both[] = {reader->value_matcher, reader->call_matcher};
-    memset(reader->mask, 0, CEIL_DIV(vocabulary, 32) * sizeof *reader->mask);
-    for (size_t i = 0; i < COUNT_OF(both); i++) {
-        const uint32_t *allowed = both[i] ? matcher_mask(both[i], error) : NULL;
-        if (both[i] && !allowed)
-            return false;
-        for (uint32_t at = 0; allowed && at < CEIL_DIV(vocabulary, 32); at++)
-            reader->mask[at] |= allowed[at];
-    }
-    if (reader->may_reason)
-        set_allowed(reader->mask, vocabulary, reader->parts.reader.open, true);
-    return true;
-}
-
-bool reply_reader_mask(reply_reader *reader, uint32_t vocabulary, const uint32_t **mask, gnl_error *error) {
-    const reply_rules *rules = reader->rules;
-    *mask = NULL;
-    if (reader->stage != STAGE_TEXT)
-        return (*mask = matcher_mask(reader->call_matcher, error)) != NULL;
-    if (!is_bound(reader) && rules->tools.count && !rules->channels)
-        return true;
-    if (!reader->mask && !(reader->mask = calloc(CEIL_DIV(vocabulary, 32), sizeof *reader->mask)))
-        return FAIL_MEMORY(error);
-    *mask = reader->mask;
-    bool was_free = reader->mask_is_free;
-    reader->mask_is_free = !is_bound(reader) || !in_answer(reader);
-    if (reader->mask_is_free && !was_free)
-        make_free_mask(reader, vocabulary);
-    return reader->mask_is_free || make_answer_mask(reader, vocabulary, error);
+    return !reader->finish || (dismiss_doubtful(reader, error) && add_reasoning(reader, -1, true, error) &&
+                               release(reader, reader->held.length, true, error));
 }
 
 void reply_reader_release(reply_reader *reader) {
     reply_parts_free(&reader->parts);
     drop(&reader->value_matcher);
     drop(&reader->call_matcher);
+    drop(&reader->doubtful_matcher);
+    free(reader->doubtful);
+    reader->doubtful = NULL;
+    reader->doubtful_count = reader->doubtful_capacity = 0;
     text_free(&reader->held);
     free(reader->mask);
     reader->mask = NULL;

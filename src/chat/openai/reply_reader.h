@@ -25,13 +25,31 @@ typedef struct reply_reader {
     reply_parts parts;
     reply_stage stage;
     bool ignore_end;
+    bool within_value;                     // the prompt has begun the JSON value
     bool may_reason;                       // the next token may open the reasoning
     int32_t marker;                        // the token that begins calls, or -1
     matcher *value_matcher, *call_matcher; // each is NULL once the reply has departed from it
     text held;                             // the end of the answer, which may turn out to lead to a call
+    // Calls within reasoning are calls only if the reply ends with them. Until that shows, their tokens are held.
+    matcher *doubtful_matcher;
+    int32_t *doubtful;
+    size_t doubtful_count, doubtful_capacity;
     uint32_t *mask;
     bool mask_is_free; // it is the one for free text, which never changes
 } reply_reader;
+
+// Whether the answer must be JSON or calls.
+static inline bool reply_is_bound(const reply_reader *reader) {
+    return reader->rules->json || reader->rules->tools.required;
+}
+
+static inline bool reply_in_answer(const reply_reader *reader) {
+    return reader->stage == STAGE_TEXT && reader->parts.reader.part == PART_ANSWER;
+}
+
+static inline bool reply_may_end_in_calls(const reply_reader *reader) {
+    return reader->doubtful_matcher && matcher_is_complete(reader->doubtful_matcher);
+}
 
 // Of `request` it reads the prompt, the stop strings, `ignore_end` and `raw_text`. Only rules that steer need `index`.
 // Free the reader even if this fails.

@@ -71,4 +71,5 @@ void reply_rules_release(reply_rules *rules) {
 void reply_rules_free(reply_rules *rules) {
     reply_rules_release(rules);
     free(rules->tools.items);
+    text_free(&rules->prefill);
 }

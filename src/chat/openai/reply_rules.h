@@ -9,6 +9,7 @@ typedef struct reply_rules {
     tool_set tools;
     bool json;            // the answer is one JSON value
     const json_t *schema; // of that value, borrowed from the request; NULL allows any object
+    text prefill;         // the start of the answer, which the prompt holds
     bool channels;        // the reply is a series of Harmony messages
     // Either may be NULL. With channels, `calls` is for the header of each message.
     grammar *value, *calls;

@@ -1,0 +1,12 @@
+// Renders a history so that all its text is in the prompt. What a template refuses or drops is found by trying it.
+#pragma once
+
+#include "jinja/jinja.h"
+
+typedef struct history_desc {
+    jinja_desc jinja; // its variables lack the messages, and get them. `trusted` holds the standard roles
+    json_t *messages; // normalized
+    bool continued;   // the last one must stay the last
+} history_desc;
+
+bool history_render(const history_desc *desc, flagged_text *prompt, gnl_error *error);
