@@ -74,7 +74,7 @@ static void more_than_65535_workgroups(void **state) {
 
 static void long_work_is_cut_up(void **state) {
     (void)state;
-    gnl_graph graph = {.caps = {.kind = GPU_INTEGRATED, .max_threads = 256, .max_binding_bytes = 2048 * MIB}};
+    gnl_graph graph = {.caps = {.pace = GPU_INTEGRATED, .max_threads = 256, .max_binding_bytes = 2048 * MIB}};
     gnl_tensor *x = graph_scratch(&graph, TENSOR_F32, SHAPE(1024, 1024, 128));
     gnl_tensor *filters = graph_scratch(&graph, TENSOR_F16, SHAPE(3, 3, 128, 128));
     assert_ok(gnl_conv(filters, x, (gnl_window){2, .padding = {1, 1}}), graph.error);
