@@ -3,7 +3,9 @@
 #include "support/testing.h"
 #include "support/vocabularies.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <utf8proc.h>
 
 #define BYTE(b) (SMALL_BYTES + (b))
 #define assert_ids(tokens, ...)                                                                                        \
@@ -43,7 +45,8 @@ static gnl_tokens prompt(const gnl_tokenizer *tokenizer, const char *marked) {
     }
     gnl_error error;
     gnl_tokens tokens;
-    assert_ok(tokenizer_encode_prompt(tokenizer, (span){bytes, length}, untrusted, &tokens, &error), error);
+    assert_ok(tokenizer_encode_prompt(tokenizer, (span){bytes, length}, untrusted, (token_budget){0}, &tokens, &error),
+              error);
     return tokens;
 }
 
@@ -182,17 +185,49 @@ static void normalizing_makes_no_marker(void **state) {
     (void)state;
     static const char *const files[][2] = {
         {"tokenizer.json",
-         "{" JSON_MODEL ", 'normalizer': {'type': 'NFKC'}, 'added_tokens': [{'id': 5, 'content': '<a>'}]}"},
+         "{" JSON_MODEL ", 'normalizer': {'type': 'NFKC'}, 'added_tokens': [{'id': 5, 'content': '<aa>'}]}"},
         {"config.json", "{}"},
         {"chat_template.json", "{'chat_template': 'plain'}"},
     };
     gnl_error error;
     gnl_tokenizer *tokenizer = folder(files, COUNT_OF(files), &error);
     assert_ok(tokenizer, error);
-    assert_ids(tokenize(tokenizer, "＜a＞", 0), 5);
-    assert_ids(prompt(tokenizer, "<a>{＜a＞<a>}"), 5, 0, 1, 2, 0, 1, 2);
+    assert_ids(tokenize(tokenizer, "＜aa＞", 0), 5);
+    assert_ids(prompt(tokenizer, "<aa>{＜aa＞<aa>}"), 5, 0, 1, 1, 2, 0, 1, 1, 2);
     assert_true(span_is(tokenizer_chat_template(tokenizer, true), "plain"));
     gnl_tokenizer_free(tokenizer);
+}
+
+static void only_structure_is_kept_from_messages(void **state) {
+    (void)state;
+    static const char *const words[] = {"<table>", "</td>", "<s>", "<br />",  "<h1>", "C++", "e-mail",
+                                        "...",     "<=>",   "[]",  "http://", "👍🏽", "</"};
+    static const char *const markers[] = {"<think>",    "</tool_call>", "[INST]", "<|fim_prefix|>",
+                                          "<｜User｜>", "<unused9>",    " <PRE>", "<|>",
+                                          "###",        "<code>",       "<b>"};
+    enum { FIRST = 5, COUNT = COUNT_OF(words) + COUNT_OF(markers) };
+    const char *all[COUNT];
+    text json = {0};
+    text_add(&json, "{" JSON_MODEL ", 'added_tokens': [");
+    for (size_t i = 0; i < COUNT; i++) {
+        all[i] = i < COUNT_OF(words) ? words[i] : markers[i - COUNT_OF(words)];
+        text_printf(&json, "%s{'id': %zu, 'content': '%s'}", i ? "," : "", FIRST + i, all[i]);
+    }
+    text_add(&json, "]}");
+    const char *const files[][2] = {{"tokenizer.json", json.data},
+                                    {"tokenizer_config.json", "{'bos_token': '<b>', 'chat_template': '### <code>'}"}};
+    gnl_error error;
+    gnl_tokenizer *tokenizer = folder(files, COUNT_OF(files), &error);
+    assert_ok(tokenizer, error);
+    for (size_t i = 0; i < COUNT; i++) {
+        char message[64];
+        (void)snprintf(message, sizeof message, "{%s}", all[i]);
+        assert_ids(prompt(tokenizer, all[i]), (int32_t)(FIRST + i));
+        if (count_of(prompt(tokenizer, message), (int32_t)(FIRST + i)) != (i < COUNT_OF(words)))
+            fail_msg("%s in a message is taken for %s", all[i], i < COUNT_OF(words) ? "a marker" : "a word");
+    }
+    gnl_tokenizer_free(tokenizer);
+    text_free(&json);
 }
 
 static void runaway_pattern_is_an_error(void **state) {
@@ -270,6 +305,62 @@ static void long_runs_round_trip(void **state) {
     }
 }
 
+// Each pair of neighbours merges before the pair to its left, so the last character decides every token.
+static void merges_reach_across_any_distance(void **state) {
+    (void)state;
+    enum { LETTERS = 6000, FIRST_LETTER = 0x4e00 };
+    text json = {0}, input = {0};
+    text_add(&json, "{'model': {'type': 'BPE', 'vocab': {");
+    for (int i = 0; i < LETTERS; i++)
+        text_printf(&json, "%s'\\u%x': %d, '\\u%x\\u%x': %d", i ? "," : "", FIRST_LETTER + i, 2 * i, FIRST_LETTER + i,
+                    FIRST_LETTER + i + 1, 2 * i + 1);
+    text_add(&json, "}, 'merges': [");
+    for (int i = LETTERS - 2; i >= 0; i--)
+        text_printf(&json, "'\\u%x \\u%x'%s", FIRST_LETTER + i, FIRST_LETTER + i + 1, i ? "," : "]}}");
+    gnl_error error;
+    gnl_tokenizer *tokenizer = folder((const char *const[][2]){{"tokenizer.json", json.data}}, 1, &error);
+    assert_ok(tokenizer, error);
+    for (size_t letters = 1; letters <= LETTERS; letters++) {
+        uint8_t bytes[4];
+        text_append(&input, bytes, (size_t)utf8proc_encode_char(FIRST_LETTER + (int32_t)letters - 1, bytes));
+        if (letters < LETTERS - 1)
+            continue;
+        gnl_tokens tokens = tokenize(tokenizer, input.data, 0);
+        assert_int_equal(tokens.count, CEIL_DIV(letters, 2));
+        for (size_t i = letters % 2; i < tokens.count; i++)
+            assert_int_equal(tokens.ids[i], 2 * (2 * i - letters % 2) + 1);
+        gnl_free(tokens.ids);
+    }
+    gnl_tokenizer_free(tokenizer);
+    text_free(&json);
+    text_free(&input);
+}
+
+static void a_budget_ends_the_work(void **state) {
+    (void)state;
+    static const char *const units[] = {"ab ", "b", "zebra"};
+    for (size_t i = 0; i < 2 * COUNT_OF(units); i++) {
+        gnl_tokenizer *tokenizer = small_tokenizer(i % 2 ? "llama-bpe" : NULL);
+        text input = {0};
+        for (size_t count = 0; count < 2 * (size_t)COUNTED_PAST_CONTEXT; count++)
+            text_add(&input, units[i / 2]);
+        const span bytes = {input.data, input.length};
+        atomic_bool cancelled = false;
+        const token_budget budget = {100, &cancelled};
+        gnl_error error;
+        gnl_tokens start, whole = tokenize(tokenizer, input.data, 0);
+        assert_ok(tokenizer_encode(tokenizer, bytes, 0, budget, &start, &error), error);
+        assert_true(budget_is_exceeded(budget, start.count) && start.count < whole.count * 2 / 3);
+        assert_id_list(start, whole.ids, start.count);
+        cancelled = true;
+        assert_false(tokenizer_encode(tokenizer, bytes, 0, budget, &start, &error));
+        assert_int_equal(error.status, GNL_ERROR_CANCELLED);
+        gnl_free(whole.ids);
+        text_free(&input);
+        gnl_tokenizer_free(tokenizer);
+    }
+}
+
 static void finds_each_of_many_added_tokens(void **state) {
     (void)state;
     enum { FIRST = 5, COUNT = 30000 };
@@ -303,10 +394,13 @@ int main(void) {
         cmocka_unit_test(never_guesses_a_pre_tokenizer),
         cmocka_unit_test(reads_folder_settings),
         cmocka_unit_test(normalizing_makes_no_marker),
+        cmocka_unit_test(only_structure_is_kept_from_messages),
         cmocka_unit_test(runaway_pattern_is_an_error),
         cmocka_unit_test(invalid_utf8_is_located),
         cmocka_unit_test(random_text_round_trips),
         cmocka_unit_test(long_runs_round_trip),
+        cmocka_unit_test(merges_reach_across_any_distance),
+        cmocka_unit_test(a_budget_ends_the_work),
         cmocka_unit_test(finds_each_of_many_added_tokens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

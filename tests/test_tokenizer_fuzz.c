@@ -163,7 +163,7 @@ static void mutated_text(void **state) {
         uint8_t *untrusted = malloc(MAX(input.length, 1));
         memset(untrusted, 1, input.length);
         gnl_tokens tokens;
-        bool encoded = tokenizer_encode_prompt(tokenizer, bytes, untrusted, &tokens, NULL);
+        bool encoded = tokenizer_encode_prompt(tokenizer, bytes, untrusted, (token_budget){0}, &tokens, NULL);
         assert_int_equal(encoded, valid_utf8_length(bytes) == bytes.length);
         for (size_t i = 1; i < tokens.count; i++)
             assert_true(tokens.ids[i] >= SMALL_ADDED_WORD);

@@ -108,7 +108,7 @@ bool chat_tokens(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, cons
     flagged_text prompt = {0};
     bool encoded = render_chat(tokenizer, chat, extras, &prompt, error) &&
                    tokenizer_encode_prompt(tokenizer, (span){prompt.bytes.data, prompt.bytes.length},
-                                           (const uint8_t *)prompt.untrusted.data, tokens, error);
+                                           (const uint8_t *)prompt.untrusted.data, (token_budget){0}, tokens, error);
     flagged_text_free(&prompt);
     return encoded;
 }

@@ -77,7 +77,7 @@ static bool add_segment(encoder *state, splitter *cut, size_t end, bool is_match
 
 static bool split_piece(encoder *state, size_t index, piece input) {
     splitter cut = {.step = index, .input = input};
-    for (size_t from = 0; from < input.bytes.length;) {
+    for (size_t from = 0; from < input.bytes.length && !merger_is_spent(&state->out);) {
         if (!pattern_find(state->tokenizer->steps.items[index].pattern, input.bytes, from, &state->search,
                           state->error))
             return false;
@@ -97,7 +97,7 @@ static bool split_piece(encoder *state, size_t index, piece input) {
 
 static bool pre_tokenize(encoder *state, size_t index, piece input) {
     const step_list *steps = &state->tokenizer->steps;
-    if (!input.bytes.length)
+    if (!input.bytes.length || merger_is_spent(&state->out))
         return true;
     if (index == steps->count)
         return merger_add_word(&state->out, input.bytes) || FAIL_MEMORY(state->error);
@@ -108,11 +108,11 @@ static bool pre_tokenize(encoder *state, size_t index, piece input) {
 
 // Adds the tokens that `search` finds, and hands the text between them to `between`.
 static bool split_added(encoder *state, const added_search *search, piece input, bool (*between)(encoder *, piece)) {
-    for (size_t from = 0; from < input.bytes.length;) {
+    for (size_t from = 0; from < input.bytes.length && !merger_is_spent(&state->out);) {
         added_match match = added_tokens_find(search, input.bytes, from);
         if (match.start > from && !between(state, part_of(input, from, match.start)))
             return false;
-        if (match.token >= 0 && !add_token(state, match.token))
+        if (match.token >= 0 && !merger_is_spent(&state->out) && !add_token(state, match.token))
             return false;
         from = match.end;
     }
@@ -124,7 +124,7 @@ static bool encode_normalized(encoder *state, piece input) {
 }
 
 static bool encode_raw(encoder *state, piece input) {
-    for (size_t i = 0; i < state->tokenizer->steps.normalizer_count; i++)
+    for (size_t i = 0; i < state->tokenizer->steps.normalizer_count && !merger_is_spent(&state->out); i++)
         if (!rewrite(state, i, &input))
             return false;
     added_search search = state->added;
@@ -161,19 +161,22 @@ static void drop_doubled_frame(merger *out, const token_frame *frame) {
     }
 }
 
-static bool encode(const gnl_tokenizer *tokenizer, span input, added_search added, bool framed, gnl_tokens *tokens,
-                   gnl_error *error) {
+static bool encode(const gnl_tokenizer *tokenizer, span input, added_search added, bool framed, token_budget budget,
+                   gnl_tokens *tokens, gnl_error *error) {
     *tokens = (gnl_tokens){0};
     added.words = &tokenizer->words;
     added.trie = &tokenizer->added;
     encoder state = {.tokenizer = tokenizer,
                      .added = added,
                      .original_length = input.length,
-                     .out = {.words = &tokenizer->words, .no_markers = added.prompt},
+                     .out = {.words = &tokenizer->words, .no_markers = added.prompt, .budget = budget},
                      .error = error};
     bool ok = check_text(input, error) && (!framed || add_frame(&state, &tokenizer->before)) &&
               split_added(&state, &added, (piece){input, true}, encode_raw);
-    if (ok && framed && added.control)
+    ok = ok &&
+         (!budget_is_cancelled(budget) || FAIL(error, GNL_ERROR_CANCELLED, "the request was cancelled; send it again"));
+    // A text that was cut short must still count as that, without a doubled frame too.
+    if (ok && framed && added.control && !budget_is_exceeded(budget, state.out.count))
         drop_doubled_frame(&state.out, &tokenizer->before);
     // A prompt is to be continued, so it gets no end token.
     ok = ok && (!framed || added.prompt || add_frame(&state, &tokenizer->after));
@@ -188,16 +191,21 @@ static bool encode(const gnl_tokenizer *tokenizer, span input, added_search adde
     return ok;
 }
 
+bool tokenizer_encode(const gnl_tokenizer *tokenizer, span input, unsigned flags, token_budget budget,
+                      gnl_tokens *tokens, gnl_error *error) {
+    added_search added = {.control = (flags & GNL_TOKENIZE_CONTROL) != 0};
+    return encode(tokenizer, input, added, !(flags & GNL_TOKENIZE_NO_BOS), budget, tokens, error);
+}
+
 bool gnl_tokenize(const gnl_tokenizer *tokenizer, const char *bytes, size_t length, unsigned flags, gnl_tokens *tokens,
                   gnl_error *error) {
     if (!tokenizer || !tokens || (!bytes && length))
         return FAIL(error, GNL_ERROR_ARGUMENT, "gnl_tokenize was given NULL; pass a tokenizer, a text and a result");
-    added_search added = {.control = (flags & GNL_TOKENIZE_CONTROL) != 0};
-    return encode(tokenizer, (span){bytes, length}, added, !(flags & GNL_TOKENIZE_NO_BOS), tokens, error);
+    return tokenizer_encode(tokenizer, (span){bytes, length}, flags, (token_budget){0}, tokens, error);
 }
 
-bool tokenizer_encode_prompt(const gnl_tokenizer *tokenizer, span prompt, const uint8_t *untrusted, gnl_tokens *tokens,
-                             gnl_error *error) {
+bool tokenizer_encode_prompt(const gnl_tokenizer *tokenizer, span prompt, const uint8_t *untrusted, token_budget budget,
+                             gnl_tokens *tokens, gnl_error *error) {
     added_search added = {.control = true, .prompt = true, .untrusted = untrusted};
-    return encode(tokenizer, prompt, added, true, tokens, error);
+    return encode(tokenizer, prompt, added, true, budget, tokens, error);
 }

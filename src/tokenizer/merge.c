@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+enum { WINDOW_BYTES = 8192 };
+
 // A stretch of the word. It ends where the next begins; the last symbol is empty and marks the end.
 typedef struct symbol {
     uint32_t start, previous, next;
@@ -131,11 +133,11 @@ static bool merge_symbols(merger *state, span word) {
     return true;
 }
 
-static bool add_symbols(merger *state, span word) {
+// Those that start before `end`.
+static bool add_symbols(merger *state, span word, size_t end, bool *after_unknown) {
     const vocabulary *words = state->words;
     bool ok = true;
-    bool after_unknown = false;
-    for (const symbol *at = state->symbols; ok && at->start < word.length; at = &state->symbols[at->next]) {
+    for (const symbol *at = state->symbols; ok && at->start < end; at = &state->symbols[at->next]) {
         span character = character_span(word, at->start);
         bool unknown = at->token < 0 && !has_byte_tokens(words, character);
         if (at->token >= 0)
@@ -143,11 +145,57 @@ static bool add_symbols(merger *state, span word) {
         else if (!unknown)
             for (size_t i = 0; ok && i < character.length; i++)
                 ok = merger_add_token(state, words->byte_tokens[(uint8_t)character.data[i]]);
-        else if (words->unknown >= 0 && !(after_unknown && words->fuse_unknown))
+        else if (words->unknown >= 0 && !(*after_unknown && words->fuse_unknown))
             ok = merger_add_token(state, words->unknown);
-        after_unknown = unknown;
+        *after_unknown = unknown;
     }
     return ok;
+}
+
+static const symbol *symbol_at(const merger *state, size_t place) {
+    const symbol *at = state->symbols;
+    while (at->start <= place && state->symbols[at->next].start <= place)
+        at = &state->symbols[at->next];
+    return at;
+}
+
+// To SentencePiece a whole text is one word, so a long one is merged a window at a time. Tokens are a text's own if
+// each two neighbours are those of their text. So windows join exactly when one begins with a token that the one before
+// had in that place. Clears `joined` where they do not, which needs a chain of merges through an eighth of a window.
+static bool add_by_windows(merger *state, span rest, size_t window_bytes, bool *joined) {
+    bool after_unknown = false;
+    int32_t shared = -1;
+    for (bool first = true; !merger_is_spent(state); first = false) {
+        span window = {rest.data, MIN(rest.length, window_bytes)};
+        while (window.length < rest.length && (rest.data[window.length] & 0xC0) == 0x80)
+            window.length--;
+        if (!make_symbols(state, window) || !merge_symbols(state, window))
+            return false;
+        *joined = first || state->symbols[0].token == shared;
+        if (!*joined || window.length == rest.length)
+            return !*joined || add_symbols(state, window, window.length, &after_unknown);
+        const symbol *next = symbol_at(state, window.length - window_bytes / 8);
+        *joined = next != state->symbols;
+        if (!*joined)
+            return true;
+        if (!add_symbols(state, window, next->start, &after_unknown))
+            return false;
+        shared = next->token;
+        rest = (span){rest.data + next->start, rest.length - next->start};
+    }
+    *joined = true;
+    return true;
+}
+
+static bool add_merged(merger *state, span word) {
+    size_t before = state->count;
+    bool joined = false;
+    for (uint64_t window_bytes = WINDOW_BYTES; !joined; window_bytes *= 4) {
+        state->count = before;
+        if (!add_by_windows(state, word, (size_t)MIN(window_bytes, word.length), &joined))
+            return false;
+    }
+    return true;
 }
 
 // The longest token that `rest` begins with, and its length there.
@@ -189,7 +237,11 @@ bool merger_add_word(merger *state, span word) {
     int32_t whole = state->words->whole_words ? find_allowed(state, word) : -1;
     if (whole >= 0)
         return merger_add_token(state, whole);
-    return make_symbols(state, word) && merge_symbols(state, word) && add_symbols(state, word);
+    return add_merged(state, word);
+}
+
+bool merger_is_spent(const merger *state) {
+    return budget_is_exceeded(state->budget, state->count) || budget_is_cancelled(state->budget);
 }
 
 void merger_free(merger *state) {

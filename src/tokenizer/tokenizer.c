@@ -1,6 +1,6 @@
 #include "base/numbers.h"
-#include "tokenizer/characters.h"
 #include "tokenizer/internal.h"
+#include "tokenizer/markers.h"
 
 #include <stdlib.h>
 
@@ -78,17 +78,6 @@ static void find_turn_ends(gnl_tokenizer *tokenizer, bool retype) {
     }
 }
 
-// Files do not say which added tokens give a prompt its structure, as <tool_call> and <think> do. Those that only
-// extend the vocabulary are words, white space or one character; any other counts as a marker.
-static bool looks_like_marker(span spelling) {
-    bool sign = false;
-    size_t characters = 0;
-    int32_t code = 0;
-    for (size_t at = 0, size = 0; (size = character_at(spelling, at, &code)) > 0; at += size, characters++)
-        sign = sign || character_is_sign(code);
-    return sign && characters > 1;
-}
-
 static bool insert_normalized(gnl_tokenizer *tokenizer, int32_t id, gnl_error *error) {
     span spelling = tokenizer->words.tokens[id].spelling;
     size_t original_length = spelling.length;
@@ -110,7 +99,7 @@ static bool index_added_tokens(gnl_tokenizer *tokenizer, gnl_error *error) {
         token_entry *token = &tokenizer->words.tokens[id];
         if (token->kind != TOKEN_ADDED && token->kind != TOKEN_CONTROL)
             continue;
-        token->marker = token->ends_reply || looks_like_marker(token->spelling);
+        token->marker = token_is_marker(tokenizer, id);
         if (!added_tokens_insert(&tokenizer->added, token->spelling, id, error) ||
             (token->normalized && !insert_normalized(tokenizer, id, error)))
             return false;
@@ -130,7 +119,7 @@ static bool build(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error 
         if (tokenizer->roles[role] < 0)
             continue;
         token_entry *token = &tokenizer->words.tokens[tokenizer->roles[role]];
-        if (token->kind != TOKEN_ADDED && looks_like_marker(token->spelling))
+        if (token->kind != TOKEN_ADDED && spelling_has_signs(token->spelling))
             token->kind = TOKEN_CONTROL;
     }
     return index_added_tokens(tokenizer, error);

@@ -3,6 +3,7 @@
 
 #include "formats/checkpoint.h"
 #include "gunnel/text.h"
+#include "tokenizer/budget.h"
 
 // Copies what it needs, so the checkpoint may be freed.
 gnl_tokenizer *tokenizer_create(const checkpoint *source, gnl_error *error);
@@ -29,8 +30,11 @@ span tokenizer_role_spelling(const gnl_tokenizer *tokenizer, const char *role);
 // The model's Jinja source, its "tool_use" one if asked for and present. `data` is NULL when it has none.
 span tokenizer_chat_template(const gnl_tokenizer *tokenizer, bool with_tools);
 
+// gnl_tokenize, within a budget.
+bool tokenizer_encode(const gnl_tokenizer *tokenizer, span input, unsigned flags, token_budget budget,
+                      gnl_tokens *tokens, gnl_error *error);
 // Tokenizes a rendered prompt. `untrusted` has one flag per byte; a spelling that touches a flagged byte never
 // becomes a control token, or a marker such as <tool_call>. Adds a BOS only if the model wants one and the prompt does
 // not begin with it.
-bool tokenizer_encode_prompt(const gnl_tokenizer *tokenizer, span prompt, const uint8_t *untrusted, gnl_tokens *tokens,
-                             gnl_error *error);
+bool tokenizer_encode_prompt(const gnl_tokenizer *tokenizer, span prompt, const uint8_t *untrusted, token_budget budget,
+                             gnl_tokens *tokens, gnl_error *error);
