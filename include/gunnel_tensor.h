@@ -132,7 +132,7 @@ GNL_API gnl_tensor *gnl_sum_rows_by_id(gnl_tensor *source, gnl_tensor *ids, uint
 // ---- Elementwise ----
 // These take floats and give F32, and join the shader before them. Along each axis, the smaller of two operands repeats
 // to fill the larger, whose size it must divide. The GPU decides what a division by zero, or the root or logarithm of a
-// negative number, gives, and whether a NaN passes through.
+// negative number, gives. A NaN in an operand gives NaN.
 
 GNL_API gnl_tensor *gnl_fill(gnl_graph *graph, gnl_shape shape, float value);
 // start, start + step, ...

@@ -65,6 +65,10 @@ static void fill_randomly(float *values, size_t count, float size, uint64_t seed
         values[i] = random_signed(&seed) * size;
 }
 
+static bool takes_b(const char *call) {
+    return strstr(call, "(b,") || strstr(call, " b)");
+}
+
 static void functions_match_the_c_library(void **state) {
     static const float edges[] = {0,     50,   -50,   88, -88, 150,   -150,   1000,  -1000,  0.5F,
                                   -0.5F, 2.5F, -2.5F, 3,  -3,  1e-6F, -1e-6F, 0.05F, -0.07F, 0.49999997F};
@@ -72,6 +76,8 @@ static void functions_match_the_c_library(void **state) {
     fill_randomly(xs, COUNT, 8, 1);
     fill_randomly(ys, COUNT_OF(ys), 4, 2);
     memcpy(xs, edges, sizeof edges);
+    xs[40] = ys[7] = NAN;
+    xs[41] = -NAN;
 #define CHECK(call, value, least)                                                                                      \
     {                                                                                                                  \
         gnl_graph *graph = new_graph(*state, true);                                                                    \
@@ -81,7 +87,7 @@ static void functions_match_the_c_library(void **state) {
         run_graph(graph);                                                                                              \
         for (size_t i = 0; i < COUNT; i++) {                                                                           \
             double x = xs[i], y = ys[i / 42 * 3 + i / 7 % 3];                                                          \
-            expected[i] = (float)(value);                                                                              \
+            expected[i] = isnan(x) || (isnan(y) && takes_b(#call)) ? NAN : (float)(value);                             \
             (void)y, (void)b;                                                                                          \
         }                                                                                                              \
         print_message("%s\n", #call);                                                                                  \
@@ -90,6 +96,53 @@ static void functions_match_the_c_library(void **state) {
         gnl_graph_free(graph);                                                                                         \
     }
     FUNCTIONS(CHECK)
+}
+
+// Of the result's `parts` equal parts, the second must be all NaN, and the others hold none.
+static void assert_nan_part(gnl_graph *graph, const gnl_tensor *result, size_t parts, const char *name) {
+    float *values = read_floats(graph, result);
+    for (size_t i = 0, count = elements_of(gnl_tensor_shape(result)); i < count; i++)
+        if (!isnan(values[i]) == (i * parts / count == 1))
+            fail_msg("element %zu of %s is %g", i, name, values[i]);
+    free(values);
+}
+
+static void a_nan_reaches_what_depends_on_it(void **state) {
+    enum { WIDTH = 32, ROWS = 3 };
+    float values[ROWS * WIDTH], clean[ROWS * WIDTH];
+    fill_randomly(clean, COUNT_OF(clean), 2, 8);
+    memcpy(values, clean, sizeof values);
+    values[WIDTH + 5] = -NAN;
+    gnl_graph *graph = new_graph(*state, false);
+    gnl_tensor *x = input_of(graph, GNL_F32, GNL_SHAPE(WIDTH, ROWS), values);
+    gnl_tensor *keys = input_of(graph, GNL_F32, GNL_SHAPE(WIDTH, ROWS), clean);
+    gnl_tensor *sinks = input_of(graph, GNL_F32, GNL_SHAPE(ROWS), (float[]){0, NAN, 1});
+#define NAMED(call)                                                                                                    \
+    {                                                                                                                  \
+        #call, gnl_output(call)                                                                                        \
+    }
+    const struct {
+        const char *name;
+        gnl_tensor *result;
+    } cases[] = {
+        NAMED(gnl_pool(x, GNL_POOL_MAX, (gnl_window){.axes = 1, .size = {WIDTH}})),
+        NAMED(gnl_norm(x, GNL_NORM_L2, 1e-6F)),
+        NAMED(gnl_norm(x, GNL_NORM_LAYER, 1e-6F)),
+        NAMED(gnl_softmax(x, (gnl_scores){.scale = 1, .soft_cap = 5})),
+        NAMED(gnl_softmax(gnl_reshape(keys, GNL_SHAPE(WIDTH, 1, ROWS)), (gnl_scores){.scale = 1, .sinks = sinks})),
+        NAMED(gnl_log_softmax(x)),
+        NAMED(gnl_attend(x, keys, keys, (gnl_scores){.scale = 1, .soft_cap = 5})),
+        NAMED(gnl_cast(gnl_quantize_into(gnl_weights(graph, "Q8_0", gnl_tensor_shape(x)), x), GNL_F32)),
+        NAMED(gnl_cast(gnl_quantize_into(gnl_weights(graph, "Q4_1", gnl_tensor_shape(x)), x), GNL_F32)),
+    };
+    gnl_tensor *largest = gnl_output(gnl_argmax(gnl_slice(x, 1, 1, 1)));
+    gnl_tensor *top = gnl_output(gnl_top_k(gnl_slice(x, 1, 1, 1), 1));
+    run_graph(graph);
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_nan_part(graph, cases[i].result, ROWS, cases[i].name);
+    assert_values(graph, largest, (float[]){5}, 0, 0);
+    assert_values(graph, top, (float[]){5}, 0, 0);
+    gnl_graph_free(graph);
 }
 
 static void casts_round_to_nearest_and_keep_infinities(void **state) {
@@ -287,6 +340,7 @@ static void the_gpu_rounds_to_blocks(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(functions_match_the_c_library),
+        cmocka_unit_test(a_nan_reaches_what_depends_on_it),
         cmocka_unit_test(casts_round_to_nearest_and_keep_infinities),
         cmocka_unit_test(integers_move_with_all_their_bits),
         cmocka_unit_test(fills_ranges_and_sums_by_id),

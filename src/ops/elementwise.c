@@ -139,10 +139,11 @@ gnl_tensor *gnl_silu(gnl_tensor *a) {
 #define TAIL_BASE(x)                                                                                                   \
     "1 + " x " * (0.049867347 + " x " * (0.0211410061 + " x " * (0.0032776263 + " x " * (0.0000380036 + " x            \
     " * (0.0000488906 + " x " * 0.000005383)))))"
+#define TAIL(x) "(0.5 * pow(" TAIL_BASE(x) ", vec4f(-16)))"
+#define SIZE "min(abs(a), vec4f(10))"
 
 gnl_tensor *gnl_gelu(gnl_tensor *a) {
-    const char *expression =
-        "max(a, vec4f()) - 0.5 * min(abs(a), vec4f(10)) * pow(" TAIL_BASE("min(abs(a), vec4f(10))") ", vec4f(-16))";
+    const char *expression = KEEPING_NAN("a", "max(a, vec4f()) - " SIZE " * " TAIL(SIZE));
     return elementwise_apply(&gelu_op, (elementwise){.expression = expression}, a, NULL);
 }
 
@@ -154,12 +155,13 @@ gnl_tensor *gnl_gelu_tanh(gnl_tensor *a) {
 }
 
 gnl_tensor *gnl_soft_cap(gnl_tensor *a, float cap) {
-    const char *expression = "c0 * tanh(clamp(a / c0, vec4f(-10), vec4f(10)))";
+    const char *expression = KEEPING_NAN("a", "c0 * tanh(clamp(a / c0, vec4f(-10), vec4f(10)))");
     return elementwise_apply(&cap_op, (elementwise){.expression = expression, .constants = {cap}}, a, NULL);
 }
 
 gnl_tensor *gnl_gate(gnl_tensor *a, gnl_tensor *b) {
-    return elementwise_apply(&gate_op, (elementwise){.expression = "a / (1 + exp(min(-b, vec4f(80))))"}, a, b);
+    const char *expression = KEEPING_NAN("b", "a / (1 + exp(min(-b, vec4f(80))))");
+    return elementwise_apply(&gate_op, (elementwise){.expression = expression}, a, b);
 }
 
 gnl_tensor *op_as_bits(gnl_tensor *tensor) {

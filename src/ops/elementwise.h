@@ -11,6 +11,10 @@ typedef struct elementwise {
     tensor_type type; // of the result
 } elementwise;
 
+// `value`, or `x` where that is NaN. min, max and clamp may drop one, and a compiler may assume that floats hold none.
+#define KEEPING_NAN(x, value)                                                                                          \
+    "select(" value ", " x ", (bitcast<vec4u>(" x ") & vec4u(0x7fffffff)) > vec4u(0x7f800000))"
+
 void elementwise_generate(kernel *k, const gnl_tensor *node);
 
 #define ELEMENTWISE_OP(label, count)                                                                                   \

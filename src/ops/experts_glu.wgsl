@@ -9,8 +9,9 @@ fn $F(row: u32, column: u32, a: vec4f, b: vec4f) -> vec4f {
     #end
     #if LIMIT
     let limit = vec4f(bitcast<f32>(${LIMIT}u));
-    gate = min(gate, limit);
-    up = clamp(up, -limit, limit) + 1;
+    // Unlike min and clamp, these let a NaN through.
+    gate = select(gate, limit, gate > limit);
+    up = select(up, sign(up) * limit, abs(up) > limit) + 1;
     let sharp = gate * bitcast<f32>(${SHARPNESS}u);
     #else
     let sharp = gate;

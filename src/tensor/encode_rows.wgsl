@@ -1,4 +1,5 @@
 // A thread rounds 32 values to a block of Q8_0 ($BYTES), Q4_1 ($OFFSET) or Q4_0, in the planes of their `repack`.
+#include tensor/nan.wgsl
 #include tensor/row_ids.wgsl
 
 fn packed(levels: vec4f) -> u32 {
@@ -52,7 +53,11 @@ fn run(group: u32, lanes: u32) {
     #end
     #end
 
-    let header = pack2x16float(clamp(vec2f(scale, low), vec2f(-65504), vec2f(65504)));
+    var header = pack2x16float(clamp(vec2f(scale, low), vec2f(-65504), vec2f(65504)));
+    // A NaN makes the scale one, and so the whole block.
+    #for j in 8
+    header = select(header, 0x7e00, any(is_nan(v$j)));
+    #end
     #if BYTES
     planes_set_half($THIRD_PLANE * 2 + block, header & 0xffff);
     #elif OFFSET

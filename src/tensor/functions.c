@@ -13,7 +13,7 @@
 // NOLINTBEGIN(bugprone-macro-parentheses): these are definitions, not expressions.
 #define UNARY(name, wgsl)                                                                                              \
     gnl_tensor *gnl_##name(gnl_tensor *a) {                                                                            \
-        APPLY(#name, 1, a, NULL, wgsl, INFINITY);                                                                      \
+        APPLY(#name, 1, a, NULL, KEEPING_NAN("a", wgsl), INFINITY);                                                    \
     }
 
 #define BINARY(name, wgsl)                                                                                             \
@@ -35,8 +35,8 @@
 
 BINARY(sub, "a - b")
 BINARY(div, "a / b")
-BINARY(minimum, "min(a, b)")
-BINARY(maximum, "max(a, b)")
+BINARY(minimum, KEEPING_NAN("a", KEEPING_NAN("b", "min(a, b)")))
+BINARY(maximum, KEEPING_NAN("a", KEEPING_NAN("b", "max(a, b)")))
 
 UNARY(neg, "-a")
 UNARY(abs, "abs(a)")
@@ -67,7 +67,7 @@ gnl_tensor *gnl_affine(gnl_tensor *a, float factor, float offset) {
 }
 
 gnl_tensor *gnl_clamp(gnl_tensor *a, float least, float most) {
-    APPLY("clamp", 1, a, NULL, "max(min(a, vec4f(c1)), vec4f(c0))", least, most);
+    APPLY("clamp", 1, a, NULL, KEEPING_NAN("a", "max(min(a, vec4f(c1)), vec4f(c0))"), least, most);
 }
 
 gnl_tensor *gnl_leaky_relu(gnl_tensor *a, float slope) {

@@ -2,6 +2,7 @@
 #let SUM = 3
 #let MEAN = 4
 #let MOMENTS = 5
+#include tensor/nan.wgsl
 #include tensor/ops/rows.wgsl
 
 fn run_row(row: u32, start: u32, width: u32, live: bool, lanes: u32) {
@@ -31,7 +32,7 @@ fn run_row(row: u32, start: u32, width: u32, live: bool, lanes: u32) {
     emit(row, first_column(), live, lanes, vec4f(mean, squares / f32(width), 0, 0));
     #else
     #if KIND == 2
-    let factor = 1 / max(sqrt(squares), from_bits($EPSILON));
+    let factor = 1 / keeping_nan(vec4f(squares), vec4f(max(sqrt(squares), from_bits($EPSILON))));
     #else
     let factor = 1 / sqrt(squares / f32(width) + from_bits($EPSILON));
     #end

@@ -1,4 +1,5 @@
 // The recurrences of scan.h. A team holds one row of a head's state, a quad to each member, and walks the tokens.
+#include tensor/nan.wgsl
 
 // The row of a tensor of this size that serves a head, a token and a sequence.
 fn row_for(size: vec4u, at: vec3u) -> vec3u {
@@ -35,7 +36,7 @@ fn run(group: u32, lanes: u32) {
         let rate = rate_four(rate_start(row_for(rate_shape(), at)), column);
         #end
         #if KIND == 0
-        let step = select(log(1 + exp(min(rate, vec4f(20)))), rate, rate > vec4f(20));
+        let step = keeping_nan(rate, select(log(1 + exp(min(rate, vec4f(20)))), rate, rate > vec4f(20)));
         s = s * exp(step * decay) + k * (v * step);
         let read = s;
         #elif KIND == 1

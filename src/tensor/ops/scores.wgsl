@@ -1,5 +1,6 @@
 // A gnl_scores. A hidden key scores LOWEST, which stands for the minus infinity that a shader may not name.
 const LOWEST = -3e38;
+#include tensor/nan.wgsl
 
 // `at` is a query, its head and its batch.
 fn mask_of(at: vec3u, key: u32) -> vec4f {
@@ -19,14 +20,15 @@ fn score_of(raw: vec4f, added: vec4f) -> vec4f {
     var score = raw * from_bits($SCALE);
     #if CAPPED
     let cap = from_bits($SOFT_CAP);
-    score = cap * tanh(clamp(score / cap, vec4f(-10), vec4f(10)));
+    score = keeping_nan(score, cap * tanh(clamp(score / cap, vec4f(-10), vec4f(10))));
     #end
     return select(score + added, vec4f(LOWEST), added <= vec4f(LOWEST));
 }
 
 fn sink_of(head: u32) -> f32 {
     #if SINKS
-    return max(sinks_at(vec4u(head, 0, 0, 0)), LOWEST);
+    let sink = vec4f(sinks_at(vec4u(head, 0, 0, 0)));
+    return keeping_nan(sink, max(sink, vec4f(LOWEST))).x;
     #else
     return LOWEST;
     #end

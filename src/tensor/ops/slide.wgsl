@@ -1,5 +1,6 @@
 // Pooling, and the convolutions that are too small or too narrow for tiles. $KIND is a gnl_pool_kind without `weights`.
 #include tensor/gather.wgsl
+#include tensor/nan.wgsl
 #include tensor/ops/window.wgsl
 
 fn element(p: vec4u) -> f32 {
@@ -21,7 +22,7 @@ fn element(p: vec4u) -> f32 {
         sum += seen * weights_at(vec4u(i, plane.x, 0, 0));
         #else
         sum += seen;
-        top = select(top, max(top, seen.x), seen.y > 0);
+        top = select(top, seen.x, seen.y > 0 && (seen.x > top || is_nan(seen.xxxx).x));
         #end
     }
     #if WEIGHTS
