@@ -140,7 +140,7 @@ typedef struct gnl_embedder gnl_embedder;
 
 typedef struct gnl_embedder_desc {
     gnl_pooling pooling; // needed when the model states none
-    uint32_t context;    // the most tokens in a text; 0 is the model's length, at most 8192
+    uint32_t context;    // the most tokens in a text; 0 is its max_seq_length, else its length up to 8192
     bool truncate;       // cut a longer text short, in place of refusing it
     bool unnormalized;   // do not scale vectors to length 1
 } gnl_embedder_desc;

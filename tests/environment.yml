@@ -21,6 +21,7 @@ dependencies:
       - pytest
       - pytest-xdist
       - ruff>=0.17,<0.18
+      - sentence-transformers
       - sentencepiece
       - tokenizers
       - transformers>=5,<6

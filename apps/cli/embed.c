@@ -21,15 +21,27 @@ static bool add_text(text_list *texts, const gnl_model *model, span content, gnl
     return added;
 }
 
-// A blank line counts too, so that line n of the output belongs to line n of the input.
-static bool add_lines(text_list *texts, const gnl_model *model, span lines, gnl_error *error) {
-    for (const char *end; (end = memchr(lines.data, '\n', lines.length));) {
-        size_t length = (size_t)(end - lines.data);
-        if (!add_text(texts, model, (span){lines.data, length}, error))
+#define BLANKS " \t\r\n"
+
+// Lines end in LF, CRLF or CR, or in CRCRLF after two conversions. A blank one before the last text counts too, so that
+// line n of the output belongs to line n of the input.
+static bool add_lines(text_list *texts, const gnl_model *model, const char *lines, gnl_error *error) {
+    const char *end = lines + strlen(lines);
+    while (end > lines && strchr(BLANKS, end[-1]))
+        end--;
+    while (lines < end) {
+        size_t length = strcspn(lines, "\r\n");
+        if (!add_text(texts, model, (span){lines, length}, error))
             return false;
-        lines = (span){end + 1, lines.length - length - 1};
+        if (!texts->items[texts->count - 1].count)
+            return FAIL(error, GNL_ERROR_ARGUMENT,
+                        "line %zu is blank, and this model has no vector for an empty text; remove the line",
+                        texts->count);
+        lines += length;
+        lines += strncmp(lines, "\r\r\n", 3) == 0 ? 2 : strncmp(lines, "\r\n", 2) == 0;
+        lines += *lines != 0;
     }
-    return add_text(texts, model, lines, error);
+    return true;
 }
 
 static bool print_vectors(gnl_model *model, const gnl_embedder_desc *desc, const text_list *texts, gnl_error *error) {
@@ -55,8 +67,8 @@ static bool read_input(invocation *call, const string_list *typed, const char *p
         return true;
     if (!input_choose(call, NULL, path, lines, error))
         return false;
-    input_tidy(lines);
-    return lines->length || FAIL(error, GNL_ERROR_ARGUMENT, "the input is empty; give a text on each line");
+    return strspn(text_string(lines), BLANKS) < lines->length ||
+           FAIL(error, GNL_ERROR_ARGUMENT, "the input is empty; give a text on each line");
 }
 
 bool command_embed(invocation *call, gnl_error *error) {
@@ -82,7 +94,7 @@ bool command_embed(invocation *call, gnl_error *error) {
     text_list texts = {0};
     bool done = read_input(call, &typed, path, &lines, error) && engine_find(&loaded, call, error) &&
                 engine_load(&loaded, call, error) &&
-                (typed.count || add_lines(&texts, loaded.model, (span){text_string(&lines), lines.length}, error));
+                (typed.count || add_lines(&texts, loaded.model, text_string(&lines), error));
     for (size_t i = 0; done && i < typed.count; i++)
         done = add_text(&texts, loaded.model, span_of(typed.items[i]), error);
     done = done && print_vectors(loaded.model, &desc, &texts, error);

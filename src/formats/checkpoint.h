@@ -52,8 +52,8 @@ const checkpoint_tensor *checkpoint_find(const checkpoint *source, const char *n
 // ---- Metadata ----
 //
 // A folder's config.json appears under its own keys, nested objects joined by dots ("rope_scaling.factor"), and
-// generation_config.json likewise under "generation.". A sentence-transformers folder adds "pooling." and "modules.".
-// A JSON null is absent.
+// generation_config.json likewise under "generation.". A sentence-transformers folder adds "pooling.", "modules."
+// and "sentence.". A JSON null is absent.
 
 typedef enum meta_kind { META_INTEGER, META_REAL, META_BOOL, META_STRING, META_ARRAY } meta_kind;
 

@@ -11,7 +11,8 @@ enum {
     STEP_GENERATION_CONFIG = STEP_TOKENIZER + DOCUMENT_COUNT,
     STEP_CONFIG,
     STEP_MODULES,
-    STEP_POOLING, // only beside modules.json
+    STEP_POOLING, // these two only beside modules.json
+    STEP_SENTENCE,
     STEP_WEIGHTS,
     STEP_INDEX,
     STEP_PICKLE,
@@ -31,6 +32,7 @@ static const char *const step_files[STEP_SHARDS] = {
     [STEP_CONFIG] = "config.json",
     [STEP_MODULES] = "modules.json",
     [STEP_POOLING] = "1_Pooling/config.json",
+    [STEP_SENTENCE] = "sentence_bert_config.json",
     [STEP_WEIGHTS] = "model.safetensors",
     [STEP_INDEX] = "model.safetensors.index.json",
     [STEP_PICKLE] = "pytorch_model.bin",
@@ -149,8 +151,8 @@ static bool take_text(checkpoint *source, gnl_error *error) {
                next_step(source, error);
     if (step == STEP_MODULES)
         return config_add_modules(source, contents, error) && next_step(source, error);
-    if (step == STEP_POOLING)
-        return config_add(source, contents, "pooling.", error) && next_step(source, error);
+    if (step == STEP_POOLING || step == STEP_SENTENCE)
+        return config_add(source, contents, step == STEP_POOLING ? "pooling." : "sentence.", error) && next_step(source, error);
     contents.data = arena_string(&source->memory, contents.data, contents.length);
     source->documents[step - STEP_TOKENIZER] = contents;
     return contents.data ? next_step(source, error) : FAIL_MEMORY(error);
@@ -163,7 +165,7 @@ static bool skip_missing(checkpoint *source, gnl_error *error) {
             return FAIL(error, GNL_ERROR_IO, "no such file; name a Hugging Face model folder or a GGUF file");
         return next_step(source, error);
     case STEP_MODULES:
-        source->folder.step = STEP_POOLING;
+        source->folder.step = STEP_SENTENCE;
         return next_step(source, error);
     case STEP_PICKLE_INDEX:
         source->wanted.file = step_files[STEP_WEIGHTS];

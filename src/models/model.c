@@ -144,6 +144,7 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
                                    .sampling = sampling_defaults(source),
                                    .width = model->shape.width,
                                    .pooling = pooling_stated(loader, &model->embedding_fault)};
+    model->embedding_length = MIN(embedding_length_stated(source), model->info.context);
     if (!model->architecture->embeds)
         error_set(&model->embedding_fault, GNL_ERROR_UNSUPPORTED,
                   "embeddings from %s models are not supported; use a model that was made for them",

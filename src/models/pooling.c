@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 
+#include <jansson.h>
 #include <stdio.h>
 
 static gnl_pooling refuse(span name, gnl_error *fault) {
@@ -59,4 +60,18 @@ gnl_pooling pooling_stated(const nn_loader *loader, gnl_error *fault) {
             return refuse(name, fault);
     }
     return pooling;
+}
+
+// Newer versions save it only as the tokenizer's length, where 10^30 stands for none.
+uint32_t embedding_length_stated(const checkpoint *source) {
+    if (!checkpoint_meta(source, "modules.0"))
+        return 0;
+    const meta_value *stated = checkpoint_meta(source, "sentence.max_seq_length");
+    span document = checkpoint_document(source, "tokenizer_config.json");
+    json_t *settings = stated || !document.data
+                           ? NULL
+                           : json_loadb(document.data, document.length, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    double length = stated ? stated->real : json_number_value(json_object_get(settings, "model_max_length"));
+    json_decref(settings);
+    return length >= 1 && length <= INT32_MAX ? (uint32_t)length : 0;
 }

@@ -25,6 +25,10 @@ bool embedder_set_pooling(gnl_embedder *e, gnl_pooling pooling, gnl_error *error
     return true;
 }
 
+static uint32_t default_context(const gnl_model *model) {
+    return model->embedding_length ? model->embedding_length : MIN(model->info.context, DEFAULT_CONTEXT);
+}
+
 static bool settle(gnl_embedder *e, gnl_error *error) {
     const gnl_model *model = e->model;
     const gpu_caps *caps = &model->declared.caps;
@@ -40,7 +44,7 @@ static bool settle(gnl_embedder *e, gnl_error *error) {
         return FAIL(error, GNL_ERROR_LIMIT,
                     "this model and device take texts of at most %u tokens; ask for no more context than that", most);
     if (!e->desc.context)
-        e->desc.context = MIN(MIN(model->info.context, DEFAULT_CONTEXT), most);
+        e->desc.context = MIN(default_context(model), most);
     e->batch = MIN(default_batch[caps->kind], most_rows);
     return true;
 }

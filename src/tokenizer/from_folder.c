@@ -291,6 +291,13 @@ static bool read_templates(folder *files, const checkpoint *source) {
            (!tools.length || tokenizer_keep(tokenizer, tools, &tokenizer->tool_template, files->error));
 }
 
+// sentence-transformers may lower a text before its tokenizer sees it.
+static bool read_lowering(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error *error) {
+    const meta_value *lowers = checkpoint_meta(source, "sentence.do_lower_case");
+    const step lower = {.kind = STEP_CHARACTERS, .characters = {.lowercase = true}};
+    return !lowers || !lowers->integer || steps_add(&tokenizer->steps, lower, error);
+}
+
 bool tokenizer_read_folder(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error *error) {
     if (!checkpoint_document(source, "tokenizer.json").data)
         return FAIL(error, GNL_ERROR_UNSUPPORTED,
@@ -299,8 +306,9 @@ bool tokenizer_read_folder(gnl_tokenizer *tokenizer, const checkpoint *source, g
     bool ok = parse(&files, source, "tokenizer.json", &files.root) &&
               parse(&files, source, "tokenizer_config.json", &files.config) &&
               parse(&files, source, "special_tokens_map.json", &files.special_tokens) &&
-              parse(&files, source, "chat_template.json", &files.template_file) && read_model(&files) &&
-              read_roles(&files, source) && read_templates(&files, source);
+              parse(&files, source, "chat_template.json", &files.template_file) &&
+              read_lowering(tokenizer, source, error) && read_model(&files) && read_roles(&files, source) &&
+              read_templates(&files, source);
     json_decref(files.root);
     json_decref(files.config);
     json_decref(files.special_tokens);

@@ -1,4 +1,4 @@
-"""`gunnel embed` against transformers, and WordPiece against the tokenizers library."""
+"""`gunnel embed` against transformers and sentence-transformers, and WordPiece against the tokenizers library."""
 
 import json
 import shutil
@@ -15,7 +15,7 @@ from test_architectures import BARE
 from test_tiny_models import FLOAT_TOLERANCE, edit_config
 from test_tokenizer import assert_same, random_text
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
-from transformers import AutoModel, BertConfig, BertForPreTraining, BertModel
+from transformers import BertConfig, BertForPreTraining, BertModel
 
 CONTROL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 # Several steps' worth, of many lengths.
@@ -118,8 +118,10 @@ def test_options_and_lines(gunnel, embed, bert):
     options = ["--pooling", "last", "--no-normalize"]
     assert worst_error(embed(folder, *options, "-p", "one", "-p", "", "-p", "two\nlines"), expected) < FLOAT_TOLERANCE
     assert worst_error(embed(folder, *options, stdin="\ufeffone\r\n\r\ntwo lines\r\n"), expected) < FLOAT_TOLERANCE
+    for lines in "one\r\rtwo lines\r", "one\r\r\n\r\r\ntwo lines\n\n \t\r\n":
+        assert worst_error(embed(folder, *options, stdin=lines), expected) < FLOAT_TOLERANCE
     assert "'max'" in gunnel.error("embed", folder, "--pooling", "max", "-p", "a", status=2)
-    assert "empty" in gunnel.error("embed", folder)
+    assert "empty" in gunnel.error("embed", folder, stdin="\r\n\n")
 
 
 def test_a_long_text_is_refused_or_cut(gunnel, embed, bert):
@@ -128,6 +130,23 @@ def test_a_long_text_is_refused_or_cut(gunnel, embed, bert):
     assert "at most 160 tokens" in gunnel.error("embed", folder, "-p", "a", "-c", 161)
     expected = reference(model, folder, "mean", most=10)
     assert worst_error(embed(folder, "-c", 10, "--truncate"), expected) < FLOAT_TOLERANCE
+
+
+def test_the_stated_length_is_the_default(gunnel, embed, bert, tmp_path):
+    model, folder = bert[0], Path(shutil.copytree(bert[1], tmp_path / "bert"))
+    refusal = ["embed", folder, "-p", "a " * 200]
+    (folder / "tokenizer_config.json").write_text(json.dumps({"model_max_length": int(1e30)}))
+    assert "holds 160" in gunnel.error(*refusal)
+    (folder / "tokenizer_config.json").write_text(json.dumps({"model_max_length": 20}))
+    assert "holds 20" in gunnel.error(*refusal)
+
+    expected = reference(model, folder, "mean", ["The Objects " * 9], most=10)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.normalizer = normalizers.BertNormalizer(lowercase=False)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "sentence_bert_config.json").write_text(json.dumps({"max_seq_length": 10, "do_lower_case": True}))
+    assert worst_error(embed(folder, "--truncate", "-p", "The Objects " * 9), expected) < FLOAT_TOLERANCE
+    assert "holds 160" in gunnel.error(*refusal, "-c", 160)
 
 
 @pytest.mark.parametrize(("name", "pooling"), [("qwen3", "last"), ("gemma3", "mean"), ("gpt2", "last")])
@@ -139,7 +158,7 @@ def test_pooled_decoder(gunnel, embed, tmp_path, name, pooling):
     state_pooling(folder, {"pooling_mode": "lasttoken"} if name == "qwen3" else {FLAGS[pooling]: True})
     path = save_gguf(name, model, folder, tmp_path / "model.gguf", pooling=gguf.PoolingType[pooling.upper()])
     for source in (folder, path):
-        assert worst_error(embed(source), expected) < FLOAT_TOLERANCE
+        assert worst_error(embed(source, stdin=LINES + "\n"), expected) < FLOAT_TOLERANCE
 
 
 def test_what_cannot_be_done_is_named(gunnel, bert, tmp_path):
@@ -186,12 +205,15 @@ def test_word_piece(gunnel, tmp_path, rules):
 
 
 @pytest.mark.usefixtures("optimized")
-def test_real_minilm(embed):
+def test_real_minilm(gunnel, embed):
     from huggingface_hub import snapshot_download
+    from sentence_transformers import SentenceTransformer
 
-    files = ["config.json", "modules.json", "1_Pooling/config.json", "model.safetensors", "tokenizer*.json"]
-    folder = Path(snapshot_download("sentence-transformers/all-MiniLM-L6-v2", allow_patterns=files))
-    texts = [*TEXTS[:4], "Crème brûlée in 東京, anyone?"]
-    expected = reference(AutoModel.from_pretrained(folder), folder, "mean", texts)
-    cosines = (embed(folder, stdin="\n".join(texts)) * expected).sum(1)
+    files = ["*config.json", "modules.json", "model.safetensors", "tokenizer.json"]
+    folder = snapshot_download("sentence-transformers/all-MiniLM-L6-v2", allow_patterns=files)
+    long = " ".join(PROSE.split() * 10)[:1800]
+    texts = [*TEXTS[:4], "Crème brûlée in 東京, anyone?", long]
+    assert "the context holds 256" in gunnel.error("embed", folder, "-p", long)
+    expected = SentenceTransformer(folder, device="cpu").encode(texts)
+    cosines = (embed(folder, "--truncate", stdin="\n".join(texts)) * expected).sum(1)
     assert cosines.min() > 0.99999
