@@ -81,12 +81,10 @@ static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
                           "https://example.org:3000; not '%s'",
                           origin);
     }
-    if (job->template_path && strcmp(job->template_path, "-") == 0)
-        return MISUSE(call, error, "--chat-template takes a file here, since each new worker reads it again");
     front->hosts = (name_list){job->hosts.items, job->hosts.count};
     front->origins = (name_list){job->origins.items, job->origins.count};
     job->back.context = call->context;
-    return !job->template_path || input_template(job->template_path, &job->chat_template, error);
+    return true;
 }
 
 // ---- The front ----
@@ -119,6 +117,17 @@ static bool read_key(serve_job *job, invocation *call, gnl_error *error) {
                   "the API key must be one word of printable ASCII, such as `openssl rand -hex 32` prints");
 }
 
+static bool read_template(serve_job *job, gnl_error *error) {
+    if (!job->template_path)
+        return true;
+    if (!input_template(job->template_path, &job->chat_template, error))
+        return false;
+    job->front.chat_template = text_string(&job->chat_template);
+    return job->front.chat_template[strspn(job->front.chat_template, " \t\r\n")] ||
+           FAIL(error, GNL_ERROR_FORMAT, "the chat template in %s is empty; give a file with a Jinja template",
+                job->template_path);
+}
+
 static bool check_exposure(const server_desc *front, invocation *call, gnl_error *error) {
     bool loopback = false;
     return server_host_is_loopback(front->host, &loopback, error) &&
@@ -138,7 +147,7 @@ static void announce(const char *url) {
 }
 
 static bool run_front(serve_job *job, invocation *call, char **arguments, gnl_error *error) {
-    if (!read_key(job, call, error) || !check_exposure(&job->front, call, error) ||
+    if (!read_key(job, call, error) || !check_exposure(&job->front, call, error) || !read_template(job, error) ||
         !engine_find(&job->engine, call, error))
         return false;
     char *first[] = {"gunnel", "serve", worker_option, job->engine.path};
@@ -181,7 +190,6 @@ static const char *default_name(const char *model, text *name) {
 static bool run_worker(serve_job *job, worker *self, invocation *call, const char *path, gnl_error *error) {
     if (!read_options(job, call, error))
         worker_give_up(self, error);
-    job->back.chat_template = job->chat_template.data;
     if (!job->back.model_name)
         job->back.model_name = default_name(call->model, &job->name);
     call->model = path;

@@ -20,12 +20,14 @@ static bool open_writer(batcher *self, gnl_error *error) {
     // A software device takes minutes to compile every plan, and is too slow for a late one to matter.
     if (!self->scheduler || (pace != GPU_CPU && !scheduler_build_plans(self->scheduler, error)))
         return false;
+    served->context = scheduler_describe(self->scheduler).context;
     served->completer = completer_create(served->model, error);
     return served->completer && completer_prepare(served->completer, error);
 }
 
-bool batcher_open(batcher *self, gnl_model *model, const worker_desc *desc, gnl_error *error) {
-    self->served = (served_model){.model = model, .desc = *desc};
+bool batcher_open(batcher *self, gnl_error *error) {
+    gnl_model *model = self->served.model;
+    const worker_desc *desc = &self->served.desc;
     self->chunks = json_array();
     if (!self->chunks)
         return FAIL_MEMORY(error);
@@ -34,6 +36,7 @@ bool batcher_open(batcher *self, gnl_model *model, const worker_desc *desc, gnl_
             gnl_embedder_create(model, &(gnl_embedder_desc){.pooling = desc->pooling, .context = desc->context}, error);
         if (!self->embedder)
             return false;
+        self->served.embedding_context = self->embedder->desc.context;
     }
     return model->shape.headless || open_writer(self, error);
 }

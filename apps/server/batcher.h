@@ -18,8 +18,8 @@ typedef struct batcher {
     job_line finished;
 } batcher;
 
-// Compiles what replies need, so it may take a while.
-bool batcher_open(batcher *self, gnl_model *model, const worker_desc *desc, gnl_error *error);
+// Set the model, its template and the desc in `served` first. Compiles what replies need, so it may take a while.
+bool batcher_open(batcher *self, gnl_error *error);
 // It has no jobs by then.
 void batcher_close(batcher *self);
 // As /v1/models lists it.

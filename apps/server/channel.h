@@ -11,7 +11,8 @@ typedef enum task { TASK_CHAT, TASK_COMPLETE, TASK_EMBED, TASK_TOKENIZE } task;
 
 typedef enum frame_kind {
     // To the worker.
-    FRAME_REQUEST, // `code` is a task, and the payload its body
+    FRAME_TEMPLATE, // the first; the payload is that of --chat-template, or empty
+    FRAME_REQUEST,  // `code` is a task, and the payload its body
     FRAME_CANCEL,
     // To the front, about a request.
     FRAME_TAKEN,   // it has arrived, so it is to blame if the worker dies

@@ -5,6 +5,7 @@
 #include "chat/openai/ignored.h"
 #include "chat/openai/members.h"
 #include "platform/platform.h"
+#include "tokenizer/tokenizer.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -44,7 +45,7 @@ static bool read_completion(job *self, const served_model *served) {
         .chat = self->task == TASK_CHAT,
         .request_json = text_string(&self->body),
         .model_name = served->desc.model_name,
-        .chat_template = served->desc.chat_template,
+        .chat_template = served->chat_template,
         .control = served->desc.control,
         .random = platform_random(),
         .created = (int64_t)time(NULL),
@@ -76,15 +77,16 @@ static bool tokenize(job *self, const served_model *served, json_t *body) {
         return false;
     unsigned flags = (add_special ? 0 : GNL_TOKENIZE_NO_BOS) | (parse_special ? GNL_TOKENIZE_CONTROL : 0);
     gnl_tokens tokens = {0};
-    if (!gnl_tokenize(served->model->tokenizer, content.data, content.length, flags, &tokens, &self->error.cause))
+    const token_budget budget = {.cancelled = &self->cancelled};
+    if (!tokenizer_encode(served->model->tokenizer, content, flags, budget, &tokens, &self->error.cause))
         return false;
-    json_t *ids = json_array();
+    // As JSON values, millions of ids would take ten times the memory.
+    text_add(&self->answer, "{\"tokens\":[");
     for (size_t i = 0; i < tokens.count; i++)
-        json_array_append_new(ids, json_integer(tokens.ids[i]));
+        text_printf(&self->answer, "%s%d", i ? "," : "", tokens.ids[i]);
+    text_add(&self->answer, "]}");
     gnl_free(tokens.ids);
-    bool whole = json_array_size(ids) == tokens.count;
-    self->reply = json_pack("{so}", "tokens", ids);
-    return (self->reply && whole) || FAIL_MEMORY(&self->error.cause);
+    return !self->answer.failed || FAIL_MEMORY(&self->error.cause);
 }
 
 bool job_read(job *self, const served_model *served) {
@@ -102,7 +104,17 @@ bool job_read(job *self, const served_model *served) {
     return goes_on;
 }
 
+size_t job_reply_bytes(const job *self, const served_model *served) {
+    enum { NUMBER_BYTES = 12, TOKEN_BYTES = 8, LOGPROBS_BYTES = 1024 };
+    const json_t *first_choice = json_array_get(json_object_get(self->reply, "choices"), 0);
+    size_t token_bytes = member(first_choice, "logprobs") ? LOGPROBS_BYTES : TOKEN_BYTES;
+    return self->embedded * served->model->info.width * NUMBER_BYTES +
+           (self->reply ? self->counts.reply_tokens * token_bytes + 1 : 0);
+}
+
 void job_write(job *self, const served_model *served) {
+    if (self->cancelled)
+        error_set(&self->error.cause, GNL_ERROR_CANCELLED, "the request was cancelled; send it again");
     if (self->task == TASK_EMBED && self->error.cause.status == GNL_OK && self->embedded == self->embeddings.count) {
         self->counts.prompt_tokens = self->embeddings.tokens;
         self->reply =
@@ -110,10 +122,12 @@ void job_write(job *self, const served_model *served) {
         if (!self->reply)
             (void)FAIL_MEMORY(&self->error.cause);
     }
-    text body = {0};
+    text body = self->answer;
+    self->answer = (text){0};
     unsigned status = 200;
     if (self->error.cause.status != GNL_OK) {
         status = api_error_status(&self->error);
+        text_truncate(&body, 0);
         json_decref(self->reply);
         self->reply = api_error_json(&self->error, status);
     }
@@ -136,6 +150,7 @@ void job_free(job *self) {
     free(self->vectors);
     text_free(&self->ignored);
     json_decref(self->reply);
+    text_free(&self->answer);
     text_free(&self->frames);
     free(self);
 }

@@ -5,6 +5,7 @@
 #include "chat/openai/openai.h"
 #include "server/channel.h"
 #include "server/json_text.h"
+#include "server/lanes.h"
 #include "server/server.h"
 
 #include <stdatomic.h>
@@ -23,12 +24,13 @@ typedef struct job {
 
     text ignored;    // parameters
     json_t *reply;   // none after a stream
+    text answer;     // the reply as text
     api_error error; // takes the reply's place
     completion_counts counts;
     text frames; // those that end it
 
-    uv_work_t work;
-    bool reading, needs_engine;
+    lane_work work;
+    bool needs_engine;
     struct job *next; // in a job_line
 } job;
 
@@ -44,12 +46,16 @@ job *job_line_take(job_line *line);
 // What jobs read, on any thread.
 typedef struct served_model {
     gnl_model *model;
-    completer *completer; // NULL when the model writes no text
+    completer *completer;      // NULL when the model writes no text
+    const char *chat_template; // NULL is the model's own
+    uint32_t context, embedding_context;
     worker_desc desc;
 } served_model;
 
 // Checks the body and tokenizes it. True when the rest is the engine's; otherwise the job has its reply or its error.
 bool job_read(job *self, const served_model *served);
+// About how many bytes job_write has yet to write.
+size_t job_reply_bytes(const job *self, const served_model *served);
 // Fills in `frames`.
 void job_write(job *self, const served_model *served);
 void job_free(job *self);

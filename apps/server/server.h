@@ -20,6 +20,8 @@ typedef struct server_desc {
     uint32_t body_mib;
     uint32_t idle_seconds, drain_seconds, stall_seconds;
     bool log_requests;
+    const char
+        *chat_template;      // NULL is the model's own. Workers get it from the front, as a pipe can be read only once
     char **worker_arguments; // make this program run the worker; from argv[0] up to a NULL
     gnl_logger log;          // called from any thread
     // Called once, when the model is ready.
@@ -37,7 +39,6 @@ typedef struct worker worker;
 
 typedef struct worker_desc {
     const char *model_name;
-    const char *chat_template;                // NULL is the model's own
     uint32_t context, parallel, cache_tokens; // 0 suits the device
     uint32_t guesses;
     gnl_pooling pooling;

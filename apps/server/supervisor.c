@@ -159,7 +159,11 @@ static void start_worker(uv_timer_t *pause) {
     self->silent_seconds = 0;
     self->cause = (gnl_error){0};
     if (self->running) {
+        const char *source = self->desc->chat_template;
+        text first = {0};
+        frame_append(&first, (frame){.kind = FRAME_TEMPLATE, .payload = span_of(source ? source : "")});
         channel_listen(&self->channel);
+        channel_send(&self->channel, &first);
         return;
     }
     error_set(&self->cause, GNL_ERROR_IO, "cannot run %s as a worker: %s", self->program, uv_strerror(refusal));

@@ -1,5 +1,5 @@
 // The worker's threads. The main one turns the engine's loop. A courier owns the channel and the jobs, and hands the
-// slow work on text to libuv's pool. They meet only in the mailbox, so a full pipe or a huge prompt stalls no reply.
+// slow work on text to a pool. They meet only in the mailbox, so a full pipe or a huge prompt stalls no reply.
 #define _DEFAULT_SOURCE
 #include "base/array.h"
 #include "native/wait.h"
@@ -21,6 +21,7 @@ struct worker {
     // The courier's.
     uv_thread_t courier;
     uv_loop_t loop;
+    lanes pool;
     channel front;
     uv_timer_t deadline;
     job **jobs;
@@ -33,7 +34,8 @@ struct worker {
     uv_async_t wake_courier;
     job_line arrived, finished;
     text frames;
-    bool engine_may_end, courier_may_end;
+    text chat_template; // set once, before `has_template`
+    bool has_template, engine_may_end, courier_may_end;
 };
 
 // ---- The courier ----
@@ -46,10 +48,11 @@ static void release_engine_if_done(worker *self) {
     uv_mutex_unlock(&self->lock);
 }
 
-static void send_reply(uv_work_t *work, int status) {
-    (void)status;
-    worker *self = work->loop->data;
-    job *item = work->data;
+static worker *worker_of(const lane_work *work) {
+    return work->request.loop->data;
+}
+
+static void send_frames(worker *self, job *item) {
     size_t at = 0;
     while (self->jobs[at] != item)
         at++;
@@ -59,32 +62,37 @@ static void send_reply(uv_work_t *work, int status) {
     release_engine_if_done(self);
 }
 
-static void write_reply(uv_work_t *work) {
-    const worker *self = work->loop->data;
-    job_write(work->data, &self->engine.served);
+static void write_reply(lane_work *work) {
+    job_write(work->user, &worker_of(work)->engine.served);
 }
 
-// The end of a stream, or an error, is short, and should not wait in the pool behind long prompts.
+static void send_reply(lane_work *work) {
+    job *item = work->user;
+    if (!item->frames.length)
+        write_reply(work); // a cancel kept it from running
+    send_frames(worker_of(work), item);
+}
+
+// The end of a stream, or an error, is short, and need not wait in the pool.
 static void conclude(worker *self, job *item) {
-    item->reading = false;
-    if (item->reply || item->embedded) {
-        uv_queue_work(&self->loop, &item->work, write_reply, send_reply);
+    size_t bytes = item->cancelled ? 0 : job_reply_bytes(item, &self->engine.served);
+    if (bytes) {
+        item->work = (lane_work){.run = write_reply, .after = send_reply, .bytes = bytes, .user = item};
+        lanes_add(&self->pool, &item->work);
     } else {
-        write_reply(&item->work);
-        send_reply(&item->work, 0);
+        job_write(item, &self->engine.served);
+        send_frames(self, item);
     }
 }
 
-static void read_request(uv_work_t *work) {
-    const worker *self = work->loop->data;
-    job *item = work->data;
-    item->needs_engine = job_read(item, &self->engine.served);
+static void read_request(lane_work *work) {
+    job *item = work->user;
+    item->needs_engine = job_read(item, &worker_of(work)->engine.served);
 }
 
-static void hand_to_engine(uv_work_t *work, int status) {
-    (void)status;
-    worker *self = work->loop->data;
-    job *item = work->data;
+static void hand_to_engine(lane_work *work) {
+    worker *self = worker_of(work);
+    job *item = work->user;
     if (item->ignored.length) {
         text notice = {0};
         frame_append(&notice, (frame){FRAME_IGNORED, 0, item->id, {item->ignored.data, item->ignored.length}});
@@ -94,7 +102,6 @@ static void hand_to_engine(uv_work_t *work, int status) {
         conclude(self, item);
         return;
     }
-    item->reading = false;
     uv_mutex_lock(&self->lock);
     job_line_add(&self->arrived, item);
     uv_cond_signal(&self->wake_engine);
@@ -103,8 +110,7 @@ static void hand_to_engine(uv_work_t *work, int status) {
 
 static void cancel(job *item) {
     item->cancelled = true;
-    if (item->reading)
-        uv_cancel((uv_req_t *)&item->work);
+    lanes_cancel(&item->work);
 }
 
 static void exit_now(uv_timer_t *deadline) {
@@ -138,14 +144,23 @@ static void take_request(worker *self, const frame *request) {
     item->id = request->id;
     item->task = (task)request->code;
     item->arrived = platform_seconds();
-    item->reading = true;
-    item->work.data = item;
     text_append(&item->body, request->payload.data, request->payload.length);
-    uv_queue_work(&self->loop, &item->work, read_request, hand_to_engine);
+    item->work = (lane_work){.run = read_request, .after = hand_to_engine, .bytes = item->body.length, .user = item};
+    lanes_add(&self->pool, &item->work);
+}
+
+static void take_template(worker *self, span source) {
+    uv_mutex_lock(&self->lock);
+    text_append(&self->chat_template, source.data, source.length);
+    self->has_template = true;
+    uv_cond_signal(&self->wake_engine);
+    uv_mutex_unlock(&self->lock);
 }
 
 static void on_frame(void *user, const frame *next) {
     worker *self = user;
+    if (next->kind == FRAME_TEMPLATE)
+        take_template(self, next->payload);
     if (next->kind == FRAME_REQUEST)
         take_request(self, next);
     for (size_t i = 0; next->kind == FRAME_CANCEL && i < self->job_count; i++)
@@ -245,7 +260,13 @@ static bool turn_engine(worker *self, gnl_error *error) {
 }
 
 bool worker_prepare(worker *self, gnl_model *model, const worker_desc *desc, gnl_error *error) {
-    return batcher_open(&self->engine, model, desc, error);
+    uv_mutex_lock(&self->lock);
+    while (!self->has_template)
+        uv_cond_wait(&self->wake_engine, &self->lock);
+    uv_mutex_unlock(&self->lock);
+    self->engine.served = (served_model){
+        .model = model, .desc = *desc, .chat_template = self->chat_template.length ? self->chat_template.data : NULL};
+    return (!self->chat_template.failed || FAIL_MEMORY(error)) && batcher_open(&self->engine, error);
 }
 
 bool worker_serve(worker *self, gnl_error *error) {
@@ -290,6 +311,7 @@ worker *worker_connect(gnl_error *error) {
                      uv_pipe_init(&self->loop, &self->front.pipe, 0) == 0 &&
                      uv_pipe_open(&self->front.pipe, CHANNEL_DESCRIPTOR) == 0;
     self->loop.data = self;
+    self->pool.loop = &self->loop;
     if (connected && uv_thread_create(&self->courier, run_courier, self) == 0)
         return self;
     free(self);
@@ -314,6 +336,7 @@ void worker_disconnect(worker *self) {
     uv_cond_destroy(&self->wake_engine);
     uv_mutex_destroy(&self->lock);
     text_free(&self->front.received);
+    text_free(&self->chat_template);
     free((void *)self->jobs);
     free(self);
 }
