@@ -121,6 +121,8 @@ static void embeddings_take_each_form_of_input(void **state) {
         {"{\"input\": [[7], [8, 9]], \"user\": \"u\", \"encoding_format\": null}", "", 2, 3},
         {"{\"input\": \"zebra\"}", "", 1, 1},
         {"{\"input\": [\"zebra\", [7]], \"encoding_format\": \"float\"}", "", 2, 2},
+        {"{\"input\": \"zebrazebrazebrazebra\", \"truncate\": true}", "", 1, 4},
+        {"{\"input\": \"zebrazebrazebrazebra\"}", .param = "input"},
         {"{}", .param = "input"},
         {"{\"input\": []}", .param = "input"},
         {"{\"input\": [7, \"a\"]}", .param = "input"},
@@ -132,7 +134,8 @@ static void embeddings_take_each_form_of_input(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         embeddings_request request;
         api_error error = {0};
-        bool read = embeddings_request_read(&request, &model, cases[i].request, &error);
+        const embeddings_desc desc = {cases[i].request, {.context = 3}, .takes_ids = true};
+        bool read = embeddings_request_read(&request, &model, &desc, &error);
         assert_string_equal(error.param, cases[i].param);
         assert_true(read ? request.count == cases[i].count && request.tokens == cases[i].tokens
                          : api_error_status(&error) == 400 && *cases[i].param);

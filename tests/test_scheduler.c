@@ -392,6 +392,23 @@ static void requests_share_slots_and_pages(void **state) {
     assert_true(wait_behind_many(*state, (scheduler_desc){.context = 64, .parallel = 1}, 3) <= CHOICE_TOKENS + 1);
 }
 
+static void a_paused_sequence_lets_others_pass(void **state) {
+    rig *r = *state;
+    open_scheduler(r, (scheduler_desc){.context = 64, .parallel = 2});
+    static job jobs[2];
+    for (job *j = jobs; j < jobs + 2; j++) {
+        *j = make_job(r, NULL, 0, 3, 5);
+        begin(r, j);
+    }
+    sequence_pause(jobs[0].running, true);
+    while (jobs[1].running)
+        take_turn(r, jobs, 2, true);
+    assert_int_equal(jobs[0].length, 3 + 1);
+    for (sequence_pause(jobs[0].running, false); jobs[0].running;)
+        take_turn(r, jobs, 2, true);
+    assert_as_alone(r, jobs, 2);
+}
+
 static void a_plain_cache_forgets_a_fresh_prompt(void **state) {
     rig *r = *state;
     open_scheduler(r, (scheduler_desc){0});
@@ -542,6 +559,7 @@ int main(void) {
         ON(llama, newcomers_starve_no_prompt),
         ON(llama, fresh_prompts_starve_none_that_would_share_their_pages),
         ON(windowed, requests_share_slots_and_pages),
+        ON(windowed, a_paused_sequence_lets_others_pass),
         ON(windowed, a_plain_cache_forgets_a_fresh_prompt),
         ON(llama, biases_and_penalties_follow_the_formula),
         ON(llama, guesses_leave_the_reply_as_it_is),

@@ -86,16 +86,8 @@ static void finish(batcher *self, job *item) {
     job_line_add(&self->finished, item);
 }
 
-static bool start_embedding(batcher *self, job *item) {
-    if (!self->embedder)
-        return REFUSE(&item->error, "model", GNL_ERROR_UNSUPPORTED,
-                      "this model was not made for embeddings; serve one that was, or start the server with --pooling");
-    return true;
-}
-
 void batcher_add(batcher *self, job *item) {
-    if (item->completion ? completion_start(item->completion, self->served.completer, self->scheduler, &item->error)
-                         : start_embedding(self, item))
+    if (!item->completion || completion_start(item->completion, self->served.completer, self->scheduler, &item->error))
         job_line_add(item->completion ? &self->writing : &self->embedding, item);
     else
         finish(self, item);
@@ -124,6 +116,22 @@ static void pass_on_chunks(batcher *self, job *item) {
     json_array_clear(self->chunks);
 }
 
+// A rest only makes sense while a quick request can use the time.
+static void pause_slow_replies(batcher *self, double now) {
+    bool quick_ones_run = self->embedding.first != NULL;
+    self->resting = 0;
+    for (const job *item = self->writing.first; item; item = item->next) {
+        bool resting = rest_choices_awake(&item->rest, now, COMPLETION_MAX_CHOICES) < COMPLETION_MAX_CHOICES;
+        bool running = completion_is_running(item->completion);
+        self->resting += resting && running;
+        quick_ones_run |= !resting && running;
+    }
+    for (const job *item = self->writing.first; item; item = item->next) {
+        size_t awake = rest_choices_awake(&item->rest, now, COMPLETION_MAX_CHOICES);
+        completion_pause(item->completion, quick_ones_run ? awake : COMPLETION_MAX_CHOICES);
+    }
+}
+
 static void poll_completions(batcher *self) {
     double now = platform_seconds();
     job_line line = self->writing;
@@ -132,11 +140,15 @@ static void poll_completions(batcher *self) {
         bool done = false;
         bool fine = !item->cancelled && completion_poll(item->completion, now, self->chunks, &done, &item->error);
         pass_on_chunks(self, item);
+        double began = now;
+        now = platform_seconds();
+        rest_note_work(&item->rest, began, now, self->resting);
         if (fine && !done)
             job_line_add(&self->writing, item);
         else
             finish(self, item);
     }
+    pause_slow_replies(self, now);
 }
 
 // A job with texts left goes to the back, so that a large one does not hold up small ones.

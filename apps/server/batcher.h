@@ -10,6 +10,7 @@ typedef struct batcher {
     gnl_embedder *embedder; // NULL when it gives no embeddings
     job_line writing, embedding;
     size_t texts_in_step; // of the first job of `embedding`, which the GPU has
+    size_t resting;       // jobs of `writing` that have slots
     json_t *chunks;
     text events;
 

@@ -50,6 +50,7 @@ static bool read_completion(job *self, const served_model *served) {
         .random = platform_random(),
         .created = (int64_t)time(NULL),
         .seconds = self->arrived,
+        .budget = {served->context, &self->cancelled},
     };
     self->completion = completion_create(served->completer, &desc, &self->error);
     text_add(&self->ignored, self->completion ? completion_ignored(self->completion) : "");
@@ -57,7 +58,14 @@ static bool read_completion(job *self, const served_model *served) {
 }
 
 static bool read_embeddings(job *self, const served_model *served) {
-    if (!embeddings_request_read(&self->embeddings, served->model, text_string(&self->body), &self->error))
+    if (!served->embedding_context)
+        return REFUSE(&self->error, "model", GNL_ERROR_UNSUPPORTED,
+                      "this model was not made for embeddings; serve one that was, or start the server with --pooling");
+    const embeddings_desc desc = {.request_json = text_string(&self->body),
+                                  .budget = {served->embedding_context, &self->cancelled},
+                                  .truncate = served->desc.truncate,
+                                  .takes_ids = served->desc.takes_ids};
+    if (!embeddings_request_read(&self->embeddings, served->model, &desc, &self->error))
         return false;
     text_add(&self->ignored, text_string(&self->embeddings.ignored));
     self->vectors = calloc(self->embeddings.count + 1, served->model->info.width * sizeof *self->vectors);

@@ -6,6 +6,7 @@
 #include "server/channel.h"
 #include "server/json_text.h"
 #include "server/lanes.h"
+#include "server/rest.h"
 #include "server/server.h"
 
 #include <stdatomic.h>
@@ -18,6 +19,7 @@ typedef struct job {
     atomic_bool cancelled;
 
     completion *completion;
+    reply_rest rest;
     embeddings_request embeddings;
     float *vectors;
     size_t embedded; // texts so far
@@ -46,9 +48,9 @@ job *job_line_take(job_line *line);
 // What jobs read, on any thread.
 typedef struct served_model {
     gnl_model *model;
-    completer *completer;      // NULL when the model writes no text
-    const char *chat_template; // NULL is the model's own
-    uint32_t context, embedding_context;
+    completer *completer;                // NULL when the model writes no text
+    const char *chat_template;           // NULL is the model's own
+    uint32_t context, embedding_context; // 0 for what the model does not do
     worker_desc desc;
 } served_model;
 

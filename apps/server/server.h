@@ -42,7 +42,8 @@ typedef struct worker_desc {
     uint32_t context, parallel, cache_tokens; // 0 suits the device
     uint32_t guesses;
     gnl_pooling pooling;
-    bool control; // spellings in a "prompt" become control tokens
+    bool truncate, takes_ids; // for embeddings, as in embeddings_desc
+    bool control;             // spellings in a "prompt" become control tokens
 } worker_desc;
 
 // Connects to the front. From then on, the process ends soon after the front does, whatever its main thread is at.

@@ -71,7 +71,7 @@ static bool render_request(const chat_request *request, int64_t now, const chat_
                                       .variables = request->variables,
                                       .trusted = request->trusted,
                                       .now = now ? now : platform_local_time(),
-                                      .cancelled = extras->cancelled},
+                                      .cancelled = extras->budget.cancelled},
                             .messages = request->messages,
                             .continued = request->continued};
     if (!request->continued)
@@ -108,7 +108,7 @@ bool chat_tokens(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, cons
     flagged_text prompt = {0};
     bool encoded = render_chat(tokenizer, chat, extras, &prompt, error) &&
                    tokenizer_encode_prompt(tokenizer, (span){prompt.bytes.data, prompt.bytes.length},
-                                           (const uint8_t *)prompt.untrusted.data, (token_budget){0}, tokens, error);
+                                           (const uint8_t *)prompt.untrusted.data, extras->budget, tokens, error);
     flagged_text_free(&prompt);
     return encoded;
 }

@@ -3,8 +3,7 @@
 
 #include "chat/request_json.h"
 #include "gunnel/text.h"
-
-#include <stdatomic.h>
+#include "tokenizer/budget.h"
 
 typedef struct chat_request {
     json_t *messages;   // normalized
@@ -20,10 +19,10 @@ bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, co
                        gnl_error *error);
 void chat_request_free(chat_request *request);
 
-// What gunnel's own callers add to a gnl_chat_desc. Each member may be NULL.
+// What gunnel's own callers add to a gnl_chat_desc. Each member may be zero.
 typedef struct chat_extras {
     json_t *parsed; // as above
-    const atomic_bool *cancelled;
+    token_budget budget;
     text *prefill; // gets the start of the answer, if the prompt ends within one
 } chat_extras;
 

@@ -82,5 +82,7 @@ bool sequence_take(sequence *q, sampled_token *next, bool *ready, gnl_error *err
 void sequence_allow(sequence *q, const uint32_t *mask);
 // Whether it is in line for a slot.
 bool sequence_is_waiting(const sequence *q);
+// While it is paused it keeps its slot, but joins no further step once its prompt is read.
+void sequence_pause(sequence *q, bool paused);
 // The prompt's tokens that the cache held. Known by the time of the first token.
 uint32_t sequence_reused(const sequence *q);

@@ -26,7 +26,7 @@ struct sequence {
     uint32_t queued;           // positions whose step has been queued, which may be ahead of `known`
     uint32_t reused;           // of the prompt
     uint64_t last_step;        // or its admission; long prompts take turns in this order
-    bool fresh, not_finite;
+    bool fresh, paused, not_finite;
     bool guessing;                    // until the step with its guesses has come back
     uint32_t guess_from, bad_guesses; // it guesses less often after guesses that were all wrong
 

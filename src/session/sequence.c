@@ -129,6 +129,10 @@ bool sequence_is_waiting(const sequence *q) {
     return q->phase == SEQUENCE_WAITING;
 }
 
+void sequence_pause(sequence *q, bool paused) {
+    q->paused = paused;
+}
+
 uint32_t sequence_reused(const sequence *q) {
     return q->reused;
 }

@@ -25,7 +25,7 @@ static bool caller_lags(const sequence *q) {
 
 static bool wants_a_token(const sequence *q) {
     return q->phase == SEQUENCE_RUNNING && !left_to_read(q) && !q->guessing && q->queued + 1 < q->run_end &&
-           !caller_lags(q);
+           !q->paused && !caller_lags(q);
 }
 
 static bool reads_in_shared_steps(const sequence *q) {

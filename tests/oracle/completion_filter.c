@@ -62,6 +62,10 @@ bool sequence_is_waiting(const sequence *q) {
     return false;
 }
 
+void sequence_pause(sequence *q, bool paused) {
+    (void)q, (void)paused;
+}
+
 uint32_t sequence_reused(const sequence *q) {
     (void)q;
     return 0;

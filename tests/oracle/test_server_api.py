@@ -158,13 +158,15 @@ def test_embeddings_beside_a_stream(client, folder):
         client.embeddings.create(model="any", input=["short", "0" * 9000])
 
 
-def test_embeddings_cut_a_long_text_on_request(gunnel, scripted):
-    with Server(gunnel, scripted, "--pooling", "mean", "-c", 8) as server:
-        request = {"input": ["abcdefgh", "abcdefghijk"]}
-        reply = server.json("/v1/embeddings", request | {"truncate": True})
-        assert reply["data"][0]["embedding"] == pytest.approx(reply["data"][1]["embedding"])
-        assert reply["usage"]["prompt_tokens"] == 16
-        assert "truncate" in server.refusal(400, "/v1/embeddings", request)["message"]
+def test_embeddings_cut_a_long_text_and_take_ids_where_asked_to(gunnel, scripted):
+    with Server(gunnel, scripted, "--pooling", "mean", "-c", 8, "--truncate", "--allow-token-ids") as server:
+        ids = server.json("/tokenize", {"content": "abcdefgh"})["tokens"]
+        request = {"input": [ids, "abcdefghijk", "abcdefgh" * 9000]}
+        reply = server.json("/v1/embeddings", request)
+        for item in reply["data"][1:]:
+            assert item["embedding"] == pytest.approx(reply["data"][0]["embedding"])
+        assert reply["usage"]["prompt_tokens"] == 24
+        assert "text 2 has 11" in server.refusal(400, "/v1/embeddings", request | {"truncate": False})["message"]
 
 
 def test_tokenize(server, folder):

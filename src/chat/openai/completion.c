@@ -55,6 +55,16 @@ bool completer_prepare(completer *owner, gnl_error *error) {
 
 // ---- The request ----
 
+static bool check_length(const completion *c, const gnl_tokens *prompt, uint32_t context, api_error *error) {
+    if (!context || prompt->count < context)
+        return true;
+    error_set(&error->cause, GNL_ERROR_LIMIT,
+              "the prompt has %s%zu tokens, and the context holds %u with the reply; shorten it or raise the context",
+              budget_is_exceeded((token_budget){.context = context}, prompt->count) ? "at least " : "", prompt->count,
+              context);
+    return api_error_blame(error, c->settings.chat ? "messages" : "prompt", "context_length_exceeded");
+}
+
 static bool read_prompts(completion *c, const gnl_model *model, const completion_desc *desc, api_error *error) {
     uint32_t n = c->settings.parameters.n;
     size_t count = c->settings.chat ? 1 : member_text_count(c->body, "prompt");
@@ -69,12 +79,16 @@ static bool read_prompts(completion *c, const gnl_model *model, const completion
     c->choice_count = count * n;
     for (uint32_t i = 0; i < c->choice_count; i++)
         c->choices[i] = (choice){.settings = &c->settings, .prompt = &c->prompts[i / n], .index = i};
-    if (c->settings.chat)
-        return conversation_tokens(c->body, model->tokenizer, desc, c->prompts, &c->settings.rules.prefill, error);
-    for (size_t i = 0; i < count; i++)
-        if (!member_text(c->body, "prompt", i, model, desc->control ? GNL_TOKENIZE_CONTROL : 0, &c->prompts[i], error))
-            return false;
-    return true;
+    bool fine = true;
+    unsigned flags = desc->control ? GNL_TOKENIZE_CONTROL : 0;
+    for (size_t i = 0; fine && i < count; i++) {
+        gnl_tokens *prompt = &c->prompts[i];
+        fine = c->settings.chat
+                   ? conversation_tokens(c->body, model->tokenizer, desc, prompt, &c->settings.rules.prefill, error)
+                   : member_text(c->body, "prompt", i, model, flags, desc->budget, prompt, error);
+        fine = fine && check_length(c, prompt, desc->budget.context, error);
+    }
+    return fine;
 }
 
 // Parsed JSON is many times its text, and a request may wait long. The settings point only into these members.
@@ -144,18 +158,6 @@ const char *completion_ignored(const completion *c) {
     return text_string(&c->ignored);
 }
 
-static bool check_context(const completion *c, uint32_t context, api_error *error) {
-    for (size_t i = 0; i < c->prompt_count; i++) {
-        if (c->prompts[i].count < context)
-            continue;
-        error_set(&error->cause, GNL_ERROR_LIMIT,
-                  "the prompt has %zu tokens, and the context holds %u with the reply; shorten it or raise the context",
-                  c->prompts[i].count, context);
-        return api_error_blame(error, c->settings.chat ? "messages" : "prompt", "context_length_exceeded");
-    }
-    return true;
-}
-
 // Without "max_tokens" nearly every reply ends long before the limit, so that is not refused.
 static bool limit_logprobs(completion *c, uint32_t context, api_error *error) {
     parameters *asked = &c->settings.parameters;
@@ -179,6 +181,19 @@ uint32_t completion_held_back(const completion *c) {
     for (size_t i = 0; i < c->choice_count; i++)
         count += is_held_back(&c->choices[i]);
     return count;
+}
+
+bool completion_is_running(const completion *c) {
+    for (size_t i = 0; i < c->choice_count; i++)
+        if (c->choices[i].sequence && !sequence_is_waiting(c->choices[i].sequence))
+            return true;
+    return false;
+}
+
+void completion_pause(completion *c, size_t awake) {
+    for (size_t i = 0, unfinished = 0; i < c->choice_count; i++)
+        if (c->choices[i].sequence)
+            sequence_pause(c->choices[i].sequence, unfinished++ >= awake);
 }
 
 // A sequence takes memory even while it waits. So choices start as slots are free, and one more keeps the request's
@@ -206,9 +221,12 @@ static bool start_choices(completion *c, gnl_error *error) {
 
 bool completion_start(completion *c, completer *owner, scheduler *s, api_error *error) {
     uint32_t context = scheduler_describe(s).context;
-    bool fine = check_context(c, context, error) && limit_logprobs(c, context, error) &&
-                reply_rules_compile(&c->settings.rules, owner->model->tokenizer, error) &&
-                (!reply_rules_steer(&c->settings.rules) || completer_prepare(owner, &error->cause));
+    bool fine = true;
+    for (size_t i = 0; fine && i < c->prompt_count; i++)
+        fine = check_length(c, &c->prompts[i], context, error);
+    fine = fine && limit_logprobs(c, context, error) &&
+           reply_rules_compile(&c->settings.rules, owner->model->tokenizer, error) &&
+           (!reply_rules_steer(&c->settings.rules) || completer_prepare(owner, &error->cause));
     c->owner = owner;
     c->scheduler = s;
     fine = fine && start_choices(c, &error->cause);

@@ -34,7 +34,7 @@ bool conversation_tokens(json_t *body, const gnl_tokenizer *tokenizer, const com
     bool fine = true;
     for (size_t i = 0; fine && i < json_array_size(messages); i++)
         fine = check_content(json_array_get(messages, i), i, &error->cause);
-    const chat_extras extras = {.parsed = body, .prefill = prefill};
+    const chat_extras extras = {.parsed = body, .budget = desc->budget, .prefill = prefill};
     if (!fine ||
         !chat_tokens(tokenizer, &(gnl_chat_desc){.chat_template = desc->chat_template}, &extras, tokens, &error->cause))
         return api_error_blame(error, "messages", NULL);

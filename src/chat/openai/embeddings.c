@@ -16,7 +16,27 @@ static bool check_members(json_t *body, uint32_t width, text *ignored, api_error
            REFUSE(error, "encoding_format", GNL_ERROR_ARGUMENT, "\"encoding_format\" must be \"float\" or \"base64\"");
 }
 
-static bool read_texts(embeddings_request *request, const gnl_model *model, const json_t *body, api_error *error) {
+static bool refuse_ids(api_error *error) {
+    return REFUSE(
+        error, "input", GNL_ERROR_ARGUMENT,
+        "\"input\" holds token ids, which clients often take from OpenAI's vocabulary; send text, as LangChain's "
+        "OpenAIEmbeddings does with check_embedding_ctx_length=False, or start the server with --allow-token-ids "
+        "if the ids are this model's");
+}
+
+static bool check_length(const embeddings_request *request, size_t index, token_budget budget, api_error *error) {
+    size_t count = request->texts[index].count;
+    if (request->truncate || !budget.context || count <= budget.context)
+        return true;
+    error_set(&error->cause, GNL_ERROR_LIMIT,
+              "text %zu has %s%zu tokens, and the context holds %u; split it, send \"truncate\": true, or start the "
+              "server with --truncate",
+              index + 1, budget_is_exceeded(budget, count) ? "at least " : "", count, budget.context);
+    return api_error_blame(error, "input", "context_length_exceeded");
+}
+
+static bool read_texts(embeddings_request *request, const gnl_model *model, const embeddings_desc *desc,
+                       const json_t *body, api_error *error) {
     size_t count = member_text_count(body, "input");
     if (count > EMBEDDINGS_MAX_INPUTS)
         return REFUSE(error, "input", GNL_ERROR_LIMIT, "\"input\" has %zu texts; send at most %d in one request", count,
@@ -26,20 +46,24 @@ static bool read_texts(embeddings_request *request, const gnl_model *model, cons
         return FAIL_MEMORY(&error->cause);
     request->count = count;
     for (size_t i = 0; i < count; i++) {
-        if (!member_text(body, "input", i, model, 0, &request->texts[i], error))
+        if (!desc->takes_ids && member_text_is_ids(body, "input", i))
+            return refuse_ids(error);
+        if (!member_text(body, "input", i, model, 0, desc->budget, &request->texts[i], error) ||
+            !check_length(request, i, desc->budget, error))
             return false;
         request->tokens += request->texts[i].count;
     }
     return true;
 }
 
-bool embeddings_request_read(embeddings_request *request, const gnl_model *model, const char *request_json,
+bool embeddings_request_read(embeddings_request *request, const gnl_model *model, const embeddings_desc *desc,
                              api_error *error) {
-    *request = (embeddings_request){0};
+    *request = (embeddings_request){.truncate = desc->truncate};
     json_t *body = NULL;
-    bool read = members_parse(&body, request_json, error) &&
+    bool read = members_parse(&body, desc->request_json, error) &&
                 check_members(body, model->info.width, &request->ignored, error) &&
-                member_flag(body, "truncate", &request->truncate, error) && read_texts(request, model, body, error);
+                member_flag(body, "truncate", &request->truncate, error) &&
+                read_texts(request, model, desc, body, error);
     request->base64 = member_is(body, "encoding_format", "base64");
     json_decref(body);
     return read;

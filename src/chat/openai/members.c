@@ -2,6 +2,7 @@
 
 #include "chat/request_json.h"
 #include "models/model.h"
+#include "tokenizer/tokenizer.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -79,13 +80,21 @@ static bool read_ids(const json_t *list, const char *name, uint32_t vocabulary, 
            FAIL(error, GNL_ERROR_ARGUMENT, "\"%s\" must be a string or a list of token ids, or a list of those", name);
 }
 
-bool member_text(const json_t *body, const char *name, size_t index, const gnl_model *model, unsigned flags,
-                 gnl_tokens *tokens, api_error *error) {
+static const json_t *text_at(const json_t *body, const char *name, size_t index) {
     const json_t *value = member(body, name);
-    value = is_list_of_texts(value) ? json_array_get(value, index) : value;
-    if (!(json_is_string(value) ? gnl_tokenize(model->tokenizer, json_string_value(value), json_string_length(value),
-                                               flags, tokens, &error->cause)
-                                : read_ids(value, name, model->info.vocabulary, tokens, &error->cause)))
+    return is_list_of_texts(value) ? json_array_get(value, index) : value;
+}
+
+bool member_text_is_ids(const json_t *body, const char *name, size_t index) {
+    return json_is_number(json_array_get(text_at(body, name, index), 0));
+}
+
+bool member_text(const json_t *body, const char *name, size_t index, const gnl_model *model, unsigned flags,
+                 token_budget budget, gnl_tokens *tokens, api_error *error) {
+    const json_t *value = text_at(body, name, index);
+    if (!(json_is_string(value)
+              ? tokenizer_encode(model->tokenizer, string_span(value), flags, budget, tokens, &error->cause)
+              : read_ids(value, name, model->info.vocabulary, tokens, &error->cause)))
         return api_error_blame(error, name, NULL);
     return tokens->count ||
            REFUSE(error, name, GNL_ERROR_ARGUMENT, "a text in \"%s\" is empty; give at least one token", name);

@@ -4,6 +4,7 @@
 #include "chat/json_values.h"
 #include "chat/openai/api_error.h"
 #include "gunnel.h"
+#include "tokenizer/budget.h"
 
 // Whether `name` is in a list such as " one two ".
 bool name_is_listed(const char *list, const char *name);
@@ -20,6 +21,8 @@ bool member_flag(const json_t *body, const char *name, bool *flag, api_error *er
 
 // How many texts a member such as "prompt" holds: it is a string or a list of token ids, or a list of those.
 size_t member_text_count(const json_t *body, const char *name);
+// Whether one of them is a list of ids.
+bool member_text_is_ids(const json_t *body, const char *name, size_t index);
 // One of them as tokens, with the `flags` of gnl_tokenize. Free `ids` even if this fails.
 bool member_text(const json_t *body, const char *name, size_t index, const gnl_model *model, unsigned flags,
-                 gnl_tokens *tokens, api_error *error);
+                 token_budget budget, gnl_tokens *tokens, api_error *error);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "chat/openai/api_error.h"
 #include "session/scheduler.h"
+#include "tokenizer/budget.h"
 
 // ---- /chat/completions and /completions ----
 
@@ -28,6 +29,7 @@ typedef struct completion_desc {
     uint64_t random;           // makes the reply's ids, and the seed of a request that has none
     int64_t created;           // seconds since 1970
     double seconds;            // on the monotonic clock that completion_poll is given
+    token_budget budget;       // with a context, a prompt that does not fit it is refused at once
 } completion_desc;
 
 // Checks the request and tokenizes its prompt. It changes nothing shared, so any thread may call it. The functions
@@ -43,6 +45,10 @@ const char *completion_ignored(const completion *c);
 bool completion_start(completion *c, completer *owner, scheduler *s, api_error *error);
 // The choices that wait, and are not in the scheduler's line yet.
 uint32_t completion_held_back(const completion *c);
+// Whether any choice has a slot.
+bool completion_is_running(const completion *c);
+// Lets the first `awake` of its unfinished choices write, and pauses the others.
+void completion_pause(completion *c, size_t awake);
 // Lets go of the scheduler, the completer and the model. Started again on the same model, the reply goes on.
 void completion_stop(completion *c);
 // Call it between scheduler_collect and scheduler_feed, until `done`. Appends to the array `out` what is ready: the
@@ -62,15 +68,22 @@ completion_counts completion_describe(const completion *c);
 
 enum { EMBEDDINGS_MAX_INPUTS = 2048 };
 
+typedef struct embeddings_desc {
+    const char *request_json;
+    token_budget budget; // its context is the embedder's
+    bool truncate;       // unless the request says otherwise
+    bool takes_ids;      // clients may send ids, which nothing shows to be of this model's vocabulary
+} embeddings_desc;
+
 typedef struct embeddings_request {
-    gnl_tokens *texts; // for gnl_embed or embedder_prepare, which check their lengths
+    gnl_tokens *texts; // for gnl_embed or embedder_prepare
     size_t count, tokens;
     bool base64, truncate;
     text ignored; // as for a completion
 } embeddings_request;
 
 // Any thread may call it. Free the request even if this fails.
-bool embeddings_request_read(embeddings_request *request, const gnl_model *model, const char *request_json,
+bool embeddings_request_read(embeddings_request *request, const gnl_model *model, const embeddings_desc *desc,
                              api_error *error);
 void embeddings_request_free(embeddings_request *request);
 // `vectors` holds `width` values for each text. NULL when memory ran out.
