@@ -129,6 +129,21 @@ static void test_arguments_that_are_not_an_object_stay_text(void **state) {
     assert_prompt(*state, (gnl_chat_desc){.request_json = request}, "<s><|a|>{x<|end|>");
 }
 
+static void test_json_as_javascript_writes_it(void **state) {
+    gnl_chat_desc chat = {.chat_template = "{{ messages[0].content }}{{ tools[0].values()|join(' ') }}"};
+    chat.request_json =
+        "{\"messages\": [{\"role\": \"user\", \"content\": \"\\ud83d\\uD83D\\uDE00\\ude00\\\\ud83d\\ud83d\"}],"
+        "\"tools\": [{\"a\": 9223372036854775807, \"b\": \"9223372036854775808\","
+        "\"default\": 1000000000000000000000000000000, \"maximum\": 1000000000000000000000000000000,"
+        "\"minimum\": -1000000000000000000000000000000, \"const\": 18446744073709551616}]}";
+    // The double nearest to 10^30 is greater.
+    assert_prompt(*state, chat,
+                  "\uFFFD😀\uFFFD\\ud83d\uFFFD9223372036854775807 9223372036854775808 1e+30 9.999999999999999e+29 "
+                  "-9.999999999999999e+29 1.8446744073709552e+19");
+    chat.request_json = "{\"tools\": [{\"enum\": [1, 18446744073709551615]}]}";
+    assert_refused(*state, chat, "64 bits");
+}
+
 static void test_bad_requests(void **state) {
     static const char *const cases[][2] = {
         {"{\n\"messages\": [,]}", "line 2"},
@@ -188,7 +203,9 @@ static void test_long_conversation(void **state) {
 }
 
 static void test_mutated_requests(void **state) {
-    static const char *const words[] = {"<s>", "</s>", "null", "\"role\":", "\\u0000", "[]", "{}", ",", "1e999", NULL};
+    static const char *const words[] = {"<s>", "</s>", "null",  "\"role\":", "\\u0000", "[]",
+                                        "{}",  ",",    "1e999", "\\ud83d",   "\\",      "99999999999999999999",
+                                        NULL};
     uint64_t seed = 2;
     size_t rendered = 0;
     size_t rounds = fuzz_rounds(10000);
@@ -212,6 +229,7 @@ int main(void) {
         cmocka_unit_test(test_only_the_template_writes_control_tokens),
         cmocka_unit_test(test_null_content_suits_each_template),
         cmocka_unit_test(test_arguments_that_are_not_an_object_stay_text),
+        cmocka_unit_test(test_json_as_javascript_writes_it),
         cmocka_unit_test(test_bad_requests),
         cmocka_unit_test(test_model_without_template),
         cmocka_unit_test(test_long_conversation),

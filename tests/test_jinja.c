@@ -258,6 +258,21 @@ static void test_failure_at_every_step(void **state) {
     }
 }
 
+static void test_a_rendering_can_be_cancelled(void **state) {
+    (void)state;
+    atomic_bool cancelled = true;
+    uint64_t steps = 0;
+    jinja_desc desc = {.source =
+                           span_of("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}"),
+                       .steps = &steps,
+                       .cancelled = &cancelled};
+    flagged_text output;
+    gnl_error error = {0};
+    assert_false(jinja_render(&desc, &output, &error));
+    assert_int_equal(error.status, GNL_ERROR_CANCELLED);
+    assert_true(steps < 100000);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_features),
@@ -268,6 +283,7 @@ int main(void) {
         cmocka_unit_test(test_garbage_is_freed),
         cmocka_unit_test(test_mutated_templates),
         cmocka_unit_test(test_failure_at_every_step),
+        cmocka_unit_test(test_a_rendering_can_be_cancelled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -47,7 +47,8 @@ typedef struct gnl_chat_desc {
     gnl_thinking thinking;     // what `request_json` says comes first
 } gnl_chat_desc;
 
-// The prompt that asks for the assistant's next reply. Release it with gnl_free.
+// The prompt that asks for the assistant's next reply, or for the rest of a last message of the assistant. Messages in
+// an order that the template would refuse or drop are reshaped. Release it with gnl_free.
 // A deeply nested template takes up to 512 KiB of the calling thread's stack.
 GNL_API char *gnl_chat_text(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, size_t *length,
                             gnl_error *error);

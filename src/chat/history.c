@@ -127,13 +127,18 @@ static bool suits(search *s, uint32_t plan) {
 
 // Adds ever harsher reshapings until the plan suits.
 static bool escalate(search *s, uint32_t *plan) {
-    static const uint32_t forms[] = {0, RESHAPE_ARGUMENTS_AS_STRING, RESHAPE_ALL_AS_PARTS};
+    *plan = 0;
+    if (suits(s, 0))
+        return true;
+    // A template that takes strings at all would print a list of parts as it is.
+    uint32_t parts = suits(s, EVERY_RESHAPING) ? 0 : RESHAPE_ALL_AS_PARTS;
     for (uint32_t gentlest = 0; gentlest <= EVERY_RESHAPING; gentlest = 2 * gentlest + 1) {
-        for (size_t i = 0; i < COUNT_OF(forms); i++) {
-            *plan = gentlest | forms[i];
-            if (suits(s, *plan))
-                return true;
-        }
+        *plan = gentlest | parts;
+        if (suits(s, *plan))
+            return true;
+        *plan |= RESHAPE_ARGUMENTS_AS_STRING;
+        if (suits(s, *plan))
+            return true;
     }
     return false;
 }
@@ -170,14 +175,20 @@ static bool find_plan(search *s, uint32_t *plan) {
     return found;
 }
 
-// Other roles are not reshaped, since there is no telling who speaks in them.
-static bool check_roles(const json_t *messages, gnl_error *error) {
-    for (size_t i = 0; i < json_array_size(messages); i++)
-        if (!has_standard_role(json_array_get(messages, i)))
+// Two things are not reshaped: another role, as there is no telling who speaks in it, and a picture or the like.
+static bool check_reshapable(const json_t *messages, gnl_error *error) {
+    for (size_t i = 0; i < json_array_size(messages); i++) {
+        const json_t *message = json_array_get(messages, i);
+        if (!has_standard_role(message))
             return FAIL(error, GNL_ERROR_ARGUMENT,
                         "messages[%zu] has the role \"%.40s\", which the chat template does not take; use \"system\", "
                         "\"user\", \"assistant\" or \"tool\"",
-                        i, json_string_value(member(json_array_get(messages, i), "role")));
+                        i, json_string_value(member(message, "role")));
+        if (!is_textual(message))
+            return FAIL(error, GNL_ERROR_ARGUMENT,
+                        "messages[%zu] has a part other than text, which the chat template does not take; leave it out",
+                        i);
+    }
     return true;
 }
 
@@ -185,7 +196,7 @@ static bool fit_and_render(search *s, flagged_text *prompt, gnl_error *problem) 
     uint32_t plan = 0;
     // With no plan, the template fails for another cause, or shows no message at all. It then gets them as they are.
     bool found = find_plan(s, &plan);
-    if (!found && !check_roles(s->desc->messages, problem))
+    if (!found && !check_reshapable(s->desc->messages, problem))
         return false;
     if (render_history(s, plan, prompt, problem))
         return true;

@@ -22,6 +22,11 @@ static inline bool has_calls(const json_t *message) {
 bool has_content(const json_t *message);
 // Whether content is a list of parts that are all text.
 bool is_text_parts(const json_t *content);
+// Pictures and the like cannot become part of a string.
+static inline bool is_textual(const json_t *message) {
+    return !json_is_array(member(message, "content")) || is_text_parts(member(message, "content"));
+}
+
 // Appends a string, text parts with a newline between each two, or any other value as JSON.
 void content_append(text *out, const json_t *content);
 

@@ -11,6 +11,7 @@ typedef struct pass {
     size_t next; // in `in`; a reshaping that takes several messages at once moves it on
     uint32_t plan;
     json_t *names;   // of the calls so far, by their ids
+    bool begun;      // a message other than the system's has come
     bool user_spoke; // more recently than the assistant, not counting its calls
     bool failed;     // memory ran out
 } pass;
@@ -83,11 +84,6 @@ static bool is_system(const json_t *message) {
 
 static bool is_plain_reply(const json_t *message) {
     return has_role(message, "assistant") && !has_calls(message);
-}
-
-// Pictures and the like cannot become part of a string.
-static bool is_textual(const json_t *message) {
-    return !json_is_array(member(message, "content")) || is_text_parts(member(message, "content"));
 }
 
 // ---- Calls ----
@@ -285,7 +281,8 @@ static void developer_as_system(pass *p, json_t *message) {
 
 // It stays in its place, so the prompt before it is still the one that the cache holds.
 static void later_systems_as_user(pass *p, json_t *message) {
-    keep_as(p, message, is_system(message) && p->next > 1, "user");
+    p->begun |= !is_system(message);
+    keep_as(p, message, is_system(message) && p->begun, "user");
 }
 
 static void system_as_user(pass *p, json_t *message) {
@@ -335,11 +332,11 @@ static void join_neighbours(pass *p, json_t *message) {
 
 static void open_with_user(pass *p, json_t *message) {
     bool speaks = has_role(message, "assistant") || has_role(message, "tool");
-    if (!p->user_spoke && speaks)
+    if (!p->begun && speaks)
         emit_filler(p, "user", "Begin.");
-    p->user_spoke |= speaks || has_role(message, "user");
+    p->begun |= speaks || has_role(message, "user");
     keep(p, message);
-    if (!p->user_spoke && !upcoming(p))
+    if (!p->begun && !upcoming(p))
         emit_filler(p, "user", "Begin.");
 }
 
@@ -432,7 +429,7 @@ json_t *reshape(json_t *messages, uint32_t plan, uint32_t *used) {
     uint32_t running = plan ^ RESHAPE_KEEP_PARTS;
     if (plan & RESHAPE_ARGUMENTS_AS_STRING)
         running &= ~(uint32_t)RESHAPE_WRAP_ARGUMENTS;
-    *used = plan & RESHAPE_KEEP_PARTS;
+    *used = 0;
     json_incref(messages);
     for (size_t i = 0; messages && i < COUNT_OF(passes); i++) {
         if (!(running & passes[i].bit))
@@ -440,7 +437,7 @@ json_t *reshape(json_t *messages, uint32_t plan, uint32_t *used) {
         pass p = {.in = messages, .out = json_array(), .plan = plan, .names = json_object()};
         while (upcoming(&p) && !p.failed)
             passes[i].take(&p, json_array_get(messages, p.next++));
-        *used |= json_equal(messages, p.out) ? 0 : plan & passes[i].bit;
+        *used |= json_equal(messages, p.out) ? 0 : passes[i].bit;
         json_decref(p.names);
         json_decref(messages);
         if (p.failed)

@@ -39,5 +39,5 @@ typedef enum reshaping {
 } reshaping;
 
 // A new list, which shares the messages that stay as they are; NULL when memory ran out. `plan` is a set of reshapings,
-// and `used` gets those of them that changed something. The messages are normalized.
+// and `used` is equal for plans that change the same things. The messages are normalized.
 json_t *reshape(json_t *messages, uint32_t plan, uint32_t *used);

@@ -133,8 +133,8 @@ value dict_get(jinja *j, value table, value key) {
     return entry ? entry->item : MISSING;
 }
 
-static bool grow_dict(jinja *j, dict *table) {
-    uint32_t capacity = MAX(2 * table->capacity, 2);
+static bool grow_dict(jinja *j, dict *table, uint32_t count) {
+    uint32_t capacity = power_of_two_above(MAX(count, 2));
     dict_entry *entries = jinja_alloc(j, (uint64_t)capacity * (sizeof(dict_entry) + (2 * sizeof(uint32_t))));
     if (!entries)
         return false;
@@ -155,6 +155,13 @@ static dict *create_dict(jinja *j) {
     return table;
 }
 
+value dict_with_room(jinja *j, size_t count) {
+    value made = {.kind = VALUE_DICT, .dict = count ? create_dict(j) : NULL};
+    if (made.dict)
+        grow_dict(j, made.dict, (uint32_t)count);
+    return made;
+}
+
 void dict_put(jinja *j, value *table, value key, value item) {
     if (!table->dict)
         table->dict = create_dict(j);
@@ -162,7 +169,8 @@ void dict_put(jinja *j, value *table, value key, value item) {
     dict_entry *entry = find_entry(j, target, key);
     if (entry) {
         entry->item = item;
-    } else if (target && ((target->entries && target->count < target->capacity) || grow_dict(j, target))) {
+    } else if (target &&
+               ((target->entries && target->count < target->capacity) || grow_dict(j, target, target->count + 1))) {
         if (target->capacity > SMALL_DICT)
             *find_slot(j, target, key) = target->count + 1;
         target->entries[target->count++] = (dict_entry){key, item};

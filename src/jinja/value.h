@@ -160,6 +160,7 @@ void list_push(jinja *j, value *list, value item);
 value list_pair(jinja *j, value first, value second);
 
 bool value_hashable(jinja *j, value v);
+value dict_with_room(jinja *j, size_t count);
 // MISSING when the key is not there.
 value dict_get(jinja *j, value table, value key);
 // Only for a namespace, or a dict that is still being built.

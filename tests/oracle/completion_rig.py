@@ -38,7 +38,7 @@ FAMILIES = {
     "llama3.1": Family("meta-llama-Llama-3.1-8B-Instruct", LLAMA, parallel=False, preamble=False),
     "llama3.2": Family("meta-llama-Llama-3.2-3B-Instruct", LLAMA, parallel=False, preamble=False),
     "nemo": Family("mistralai-Mistral-Nemo-Instruct-2407", MISTRAL, preamble=False),
-    "ministral": Family("mistralai-Ministral-3-14B-Reasoning-2512", f"{MISTRAL} [ARGS] [THINK] [/THINK]"),
+    "ministral": Family("mistralai-Ministral-3-14B-Reasoning-2512", f"{MISTRAL} [CALL_ID] [ARGS] [THINK] [/THINK]"),
     "gemma4": Family("google-gemma-4-31B-it", GEMMA, preamble=False, reasons=True, variables={"enable_thinking": True}),
     "gpt-oss": Family("openai-gpt-oss-120b", HARMONY, parallel=False, preamble=False, reasons=True),
 }
@@ -122,7 +122,7 @@ class Rig:
 
 def read_reply(result):
     """The official client's types check each part."""
-    assert list(result) == ["prompt", "out"], {**result, "prompt": None, "out": None}
+    assert set(result) - {"ignored"} == {"prompt", "out"}, {**result, "prompt": None, "out": None}
     content, reasoning, calls, ids = "", "", [], set()
     for part in result["out"]:
         whole = part["object"] == "chat.completion"

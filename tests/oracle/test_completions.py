@@ -223,6 +223,7 @@ ARGUMENTS = '{"city":"Oslo"}'
         ("llama3.2", f'{{"type": "function", "name": "get_weather", "parameters": {ARGUMENTS}}}', "", ""),
         ("nemo", f'Well [TOOL_CALLS] [{{"name": "get_weather", "arguments": {ARGUMENTS}}}]', "Well", ""),
         ("ministral", f"[THINK]Hm[/THINK][TOOL_CALLS]get_weather[ARGS]{ARGUMENTS}", "", "Hm"),
+        ("ministral", f"[TOOL_CALLS]get_weather[CALL_ID]abc123XYZ[ARGS]{ARGUMENTS}", "", ""),
         (
             "gpt-oss",
             "<|channel|>analysis<|message|>Hm<|end|><|start|>assistant<|channel|>commentary<|message|>So<|end|>"
@@ -245,6 +246,98 @@ def test_xml_parameters_come_in_any_order_and_need_not_be_declared(rigs):
     free = {"type": "function", "function": {"name": "free", "parameters": {"type": "object"}}}
     calls = [("get_weather", {"unit": "F", "city": "Rome", "days": 1}), ("free", {'a"': [1], "b": "[1", "c": 2})]
     assert decoded(rig.reply(rig.written(turn(calls), TOOLS), tools=[*TOOLS, free])) == calls
+
+
+def xml_call(name, *arguments):
+    body = "".join(f"<parameter={key}>\n{value}\n</parameter>\n" for key, value in arguments)
+    return f"<tool_call>\n<function={name}>\n{body}</function>\n</tool_call>"
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_an_xml_argument_comes_once(rigs, strict):
+    rig, text = rigs("qwen3-coder"), {"type": "string"}
+    tools = [tool("f", {"a": text, "b": text, "c": text}, ["a"]), tool("g", {"a": text}, additionalProperties=text)]
+    tools = [{**item, "function": {**item["function"], "strict": strict}} for item in tools]
+    good = [("f", "cab"), ("g", ["x", "a", "xy"])]
+    bad = [("f", "aa"), ("f", "bab"), ("f", "abb"), ("f", "b"), ("g", "aa"), ("g", "xyx")]
+    cases = [rig.case(xml_call(name, *((key, "v") for key in keys)) + "</s>", tools=tools) for name, keys in good + bad]
+    assert ["masked" in result for result in rig.run(cases)] == [False] * len(good) + [True] * len(bad)
+
+
+@pytest.mark.parametrize("name", ["qwen3", "qwen3.5", "nemo", "gemma4"])
+def test_required_arguments_in_any_order_a_dictionary_and_a_huge_bound(rigs, name):
+    rig = rigs(name)
+    properties = {
+        "path": {"type": "string"},
+        "options": {"type": "object", "properties": {}},
+        "micros": {"type": "integer", "minimum": 0, "maximum": 9223372036854776000},
+    }
+    tools, calls = [tool("f", properties, properties)], [("f", {"micros": 2**62, "options": {"page": 2}, "path": "a"})]
+    assert decoded(read_reply(rig.one(rig.written(turn(calls), tools), tools=tools))) == calls
+
+
+def test_calls_that_end_open_reasoning_are_calls(rigs):
+    rig, call = rigs("qwen3.5"), xml_call("get_weather", ("city", "Oslo"))
+    oslo = ("get_weather", '{"city": "Oslo"}')
+    for options in [{}, {"tool_choice": "required"}, {"parallel_tool_calls": False}]:
+        assert rig.reply(f"Hm{call}\n<|im_end|>", tools=TOOLS, **options) == Reply("", "Hm", [oslo], "tool_calls")
+    assert rig.reply(f"{call}\n{call}<|im_end|>", tools=TOOLS) == Reply("", "", [oslo, oslo], "tool_calls")
+    musing = f"Say <tool_call> or {call}?"
+    assert rig.reply(f"{musing}{call}<|im_end|>", tools=TOOLS) == Reply("", musing, [oslo], "tool_calls")
+    assert rig.reply(f"{musing}<|im_end|>", tools=TOOLS) == Reply("", musing, [], "stop")
+    assert rig.reply(call, tools=TOOLS, max_tokens=len(rig.ids(call))) == Reply("", call, [], "length")
+    assert "masked" in rig.one(f"{musing}<|im_end|>", tools=TOOLS, tool_choice="required")
+
+
+@every_family
+def test_a_prefill_is_continued_as_answer_and_as_json(rigs, name):
+    rig, end = rigs(name), "<|return|>" if name == "gpt-oss" else "</s>"
+
+    def reply(prefill, written, **request):
+        result = rig.one(written + end, messages=[ASK, turn([], prefill)], tools=TOOLS, **request)
+        assert rig.tokenizer.decode(result["prompt"], skip_special_tokens=False).endswith(prefill)
+        return read_reply(result)
+
+    assert reply("The boats are", " in") == Reply(" in", "", [], "stop")
+    assert reply('{"city": "New', ' York"}', response_format=JSON_FORMAT).content == ' York"}'
+    assert reply("Here:", '{"city": "York"}', response_format=JSON_FORMAT).content == '{"city": "York"}'
+
+
+def test_other_engines_spellings(rigs):
+    rig = rigs("qwen3")
+
+    def outcome(written="", **request):
+        (result,) = rig.run([rig.case(written, **{"max_tokens": None} | request)])
+        reply = None if "masked" in result else read_reply(result)
+        return result["prompt"], reply, result.get("ignored")
+
+    off, short = outcome(max_tokens=1, reasoning_effort="none"), outcome("Hello</s>", max_tokens=2)
+    assert off != outcome(max_tokens=1)
+    for request in [
+        {"think": False},
+        {"enable_thinking": False},
+        {"thinking": {"type": "disabled"}},
+        {"reasoning": {"effort": "none"}},
+    ]:
+        assert outcome(max_tokens=1, **request) == off
+    for request in [{"num_predict": 2}, {"max_new_tokens": 2}, {"options": {"num_predict": 2}}]:
+        assert outcome("Hello</s>", **request) == short
+    assert outcome("Hello</s>", stop_sequences=["l"], think=True, seed=2**64 - 1)[1:] == (
+        Reply("He", "", [], "stop"),
+        None,
+    )
+    schema = SCHEMAS["get_weather"]
+    for request in [
+        {"json_schema": schema},
+        {"guided_json": json.dumps(schema)},
+        {"format": schema},
+        {"structured_outputs": {"json": schema}},
+    ]:
+        assert outcome("{}", **request)[1:] == (None, None)
+        assert outcome(ARGUMENTS, **request)[1].content == ARGUMENTS
+    assert (
+        outcome("Hi</s>", num_ctx=8, dry_multiplier=0, dry_base=1.75, x=None, repeat_last_n=9)[2] == "num_ctx, dry_base"
+    )
 
 
 @pytest.mark.parametrize("name", ["qwen3", "qwen3.5", "gemma4"])

@@ -143,6 +143,34 @@ def test_refusals_reach_the_client_as_its_own_errors(client, stream):
         client.with_options(api_key="wrong").chat.completions.create(**ANY, messages=HELLO, stream=stream)
 
 
+def test_unknown_parameters_are_named_in_a_header_and_once_in_the_log(server):
+    def ignored(path, request):
+        response = server.call(path, request)
+        assert response.status == 200, response.body
+        return response.getheader("X-Gunnel-Ignored")
+
+    assert ignored("/v1/chat/completions", CHAT | {"user": "me"}) is None
+    for stream in (False, True):
+        request = CHAT | {"num_ctx": 8192, "é\r\nSet-Cookie: a,b": 1, "stream": stream}
+        assert ignored("/v1/chat/completions", request) == "num_ctx, %C3%A9%0D%0ASet-Cookie%3A%20a%2Cb"
+    assert ignored("/v1/embeddings", {"input": "a", "num_ctx": 1}) == "num_ctx"
+    assert ignored("/tokenize", {"content": "a", "num_ctx": 1}) == "num_ctx"
+    assert server.log.count("num_ctx") == 1
+    for batch in range(3):
+        many = ignored("/tokenize", {"content": "a", "x" * 9999: 1} | {f"p{batch}_{at}": 1 for at in range(999)})
+        assert len(many) < 2200
+        assert many.endswith(", ...")
+    assert server.log.count("ignoring") == 256
+
+
+def test_repetition_penalty_is_repeat_penalty(server):
+    def count(**penalty):
+        request = {"prompt": "01234567890", "temperature": 1, "seed": 1, "max_tokens": 8} | penalty
+        return server.json("/v1/completions", request)["choices"][0]["text"]
+
+    assert count(repetition_penalty=1000) == count(repeat_penalty=1000) != count()
+
+
 def test_embeddings_beside_a_stream(client, folder):
     """The scripted model's states are one-hot, so a text's vector counts its tokens."""
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))

@@ -51,13 +51,18 @@ def oracle():
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=tokenizers.Tokenizer(words), **TOKENS)
 
     def render(source, request):
+        last = request["messages"][-1]
+        continued = (
+            last["role"] == "assistant" and not last.get("tool_calls") and "add_generation_prompt" not in request
+        )
         try:
             return tokenizer.apply_chat_template(
                 request["messages"],
                 tools=request.get("tools"),
                 chat_template=source,
                 tokenize=False,
-                add_generation_prompt=request.get("add_generation_prompt", True),
+                add_generation_prompt=request.get("add_generation_prompt", not continued),
+                continue_final_message=continued,
                 **request.get("chat_template_kwargs", {}),
             )
         except Exception as exception:
@@ -122,6 +127,27 @@ def with_thinking_parts(request):
     return request
 
 
+def with_marks(request):
+    """The request with a mark for each text and for each call's arguments, and those marks."""
+    request, marks = json.loads(json.dumps(request)), []  # a deep copy would still share a repeated message
+
+    def mark():
+        marks.append(f"MARK{len(marks)}X")
+        return marks[-1]
+
+    for message in request["messages"]:
+        for holder, key in (
+            [(part, "text") for part in message["content"]]
+            if isinstance(message["content"], list)
+            else [(message, "content")]
+        ):
+            if holder.get(key):
+                holder[key] = mark()
+        for call in message.get("tool_calls", []):
+            call["function"]["arguments"] = {"city": mark()}
+    return request, marks
+
+
 def requests():
     system = [cases.say("system", " Be brief. /think ")]
     for messages, lead, tools in itertools.product(cases.CONVERSATIONS.values(), ([], system), (None, cases.TOOLS)):
@@ -134,20 +160,29 @@ def requests():
 
 @pytest.mark.parametrize("template", [*FIXTURES, *cases.STYLES], ids=lambda template: Path(template).stem)
 def test_conversations(template, check, oracle, gunnel, arguments):
+    """The prompt is transformers' wherever that has all the texts. Elsewhere it has them all the same."""
     source = cases.STYLES.get(template) or template.read_text(encoding="utf-8")
-    rendered = 0
+    compared = 0
     for sent in requests():
         request = sent if Path(template).stem in READ_PARTS else with_parts_joined(sent)
         request = with_thinking_parts(request) if "Ministral" in str(template) else request
-        works = isinstance(oracle(source, request), str)
-        rendered += works
-        emptied = {**request, "messages": [{**m, "content": m["content"] or ""} for m in request["messages"]]}
-        if not works and isinstance(oracle(source, emptied), str):
-            # `content: null` is accepted even by a template on which transformers trips over it.
-            assert "Warm" in gunnel(*arguments(source, as_openai_sends(request))).stdout
-        else:
+        marked, marks = with_marks(request)
+        if isinstance(prompt := oracle(source, marked), str) and all(mark in prompt for mark in marks):
             check(source, request, sent)
-    assert rendered >= 8
+            compared += 1
+            continue
+        marked, marks = with_marks(sent)
+        command = arguments(source, as_openai_sends(marked))
+        if sent["messages"][-1] in (cases.CONVERSATIONS["image"][-1], cases.CONVERSATIONS["out of turn"][-1]):
+            try:
+                prompt = gunnel(*command).stdout
+            except AssertionError:
+                assert f"messages[{len(sent['messages']) - 1}] has" in gunnel.error(*command)
+                continue
+        else:
+            prompt = gunnel(*command).stdout
+        assert all(mark in prompt for mark in marks)
+    assert compared >= 8
 
 
 def test_fixtures_are_present(shared):

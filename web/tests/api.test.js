@@ -145,8 +145,6 @@ test("what would change the result is refused by name, and its neutral value is 
     modalities: ["audio"],
     mirostat: 2,
     tools: [{ type: "function", function: { name: "f" } }],
-    maxTokens: 5,
-    prompt: "x",
   };
   for (const [name, value] of Object.entries(refused))
     await assert.rejects(chat({ [name]: value, stream: true }), {
@@ -163,6 +161,10 @@ test("what would change the result is refused by name, and its neutral value is 
   await assert.rejects(chat({ messages: image }), { code: "unsupported", message: /messages\[0\]\.content/ });
   const neutral = { model: "any", best_of: 1, seed: -1, top_k: -1, tools: [], user: "u", audio: null };
   assert.equal((await chat(neutral)).choices[0].message.content, REPLY);
+  const cut = [{ role: "user", content: "\ud83d" }];
+  for (const num_ctx of [1, 2])
+    assert.equal((await chat({ num_ctx, messages: cut })).choices[0].message.content, REPLY);
+  assert.equal(notices.filter((kind) => kind === "engine").length, 1);
 });
 
 test("requests with values of any type get a reply or a clear error", async () => {
