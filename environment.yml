@@ -20,5 +20,6 @@ dependencies:
   - pcre2
   - pkg-config
   - rust=1.96
+  - vulkan-headers  # Linux only
   - webgpu-headers
   - wgpu-native=27

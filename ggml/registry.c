@@ -25,7 +25,7 @@ static const char *device_description(ggml_backend_dev_t device) {
     return gnl_device_name(((card *)device->context)->device);
 }
 
-// WebGPU does not say how much memory there is, which ggml spells as 0 of 0.
+// ggml spells an unknown budget as 0 of 0.
 static void device_memory(ggml_backend_dev_t device, size_t *free_bytes, size_t *total_bytes) {
     card *c = device->context;
     pthread_mutex_lock(&c->lock);

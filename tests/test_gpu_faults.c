@@ -12,11 +12,12 @@
 #include "gpu/webgpu/device.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define LAVAPIPE "cpu@vulkan"
 
-// A dead device is leaked on purpose, and freed memory must really be freed.
+// wgpu-native's dead devices are leaked on purpose, and freed memory must really be freed.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,misc-use-internal-linkage)
 __attribute__((visibility("default"))) const char *__asan_default_options(void) {
     return "detect_leaks=0:quarantine_size_mb=0";
@@ -80,7 +81,12 @@ static void lose_device(WGPUDevice device) {
     WGPUBuffer buffer =
         wgpuDeviceCreateBuffer(device, &(WGPUBufferDescriptor){.size = 4, .usage = WGPUBufferUsage_CopyDst});
     void *data = calloc(1, TOO_MANY_BYTES);
+    // An older lavapipe has a heap of a fixed size, and asks malloc.
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_AS, &usual), 0);
+    assert_int_equal(setrlimit(RLIMIT_AS, &(struct rlimit){mapped_bytes() + MACHINE_BYTES, usual.rlim_max}), 0);
     wgpuQueueWriteBuffer(wgpuDeviceGetQueue(device), buffer, 0, data, TOO_MANY_BYTES);
+    assert_int_equal(setrlimit(RLIMIT_AS, &usual), 0);
     free(data);
 }
 
@@ -146,6 +152,7 @@ static void test_a_smaller_buffer_may_follow_one_that_did_not_fit(void **state) 
     rig_open(&rig, (gnl_device_desc){.spec = LAVAPIPE});
     rig_assert_computes(&rig);
     gnl_error error;
+    rig.device->caps.max_total_bytes = 0; // so that the driver itself refuses
     assert_refused(gpu_buffer_create(rig.device, TOO_MANY_BYTES, &error), error, GNL_ERROR_MEMORY,
                    "no room for 512 MiB");
     gpu_buffer *smaller = gpu_buffer_create(rig.device, 64 * MIB, &error);
@@ -161,12 +168,13 @@ static void test_no_room_for_a_write_is_an_error(void **state) {
     gpu_rig rig;
     rig_open(&rig, (gnl_device_desc){.spec = LAVAPIPE});
     gnl_error error;
-    gpu_range range = {gpu_buffer_create(rig.device, MACHINE_BYTES / 2, &error), 0, MACHINE_BYTES / 2};
-    assert_ok(range.buffer, error);
+    // wgpu-native finds the staging memory before it looks at the buffer's size.
+    gpu_range range = {rig.ranges[0].buffer, 0, TOO_MANY_BYTES};
+    range.buffer->bytes = range.bytes;
     void *data = calloc(1, range.bytes);
     assert_refused(gpu_write(rig.device, range, data, &error), error, GNL_ERROR_MEMORY, "out of memory");
     free(data);
-    gpu_buffer_free(rig.device, range.buffer);
+    range.buffer->bytes = RIG_BYTES;
     assert_stays_failed(&rig, GNL_ERROR_MEMORY, "out of memory");
     rig_close(&rig);
 }
@@ -305,10 +313,10 @@ int main(void) {
         cmocka_unit_test_teardown(test_a_hung_submit_is_an_error, restore),
         cmocka_unit_test_teardown(test_invalid_work_is_an_error, restore),
         cmocka_unit_test_teardown(test_a_smaller_buffer_may_follow_one_that_did_not_fit, restore),
-        cmocka_unit_test_teardown(test_no_room_for_a_write_is_an_error, restore),
         cmocka_unit_test_teardown(test_buffers_and_staging_memory_are_returned, restore),
     };
-    const struct CMUnitTest adopted[] = {
+    const struct CMUnitTest of_webgpu[] = {
+        cmocka_unit_test_teardown(test_no_room_for_a_write_is_an_error, restore),
         cmocka_unit_test_teardown(test_an_adopted_device_stays_the_programs, restore),
         cmocka_unit_test_teardown(test_a_lost_device_is_an_error, restore),
     };
@@ -317,7 +325,7 @@ int main(void) {
     test_with(&webgpu_driver);
     failed += cmocka_run_group_tests_name("webgpu.h", own, NULL, NULL);
     driver_for_shared_devices = &webgpu_sharing;
-    return failed + cmocka_run_group_tests(adopted, NULL, NULL);
+    return failed + cmocka_run_group_tests(of_webgpu, NULL, NULL);
 }
 
 #else

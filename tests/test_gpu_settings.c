@@ -6,7 +6,7 @@
 #include "support/gpu_rig.h"
 
 static const gnl_features ample = {true,       true,       true,    true,  false, false,
-                                   UINT64_MAX, 4294967295, 1048576, 49152, 1024,  65535};
+                                   UINT64_MAX, 4294967295, 1048576, 49152, 1024,  .max_groups = 65535};
 
 static void test_limits_only_lower(void **state) {
     (void)state;

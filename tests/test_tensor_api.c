@@ -404,11 +404,11 @@ static void bad_wgsl_is_reported_by_line(void **state) {
         {"\r\n" ELEMENT "    return 1.0\r\n}\r\n", "line 4, column 1: "},
         {ELEMENT "    let n: u32 = 1.5;\n    return 0;\n}", "line 2, "},
         {ELEMENT "    return x_at(1.0);\n}", "line 2, "},
-        {ELEMENT "    return place;\n}", "2 \xe2\x94\x82 \xe2\x94\x82 return place;"},
+        {ELEMENT "    return place;\n}", "\xe2\x94\x82 return place;"},
         {ELEMENT "    return 1;\n", "past its last line"},
         {"", "defines `element`"},
-        {ELEMENT "    let n = 2;\n    let a = 1.5f;\n    return a * place.x;\n}", "the op mine, line 4: "},
-        {ELEMENT "    let a = 1.5f;\n    return a * place.x + 2\n    + 1;\n}", "the op mine, line 3: "},
+        {ELEMENT "    let n = 2;\n    let a = 1.5f;\n    return a * place.x;\n}", "the op mine, line 4"},
+        {ELEMENT "    let a = 1.5f;\n    return a * place.x + 2\n    + 1;\n}", "the op mine, line 3"},
         {"fn run() {}\n" ELEMENT "return 1; }", "line 1, column 4: redefinition of `run` (the op or gunnel's"},
         {"\n@group(0) @binding(0) var<storage> own: f32;\n" ELEMENT "return own; }", "line 2: gunnel declares"},
         {"// @group\n@compute @workgroup_size(1) fn main() {}", "line 2: gunnel adds the entry point"},
@@ -453,7 +453,9 @@ static void generated_wgsl_cannot_overflow_the_compiler(void **state) {
     assert_repetition(*state, "return vec2f(a)", ".xy", 20000, ".x", "256 operators");
     assert_repetition(*state, "return a", "*min(a,a)", 7000, "", "256 operators");
     assert_repetition(*state, "return ", "(", 100, "a", "nested brackets");
-    assert_repetition(*state, "return ", "!", 500, "a", "recursion limit");
+    assert_repetition(*state, "return ", "!", 60000, "a", "256 operators");
+    assert_repetition(*state, "return f32(", "~", 60000, "i32(a))", "256 operators");
+    assert_repetition(*state, "", "{", 60000, "return a", "nesting");
     assert_repetition(*state, "if a > 1 {}", "else if a > 1 {}", 4000, "return a", "`else if`");
     assert_repetition(*state, "if a > 1 {}", "else if a > 1 {}", 250, "return a", NULL);
     assert_repetition(*state, "return a", " ", 70000, "", "65,536 bytes");
@@ -480,6 +482,7 @@ int main(void) {
         cmocka_unit_test(generated_wgsl_cannot_overflow_the_compiler),
     };
     const struct CMUnitTest sharing[] = {
+        cmocka_unit_test(bad_wgsl_is_reported_by_line), // its compiler words them differently
         cmocka_unit_test(results_pass_between_buffers_without_a_copy),
         cmocka_unit_test(unfit_buffers_leave_the_device_usable),
         cmocka_unit_test(buffers_that_would_abort_a_submit_are_refused),

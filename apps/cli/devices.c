@@ -1,3 +1,4 @@
+#include "base/numbers.h"
 #include "commands.h"
 #include "engine.h"
 #include "gunnel/check.h"
@@ -51,7 +52,11 @@ static void print_adapter(const gnl_adapter *adapter) {
     for (size_t i = 0; i < FEATURE_COUNT; i++)
         if (has.features[i].offered)
             printf(" %s", has.features[i].name);
-    putchar('\n');
+    uint64_t memory = adapter->features.memory_bytes;
+    if (memory)
+        printf("\n   memory    %" PRIu64 " MiB for models and their contexts\n", memory / MIB);
+    else
+        puts("\n   memory    not stated");
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         printf("   %-10s%-35s%" PRIu64 "\n", i == 0 ? "limits" : "", has.limits[i].name, has.limits[i].value);
     for (size_t i = 0; gnl_adapter_notice(adapter, i); i++)
@@ -86,14 +91,16 @@ static json_t *adapter_json(const gnl_adapter *adapter) {
         uint64_t value = has.limits[i].value;
         json_object_set_new(limits, has.limits[i].name, json_integer(value > INT64_MAX ? INT64_MAX : (int64_t)value));
     }
+    uint64_t memory = MIN(adapter->features.memory_bytes, INT64_MAX);
     json_t *notes = json_array();
     for (size_t i = 0; gnl_adapter_notice(adapter, i); i++)
         json_array_append_new(notes, json_string(gnl_adapter_notice(adapter, i)));
-    return json_pack("{sI ss ss ss ss ss sI sI so so so}", "index", (json_int_t)adapter->card, "name", adapter->name,
+    return json_pack("{sI ss ss ss ss ss sI sI so so so so}", "index", (json_int_t)adapter->card, "name", adapter->name,
                      "spec", gnl_device_id_to_spec(adapter->id).text, "type", gnl_device_type_name(adapter->id.type),
                      "backend", gnl_backend_name(adapter->backend), "driver", adapter->driver, "vendor_id",
                      (json_int_t)adapter->vendor_id, "device_id", (json_int_t)adapter->device_id, "features", features,
-                     "limits", limits, "notes", notes);
+                     "limits", limits, "memory_bytes", memory ? json_integer((json_int_t)memory) : json_null(), "notes",
+                     notes);
 }
 
 static json_t *list_json(const gnl_device_list *list) {

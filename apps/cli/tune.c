@@ -121,7 +121,7 @@ static bool tune(random_layer *layer, uint32_t wanted, text *path, gnl_error *er
     // A value that was stored, perhaps for another model, has to beat the default again.
     for (gpu_knob knob = 0; knob < KNOB_COUNT; knob++)
         if (wanted >> knob & 1)
-            caps.tuning.choices[knob] = 0;
+            gpu_choose(&caps, knob, 0);
     return search_knobs(layer, &caps, wanted, print_result, NULL, error) &&
            (!path || save(layer->device, &caps, path, error));
 }

@@ -88,6 +88,8 @@ typedef struct gnl_features {
     uint64_t max_threads;   // per workgroup
     uint64_t max_groups;    // per dimension of a dispatch
     bool unchecked_kernels; // gunnel's own run without checks of bounds; a custom op never does
+    bool emulated_dot;      // `packed_dot` is no instruction of this GPU, so float kernels are the default
+    uint64_t memory_bytes;  // what buffers may take, beside other programs'; 0 when unknown
 } gnl_features;
 
 // One way to reach a card: a back end and a driver.

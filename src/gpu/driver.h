@@ -39,7 +39,7 @@ typedef struct driver_budget {
     uint64_t total_bytes; // with what it may borrow from the system
 } driver_budget;
 
-enum { DRIVER_MAX_MATRICES = 16 };
+enum { DRIVER_MAX_MATRICES = 16, DRIVER_MAX_BINDINGS = 32 };
 
 typedef struct driver_report {
     char name[256], driver[256], driver_version[256];
@@ -65,12 +65,18 @@ typedef struct driver_dispatch {
     uint32_t groups[2];
 } driver_dispatch;
 
+// A copy to make after the dispatches. The readback is mapped by the time the submit has finished.
+typedef struct driver_result {
+    driver_range from; // without a buffer, the timestamps
+    driver_buffer *readback;
+} driver_result;
+
 typedef struct driver_work {
     const driver_dispatch *dispatches;
     size_t dispatch_count;
-    driver_buffer *readback; // optional; receives `result`, and is mapped by the time the submit has finished
-    driver_range result;
-    uint32_t timestamp_capacity; // not 0: the readback receives two timestamps per dispatch, `result.bytes` in all
+    driver_result results[2];
+    uint32_t result_count;
+    uint32_t timestamp_capacity; // not 0: two timestamps are taken for each dispatch
 } driver_work;
 
 typedef struct driver {

@@ -30,7 +30,8 @@ typedef struct gpu_caps {
     gpu_class kind; // whose kernels and plans to use
     gpu_class pace; // what the device really is, for pacing and timeouts; differs only under kernels=gpu
     bool f16, subgroups, timestamps;
-    bool packed_dot;            // dot4I8Packed and pack4xI8
+    bool packed_dot; // kernels use dot4I8Packed and pack4xI8; follows from the next two and a knob
+    bool offered_dot, emulated_dot;
     bool subgroups_need_enable; // shaders must say `enable subgroups;`
     gpu_matrices matrices;      // zero without them
     uint64_t max_buffer_bytes, max_binding_bytes;
@@ -45,6 +46,15 @@ typedef struct gpu_caps {
 
 static inline uint32_t gpu_tuned(const gpu_caps *caps, gpu_knob knob) {
     return gpu_knobs[knob].candidates[caps->tuning.choices[knob]];
+}
+
+// Sets a knob to one of its candidates.
+static inline void gpu_choose(gpu_caps *caps, gpu_knob knob, uint32_t choice) {
+    caps->tuning.choices[knob] = (uint8_t)choice;
+    if (knob == KNOB_INPUT_BITS) {
+        uint32_t bits = gpu_tuned(caps, knob);
+        caps->packed_dot = caps->offered_dot && (bits ? bits == 8 : !caps->emulated_dot);
+    }
 }
 
 typedef struct gpu_buffer gpu_buffer;

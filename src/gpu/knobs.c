@@ -2,6 +2,7 @@
 
 // The defaults were chosen on an H200.
 const knob_desc gpu_knobs[KNOB_COUNT] = {
+    [KNOB_INPUT_BITS] = {"input-bits", FOR_ANY_TOKENS, {0, 8, 32}, false},
     [KNOB_MATVEC_THREADS] = {"matvec-threads", FOR_ONE_TOKEN, {128, 64, 256}, true},
     [KNOB_MATVEC_WIDE_THREADS] = {"matvec-wide-threads", FOR_ONE_TOKEN, {256, 128, 512}, true},
     [KNOB_MATVEC_FILL] = {"matvec-fill", FOR_ONE_TOKEN, {128, 8, 32, 512}, false},

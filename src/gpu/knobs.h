@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 typedef enum gpu_knob {
+    KNOB_INPUT_BITS, // first, as it chooses the kernels that the others shape
     KNOB_MATVEC_THREADS,
     KNOB_MATVEC_WIDE_THREADS,
     KNOB_MATVEC_FILL,
@@ -38,7 +39,7 @@ typedef struct gpu_tuning {
 } gpu_tuning;
 
 // The steps whose kernels a knob shapes.
-typedef enum knob_use { FOR_ONE_TOKEN, FOR_FEW_TOKENS, FOR_MANY_TOKENS } knob_use;
+typedef enum knob_use { FOR_ONE_TOKEN, FOR_FEW_TOKENS, FOR_MANY_TOKENS, FOR_ANY_TOKENS } knob_use;
 
 enum { KNOB_MAX_CANDIDATES = 4 };
 
@@ -46,7 +47,7 @@ typedef struct knob_desc {
     // Stores keep the name and the value. A knob whose meaning changes needs a new name.
     const char *name;
     knob_use use;
-    uint16_t candidates[KNOB_MAX_CANDIDATES]; // the default first; 0 is none
+    uint16_t candidates[KNOB_MAX_CANDIDATES]; // the default first; any other 0 is none
     bool counts_threads;                      // of a workgroup
 } knob_desc;
 

@@ -42,7 +42,7 @@ static bool lower_limit(const setting *target, span value, gnl_error *error) {
     if (!parse_amount(value, &amount) || amount < target->least)
         return FAIL(error, GNL_ERROR_ARGUMENT, "%s takes a whole number of at least %u, not '%.*s'", target->name,
                     (unsigned)target->least, shown(value), value.data);
-    *target->limit = MIN(*target->limit, amount);
+    *target->limit = *target->limit ? MIN(*target->limit, amount) : amount; // 0 is unknown
     return true;
 }
 
@@ -61,6 +61,7 @@ static bool lower_one(gnl_features *features, span item, gnl_error *error) {
         {"packed_4x8_integer_dot_product", .feature = &features->packed_dot},
         {"subgroup-matrix", .feature = &features->subgroup_matrices},
         {"unchecked-kernels", .feature = &features->unchecked_kernels},
+        {"memory", NULL, &features->memory_bytes, MIB},
         {"maxBufferSize", NULL, &features->max_buffer_bytes, GPU_BINDING_ALIGNMENT},
         {"maxStorageBufferBindingSize", NULL, &features->max_binding_bytes, GPU_BINDING_ALIGNMENT},
         {"maxStorageBuffersPerShaderStage", NULL, &features->max_bindings, 1},
@@ -111,16 +112,18 @@ bool limits_lower(gnl_features *features, const char *limits, gnl_error *error) 
 
 gpu_caps limits_to_caps(gnl_device_type type, const gnl_features *features) {
     static const gpu_class classes[] = {GPU_DISCRETE, GPU_INTEGRATED, GPU_VIRTUAL, GPU_CPU};
-    return (gpu_caps){
+    gpu_caps caps = {
         .kind = type == GNL_DEVICE_CPU && features->gpu_kernels ? GPU_DISCRETE : classes[type],
         .pace = classes[type],
         .f16 = features->f16,
         .subgroups = features->subgroups,
         .timestamps = features->timestamps,
-        .packed_dot = features->packed_dot,
+        .offered_dot = features->packed_dot,
+        .emulated_dot = features->emulated_dot,
         // Drivers report limits such as 2^31 - 1, but sizes are multiples of 4.
         .max_buffer_bytes = features->max_buffer_bytes / 4 * 4,
         .max_binding_bytes = features->max_binding_bytes / 4 * 4,
+        .max_total_bytes = features->memory_bytes,
         .max_bindings = (uint32_t)MIN(features->max_bindings, GPU_MAX_BINDINGS),
         .max_workgroup_bytes = (uint32_t)features->max_workgroup_bytes,
         .max_threads = (uint32_t)features->max_threads,
@@ -128,4 +131,6 @@ gpu_caps limits_to_caps(gnl_device_type type, const gnl_features *features) {
         // A CPU adapter gains nothing from a long queue, and would be slow to cancel.
         .queue_depth = type == GNL_DEVICE_CPU ? 2 : 3,
     };
+    gpu_choose(&caps, KNOB_INPUT_BITS, 0);
+    return caps;
 }

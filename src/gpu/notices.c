@@ -25,6 +25,8 @@ static notice notice_at(const gnl_adapter *adapter, size_t index) {
          "no shader-f16, so all arithmetic is f32: every model runs, some more slowly; a newer driver may offer it"},
         {!adapter->features.subgroups, false,
          "no subgroups, so sums go through workgroup memory, which is slower; a newer driver may offer them"},
+        {adapter->features.emulated_dot, false,
+         "dot4I8Packed is emulated, so quantized weights are multiplied as floats; 'gunnel tune' times both ways"},
         {!adapter->features.timestamps, false,
          "no timestamp-query, so kernels cannot be profiled; a newer driver may offer it"},
     };

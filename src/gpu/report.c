@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "gpu/words.h"
+#include "platform/platform.h"
 
 #include <stdio.h>
 
@@ -29,6 +30,24 @@ gpu_matrices report_matrices(const driver_report *report) {
                           .half_sums = offers_matrix(report, size, true)};
 }
 
+uint64_t report_memory(gnl_device_type type, driver_budget budget) {
+    // An integrated GPU's own part of the system's memory may be tiny, and the rest is as fast.
+    uint64_t bytes = type == GNL_DEVICE_INTEGRATED ? budget.total_bytes : budget.local_bytes;
+    return bytes - MIN(bytes / 16, 256 * MIB); // for shaders, uploads and the gaps between buffers
+}
+
+// A CPU adapter grants any amount, and the system ends the process once too much of it is used.
+static uint64_t memory_of(const driver_report *report) {
+    return report->type == GNL_DEVICE_CPU ? platform_memory_bytes() / 8 * 7
+                                          : report_memory(report->type, report->budget);
+}
+
+// On a CPU adapter only kernels=gpu could use it, and that is there to run what a GPU would.
+static bool emulates_dot(const driver_report *report) {
+    return report->type != GNL_DEVICE_CPU &&
+           (!report->hardware_dot || report->backend == GNL_BACKEND_METAL || report->backend == GNL_BACKEND_GL);
+}
+
 gnl_adapter report_to_adapter(const driver_report *report) {
     const driver_features *offered = &report->features;
     gnl_adapter adapter = {
@@ -47,7 +66,9 @@ gnl_adapter report_to_adapter(const driver_report *report) {
                      .max_workgroup_bytes = offered->max_workgroup_bytes,
                      .max_threads = MIN(offered->max_threads, offered->max_threads_x),
                      .max_groups = offered->max_groups,
-                     .unchecked_kernels = true},
+                     .unchecked_kernels = true,
+                     .emulated_dot = emulates_dot(report),
+                     .memory_bytes = memory_of(report)},
     };
     // Stored tunings hold both strings, so their form may never change.
     span name = words_trim(span_of(report->name));

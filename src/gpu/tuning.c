@@ -26,7 +26,7 @@ static bool choose(gpu_caps *caps, gpu_knob knob, uint64_t value, gnl_error *err
     if (!tuning_allows(caps, knob, choice))
         return FAIL(error, GNL_ERROR_LIMIT, "%s=%u is more than the %u threads that the device allows", desc->name,
                     desc->candidates[choice], caps->max_threads);
-    caps->tuning.choices[knob] = (uint8_t)choice;
+    gpu_choose(caps, knob, choice);
     return true;
 }
 
@@ -70,8 +70,9 @@ static bool apply_item(gpu_caps *caps, span item, gnl_error *error) {
 
 bool tuning_apply(gpu_caps *caps, const char *settings, gnl_error *error) {
     gpu_caps changed = *caps;
-    if (tuning_is_off(settings))
-        changed.tuning = (gpu_tuning){0};
+    bool off = tuning_is_off(settings);
+    for (gpu_knob knob = 0; off && knob < KNOB_COUNT; knob++)
+        gpu_choose(&changed, knob, 0);
     while (*settings) {
         span item = take_item(&settings);
         if (item.length > 0 && !words_equal(item, span_of("off")) && !apply_item(&changed, item, error))

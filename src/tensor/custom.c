@@ -148,7 +148,8 @@ static bool is_shallow(const char *wgsl) {
             return false;
         if (strchr(",;{}", *c))
             operators[depth] = depth ? operators[depth - 1] : 0;
-        if (strchr("+-*/%&|^<>=.[", *c) && ++operators[depth] > MAX_OPERATORS)
+        bool is_operator = strchr("+-*/%&|^<>=.[~", *c) || (*c == '!' && c[1] != '=');
+        if (is_operator && ++operators[depth] > MAX_OPERATORS)
             return false;
         if (strchr("([", *c)) {
             if (depth++ == MAX_NESTING)
@@ -160,7 +161,7 @@ static bool is_shallow(const char *wgsl) {
     return true;
 }
 
-// wgpu-native's compiler takes valid UTF-8 on trust, and overflows the stack on a long enough chain.
+// wgpu's compiler takes valid UTF-8 on trust, and overflows the stack on a long enough chain.
 static const char *fault_in(const char *wgsl) {
     if (strlen(wgsl) > GNL_CUSTOM_MAX_BYTES)
         return "is longer than 65,536 bytes; split the op";

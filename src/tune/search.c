@@ -32,6 +32,7 @@ static void choose_loads(search *s, knob_use use) {
         [FOR_ONE_TOKEN] = {{1, 256}, {1, LAYER_MAX_DEPTH}},
         [FOR_FEW_TOKENS] = {{4, 256}, {16, 256}},
         [FOR_MANY_TOKENS] = {{many, 512}},
+        [FOR_ANY_TOKENS] = {{1, 256}, {many, 512}},
     };
     s->use = use;
     for (s->load_count = 0; s->load_count < MAX_LOADS && loads[use][s->load_count].tokens; s->load_count++)
@@ -132,14 +133,16 @@ static void keep_failure(void *fault, const char *name, bool passed, double erro
 
 static bool meets_references(const search *s, const gpu_caps *caps, gnl_error *fault) {
     check_suite suite = {.device = s->layer->device, .caps = *caps, .report = keep_failure, .user = fault};
-    check_tuned(&suite, s->use, s->layer->shape.format);
+    for (knob_use use = FOR_ONE_TOKEN; use <= FOR_MANY_TOKENS; use++)
+        if (s->use == use || s->use == FOR_ANY_TOKENS)
+            check_tuned(&suite, use, s->layer->shape.format);
     return suite.failures == 0;
 }
 
 // False when it changes no kernel. A winner takes the place of the best.
 static bool try_candidate(search *s, uint32_t choice, search_result *result, gnl_error *fault) {
     gpu_caps caps = *s->caps;
-    caps.tuning.choices[result->knob] = (uint8_t)choice;
+    gpu_choose(&caps, result->knob, choice);
     result->value = gpu_tuned(&caps, result->knob);
     result->verdict = VERDICT_FAILED;
     enter(s, s->rival, &caps);

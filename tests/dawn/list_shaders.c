@@ -104,8 +104,8 @@ static void list_knobs(listing *l) {
         check_tuned(&suite, use, quant_find("Q4_0"));
     for (gpu_knob knob = 0; knob < KNOB_COUNT; knob++) {
         for (uint32_t choice = 1; choice < knob_candidate_count(knob); choice++) {
-            suite.caps.tuning = (gpu_tuning){0};
-            suite.caps.tuning.choices[knob] = (uint8_t)choice;
+            suite.caps = l->device.caps;
+            gpu_choose(&suite.caps, knob, choice);
             snprintf(origin, sizeof origin, "checks with %s=%u", gpu_knobs[knob].name, gpu_tuned(&suite.caps, knob));
             l->origin = origin;
             if (tuning_allows(&suite.caps, knob, choice))
@@ -116,8 +116,10 @@ static void list_knobs(listing *l) {
 }
 
 static void list_profile(listing *l, const profile *p, gnl_device_type type, bool packed) {
-    gnl_features features = {true,  true, true, packed, false, false, UINT32_MAX, UINT32_MAX, GPU_MAX_BINDINGS,
-                             65536, 1024, 65535};
+    gnl_features features = {true,       true,       true,
+                             packed,     false,      false,
+                             UINT32_MAX, UINT32_MAX, GPU_MAX_BINDINGS,
+                             65536,      1024,       .max_groups = 65535};
     gnl_error error;
     assert_ok(limits_lower(&features, p->limits, &error), error);
     l->device.caps = limits_to_caps(type, &features);
@@ -137,8 +139,18 @@ static void list_profile(listing *l, const profile *p, gnl_device_type type, boo
 }
 
 static void list_cores(listing *l, const char *name, gpu_matrices matrices, uint32_t workgroup_bytes) {
-    gnl_features features = {
-        true, true, true, true, true, false, UINT32_MAX, UINT32_MAX, GPU_MAX_BINDINGS, workgroup_bytes, 1024, 65535};
+    gnl_features features = {true,
+                             true,
+                             true,
+                             true,
+                             true,
+                             false,
+                             UINT32_MAX,
+                             UINT32_MAX,
+                             GPU_MAX_BINDINGS,
+                             workgroup_bytes,
+                             1024,
+                             .max_groups = 65535};
     l->device.caps = limits_to_caps(GNL_DEVICE_DISCRETE, &features);
     l->device.caps.subgroups_need_enable = true;
     l->device.caps.matrices = matrices;

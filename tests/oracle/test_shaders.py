@@ -98,7 +98,8 @@ def test_checks_reach_every_line_of_every_template(shaders):
     sources = {shader["source"] for shader in shaders if shader["origin"].startswith("checks")}
     written = "\n".join({line.strip() for source in sources for line in source.splitlines()})
     missed = []
-    for path in sorted(set(ROOT.glob("src/**/*.wgsl")) - {*ROOT.glob("src/tensor/*"), *ROOT.glob("src/profile/*")}):
+    others = {path for folder in ("tensor", "profile", "gpu/native") for path in ROOT.glob(f"src/{folder}/*")}
+    for path in sorted(set(ROOT.glob("src/**/*.wgsl")) - others):
         for number, commented in enumerate(path.read_text().splitlines(), 1):
             line = commented.partition("//")[0].strip()
             pattern = ".*".join(map(re.escape, re.split(r"\$\{.*?\}|\$\w+", line)))
@@ -128,8 +129,8 @@ def test_checks_reach_every_variant_that_models_use(shaders):
 
 
 def test_checks_reach_every_candidate_of_every_knob(shaders, gunnel):
-    """These knobs only move the size at which a shape is chosen, or serve CPU adapters alone."""
-    exempt = {"matvec-fill", "matvec-norm-rows", "enough-groups", "matvec-cpu-threads"}
+    """These knobs only move the size at which a shape is chosen, serve CPU adapters alone, or choose a whole set."""
+    exempt = {"matvec-fill", "matvec-norm-rows", "enough-groups", "matvec-cpu-threads", "input-bits"}
     knobs = [line.split() for line in gunnel("tune", "--show").stdout.splitlines()[1:]]
     wanted = {f"checks with {name}={value}" for name, _, _, *values in knobs if name not in exempt for value in values}
     assert len(wanted) > 20

@@ -1,6 +1,7 @@
 // The exports that open a device and load a model on it.
 #include "device.h"
 #include "engine.h"
+#include "gpu/words.h"
 #include "hub/choice.h"
 #include "platform/platform.h"
 #include "tokenizer/tokenizer.h"
@@ -52,7 +53,9 @@ const char *EXPORT(engine_open_device)(engine *e, const char *name, uint32_t typ
                                         .max_bindings = bindings,
                                         .max_workgroup_bytes = workgroup_bytes,
                                         .max_threads = threads,
-                                        .max_groups = groups}};
+                                        .max_groups = groups,
+                                        // WebGPU does not tell, but Metal has no such instruction.
+                                        .emulated_dot = words_contain(span_of(name), span_of("apple"))}};
     snprintf(adapter.name, sizeof adapter.name, "%s", name);
     e->device = device_create(&adapter, (gpu_matrices){m, n, k, fewest_lanes, most_lanes, .dialect = MATRICES_DAWN},
                               limits, &e->error);

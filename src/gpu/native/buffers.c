@@ -1,12 +1,26 @@
 // Storage buffers.
 #include "base/numbers.h"
 #include "gpu/native/device.h"
+#include "gpu/report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 uint64_t gpu_allocated_bytes(const gnl_device *device) {
     return device->allocated_bytes;
+}
+
+// Past its budget, a driver would put the buffer in system memory, or the system would end the process.
+static bool is_within_budget(const gnl_device *device, uint64_t bytes) {
+    uint64_t total = device->allocated_bytes + bytes;
+    if (device->caps.max_total_bytes && total > device->caps.max_total_bytes)
+        return false;
+    // Other programs may have taken memory since the device was opened. Asking is slow, so small buffers do not.
+    driver_budget budget = {0};
+    if (bytes >= 16 * MIB && device->caps.pace != GPU_CPU)
+        device->calls->budget(device->handle, &budget);
+    uint64_t room = report_memory(device->adapter.id.type, budget);
+    return room == 0 || total <= room;
 }
 
 driver_buffer *buffers_allocate(gnl_device *device, uint64_t bytes, bool readback, gnl_error *error) {
@@ -19,7 +33,7 @@ driver_buffer *buffers_allocate(gnl_device *device, uint64_t bytes, bool readbac
                   bytes, device->caps.max_buffer_bytes);
         return NULL;
     }
-    if (!device->caps.max_total_bytes || device->allocated_bytes + bytes <= device->caps.max_total_bytes) {
+    if (is_within_budget(device, bytes)) {
         driver_failure failure; // a lack of room may be called a validation error
         driver_buffer *handle = device->calls->create_buffer(device->handle, ROUND_UP(bytes, 4), readback, &failure);
         if (handle || !faults_survived(device, &failure, error))

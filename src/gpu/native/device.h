@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "gpu/driver.h"
 #include "gpu/gpu.h"
+#include "gpu/native/receipts.h"
 #include "platform/tasks.h"
 
 struct gnl_device {
@@ -26,6 +27,7 @@ struct gnl_device {
     gpu_readback *abandoned;  // a list of those that were freed in flight
     driver_dispatch *encoded; // the latest submit's
     size_t encoded_capacity;
+    receipts *receipts; // NULL on a device that reports its failures
 
     uint64_t submitted, finished;
     double timeout;       // seconds
@@ -49,6 +51,8 @@ struct gpu_pipeline {
     driver_layout *layout;
     uint32_t binding_count, writable;
     bool checked;
+    const driver_range *receipt; // bound after the others, or NULL
+    text with_loop_check;        // then the source to compile
     uint64_t hash;
     char name[64];
     char source[];
@@ -78,10 +82,15 @@ bool buffers_range_valid(gpu_range range);
 
 // Checks that the readback can take `bytes`, gives up its last contents, and returns the buffer to copy into.
 driver_buffer *readback_prepare(gnl_device *device, gpu_readback *readback, uint64_t bytes, gnl_error *error);
-// After the submit.
-void readback_await(gnl_device *device, gpu_readback *readback, uint64_t bytes, bool timestamps);
+// Notes the number of the submit that fills it.
+void readback_await(gpu_readback *readback, uint64_t submit, uint64_t bytes, bool timestamps);
 // Frees the abandoned readbacks that are no longer in flight.
 void readback_collect(gnl_device *device);
+
+// ---- submit.c ----
+
+// Its pipeline has compiled.
+driver_dispatch submit_dispatch_of(const gpu_dispatch *dispatch);
 
 // ---- pipelines.c ----
 

@@ -1,6 +1,8 @@
 // Opening, adopting and closing a device.
+#include "base/numbers.h"
 #include "gpu/limits.h"
 #include "gpu/native/device.h"
+#include "gpu/native/probe.h"
 #include "gpu/native/survey.h"
 #include "gpu/notices.h"
 #include "gpu/report.h"
@@ -26,6 +28,7 @@ static bool open_best(gnl_device *device, survey *found, const gnl_device_desc *
             return false;
         driver_instance *instance = picked->adapter.backend == GNL_BACKEND_GL ? found->gl : found->primary;
         driver_features wanted = report_request(&device->adapter.features);
+        wanted.max_bindings = MIN(wanted.max_bindings + 1, report->features.max_bindings); // for a receipt
         driver_failure failure;
         device->handle = device->calls->open(instance, found->handles[picked->listed], &wanted, &failure);
         if (device->handle)
@@ -64,6 +67,29 @@ static bool adopt(gnl_device *device, const gnl_device_desc *desc, driver_report
     return limits_lower(&device->adapter.features, desc->limits, error);
 }
 
+// Gives up what the device does not do as kernels assume, and watches for what it would get wrong silently.
+static bool adapt_to_findings(gnl_device *device, const driver_report *report, gnl_error *error) {
+    gnl_features *features = &device->adapter.features;
+    gpu_caps *caps = &device->caps;
+    probe_findings found;
+    if (!probe_device(device, &found, error))
+        return false;
+    if (found.lanes_differ) {
+        log_write(&device->log, GNL_LOG_WARNING,
+                  "%s does not arrange subgroups as the kernels assume, so slower ones without them are used",
+                  device->adapter.name);
+        features->subgroups = caps->subgroups = false;
+    }
+    if (found.lanes_differ || found.lanes < caps->matrices.fewest_lanes || found.lanes > caps->matrices.most_lanes) {
+        features->subgroup_matrices = false;
+        caps->matrices = (gpu_matrices){0};
+    }
+    if (found.cuts_loops)
+        caps->max_bindings = MIN(caps->max_bindings, report->features.max_bindings - 1);
+    bool hides_failures = found.cuts_loops || device->adapter.backend == GNL_BACKEND_METAL;
+    return !hides_failures || receipts_start(device, found.cuts_loops, error);
+}
+
 gnl_device *gnl_device_open(const gnl_device_desc *desc, gnl_error *error) {
     const gnl_device_desc defaults = {0};
     desc = desc ? desc : &defaults;
@@ -82,23 +108,22 @@ gnl_device *gnl_device_open(const gnl_device_desc *desc, gnl_error *error) {
     if (device->adapter.features.subgroup_matrices)
         device->caps.matrices = report_matrices(&report);
     device->caps.matrices = (gpu_matrices){0}; // no kernel speaks wgpu's dialect yet
-    // A CPU adapter grants any amount, and the system ends the process once too much of it is used.
-    if (device->caps.pace == GPU_CPU)
-        device->caps.max_total_bytes = platform_memory_bytes() / 8 * 7;
     // An adopted device's errors reach only its owner's callbacks, and OpenGL has one context for all threads.
     if (!adopting && device->adapter.backend != GNL_BACKEND_GL)
         device->compilers = task_pool_create();
     device->log = desc->log;
+    device->timeout = device->caps.pace == GPU_CPU ? CPU_TIMEOUT_SECONDS : GPU_TIMEOUT_SECONDS;
+    notices_log(&device->log, &device->adapter);
+    if (!adapt_to_findings(device, &report, error) ||
+        !tuning_store_load(&device->adapter, &device->caps, &device->log, error)) {
+        gnl_device_close(device);
+        return NULL;
+    }
     device->on_shader = desc->on_shader;
     device->on_shader_user = desc->on_shader_user;
-    device->timeout = device->caps.pace == GPU_CPU ? CPU_TIMEOUT_SECONDS : GPU_TIMEOUT_SECONDS;
     if (desc->timeout_seconds > 0)
         device->timeout = desc->timeout_seconds;
-    notices_log(&device->log, &device->adapter);
-    if (tuning_store_load(&device->adapter, &device->caps, &device->log, error))
-        return device;
-    gnl_device_close(device);
-    return NULL;
+    return device;
 }
 
 bool gnl_device_set_tuning(gnl_device *device, const char *settings, gnl_error *error) {
@@ -118,6 +143,8 @@ void gnl_device_close(gnl_device *device) {
         gpu_poll(device, NULL);
         platform_sleep(1e-4);
     }
+    device->dead = true; // nothing more will arrive
+    receipts_stop(device);
     readback_collect(device);
     pipelines_free(device);
     if (device->handle)

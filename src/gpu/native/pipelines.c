@@ -8,8 +8,9 @@
 static void compile(task *compiling) {
     gpu_pipeline *pipeline = (gpu_pipeline *)compiling;
     const gnl_device *device = pipeline->owner;
-    pipeline->handle = device->calls->compile(device->handle, pipeline->layout, pipeline->source, pipeline->checked,
-                                              pipeline->failure);
+    const char *source = pipeline->receipt ? pipeline->with_loop_check.data : pipeline->source;
+    pipeline->handle =
+        device->calls->compile(device->handle, pipeline->layout, source, pipeline->checked, pipeline->failure);
 }
 
 static bool has_compiled(gnl_device *device, gpu_pipeline *pipeline, gnl_error *error) {
@@ -24,13 +25,18 @@ static bool has_compiled(gnl_device *device, gpu_pipeline *pipeline, gnl_error *
     return true;
 }
 
-static bool begin_compiling(gnl_device *device, gpu_pipeline *pipeline, bool deferred, gnl_error *error) {
+static bool begin_compiling(gnl_device *device, const gpu_shader *shader, gpu_pipeline *pipeline, gnl_error *error) {
+    uint32_t count = shader->binding_count, writable = shader->writable;
+    pipeline->receipt = receipts_binding(device);
+    if (pipeline->receipt) {
+        writable |= 1U << count++;
+        receipts_add_loop_check(shader, &pipeline->with_loop_check);
+    }
     pipeline->failure = malloc(sizeof *pipeline->failure);
-    if (!pipeline->failure)
+    if (!pipeline->failure || pipeline->with_loop_check.failed)
         return FAIL_MEMORY(error);
-    pipeline->layout =
-        device->calls->create_layout(device->handle, pipeline->binding_count, pipeline->writable, pipeline->failure);
-    if (pipeline->layout && deferred && device->compilers) {
+    pipeline->layout = device->calls->create_layout(device->handle, count, writable, pipeline->failure);
+    if (pipeline->layout && shader->deferred && device->compilers) {
         task_start(device->compilers, &pipeline->compiling);
         return true;
     }
@@ -54,6 +60,7 @@ static void pipeline_free(gnl_device *device, gpu_pipeline *pipeline) {
         device->calls->free_pipeline(pipeline->handle);
     if (pipeline->layout)
         device->calls->free_layout(pipeline->layout);
+    text_free(&pipeline->with_loop_check);
     free(pipeline->failure);
     free(pipeline);
 }
@@ -91,7 +98,7 @@ gpu_pipeline *gpu_pipeline_get(gnl_device *device, const gpu_shader *shader, gnl
                                .hash = hash};
     snprintf(pipeline->name, sizeof pipeline->name, "%s", name);
     memcpy(pipeline->source, source.data, source.length + 1);
-    if (!begin_compiling(device, pipeline, shader->deferred, error)) {
+    if (!begin_compiling(device, shader, pipeline, error)) {
         pipeline_free(device, pipeline);
         return NULL;
     }
@@ -114,7 +121,7 @@ gpu_bindings *gpu_bindings_create(gnl_device *device, gpu_pipeline *pipeline, co
     gpu_shader shader = {pipeline->name, pipeline->source, pipeline->binding_count, .writable = pipeline->writable};
     if (!faults_none(device, error) || !bindings_allowed(&device->caps, &shader, ranges, error))
         return NULL;
-    driver_range entries[GPU_MAX_BINDINGS];
+    driver_range entries[DRIVER_MAX_BINDINGS];
     for (uint32_t i = 0; i < pipeline->binding_count; i++) {
         if (!buffers_range_valid(ranges[i])) {
             error_set(error, GNL_ERROR_ARGUMENT, "binding %u of %s lies outside its buffer", (unsigned)i, shader.name);
@@ -122,9 +129,12 @@ gpu_bindings *gpu_bindings_create(gnl_device *device, gpu_pipeline *pipeline, co
         }
         entries[i] = (driver_range){ranges[i].buffer->handle, ranges[i].offset, ranges[i].bytes};
     }
+    uint32_t count = pipeline->binding_count;
+    if (pipeline->receipt)
+        entries[count++] = *pipeline->receipt;
     driver_failure failure;
     driver_bindings *bindings =
-        device->calls->create_bindings(device->handle, pipeline->layout, entries, pipeline->binding_count, &failure);
+        device->calls->create_bindings(device->handle, pipeline->layout, entries, count, &failure);
     if (!bindings)
         faults_fail(device, &failure, error);
     return (gpu_bindings *)bindings;

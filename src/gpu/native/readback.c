@@ -78,8 +78,8 @@ driver_buffer *readback_prepare(gnl_device *device, gpu_readback *readback, uint
     return NULL;
 }
 
-void readback_await(gnl_device *device, gpu_readback *readback, uint64_t bytes, bool timestamps) {
-    readback->filled_by = device->submitted;
+void readback_await(gpu_readback *readback, uint64_t submit, uint64_t bytes, bool timestamps) {
+    readback->filled_by = submit;
     readback->filled_bytes = bytes;
     readback->timestamps = timestamps;
 }

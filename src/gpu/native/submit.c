@@ -25,15 +25,18 @@ static bool work_allowed(const gnl_device *device, const gpu_work *work, gnl_err
     return true;
 }
 
+driver_dispatch submit_dispatch_of(const gpu_dispatch *dispatch) {
+    return (driver_dispatch){
+        dispatch->pipeline->handle, (driver_bindings *)dispatch->bindings, {dispatch->groups[0], dispatch->groups[1]}};
+}
+
 static bool encode_dispatches(gnl_device *device, const gpu_work *work, gnl_error *error) {
-    if (!ARRAY_RESERVE(device->encoded, device->encoded_capacity, work->dispatch_count))
+    if (!ARRAY_RESERVE(device->encoded, device->encoded_capacity, work->dispatch_count + 1)) // and a receipt
         return FAIL_MEMORY(error);
     for (size_t i = 0; i < work->dispatch_count; i++) {
-        const gpu_dispatch *from = &work->dispatches[i];
-        if (!pipelines_await(device, from->pipeline, error))
+        if (!pipelines_await(device, work->dispatches[i].pipeline, error))
             return false;
-        device->encoded[i] = (driver_dispatch){
-            from->pipeline->handle, (driver_bindings *)from->bindings, {from->groups[0], from->groups[1]}};
+        device->encoded[i] = submit_dispatch_of(&work->dispatches[i]);
     }
     return true;
 }
@@ -42,24 +45,28 @@ bool gpu_submit(gnl_device *device, const gpu_work *work, gnl_error *error) {
     if (!faults_none(device, error) || !work_allowed(device, work, error) || !encode_dispatches(device, work, error))
         return false;
     driver_work encoded = {.dispatches = device->encoded, .dispatch_count = work->dispatch_count};
+    driver_result *result = &encoded.results[0];
     if (work->timed) {
         encoded.timestamp_capacity = 2 * GPU_MAX_TIMED;
-        encoded.result.bytes = (uint64_t)work->dispatch_count * TIMESTAMP_PAIR_BYTES;
+        result->from.bytes = (uint64_t)work->dispatch_count * TIMESTAMP_PAIR_BYTES;
     } else if (work->readback) {
-        encoded.result = (driver_range){work->result.buffer->handle, work->result.offset, work->result.bytes};
+        result->from = (driver_range){work->result.buffer->handle, work->result.offset, work->result.bytes};
     }
     if (work->readback) {
-        encoded.readback = readback_prepare(device, work->readback, encoded.result.bytes, error);
-        if (!encoded.readback)
+        encoded.result_count = 1;
+        result->readback = readback_prepare(device, work->readback, result->from.bytes, error);
+        if (!result->readback)
             return false;
     }
+    if (!receipts_request(device, &encoded, error))
+        return false;
     driver_failure failure;
     if (!device->calls->submit(device->handle, &encoded, &failure))
         return faults_fail(device, &failure, error);
     if (device->submitted++ == device->finished)
         device->progress_time = platform_seconds();
     if (work->readback)
-        readback_await(device, work->readback, encoded.result.bytes, work->timed);
+        readback_await(work->readback, device->submitted, result->from.bytes, work->timed);
     return true;
 }
 
@@ -88,6 +95,7 @@ bool gpu_poll(gnl_device *device, gnl_error *error) {
         device->finished = finished;
         device->progress_time = platform_seconds();
         readback_collect(device);
+        receipts_check(device);
     } else if (gpu_in_flight(device) > 0) {
         check_progress(device);
     }

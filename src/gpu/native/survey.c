@@ -20,6 +20,7 @@ static void add_adapters(survey *found, driver_instance *instance, bool has_dxc)
         found->calls->describe(handles[i], &report);
         gnl_adapter adapter = report_to_adapter(&report);
         adapter.fxc = adapter.backend == GNL_BACKEND_D3D12 && !has_dxc;
+        adapter.features.emulated_dot |= adapter.fxc;
         bool computes = adapter.features.max_threads > 0 && adapter.features.max_bindings > 0;
         if (!computes || adapter.backend == GNL_BACKEND_ANY) {
             found->calls->free_adapter(handles[i]);

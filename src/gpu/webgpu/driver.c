@@ -1,5 +1,4 @@
 // Buffers, pipelines and bindings, and the driver's table.
-#include "gpu/gpu.h"
 #include "gpu/webgpu/device.h"
 
 static void stop(driver_instance *instance) {
@@ -59,7 +58,7 @@ static void free_layout(driver_layout *layout) {
 }
 
 static driver_layout *create_layout(driver_device *device, uint32_t count, uint32_t writable, driver_failure *failure) {
-    WGPUBindGroupLayoutEntry entries[GPU_MAX_BINDINGS];
+    WGPUBindGroupLayoutEntry entries[DRIVER_MAX_BINDINGS];
     for (uint32_t i = 0; i < count; i++)
         entries[i] = (WGPUBindGroupLayoutEntry){
             .binding = i,
@@ -106,7 +105,7 @@ static void free_bindings(driver_bindings *bindings) {
 
 static driver_bindings *create_bindings(driver_device *device, driver_layout *layout, const driver_range *ranges,
                                         uint32_t count, driver_failure *failure) {
-    WGPUBindGroupEntry entries[GPU_MAX_BINDINGS];
+    WGPUBindGroupEntry entries[DRIVER_MAX_BINDINGS];
     for (uint32_t i = 0; i < count; i++)
         entries[i] = (WGPUBindGroupEntry){
             .binding = i, .buffer = (WGPUBuffer)ranges[i].buffer, .offset = ranges[i].offset, .size = ranges[i].bytes};

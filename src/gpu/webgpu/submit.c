@@ -40,10 +40,10 @@ static WGPUCommandBuffer encode(driver_device *device, const driver_work *work) 
         encode_timed(device, encoder, work);
     else if (work->dispatch_count > 0)
         encode_pass(encoder, work->dispatches, work->dispatch_count, NULL);
-    WGPUBuffer result = work->timestamp_capacity ? device->resolved_timestamps : (WGPUBuffer)work->result.buffer;
-    if (work->readback)
-        wgpuCommandEncoderCopyBufferToBuffer(encoder, result, work->result.offset, (WGPUBuffer)work->readback, 0,
-                                             work->result.bytes);
+    for (const driver_result *r = work->results; r < work->results + work->result_count; r++) {
+        WGPUBuffer from = r->from.buffer ? (WGPUBuffer)r->from.buffer : device->resolved_timestamps;
+        wgpuCommandEncoderCopyBufferToBuffer(encoder, from, r->from.offset, (WGPUBuffer)r->readback, 0, r->from.bytes);
+    }
     WGPUCommandBuffer commands = wgpuCommandEncoderFinish(encoder, NULL);
     wgpuCommandEncoderRelease(encoder);
     return commands;
@@ -73,8 +73,8 @@ bool webgpu_submit(driver_device *device, const driver_work *work, driver_failur
     device->submitted++;
     webgpu_try(device, failure);
     WGPUCallbackMode mode = WGPUCallbackMode_AllowProcessEvents;
-    if (work->readback)
-        wgpuBufferMapAsync((WGPUBuffer)work->readback, WGPUMapMode_Read, 0, (size_t)work->result.bytes,
+    for (const driver_result *r = work->results; r < work->results + work->result_count; r++)
+        wgpuBufferMapAsync((WGPUBuffer)r->readback, WGPUMapMode_Read, 0, (size_t)r->from.bytes,
                            (WGPUBufferMapCallbackInfo){.mode = mode, .callback = on_mapped, .userdata1 = device});
     wgpuQueueOnSubmittedWorkDone(
         device->queue, (WGPUQueueWorkDoneCallbackInfo){.mode = mode, .callback = on_finished, .userdata1 = device});

@@ -102,13 +102,19 @@ pub struct Dispatch<'a> {
 }
 
 #[repr(C)]
+pub struct ResultCopy<'a> {
+    pub from: Option<&'a Buffer>,
+    pub offset: u64,
+    pub bytes: u64,
+    pub readback: Option<&'a Buffer>,
+}
+
+#[repr(C)]
 pub struct Work<'a> {
     pub dispatches: *const Dispatch<'a>,
     pub dispatch_count: usize,
-    pub readback: Option<&'a Buffer>,
-    pub result: Option<&'a Buffer>,
-    pub result_offset: u64,
-    pub result_bytes: u64,
+    pub results: [ResultCopy<'a>; 2],
+    pub result_count: u32,
     pub timestamp_capacity: u32,
 }
 

@@ -1,7 +1,7 @@
 //! Submitting work and noticing that it has finished: the path that every token takes.
 
 use crate::device::Device;
-use crate::interface::{Dispatch, FailureOut, Work, from_c_array};
+use crate::interface::{Dispatch, FailureOut, ResultCopy, Work, from_c_array};
 use crate::{buffers, faults};
 use std::sync::atomic::Ordering;
 use wgpu::{BufferUsages as Usage, CommandEncoder, ComputePassTimestampWrites};
@@ -41,26 +41,29 @@ fn encode_timed<'a>(
     resolved
 }
 
+fn results<'a>(work: &'a Work) -> impl Iterator<Item = (&'a ResultCopy<'a>, &'a wgpu::Buffer)> {
+    work.results.iter().take(work.result_count as usize).filter_map(|copy| Some((copy, &copy.readback?.handle)))
+}
+
 fn encode(device: &Device, work: &Work, dispatches: &[Dispatch]) -> wgpu::CommandBuffer {
     let mut encoder = device.handle.create_command_encoder(&Default::default());
-    let result = if work.timestamp_capacity > 0 {
-        Some(encode_timed(device, &mut encoder, dispatches, work.timestamp_capacity))
-    } else {
-        if !dispatches.is_empty() {
-            encode_pass(&mut encoder, dispatches, None);
-        }
-        work.result.map(|buffer| &buffer.handle)
-    };
-    if let (Some(result), Some(readback)) = (result, work.readback) {
-        encoder.copy_buffer_to_buffer(result, work.result_offset, &readback.handle, 0, work.result_bytes);
+    let mut timestamps = None;
+    if work.timestamp_capacity > 0 {
+        timestamps = Some(encode_timed(device, &mut encoder, dispatches, work.timestamp_capacity));
+    } else if !dispatches.is_empty() {
+        encode_pass(&mut encoder, dispatches, None);
+    }
+    for (copy, readback) in results(work) {
+        let from = copy.from.map(|buffer| &buffer.handle).or(timestamps).expect("a result has a source");
+        encoder.copy_buffer_to_buffer(from, copy.offset, readback, 0, copy.bytes);
     }
     encoder.finish()
 }
 
 fn watch(device: &Device, work: &Work) {
-    if let Some(readback) = work.readback {
+    for (copy, readback) in results(work) {
         let progress = device.progress.clone();
-        readback.handle.map_async(wgpu::MapMode::Read, ..work.result_bytes, move |mapped| {
+        readback.map_async(wgpu::MapMode::Read, ..copy.bytes, move |mapped| {
             if mapped.is_err() {
                 drop(progress.loss.set("its results could not be read".into()));
             }

@@ -1,0 +1,12 @@
+# Tests of the wgpu crate's driver alone.
+
+find_path(VULKAN_INCLUDE vulkan/vulkan_core.h)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND VULKAN_INCLUDE)
+  add_executable(test_vulkan_faults vulkan_faults.c)
+  target_include_directories(test_vulkan_faults SYSTEM PRIVATE ${VULKAN_INCLUDE})
+  target_link_libraries(test_vulkan_faults PRIVATE test_support)
+  target_link_options(test_vulkan_faults PRIVATE LINKER:--wrap=dlsym)
+  add_test(NAME test_vulkan_faults COMMAND test_vulkan_faults)
+else()
+  message(STATUS "test_vulkan_faults is left out, as it needs Linux and Vulkan's headers")
+endif()
