@@ -24,31 +24,40 @@ other_devices := 'portability_[^k]'
 ctest := $(tools) ctest --output-on-failure --no-tests=error --parallel $(jobs) --test-dir
 c_files = $(shell find include src apps examples tests -name '*.[ch]')
 
-.PHONY: build run test test-portability test-full test-sanitize test-soak lint format install clean help
+.PHONY: environment test-environment build build-sanitize run test test-portability test-full test-sanitize test-soak \
+        lint format install clean help
 .NOTPARALLEL:
 
-build: $(env_ready) ## build build/gunnel
+build: environment ## build build/gunnel
+ifndef GUNNEL_BUILT
 	@$(call cmake_build,build)
+endif
+
+environment: $(env_ready)
+
+test-environment: $(test_env_ready) $(dawn_ready) $(clients_ready)
+
+build-sanitize: environment
+	@$(call cmake_build,build-sanitize,-DGUNNEL_SANITIZE=ON)
 
 run: build ## answer PROMPT with MODEL
 	@build/gunnel run "$(MODEL)" -p "$$PROMPT"
 
-test: build $(test_env_ready) $(dawn_ready) $(clients_ready) ## run the C tests, and the tests against other implementations
+test: build test-environment ## run the C tests, and the tests against other implementations
 	@$(ctest) build --exclude-regex $(other_devices)
 	@$(pytest) -m "not slow and not soak"
 
 test-portability: build ## run the kernel checks under other GPUs' limits, and on other software adapters
 	@$(ctest) build --tests-regex $(other_devices)
 
-test-full: build $(test_env_ready) $(dawn_ready) $(clients_ready) ## both, with the tests that take minutes without a GPU
+test-full: build test-environment ## both, with the tests that take minutes without a GPU
 	@GUNNEL_FULL_TESTS=1 $(ctest) build
 	@$(pytest)
 
-test-sanitize: $(env_ready) $(test_env_ready) $(clients_ready) ## run the C, command-line and server tests under ASan and UBSan
-	@$(call cmake_build,build-sanitize,-DGUNNEL_SANITIZE=ON)
+test-sanitize: build-sanitize test-environment ## run the C, command-line and server tests under ASan and UBSan
 	@$(ctest) build-sanitize --exclude-regex $(other_devices)
-	@GUNNEL=build-sanitize/gunnel $(pytest) -m "not slow" tests/oracle/test_cli_*.py \
-	    tests/oracle/test_server_api.py tests/oracle/test_server_guards.py tests/oracle/test_server_worker.py
+	@GUNNEL=build-sanitize/gunnel $(pytest) -m "not slow and not soak" tests/oracle/test_cli_*.py \
+	    $(filter-out %_schemas.py,$(wildcard tests/oracle/test_server_*.py))
 
 test-soak: build $(test_env_ready) ## send the server 2,000 mixed requests, and watch its memory
 	@$(python) -m pytest -m soak tests/oracle/test_server_soak.py
@@ -91,6 +100,7 @@ $(clients_ready): tests/clients/package.json | $(test_env_ready)
 	@cd tests/clients && $(tools) npm install --no-audit --no-fund --ignore-scripts --loglevel=error
 	@touch $@
 
+# The tests import few of the Python modules that pip would compile.
 define create_environment
 	test -n "$(conda)" || { \
 	    echo "gunnel takes its dependencies from conda-forge, but micromamba, mamba and conda are all missing."; \
@@ -100,7 +110,7 @@ define create_environment
 	echo "Installing the packages of $< into $(@D); this happens once."
 	rm -rf $(@D)
 	$(if $(filter Linux,$(shell uname)),cat,grep -v 'Linux only') $< > $(@D).yml
-	"$(conda)" env create --quiet --yes --prefix "$(CURDIR)/$(@D)" --file $(@D).yml
+	PIP_COMPILE=0 "$(conda)" env create --quiet --yes --prefix "$(CURDIR)/$(@D)" --file $(@D).yml
 	mv $(@D).yml $@
 endef
 

@@ -8,12 +8,15 @@ host_options := -DLLAVA_BUILD=OFF -DGGML_OPENMP=OFF -DGGML_LLAMAFILE=OFF -DGGML_
                 -DCMAKE_PROJECT_llama.cpp_INCLUDE=$(CURDIR)/ggml/tests/host.cmake
 # The C compiler comes from the same folder, as one from conda-forge does not link with it.
 host_compiler = $(or $(shell command -v c++),$(error llama-cpp-python needs a C++ compiler; install g++ or clang))
-with_plugin = GGML_BACKEND_PATH="$$(find "$(CURDIR)/$(host)/prefix" -name libggml-gunnel.so)"
+with_plugin = GGML_BACKEND_PATH="$$(find "$(CURDIR)/$(host)/prefix" -name libggml-gunnel.so)" \
+              GALLIVM_PERF=nopt LD_PRELOAD="$(wildcard $(CURDIR)/build/tests/libquick_compiler.so)"
 plugin_files = $(shell find ggml -name '*.[ch]')
 
-.PHONY: test-ggml
+.PHONY: ggml-host test-ggml
 
-test-ggml: build $(host)/ready-$(host_version) ## build, lint and test the ggml plug-in, inside llama-cpp-python
+ggml-host: $(host)/ready-$(host_version)
+
+test-ggml: build ggml-host ## build, lint and test the ggml plug-in, inside llama-cpp-python
 	@$(tools) cmake --log-level=WARNING -B build -DGUNNEL_GGML_SOURCE="$(host_source)/vendor/llama.cpp/ggml" \
 	    -DGUNNEL_GGML_LIBRARY="$$(find "$(CURDIR)/$(host)/site/llama_cpp/lib" -name libggml-base.so -o -name libggml-base.dylib)"
 	@$(tools) cmake --build build --target ggml-gunnel test_ggml_plugin

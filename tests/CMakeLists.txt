@@ -20,6 +20,11 @@ target_link_libraries(completion_filter PRIVATE test_support)
 
 # These tests spend their time in lavapipe's compiler, which is much faster without its optimizer.
 set(quick_compiler GALLIVM_PERF=nopt)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT GUNNEL_SANITIZE) # ASan must be the first library
+  add_library(quick_compiler MODULE lavapipe/quick_compiler.c)
+  target_link_libraries(quick_compiler PRIVATE ${CMAKE_DL_LIBS})
+  list(APPEND quick_compiler LD_PRELOAD=$<TARGET_FILE:quick_compiler>)
+endif()
 
 # Each test_*.c is a cmocka program.
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)
@@ -29,7 +34,7 @@ foreach(source IN LISTS programs)
   target_link_libraries(${name} PRIVATE test_support)
   if(NOT name STREQUAL test_portability)
     add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT ${quick_compiler})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${quick_compiler}")
   endif()
 endforeach()
 
@@ -38,7 +43,7 @@ set_tests_properties(test_scheduler PROPERTIES COST 60) # long, so it starts ear
 # That one compiles shaders for minutes, so its parts run side by side, and first.
 foreach(part IN ITEMS profiles kernels opengl)
   add_test(NAME test_portability_${part} COMMAND test_portability ${part}*)
-  set_tests_properties(test_portability_${part} PROPERTIES COST 60 ENVIRONMENT ${quick_compiler})
+  set_tests_properties(test_portability_${part} PROPERTIES COST 60 ENVIRONMENT "${quick_compiler}")
 endforeach()
 # lavapipe has a lane for each 32 bits. Each width gets a shader cache of its own.
 foreach(bits IN ITEMS 128 512)

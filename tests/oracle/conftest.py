@@ -9,11 +9,17 @@ import pytest
 from scripted_model import write_scripted_model
 
 ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("GUNNEL", ROOT / "build/gunnel")).resolve()
 
 # No test may see the tuning that the user has stored.
 os.environ["GUNNEL_TUNING"] = "off"
 # Tiny models spend their time in lavapipe's compiler, which is three times as fast without its optimizer.
 os.environ["GALLIVM_PERF"] = "nopt"
+if (quick_compiler := PROGRAM.parent / "tests/libquick_compiler.so").exists():
+    os.environ["LD_PRELOAD"] = str(quick_compiler)
+# Test files already run side by side, and the spare threads of torch and llama.cpp would spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("LLAMA_ARG_THREADS", "1")
 
 
 class Program:
@@ -47,7 +53,7 @@ class Program:
 
 @pytest.fixture(scope="session")
 def gunnel():
-    return Program(Path(os.environ.get("GUNNEL", ROOT / "build/gunnel")).resolve())
+    return Program(PROGRAM)
 
 
 @pytest.fixture(scope="session")
