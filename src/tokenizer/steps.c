@@ -2,11 +2,11 @@
 
 #include "base/numbers.h"
 #include "tokenizer/characters.h"
+#include "tokenizer/normal_form.h"
 
-#include <stdlib.h>
 #include <utf8proc.h>
 
-enum { MAX_MARK_RUN = 256, MAX_GROWTH = 24, GROWTH_SLACK = MAX_STEPS * MAX_STEP_STRING };
+enum { MAX_GROWTH = 24, GROWTH_SLACK = MAX_STEPS * MAX_STEP_STRING };
 
 bool steps_add(step_list *steps, step added, gnl_error *error) {
     if (steps->count == MAX_STEPS)
@@ -42,38 +42,6 @@ bool steps_add_bert_splits(step_list *steps, gnl_error *error) {
 void steps_free(step_list *steps) {
     for (size_t i = 0; i < steps->count; i++)
         pcre2_code_free(steps->items[i].pattern);
-}
-
-// utf8proc sorts a run of combining marks in quadratic time, so a run longer than any script needs is cut.
-static size_t normalizable_length(span piece) {
-    size_t at = 0;
-    for (size_t marks = 0; at < piece.length && marks < MAX_MARK_RUN;) {
-        int32_t code = 0;
-        at += character_at(piece, at, &code);
-        utf8proc_category_t category = utf8proc_category(code);
-        // Some modifier letters decompose into marks.
-        bool mark =
-            category == UTF8PROC_CATEGORY_MN || category == UTF8PROC_CATEGORY_MC || category == UTF8PROC_CATEGORY_LM;
-        marks = mark ? marks + 1 : 0;
-    }
-    return at;
-}
-
-static void append_normalized(const step *form, span piece, text *out) {
-    int options = UTF8PROC_STABLE | (form->compose ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
-                  (form->compatible ? UTF8PROC_COMPAT : 0);
-    while (piece.length && !out->failed) {
-        size_t length = normalizable_length(piece);
-        uint8_t *mapped = NULL;
-        utf8proc_ssize_t size =
-            utf8proc_map((const uint8_t *)piece.data, (utf8proc_ssize_t)length, &mapped, (utf8proc_option_t)options);
-        if (size < 0)
-            out->failed = true;
-        else
-            text_append(out, mapped, (size_t)size);
-        free(mapped);
-        piece = (span){piece.data + length, piece.length - length};
-    }
 }
 
 static void append_prefixed(const step *prefix, span piece, bool first, text *out) {
@@ -117,7 +85,7 @@ static void append_characters(character_rules rules, span piece, text *out) {
 bool step_rewrite(const step *rewrite, span piece, bool first, size_t original_length, text *out, gnl_error *error) {
     text_truncate(out, 0);
     if (rewrite->kind == STEP_UNICODE_FORM)
-        append_normalized(rewrite, piece, out);
+        normal_form_append(piece, rewrite->compose, rewrite->compatible, out);
     else if (rewrite->kind == STEP_REPLACE)
         append_replacing(piece, rewrite->from, rewrite->to, out);
     else if (rewrite->kind == STEP_PREFIX)

@@ -195,6 +195,17 @@ def test_style(tokenize, bases, style, tmp_path):
     assert_matches(tokenize, save(tmp_path, styled(bases, style)))
 
 
+@pytest.mark.parametrize("style", ["qwen", "prefixed", "llama2"])
+def test_long_runs_of_marks_and_letters(tokenize, bases, style, tmp_path):
+    draw = random.Random(6)
+    text = (
+        "a" + "".join(draw.choices("\u0307\u0323\u0301\u0316\u05b0", k=1000)) + "".join(draw.choices("theo", k=40_000))
+    )
+    folder = save(tmp_path, styled(bases, style))
+    oracle = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    assert_same(tokenize(folder, text), oracle.encode(text).ids, oracle.id_to_token)
+
+
 def test_old_file_with_bom_and_crlf(tokenize, bases, tmp_path):
     saved = styled(bases, "llama2")
     text = random_text(2, 500, WORDS + AWKWARD)
