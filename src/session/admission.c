@@ -31,9 +31,9 @@ static sequence *first_to_yield(const scheduler *s) {
 static bool gains_by_waiting(const scheduler *s, const sequence *q) {
     // The snapshot at the end of a page is taken with the token after it.
     uint32_t lag = s->runner.cache.recurrent;
-    for (uint32_t slot = 0; slot < s->runner.slots && !q->fresh; slot++) {
+    for (uint32_t slot = 0; slot < s->runner.slots; slot++) {
         const sequence *other = s->in_slot[slot];
-        if (!other || other->fresh || other->arrival > q->arrival)
+        if (!other || other->pages.root != q->pages.root || other->arrival > q->arrival)
             continue;
         uint32_t end = ((MAX(other->queued, lag) - lag) / ATTENTION_PAGE + 1) * ATTENTION_PAGE;
         if (end + lag <= other->given && end < q->known &&

@@ -86,6 +86,11 @@ void pages_make_private(page_pool *pool, page_list *list) {
     list->root = ++pool->clock;
 }
 
+// Its two highest bits keep the root, and its complement, apart from the names that the clock gives.
+void pages_set_scope(page_list *list, uint64_t scope) {
+    list->root = scope ? scope >> 2 | UINT64_C(1) << 62 : 0;
+}
+
 void pages_publish(page_pool *pool, page_list *list, const int32_t *tokens, uint32_t written) {
     for (; list->named < written / PAGE; list->named++) {
         page *p = &pool->pages[list->pages[list->named]];

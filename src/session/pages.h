@@ -48,6 +48,8 @@ void page_pool_free(page_pool *pool);
 
 // For an empty list. From now on it finds only its own pages, and no other list finds them.
 void pages_make_private(page_pool *pool, page_list *list);
+// For an empty list. It shares pages only with lists of the same scope, which is 0 by default.
+void pages_set_scope(page_list *list, uint64_t scope);
 // Takes the pages of a prompt, and sets `start` past those that hold it already. Its last token always runs. False,
 // with nothing taken, unless `spare` more pages would be left.
 bool pages_resume(page_pool *pool, page_list *list, const int32_t *prompt, uint32_t length, uint32_t spare,

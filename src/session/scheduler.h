@@ -59,9 +59,10 @@ typedef struct sequence_desc {
     size_t bias_count;
     // The same address for the sequences of one request, as slots and pages are shared by request. NULL is alone.
     const void *request;
-    bool fresh;        // take nothing from the cache, and leave nothing in it
-    bool steered;      // each token waits for sequence_allow, and so does every sequence in its step
-    bool wants_logits; // each token comes with its logits; the next then waits until this one is taken
+    uint64_t cache_scope; // a paged cache shares pages only within one scope
+    bool fresh;           // take nothing from the cache, and leave nothing in it
+    bool steered;         // each token waits for sequence_allow, and so does every sequence in its step
+    bool wants_logits;    // each token comes with its logits; the next then waits until this one is taken
 } sequence_desc;
 
 // Checks the request, and puts it last in line.

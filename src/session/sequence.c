@@ -79,6 +79,7 @@ sequence *sequence_create(scheduler *s, const sequence_desc *desc, gnl_error *er
                     .fresh = desc->fresh,
                     .settings = settings};
     q->waits_since = q->arrival;
+    pages_set_scope(&q->pages, desc->cache_scope);
     if (q->fresh)
         pages_make_private(&s->pool, &q->pages);
     *(s->newest ? &s->newest->newer : &s->oldest) = q;

@@ -38,12 +38,14 @@ def test_many_choices_make_room_for_one(server):
     server.wait_until_idle()
 
 
-def test_an_uncached_prompt_cannot_be_guessed(server):
+def test_a_private_prompt_cannot_be_guessed(server):
     def cached(**options):
         reply = server.json("/v1/completions", {"prompt": "my secret " * 7, "max_tokens": 1, **options})
         return reply["usage"]["prompt_tokens_details"]["cached_tokens"]
 
     assert [cached(cache_prompt=False), cached(), cached()] == [0, 0, 64]
+    for name in "user", "safety_identifier", "cache_salt":
+        assert [cached(**{name: value}) for value in ("ann", "bob", "ann")] == [0, 0, 64]
 
 
 @pytest.mark.parametrize("text", ["word " * 200_000, "w" * 1_000_000], ids=["words", "one word"])

@@ -66,6 +66,7 @@ bool choice_start(choice *c, const gnl_model *model, const token_index *index, s
         .biases = asked->biases,
         .bias_count = asked->bias_count,
         .request = c->settings,
+        .cache_scope = asked->cache_scope,
         .fresh = !asked->cache_prompt,
         .steered = reply_rules_steer(&c->settings->rules),
         .wants_logits = asked->logprobs,

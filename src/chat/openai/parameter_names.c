@@ -10,7 +10,7 @@
     " temperature top_k top_p min_p repeat_penalty presence_penalty frequency_penalty logit_bias seed max_tokens "     \
     "max_completion_tokens n_predict n stop stream stream_options ignore_eos cache_prompt logprobs response_format "   \
     "model user metadata store service_tier safety_identifier prediction prompt_cache_key prompt_cache_retention "     \
-    "prompt_cache_options parallel_tool_calls timings_per_token id_slot "
+    "prompt_cache_options cache_salt parallel_tool_calls timings_per_token id_slot "
 static const char for_text[] = FOR_BOTH "prompt ";
 static const char for_chat[] = FOR_BOTH "messages documents add_generation_prompt continue_final_message "
                                         "chat_template_kwargs reasoning_effort top_logprobs tools tool_choice ";

@@ -96,6 +96,19 @@ static bool read_logprobs(parameters *read, const json_t *body, bool chat, api_e
             REFUSE(error, "top_logprobs", GNL_ERROR_ARGUMENT, "\"top_logprobs\" needs \"logprobs\"; set that to true"));
 }
 
+// A cache hit shows that somebody sent the same prompt. So the people whom a client names share none with each other.
+static bool read_cache_scope(parameters *read, const json_t *body, api_error *error) {
+    json_t *scope =
+        json_pack("[O? O? O?]", member(body, "cache_salt"), member(body, "user"), member(body, "safety_identifier"));
+    char *spelled = json_dumps(scope, JSON_COMPACT);
+    json_decref(scope);
+    if (!spelled)
+        return FAIL_MEMORY(&error->cause);
+    read->cache_scope = span_hash(span_of(spelled));
+    free(spelled);
+    return true;
+}
+
 bool parameters_read(parameters *read, const json_t *body, bool chat, const gnl_model_info *model, uint64_t seed,
                      api_error *error) {
     *read = (parameters){.sampling = model->sampling, .n = 1, .cache_prompt = true};
@@ -112,5 +125,5 @@ bool parameters_read(parameters *read, const json_t *body, bool chat, const gnl_
            member_flag(body, "stream", &read->stream, error) &&
            member_flag(options, "include_usage", &read->include_usage, error) &&
            member_flag(body, "ignore_eos", &read->ignore_end, error) &&
-           member_flag(body, "cache_prompt", &read->cache_prompt, error);
+           member_flag(body, "cache_prompt", &read->cache_prompt, error) && read_cache_scope(read, body, error);
 }

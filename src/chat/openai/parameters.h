@@ -16,6 +16,7 @@ typedef struct parameters {
     uint32_t top_logprobs;                  // with `logprobs`
     const char *stop[PARAMETERS_MAX_STOPS]; // borrowed from the body
     size_t stop_count;
+    uint64_t cache_scope;
     bool stream, include_usage, ignore_end, cache_prompt, logprobs;
 } parameters;
 
