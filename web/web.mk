@@ -66,11 +66,12 @@ $(wasm_ready): | $(env_ready)
 
 # The rest runs in a make of its own, since the Makefile allows no parallel jobs.
 
+# Node prints the whole line that an uncaught error came from, so lines are kept short.
 web/dist/index.js: web/web.mk $(wildcard web/src/*.ts) web/tsconfig.json $(npm_ready)
 	rm -f web/dist/*.js web/dist/*.ts
 	$(npm_bin)/tsc -p web --emitDeclarationOnly
 	$(npm_bin)/esbuild $(web_entries:%=web/src/%.ts) --outdir=web/dist --bundle --splitting --minify --format=esm \
-	    --target=es2022 --packages=external '--external:node:*' --log-level=warning
+	    --line-limit=100 --target=es2022 --packages=external '--external:node:*' --log-level=warning
 
 # The package carries the notices of what is compiled into it.
 web/dist/gunnel.wasm: $(wasm_objects)

@@ -1,5 +1,6 @@
 // Reads ranges of one file over HTTP. Ranges that follow each other share one response.
 import { type Bytes, messageOf } from "./platform.js";
+import { type Patience, pause, withinRateLimit } from "./rate_limit.js";
 import { GunnelError } from "./types.js";
 
 const STALL_MS = 60_000;
@@ -18,17 +19,17 @@ export interface Identity {
 export class FileChanged extends GunnelError {}
 
 export function refusal(url: string, status: number): Error {
-  if (status >= 500 || status === 408 || status === 429) return new Error(`HTTP ${status}`);
+  if (status >= 500 || status === 408) return new Error(`HTTP ${status}`);
   const remedy = status === 401 || status === 403 ? "it may be private or gated, and need hub.token" : "check the name";
   return new GunnelError("io", `${url}: the server answered HTTP ${status}; ${remedy}`);
 }
 
-// Other origins hide Content-Range and ETag unless their server exposes them. The size is NaN when unknown.
 /** Single-page apps and servers under maintenance answer for any file with a page. */
 function isPage(response: Response): boolean {
   return /^text\/html/i.test(response.headers.get("content-type") ?? "");
 }
 
+// Other origins hide Content-Range and ETag unless their server exposes them. The size is NaN when unknown.
 function identify({ headers, status }: Response, offset: number): Identity {
   const length = Number(headers.get("content-length") ?? NaN) + (status === 206 ? offset : 0);
   const size = Number(/\/(\d+)$/.exec(headers.get("content-range") ?? "")?.[1] ?? length);
@@ -46,6 +47,7 @@ export class Download {
   readonly #url: string;
   readonly #headers: Record<string, string>;
   readonly #signal: AbortSignal;
+  readonly #patience: Patience;
   /** The URL names one version for good, whatever ETag a mirror gives it. */
   readonly #pinned: boolean;
   #identity?: Identity;
@@ -56,11 +58,12 @@ export class Download {
   #position = 0; // of the first unread byte
   #whole?: Blob;
 
-  constructor(url: string, headers: Record<string, string>, pinned: boolean, signal: AbortSignal, known?: Identity) {
+  constructor(url: string, headers: Record<string, string>, pinned: boolean, patience: Patience, known?: Identity) {
     this.#url = url;
     this.#headers = headers;
     this.#pinned = pinned;
-    this.#signal = signal;
+    this.#signal = patience.signal;
+    this.#patience = patience;
     this.#identity = known;
   }
 
@@ -124,7 +127,8 @@ export class Download {
 
   async #connect(offset: number): Promise<void> {
     this.close();
-    const response = await this.#within(STALL_MS, this.#request("GET", offset));
+    const request = () => this.#within(STALL_MS, this.#request("GET", offset));
+    const response = await withinRateLimit(this.#url, request, this.#patience);
     const missing = response.status === 404 || (response.ok && isPage(response));
     if (missing && this.#identity) throw new GunnelError("io", `${this.#url} is no longer served; check the network`);
     if (missing) return this.close();
@@ -177,16 +181,4 @@ export class Download {
 
 function cutShort(): never {
   throw new Error("the response was cut short");
-}
-
-function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const end = () => {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", end);
-      resolve();
-    };
-    const timer = setTimeout(end, milliseconds);
-    signal.addEventListener("abort", end);
-  });
 }

@@ -2,6 +2,7 @@
 import type { Core } from "./core.js";
 import { Download, refusal } from "./download.js";
 import { messageOf } from "./platform.js";
+import { type Patience, withinRateLimit } from "./rate_limit.js";
 import { GunnelError, type LoadOptions } from "./types.js";
 
 const HUB = "https://huggingface.co";
@@ -63,10 +64,12 @@ export function urlOf(place: Pick<Place, "url" | "entry">, file: string): string
   return new URL(`./${encodePath(file)}`, place.url).href + new URL(place.url).search;
 }
 
-async function describeRepository(repository: string, options: LoadOptions, signal: AbortSignal) {
+async function describeRepository(repository: string, options: LoadOptions, patience: Patience) {
   const url = `${hubEndpoint(options)}/api/models/${repository}/revision/main`;
+  const { signal } = patience;
   try {
-    const response = await fetch(url, { headers: headersFor(url, options), signal });
+    const request = () => fetch(url, { headers: headersFor(url, options), signal });
+    const response = await withinRateLimit(url, request, patience);
     if (response.status === 401 || response.status === 404)
       throw new GunnelError("io", `the Hub has no ${repository}; check the name, or give hub.token if it is private`);
     if (!response.ok) throw refusal(url, response.status);
@@ -79,14 +82,14 @@ async function describeRepository(repository: string, options: LoadOptions, sign
   }
 }
 
-async function locateOnHub(source: string, core: Core, options: LoadOptions, signal: AbortSignal): Promise<Place> {
+async function locateOnHub(source: string, core: Core, options: LoadOptions, patience: Patience): Promise<Place> {
   const [, repository, selector = ""] = HUB_NAME.exec(source) ?? [];
   if (!repository)
     throw new GunnelError(
       "argument",
       `"${source}" names no Hugging Face model; write hf:owner/name, hf:owner/name:Q4_K_M or hf:owner/name:file.gguf`,
     );
-  const { commit, files } = await describeRepository(repository, options, signal);
+  const { commit, files } = await describeRepository(repository, options, patience);
   const listing = JSON.stringify(Object.fromEntries(files.map((file) => [file, true])));
   const gguf = core.ask<string | null>("choose", repository, selector, listing);
   const endpoint = hubEndpoint(options);
@@ -96,15 +99,15 @@ async function locateOnHub(source: string, core: Core, options: LoadOptions, sig
   return { name: repository, url, entry: gguf?.slice(folder.length) ?? null, hub: { endpoint, files: beside } };
 }
 
-export async function locate(source: string, core: Core, options: LoadOptions, signal: AbortSignal): Promise<Place> {
-  if (isHubName(source)) return locateOnHub(source, core, options, signal);
+export async function locate(source: string, core: Core, options: LoadOptions, patience: Patience): Promise<Place> {
+  if (isHubName(source)) return locateOnHub(source, core, options, patience);
   const name = lastName(source);
   const file = { name, url: source, entry: name };
   const folder = (url: string) => ({ name: lastName(url), url, entry: null });
   if (new URL(source).pathname.endsWith("/")) return folder(source);
   if (/\.(json|safetensors)$/i.test(name)) return folder(urlOf(file, ""));
   if (/\.gguf$/i.test(name) || !/^https?:/.test(source)) return file;
-  const probe = new Download(source, headersFor(source, options), false, signal);
+  const probe = new Download(source, headersFor(source, options), false, patience);
   const exists = await probe.open().finally(() => probe.close());
   return exists ? file : folder(urlOf({ url: source, entry: null }, `${name}/`));
 }

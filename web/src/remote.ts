@@ -4,6 +4,7 @@ import type { Core } from "./core.js";
 import { Download, FileChanged, type Identity } from "./download.js";
 import { headersFor, hubEndpoint, locate, urlOf } from "./locate.js";
 import type { Bytes, ModelFiles, Outcome, Slice, Store } from "./platform.js";
+import type { Patience } from "./rate_limit.js";
 import type { LoadOptions, Notice } from "./types.js";
 
 const KEPT_CHUNKS = 4;
@@ -21,15 +22,16 @@ export interface RemoteContext {
   notify: (notice: Notice) => void;
 }
 
-function download({ place }: Manifest, name: string, options: LoadOptions, signal: AbortSignal, known?: Identity) {
+function download({ place }: Manifest, name: string, options: LoadOptions, patience: Patience, known?: Identity) {
   const url = urlOf(place, name);
-  return new Download(url, headersFor(url, options), place.hub !== undefined, signal, known);
+  return new Download(url, headersFor(url, options), place.hub !== undefined, patience, known);
 }
 
 // An `hf:` name stays at the commit it was first loaded from.
-async function isStale(manifest: Manifest, { options, signal }: RemoteContext): Promise<boolean> {
+async function isStale(manifest: Manifest, context: RemoteContext): Promise<boolean> {
+  const { options } = context;
   if (manifest.place.hub) return manifest.place.hub.endpoint !== hubEndpoint(options);
-  const checks = manifest.files.map((file) => download(manifest, file.name, options, signal, file).hasChanged());
+  const checks = manifest.files.map((file) => download(manifest, file.name, options, context, file).hasChanged());
   return (await Promise.all(checks)).includes(true);
 }
 
@@ -40,7 +42,7 @@ export async function openRemote(source: string, context: RemoteContext): Promis
   try {
     let manifest = await cache?.manifest();
     if (!manifest || (await isStale(manifest, context))) {
-      manifest = { format: 1, source, place: await locate(source, core, options, signal), files: [], listed: false };
+      manifest = { format: 1, source, place: await locate(source, core, options, context), files: [], listed: false };
       await cache?.clear();
     }
     return new RemoteFiles(manifest, cache, context);
@@ -57,7 +59,7 @@ class RemoteFiles implements ModelFiles {
   readonly #cache?: CacheEntry;
   readonly #options: LoadOptions;
   readonly #closed = new AbortController();
-  readonly #signal: AbortSignal;
+  readonly #patience: Patience;
   readonly #recent = new Map<string, Promise<Chunk>>();
   readonly #needed = new Set<string>();
   // One response is open at a time, since a browser allows a server only a few.
@@ -65,13 +67,13 @@ class RemoteFiles implements ModelFiles {
   #queue: Promise<unknown> = Promise.resolve();
   #changed = false;
 
-  constructor(manifest: Manifest, cache: CacheEntry | undefined, { options, signal }: RemoteContext) {
+  constructor(manifest: Manifest, cache: CacheEntry | undefined, { options, signal, notify }: RemoteContext) {
     this.name = manifest.place.name;
     this.entry = manifest.place.entry;
     this.#manifest = manifest;
     this.#cache = cache;
     this.#options = options;
-    this.#signal = AbortSignal.any([signal, this.#closed.signal]);
+    this.#patience = { signal: AbortSignal.any([signal, this.#closed.signal]), notify };
   }
 
   async read(name: string, offset: number, bytes: number): Promise<Slice | undefined> {
@@ -117,7 +119,7 @@ class RemoteFiles implements ModelFiles {
   #download(name: string, known?: Identity): Download {
     if (this.#active?.name !== name) {
       this.#active?.download.close();
-      this.#active = { name, download: download(this.#manifest, name, this.#options, this.#signal, known) };
+      this.#active = { name, download: download(this.#manifest, name, this.#options, this.#patience, known) };
     }
     return this.#active.download;
   }

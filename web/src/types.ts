@@ -42,7 +42,7 @@ export interface Progress {
 
 export interface Notice {
   /** `device-lost` begins a recovery, which reports progress as a load does and ends with `recovered`. */
-  kind: "software-adapter" | "not-cached" | "waiting" | "device-lost" | "recovered" | "engine";
+  kind: "software-adapter" | "not-cached" | "waiting" | "rate-limited" | "device-lost" | "recovered" | "engine";
   message: string;
 }
 

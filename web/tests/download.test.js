@@ -1,11 +1,12 @@
 // Servers as they really behave, and the Hub, from Node. The same code runs in a browser, over OPFS.
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import { copyFileSync, readdirSync, readFileSync, statSync, truncateSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { deleteCachedModel, listCachedModels, load } from "../dist/node.js";
-import { makeModels, REPLY, serve, temporaryFolder } from "./harness.js";
+import { DIST, makeModels, REPLY, serve, temporaryFolder } from "./harness.js";
 import { assertLogitsMatch, difference, nativeLogits, TOKENS } from "./logits.js";
 
 const MIB = 1 << 20;
@@ -144,4 +145,37 @@ test("an hf: name picks a model as the command does, pins its commit, and then n
   assert.equal(server.requests.length, 0);
   await reply("/scripted/", { hub: { endpoint: `${server.url}/hub`, token: "for-the-hub" } });
   assert.ok(server.requests.every(({ headers }) => !headers.authorization));
+});
+
+test("a limit on the rate of requests is waited out, with a notice", async () => {
+  const listing = JSON.stringify({ sha: "c0ffee", siblings: [{ rfilename: "random.gguf" }] });
+  const limits = { 1: { RateLimit: '"pages";r=9;t=900, "api";r=0;t=1' }, 3: { "Retry-After": "1" } };
+  server.intercept = ({ url }, response) => {
+    const limit = limits[server.requests.length];
+    return limit ? response.writeHead(429, limit).end() : url.startsWith("/api/") && response.end(listing);
+  };
+  const notices = [];
+  const onNotice = ({ kind, message }) => kind === "rate-limited" && notices.push(message);
+  const options = { hub: { endpoint: server.url }, cache: false, onNotice };
+  await using("hf:owner/gguf", options, async () => {});
+  assert.equal(notices.length, 2);
+  for (const message of notices) assert.match(message, /waiting 1 s.*hub\.token.*HF_TOKEN/);
+
+  server.intercept = (_, response) => response.writeHead(429, { RateLimit: '"api";r=0;t=9000' }).end();
+  await assert.rejects(logits("hf:owner/gguf", options), { code: "io", message: /again in 9000 s.*hub\.token/ });
+  server.intercept = (_, response) => response.writeHead(429, { RateLimit: '"api";r=0;t=500' }).end();
+  const stop = new AbortController();
+  const impatient = {
+    ...options,
+    signal: stop.signal,
+    onNotice: ({ kind }) => kind === "rate-limited" && stop.abort(),
+  };
+  await assert.rejects(logits("hf:owner/gguf", impatient), { name: "AbortError" });
+});
+
+test("an uncaught error shows its message and a short trace", () => {
+  const program = `await (await import(${JSON.stringify(join(DIST, "node.js"))})).load("absent.gguf")`;
+  const { stderr } = spawnSync(process.execPath, ["--input-type=module", "-e", program], { encoding: "utf8" });
+  assert.match(stderr, /GunnelError.*absent\.gguf/);
+  assert.ok(stderr.length < 2500, stderr);
 });
