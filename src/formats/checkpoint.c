@@ -1,4 +1,5 @@
 #include "formats/gguf_values.h"
+#include "formats/ollama.h"
 #include "formats/reader.h"
 
 #include "base/numbers.h"
@@ -81,6 +82,8 @@ static const name_slot *find_slot(const name_slot *slots, size_t count, const ch
 
 bool reader_finish(checkpoint *source, gnl_error *error) {
     text_free(&source->head);
+    if (!ollama_translate(source, error))
+        return false;
     name_slot *tensors = arena_alloc(&source->memory, source->tensor_count, sizeof *tensors);
     name_slot *meta = arena_alloc(&source->memory, source->meta_count, sizeof *meta);
     if (!tensors || !meta)
@@ -106,6 +109,10 @@ bool reader_finish(checkpoint *source, gnl_error *error) {
 
 checkpoint_kind checkpoint_kind_of(const checkpoint *source) {
     return source->kind;
+}
+
+bool checkpoint_is_from_ollama(const checkpoint *source) {
+    return source->from_ollama;
 }
 
 size_t checkpoint_tensor_count(const checkpoint *source) {

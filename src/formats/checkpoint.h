@@ -43,6 +43,8 @@ void checkpoint_free(checkpoint *source);
 // ---- Tensors ----
 
 checkpoint_kind checkpoint_kind_of(const checkpoint *source);
+// Ollama wrote it. Its chat template is then seldom inside.
+bool checkpoint_is_from_ollama(const checkpoint *source);
 size_t checkpoint_tensor_count(const checkpoint *source);
 // In the order of their bytes, file by file.
 const checkpoint_tensor *checkpoint_tensor_at(const checkpoint *source, size_t index);

@@ -3,6 +3,7 @@
 #include "formats/file_names.h"
 #include "formats/ggml_types.h"
 #include "formats/gguf_values.h"
+#include "formats/ollama.h"
 
 #include <inttypes.h>
 
@@ -190,8 +191,8 @@ bool gguf_advance(checkpoint *source, gnl_error *error) {
     if (read_entries(source, &cursor, error))
         return reader_count_header(source, cursor.position, error) && place_tensors(source, error) &&
                follow_shards(source, error);
-    if (!cursor.needed)
-        return false;
+    if (!cursor.needed) // Ollama's first gpt-oss files gave MXFP4 a number of their own
+        return error && error->status == GNL_ERROR_UNSUPPORTED && ollama_explain(source, error);
     if (cursor.needed > source->file_bytes)
         return FAIL(error, GNL_ERROR_FORMAT,
                     "is cut short or corrupt: its header runs past the end of its %" PRIu64 " bytes" DOWNLOAD_AGAIN,

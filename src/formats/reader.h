@@ -47,7 +47,7 @@ typedef struct folder_progress {
 
 struct checkpoint {
     checkpoint_kind kind;
-    bool weights, complete, failed;
+    bool weights, complete, failed, from_ollama;
     arena memory;
 
     checkpoint_tensor *tensors;

@@ -89,13 +89,14 @@ static const void *load(nn_loader *l, model_shape *shape) {
 }
 
 // The released folders rely on these.
-static const nn_default defaults[] = {{"num_attention_heads", 8},
-                                      {"num_key_value_heads", 4},
-                                      {"head_dim", 256},
-                                      {"query_pre_attn_scalar", 256},
-                                      {"sliding_window", 4096},
-                                      {"rope_theta", 1e6},
-                                      {"max_position_embeddings", 131072},
+static const nn_default defaults[] = {{"rope_theta", 1e6, true},
+                                      {"rms_norm_eps", 1e-6, true},
+                                      {"max_position_embeddings", 131072, true},
+                                      {"num_attention_heads", 8, false},
+                                      {"num_key_value_heads", 4, false},
+                                      {"head_dim", 256, true},
+                                      {"query_pre_attn_scalar", 256, false},
+                                      {"sliding_window", 4096, false},
                                       {0}};
 
 const architecture gemma3_architecture = {.name = "gemma3",

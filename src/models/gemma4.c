@@ -127,11 +127,9 @@ static const void *load(nn_loader *l, model_shape *shape) {
     return model;
 }
 
-static const nn_default defaults[] = {{"num_attention_heads", 8},
-                                      {"sliding_window", 512},
-                                      {"hidden_size_per_layer_input", 256},
-                                      {"max_position_embeddings", 131072},
-                                      {0}};
+static const nn_default defaults[] = {
+    {"rms_norm_eps", 1e-6, true},   {"max_position_embeddings", 131072, true},   {"num_attention_heads", 8, false},
+    {"sliding_window", 512, false}, {"hidden_size_per_layer_input", 256, false}, {0}};
 
 // Files keep the key and value weights of the layers that share.
 const architecture gemma4_architecture = {.name = "gemma4",
@@ -142,8 +140,11 @@ const architecture gemma4_architecture = {.name = "gemma4",
                                           .load = load,
                                           .forward = forward};
 
-static const nn_default unified_defaults[] = {
-    {"num_attention_heads", 8}, {"sliding_window", 1024}, {"max_position_embeddings", 262144}, {0}};
+static const nn_default unified_defaults[] = {{"rms_norm_eps", 1e-6, true},
+                                              {"max_position_embeddings", 262144, true},
+                                              {"num_attention_heads", 8, false},
+                                              {"sliding_window", 1024, false},
+                                              {0}};
 
 // The 12B model's folder: the same decoder, with no inputs per layer.
 const architecture gemma4_unified_architecture = {

@@ -19,6 +19,8 @@ static const void *load(nn_loader *l, model_shape *shape) {
         return NULL;
     model->decoder = d;
     l->unrounded_yarn = nn_is_gguf(l); // as config.json says, and GGUF has no key for
+    // Where it is unstated, transformers assumes YaRN, and a factor in GGUF is no linear one.
+    l->states_rope_scaling = !nn_is_gguf(l) || nn_has_setting(l, NAME("rope.scaling.factor", NULL));
     nn_attention_desc attention = nn_attention_settings(l, &d);
     nn_experts_desc experts = experts_settings(l, d.width);
     uint32_t window = nn_size(l, NAME("attention.sliding_window", "sliding_window"), 128);
@@ -37,7 +39,9 @@ static const void *load(nn_loader *l, model_shape *shape) {
     return model;
 }
 
-static const nn_default defaults[] = {{"head_dim", 64}, {"rope_theta", 150000}, {"rms_norm_eps", 1e-5}, {0}};
+static const nn_default defaults[] = {
+    {"rope_theta", 150000, true}, {"rms_norm_eps", 1e-5, true},      {"max_position_embeddings", 131072, true},
+    {"head_dim", 64, true},       {"num_key_value_heads", 8, false}, {0}};
 
 const architecture gpt_oss_architecture = {.name = "gpt-oss",
                                            .hugging_face_types = {"gpt_oss"},

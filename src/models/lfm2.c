@@ -99,7 +99,11 @@ static const void *load(nn_loader *l, model_shape *shape) {
     return model;
 }
 
-static const nn_default defaults[] = {{"rope_theta", 1e6}, {"norm_eps", 1e-5}, {0}};
+static const nn_default defaults[] = {{"rope_theta", 1e6, true},
+                                      {"norm_eps", 1e-5, true},
+                                      {"max_position_embeddings", 128000, true},
+                                      {"num_key_value_heads", 8, false},
+                                      {0}};
 
 const architecture lfm2_architecture = {
     .name = "lfm2", .hugging_face_types = {"lfm2"}, .defaults = defaults, .load = load, .forward = forward};

@@ -34,13 +34,23 @@ void llama_load_layer(nn_loader *l, llama *model, const nn_attention_desc *atten
     w->feed_forward = load_feed_forward(l, d->width, nn_hidden_size(l));
 }
 
+static const nn_default defaults[] = {
+    {"rope_theta", 10000, true}, {"rms_norm_eps", 1e-6, true}, {"max_position_embeddings", 2048, true}, {0}};
+const nn_default mistral_defaults[] = {{"rope_theta", 10000, false},
+                                       {"rms_norm_eps", 1e-6, false},
+                                       {"max_position_embeddings", 131072, false},
+                                       {"num_key_value_heads", 8, false},
+                                       {0}};
+
 static const void *load(nn_loader *l, model_shape *shape) {
+    bool mistral = span_is(nn_string(l, NAME(NULL, "model_type"), ""), "mistral");
+    l->defaults = mistral ? mistral_defaults : defaults;
     llama *model = llama_begin(l, shape);
     if (!model)
         return NULL;
     nn_attention_desc attention = nn_attention_settings(l, &model->decoder);
     attention.split_pairs = !nn_is_gguf(l); // the converter to GGUF has already reordered them
-    if (span_is(nn_string(l, NAME(NULL, "model_type"), ""), "mistral"))
+    if (mistral)
         attention.window = nn_size(l, NAME(NULL, "sliding_window"), 0);
     for (l->layer = 0; l->layer < model->decoder.layer_count; l->layer++)
         llama_load_layer(l, model, &attention, nn_load_feed_forward);

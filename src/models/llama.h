@@ -20,3 +20,5 @@ llama *llama_begin(nn_loader *loader, model_shape *shape);
 void llama_load_layer(nn_loader *loader, llama *model, const nn_attention_desc *attention,
                       nn_feed_forward (*load_feed_forward)(nn_loader *loader, uint32_t width, uint32_t hidden));
 gnl_tensor *llama_forward(nn_builder *b, const void *weights);
+
+extern const nn_default mistral_defaults[];

@@ -3,9 +3,15 @@
 
 #include <math.h>
 
+static const nn_default ministral3_defaults[] = {
+    {"rope_theta", 10000, false}, {"rms_norm_eps", 1e-5, false},     {"max_position_embeddings", 262144, false},
+    {"head_dim", 128, false},     {"num_key_value_heads", 8, false}, {0}};
+
 static const void *load(nn_loader *l, model_shape *shape) {
     nn_require(l, NAME(NULL, "text_config.model_type"), "ministral3, mistral");
-    if (span_is(nn_string(l, NAME(NULL, "model_type"), ""), "ministral3"))
+    bool ministral3 = span_is(nn_string(l, NAME(NULL, "model_type"), ""), "ministral3");
+    l->defaults = ministral3 ? ministral3_defaults : mistral_defaults;
+    if (ministral3)
         nn_rope_setting(l, NULL, "llama_4_scaling_beta", NN_REQUIRED); // without it, transformers assumes YaRN
     llama *model = llama_begin(l, shape);
     if (!model)

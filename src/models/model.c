@@ -1,6 +1,7 @@
 #include "models/model.h"
 
 #include "base/numbers.h"
+#include "formats/ollama.h"
 #include "models/pooling.h"
 #include "models/sampling_defaults.h"
 #include "models/suppression.h"
@@ -123,7 +124,7 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
     loader->quantize_to = quant ? quant_find(quant) : NULL;
     if (quant && !(loader->quantize_to && loader->quantize_to->integer && loader->quantize_to->encode))
         return FAIL(error, GNL_ERROR_ARGUMENT, "cannot quantize to \"%s\" while loading; use q8_0 or q4_0", quant);
-    model->architecture = find_architecture(source, error);
+    model->architecture = ollama_check(source, error) ? find_architecture(source, error) : NULL;
     if (!model->architecture)
         return false;
     if (checkpoint_tensor_count(source) == 0)
@@ -134,7 +135,7 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
     model->weights = model->architecture->load(loader, &model->shape);
     model->suppressed = suppression_declare(loader, model->shape.vocabulary);
     if (nn_failed(loader))
-        return FAIL(error, loader->error.status, "%s", loader->error.message);
+        return FAIL(error, loader->error.status, "%s", loader->error.message) || ollama_explain(source, error);
 
     // Each file is then read from start to end, as a download delivers it.
     qsort(loader->uploads, loader->upload_count, sizeof *loader->uploads, compare_uploads);
@@ -164,7 +165,7 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
     if (quant && !converts && model->device)
         log_write(gpu_logger(model->device), GNL_LOG_WARNING, "the model has no float matrices to quantize to %s",
                   quant);
-    return check_all_used(model->architecture, loader, error);
+    return check_all_used(model->architecture, loader, error) || ollama_explain(source, error);
 }
 
 static bool allocate(gnl_model *model, gnl_error *error) {

@@ -24,7 +24,8 @@ static const void *load(nn_loader *l, model_shape *shape) {
     return model;
 }
 
-static const nn_default defaults[] = {{"rms_norm_eps", 1e-5}, {"max_position_embeddings", 4096}, {0}};
+static const nn_default defaults[] = {
+    {"rope_theta", 10000, true}, {"rms_norm_eps", 1e-5, true}, {"max_position_embeddings", 4096, true}, {0}};
 
 const architecture phi3_architecture = {.name = "phi3",
                                         .hugging_face_types = {"phi3"},

@@ -31,10 +31,21 @@ static const void *load_qwen3(nn_loader *l, model_shape *shape) {
     return load(l, shape, true);
 }
 
-static const nn_default qwen3_defaults[] = {{"head_dim", 128}, {0}};
+// No released Qwen has this base, so a GGUF file must state its own.
+static const nn_default qwen2_defaults[] = {
+    {"rope_theta", 10000, false}, {"rms_norm_eps", 1e-6, true}, {"max_position_embeddings", 32768, true}, {0}};
+static const nn_default qwen3_defaults[] = {{"rope_theta", 10000, false},
+                                            {"rms_norm_eps", 1e-6, true},
+                                            {"max_position_embeddings", 32768, true},
+                                            {"head_dim", 128, false},
+                                            {0}};
 
-const architecture qwen2_architecture = {
-    .name = "qwen2", .hugging_face_types = {"qwen2"}, .embeds = true, .load = load_qwen2, .forward = llama_forward};
+const architecture qwen2_architecture = {.name = "qwen2",
+                                         .hugging_face_types = {"qwen2"},
+                                         .defaults = qwen2_defaults,
+                                         .embeds = true,
+                                         .load = load_qwen2,
+                                         .forward = llama_forward};
 
 const architecture qwen3_architecture = {.name = "qwen3",
                                          .hugging_face_types = {"qwen3"},

@@ -99,7 +99,9 @@ static const void *load(nn_loader *l, model_shape *shape) {
     return model;
 }
 
-static const nn_default defaults[] = {{"partial_rotary_factor", 0.25}, {"head_dim", 256}, {NULL, 0}};
+static const nn_default defaults[] = {
+    {"rope_theta", 10000, false},          {"rms_norm_eps", 1e-6, true}, {"max_position_embeddings", 32768, true},
+    {"partial_rotary_factor", 0.25, true}, {"head_dim", 256, false},     {0}};
 
 const architecture qwen35_architecture = {.name = "qwen35",
                                           .hugging_face_types = {"qwen3_5", "qwen3_5_text"},

@@ -24,5 +24,14 @@ static const void *load(nn_loader *l, model_shape *shape) {
     return model;
 }
 
-const architecture qwen3moe_architecture = {
-    .name = "qwen3moe", .hugging_face_types = {"qwen3_moe"}, .load = load, .forward = mixture_forward};
+static const nn_default defaults[] = {{"rope_theta", 10000, false},
+                                      {"rms_norm_eps", 1e-6, true},
+                                      {"max_position_embeddings", 32768, true},
+                                      {"num_key_value_heads", 4, false},
+                                      {0}};
+
+const architecture qwen3moe_architecture = {.name = "qwen3moe",
+                                            .hugging_face_types = {"qwen3_moe"},
+                                            .defaults = defaults,
+                                            .load = load,
+                                            .forward = mixture_forward};

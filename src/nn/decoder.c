@@ -27,8 +27,8 @@ nn_decoder nn_load_decoder_with(nn_loader *l, model_shape *shape, nn_name final_
     const nn_name embedding = NAME("token_embd", "model.embed_tokens");
     nn_decoder d = {.layer_count = nn_layer_count(l, NAME("block_count", "num_hidden_layers"))};
     d.width = nn_size(l, NAME("embedding_length", "hidden_size"), NN_REQUIRED);
-    d.context = nn_size(l, NAME("context_length", "max_position_embeddings"), 2048);
-    d.epsilon = (float)nn_real(l, NAME("attention.layer_norm_rms_epsilon", epsilon_key), 1e-6);
+    d.context = nn_size(l, NAME("context_length", "max_position_embeddings"), NN_REQUIRED);
+    d.epsilon = (float)nn_real(l, NAME("attention.layer_norm_rms_epsilon", epsilon_key), NN_REQUIRED);
     if (!nn_flag(l, NAME("attention.causal", "is_causal"), true))
         LOADER_FAIL(l, GNL_ERROR_UNSUPPORTED,
                     "%s with attention that is not causal is not supported; use a causal model", l->architecture);

@@ -17,10 +17,12 @@ typedef struct nn_name {
 #define NAME(gguf, hugging_face) ((nn_name){gguf, hugging_face})
 #define IN_LAYER(gguf, hugging_face) NAME("blk.#." gguf, "model.layers.#." hugging_face)
 
-// What transformers assumes for a number that config.json leaves out. A list ends with a NULL key.
+// What transformers assumes for a number that config.json leaves out. A list ends with a NULL key. Shared code assumes
+// nothing of RoPE's base, the norms' epsilon or the context, so those are refused unless stated or listed.
 typedef struct nn_default {
     const char *key;
     double value;
+    bool in_gguf; // it holds for a GGUF file that leaves out the same setting
 } nn_default;
 
 // Cut by rows into parts that each fit a binding.
@@ -83,6 +85,7 @@ typedef struct nn_loader {
     uint32_t first_spare_layer; // if set, a GGUF file's layers from here on go unused
     float norm_offset;          // added to the weights of norms
     bool unrounded_yarn;        // YaRN's ramp keeps its exact ends, unless a setting says otherwise
+    bool states_rope_scaling;   // silence would not mean plain RoPE
     bool transposed;            // linear layers are stored input by input
 
     arena memory;

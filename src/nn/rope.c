@@ -85,6 +85,10 @@ static span scaling_kind(nn_loader *loader) {
     nn_name name = scaling_name(loader, &key, "rope.scaling.type", "rope_type");
     if (!nn_has_setting(loader, name))
         name = scaling_name(loader, &key, NULL, "type");
+    if (loader->states_rope_scaling && !nn_has_setting(loader, name))
+        LOADER_FAIL(loader, GNL_ERROR_FORMAT,
+                    "the model does not state its kind of RoPE scaling, as %s must; download or convert it again",
+                    loader->architecture);
     return nn_string(loader, name, nn_is_gguf(loader) ? "linear" : "default");
 }
 
@@ -183,8 +187,10 @@ static void scale(nn_loader *loader, nn_rope *rope, double base, uint32_t contex
 const nn_rope *nn_load_rope(nn_loader *loader, uint32_t head_size, uint32_t context) {
     double share = span_is(scaling_kind(loader), "proportional") ? 1 : rotary_share(loader);
     uint32_t rotated = nn_size(loader, NAME("rope.dimension_count", NULL), (uint32_t)(head_size * share));
+    scaling_key key;
+    nn_name nested = scaling_name(loader, &key, NULL, "rope_theta");
     double base =
-        nn_rope_setting(loader, NULL, "rope_theta", nn_real(loader, NAME("rope.freq_base", "rope_theta"), 10000));
+        nn_real(loader, nn_has_setting(loader, nested) ? nested : NAME("rope.freq_base", "rope_theta"), NN_REQUIRED);
     nn_rope *rope = new_rope(loader, head_size, rotated, base);
     if (!rope)
         return NULL;

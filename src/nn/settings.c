@@ -14,19 +14,18 @@ static setting look_up_whole(const nn_loader *loader, nn_name name) {
     setting found = {0};
     bool gguf = nn_is_gguf(loader);
     const char *key = gguf ? name.gguf : name.hugging_face;
-    if (!key)
-        return found;
-    snprintf(found.key, sizeof found.key, "%s.%s", gguf ? loader->architecture : "text_config", key);
-    const meta_value *value = checkpoint_meta(loader->source, found.key);
-    if (!value && !gguf) {
+    if (key)
+        snprintf(found.key, sizeof found.key, "%s.%s", gguf ? loader->architecture : "text_config", key);
+    const meta_value *value = key ? checkpoint_meta(loader->source, found.key) : NULL;
+    if (key && !value && !gguf) {
         snprintf(found.key, sizeof found.key, "%s", key);
         value = checkpoint_meta(loader->source, key);
     }
     found.present = value != NULL;
     if (value)
         found.value = *value;
-    for (const nn_default *d = loader->defaults; !gguf && !found.present && d && d->key; d++) {
-        found.present = strcmp(d->key, key) == 0;
+    for (const nn_default *d = loader->defaults; name.hugging_face && !found.present && d && d->key; d++) {
+        found.present = strcmp(d->key, name.hugging_face) == 0 && (!gguf || d->in_gguf);
         found.value = (meta_value){.kind = META_REAL, .real = d->value};
     }
     return found;

@@ -48,15 +48,11 @@ void tiny_hybrid_save(const char *path) {
     static const struct {
         const char *key;
         uint32_t value;
-    } settings[] = {{"block_count", 2},
-                    {"embedding_length", WIDTH},
-                    {"feed_forward_length", WIDTH},
-                    {"attention.head_count", 1},
-                    {"ssm.group_count", 1},
-                    {"ssm.state_size", WIDTH},
-                    {"ssm.time_step_rank", HEADS},
-                    {"ssm.conv_kernel", 4},
-                    {"ssm.inner_size", HEADS * WIDTH}};
+    } settings[] = {{"block_count", 2},          {"rope.freq_base", 10000},
+                    {"embedding_length", WIDTH}, {"feed_forward_length", WIDTH},
+                    {"attention.head_count", 1}, {"ssm.group_count", 1},
+                    {"ssm.state_size", WIDTH},   {"ssm.time_step_rank", HEADS},
+                    {"ssm.conv_kernel", 4},      {"ssm.inner_size", HEADS * WIDTH}};
     gguf_writer file = {0};
     char name[64];
     gguf_add_string(&file, "general.architecture", "qwen35");
