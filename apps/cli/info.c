@@ -153,17 +153,19 @@ static void print_facts(json_t *facts) {
     }
 }
 
+// `path` is NULL for a model that is still on the Hub.
 static bool describe(const invocation *call, const char *path, const checkpoint *source, bool as_json,
                      gnl_error *error) {
     json_t *facts = json_object();
     if (!facts)
         return FAIL_MEMORY(error);
-    json_object_set_new(facts, "path", json_string(path));
+    json_object_set_new(facts, path ? "path" : "downloaded", path ? json_string(path) : json_false());
     add_shape(facts, source);
     gnl_error fault = {0};
     if (!add_tokenizer(facts, source, &fault))
         notice("warning: %s", fault.message);
-    add_tensors(facts, source);
+    if (path || checkpoint_tensor_count(source))
+        add_tensors(facts, source);
     add_verdict(facts, source, call, &fault);
     if (as_json) {
         add_metadata(facts, source);
@@ -174,16 +176,27 @@ static bool describe(const invocation *call, const char *path, const checkpoint 
     return true;
 }
 
+typedef struct info_job {
+    const invocation *call;
+    bool as_json, described;
+} info_job;
+
+// The headers are all that it takes, so the weights stay where they are.
+static bool describe_preview(void *user, const checkpoint *headers, gnl_error *error) {
+    info_job *job = user;
+    job->described = describe(job->call, NULL, headers, job->as_json, error);
+    return job->described && FAIL(error, GNL_ERROR_CANCELLED, "the weights are not needed");
+}
+
 bool command_info(invocation *call, gnl_error *error) {
-    bool as_json = false;
-    const option table[] = {{"--json", NULL, OPTION_FLAG, &as_json, .help = "print JSON, with all metadata"}, {0}};
+    info_job job = {.call = call};
+    const option table[] = {{"--json", NULL, OPTION_FLAG, &job.as_json, .help = "print JSON, with all metadata"}, {0}};
     if (!options_parse(call, table, error))
         return false;
-    char *path = locate_model(call->model, NEED_WEIGHTS, error);
+    char *path = locate_previewed(call->model, NEED_WEIGHTS, describe_preview, &job, error);
     model_files *files = path ? model_files_open(path, true, error) : NULL;
-    bool done = files && describe(call, path, model_files_checkpoint(files), as_json, error);
-    if (files)
-        model_files_close(files);
+    bool done = job.described || (files && describe(call, path, model_files_checkpoint(files), job.as_json, error));
+    model_files_close(files);
     free(path);
     return done;
 }

@@ -1,19 +1,32 @@
 #include "commands.h"
 #include "hub/hub.h"
 #include "locate.h"
+#include "native/files.h"
 #include "output.h"
 
 #include <stdlib.h>
 
+static void warn_if_it_cannot_run(const char *path) {
+    gnl_error fault = {0};
+    model_files *files = model_files_open(path, true, &fault);
+    if (!files || !check_model_runs(model_files_checkpoint(files), &fault))
+        notice("warning: gunnel cannot run this model: %s", fault.message);
+    model_files_close(files);
+}
+
 bool command_pull(invocation *call, gnl_error *error) {
-    const option table[] = {{0}};
+    bool force = false;
+    const option table[] = {{"--force", NULL, OPTION_FLAG, &force, .help = "download even what gunnel cannot run"},
+                            {0}};
     if (!options_parse(call, table, error))
         return false;
     if (!hub_is_spec(call->model))
         return MISUSE(call, error, "pull takes hf:owner/repo[:quant or file], not '%s'", call->model);
-    char *path = locate_model(call->model, NEED_NEWEST, error);
+    char *path = force ? locate_previewed(call->model, NEED_NEWEST, NULL, NULL, error)
+                       : locate_model(call->model, NEED_NEWEST, error);
     if (!path)
         return false;
+    warn_if_it_cannot_run(path);
     output_text(span_of(path));
     putchar('\n');
     free(path);

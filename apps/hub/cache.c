@@ -14,6 +14,10 @@ const char *cache_snapshot(hub_job *job, const char *commit, const char *name) {
     return job_format(job, "%s/snapshots/%s%s%s", job->folder, commit, *name ? "/" : "", name);
 }
 
+const char *cache_tree(hub_job *job, const char *commit) {
+    return job_format(job, "%s/trees/%s.json", job->folder, commit);
+}
+
 bool cache_has_size(const char *path, uint64_t bytes) {
     uint64_t found = 0;
     return platform_path_kind(path, &found) == PATH_FILE && found == bytes;
@@ -47,17 +51,25 @@ json_t *cache_read_json(hub_job *job, const char *path) {
 }
 
 bool cache_write_failed(hub_job *job, const char *path) {
+    // A file system that takes no new files, such as /proc, answers as if the folder were missing.
+    const char *cause = errno == ENOENT ? "its folder takes no new files" : strerror(errno);
     return FAIL(job->error, GNL_ERROR_IO,
-                "cannot write %s (%s); make room or allow it, or set HF_HOME to another folder", path, strerror(errno));
+                "the cache is not writable: cannot write %s (%s); make room or allow it, or set %s to another folder",
+                path, cause, job->cache_variable);
 }
 
 static bool make_parents(hub_job *job, const char *path) {
+    // The start of a Windows path can be neither seen nor made, so only a failure below a real folder counts.
+    bool in_folder = false;
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-        const char *folder = job_format(job, "%.*s", (int)(slash - path), path);
-        // Other faults show when the file is opened. These would then read as a missing folder.
-        if (platform_path_kind(folder, NULL) == PATH_MISSING && !platform_make_folder(folder) &&
-            (errno == EACCES || errno == EROFS || errno == ENOSPC) && platform_path_kind(folder, NULL) == PATH_MISSING)
+        const char *folder = slash == path ? "/" : job_format(job, "%.*s", (int)(slash - path), path);
+        platform_make_folder(folder);
+        int cause = errno == EEXIST ? ENOTDIR : errno;
+        bool is_folder = platform_path_kind(folder, NULL) == PATH_FOLDER;
+        errno = cause;
+        if (!is_folder && (in_folder || cause == EACCES || cause == EROFS))
             return cache_write_failed(job, folder);
+        in_folder = is_folder;
     }
     return true;
 }

@@ -17,6 +17,7 @@ enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64, MAX_JSON_BYTES = 32 << 20 };
 bool is_hex_digest(const char *string, size_t digits);
 
 const char *cache_snapshot(hub_job *job, const char *commit, const char *name);
+const char *cache_tree(hub_job *job, const char *commit);
 bool cache_has_size(const char *path, uint64_t bytes);
 // The commit that a branch or tag points to. NULL when unknown.
 const char *cache_ref(hub_job *job, const char *name);

@@ -6,9 +6,10 @@
 enum { LISTED_BYTES = 750 };
 
 // The best balance of size and quality first, among the types that gunnel runs. Under 4 bits is the user's call.
-static const char *const default_quants[] = {"Q4_K_M", "Q4_K_S", "Q4_K",   "Q4_0", "IQ4_XS", "IQ4_NL", "Q4_1",
-                                             "MXFP4",  "Q5_K_M", "Q5_K_S", "Q5_K", "Q5_0",   "Q5_1",   "Q8_0",
-                                             "Q6_K",   "F16",    "FP16",   "BF16", "F32",    "FP32"};
+static const char *const default_quants[] = {"Q4_K_M",  "Q4_K_S", "Q4_K",    "Q4_0",   "IQ4_XS", "IQ4_NL",
+                                             "Q4_1",    "MXFP4",  "Q4_K_XL", "Q5_K_M", "Q5_K_S", "Q5_K",
+                                             "Q5_0",    "Q5_1",   "Q5_K_XL", "Q8_0",   "Q6_K",   "Q6_K_XL",
+                                             "Q8_K_XL", "F16",    "FP16",    "BF16",   "F32",    "FP32"};
 
 typedef enum match { NO_MATCH, MATCH_INSIDE, MATCH_END, MATCH_FILE, MATCH_PATH, MATCH_EXACT } match;
 
@@ -44,8 +45,18 @@ static match match_quant(span stem, const char *quant) {
     return best;
 }
 
-// An empty selector matches every model.
-static match match_name(const char *name, const char *selector) {
+static draft_rank rank_of_models(const revision *version) {
+    draft_rank lowest = NAMES_DRAFT;
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach(version->files, name, entry) {
+        lowest = name_is_gguf_model(name) ? MIN(lowest, name_draft_rank(name)) : lowest;
+    }
+    return lowest;
+}
+
+// An empty selector matches every model. Files above the `models` rank match only a selector that spells a draft too.
+static match match_name(const char *name, const char *selector, draft_rank models) {
     if (!name_ends_with(name, ".gguf"))
         return NO_MATCH;
     if (strcmp(name, selector) == 0)
@@ -56,6 +67,8 @@ static match match_name(const char *name, const char *selector) {
         return MATCH_FILE;
     if (!name_is_gguf_model(name) || is_later_shard(name))
         return NO_MATCH;
+    if (name_draft_rank(name) > models && name_draft_rank(selector) == NAMES_NO_DRAFT)
+        return NO_MATCH;
     return *selector ? match_quant(stem_of(name), selector) : MATCH_INSIDE;
 }
 
@@ -64,10 +77,11 @@ static const char *best_match(const revision *version, const char *selector, con
     const char *best = NULL;
     match best_rank = NO_MATCH;
     *rival = NULL;
+    draft_rank models = rank_of_models(version);
     const char *name = NULL;
     json_t *entry = NULL;
     json_object_foreach(version->files, name, entry) {
-        match rank = match_name(name, selector);
+        match rank = match_name(name, selector, models);
         if (rank > best_rank) {
             best = name;
             best_rank = rank;
@@ -86,10 +100,11 @@ static const char *best_match(const revision *version, const char *selector, con
 static const char *list_models(hub_job *job, const revision *version, const char *selector) {
     const char *first = NULL;
     size_t shared = 0;
+    draft_rank models = rank_of_models(version);
     const char *name = NULL;
     json_t *entry = NULL;
     json_object_foreach(version->files, name, entry) {
-        if (!match_name(name, ""))
+        if (!match_name(name, "", models))
             continue;
         span stem = stem_of(name_without_folder(name));
         first = first ? first : stem.data;
@@ -101,7 +116,7 @@ static const char *list_models(hub_job *job, const revision *version, const char
     }
     const char *list = "";
     json_object_foreach(version->files, name, entry) {
-        if (!match_name(name, selector))
+        if (!match_name(name, selector, models))
             continue;
         if (strlen(list) > LISTED_BYTES)
             return job_format(job, "%s, ...", list);

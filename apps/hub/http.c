@@ -7,9 +7,12 @@
 
 #include <curl/curl.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 // Attempts count from the latest one that brought new bytes.
-enum { MAX_ATTEMPTS = 5, MAX_REDIRECTS = 10, MAX_PAUSE_SECONDS = 60, BUFFER_BYTES = 512 * 1024 };
+enum { MAX_ATTEMPTS = 5, MAX_REDIRECTS = 10, BUFFER_BYTES = 512 * 1024 };
+// The Hub counts requests over five minutes.
+enum { MAX_PAUSE_SECONDS = 60, MAX_RATE_LIMIT_SECONDS = 600 };
 
 typedef struct http_client {
     CURL *curl;
@@ -50,6 +53,8 @@ static size_t receive(const char *data, size_t size, size_t count, void *user) {
     size_t known = (size_t)MIN(length, transfer->received - offset);
     current->position += length;
     span fresh = {data + known, length - known};
+    bool surplus = transfer->end && fresh.length > transfer->end - transfer->received;
+    fresh.length = surplus ? (size_t)(transfer->end - transfer->received) : fresh.length;
     bool fits = fresh.length <= transfer->limit - transfer->received;
     if (!fits)
         error_set(current->job->error, GNL_ERROR_FORMAT,
@@ -59,12 +64,12 @@ static size_t receive(const char *data, size_t size, size_t count, void *user) {
     if (current->stopped)
         return 0;
     transfer->received += fresh.length;
-    return length;
+    return surplus ? 0 : length;
 }
 
 // The end is announced only once the file has been checked.
 static bool report(hub_job *job, const http_transfer *transfer) {
-    return !transfer->file ||
+    return !transfer->file || transfer->end ||
            job_progress(job, transfer->file, MIN(transfer->received, transfer->limit - 1), transfer->limit);
 }
 
@@ -141,6 +146,32 @@ static bool open_client(hub_job *job) {
     return set_token(job);
 }
 
+// By Retry-After, or by the used-up quotas of a RateLimit such as `"api";r=0;t=20`. Zero when unstated.
+static long seconds_asked(hub_job *job) {
+    curl_off_t after = 0;
+    curl_easy_getinfo(job->http->curl, CURLINFO_RETRY_AFTER, &after);
+    long seconds = (long)MIN(after, INT32_MAX);
+    // The Hub sends its quota with every reply.
+    const char *rest = response_status(job->http) == 429 ? response_header(job->http, "RateLimit") : "";
+    for (long remaining = 0, reset = 0; *rest; rest += *rest != '\0') {
+        rest += strspn(rest, " ");
+        if (name_starts_with(rest, "r="))
+            remaining = strtol(rest + 2, NULL, 10);
+        if (name_starts_with(rest, "t="))
+            reset = strtol(rest + 2, NULL, 10);
+        rest += strcspn(rest, ";,");
+        if (*rest != ';') {
+            seconds = remaining ? seconds : MAX(seconds, reset);
+            remaining = reset = 0;
+        }
+    }
+    return seconds;
+}
+
+static const char *rate_limit_remedy(const hub_job *job) {
+    return job->http->has_token ? "the limit is that of your token (HF_TOKEN)" : "set HF_TOKEN for a higher limit";
+}
+
 static void explain_status(hub_job *job, const char *url, long status) {
     const char *with_token = job->http->has_token ? "check that your token (HF_TOKEN) is valid and may read it"
                                                   : "set HF_TOKEN to a token that may read it";
@@ -151,6 +182,10 @@ static void explain_status(hub_job *job, const char *url, long status) {
         error_set(job->error, GNL_ERROR_IO,
                   "%s was not found or is not open to you (HTTP %ld from %s); check the name, and if it is private, %s",
                   job->repo, status, url, with_token);
+    else if (status == 429)
+        error_set(job->error, GNL_ERROR_IO, "%s limits the rate of requests (HTTP 429); try again %s; %s",
+                  job->endpoint, seconds_asked(job) ? job_format(job, "in %ld s", seconds_asked(job)) : "later",
+                  rate_limit_remedy(job));
     else
         error_set(job->error, GNL_ERROR_IO, "%s answered with HTTP %ld; try again later", url, status);
 }
@@ -164,7 +199,7 @@ static bool explain_failure(hub_job *job, const char *url, CURLcode code) {
     if (status >= 400 || (status != 200 && status != 206 && (code == CURLE_OK || code == CURLE_WRITE_ERROR))) {
         explain_status(job, url, status);
         client->unavailable = status == 408 || status == 429 || status >= 500;
-        return client->unavailable;
+        return client->unavailable && (status != 429 || seconds_asked(job) <= MAX_RATE_LIMIT_SECONDS);
     }
     const char *fault = *client->fault ? client->fault : curl_easy_strerror(code);
     bool untrusted = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
@@ -177,10 +212,13 @@ static bool explain_failure(hub_job *job, const char *url, CURLcode code) {
 }
 
 static bool pause_before_retry(hub_job *job, const http_transfer *transfer, int failures) {
-    curl_off_t asked = 0;
-    curl_easy_getinfo(job->http->curl, CURLINFO_RETRY_AFTER, &asked);
-    curl_off_t quarter_seconds = MAX(MIN(asked, MAX_PAUSE_SECONDS) * 4, (1 << failures) - 1);
-    if (quarter_seconds >= 4)
+    bool limited = response_status(job->http) == 429;
+    long asked = MIN(seconds_asked(job), limited ? MAX_RATE_LIMIT_SECONDS : MAX_PAUSE_SECONDS);
+    long quarter_seconds = MAX(asked * 4, (1 << failures) - 1);
+    if (limited)
+        log_write(&job->options->log, GNL_LOG_INFO, "%s limits the rate of requests (HTTP 429); waiting %ld s; %s",
+                  job->endpoint, CEIL_DIV(quarter_seconds, 4), rate_limit_remedy(job));
+    else if (quarter_seconds >= 4)
         log_write(&job->options->log, GNL_LOG_INFO, "%s is not answering well; trying again in %d s", job->endpoint,
                   (int)((quarter_seconds + 2) / 4));
     for (; quarter_seconds > 0; quarter_seconds--) {
@@ -196,18 +234,19 @@ bool http_get(hub_job *job, http_transfer *transfer) {
         return false;
     http_client *client = job->http;
     curl_easy_setopt(client->curl, CURLOPT_URL, transfer->url);
+    uint64_t end = transfer->end ? transfer->end : transfer->limit;
     for (int failures = 0;;) {
         attempt current = {.job = job, .transfer = transfer, .start = transfer->file ? transfer->received : 0};
-        char range[32];
-        snprintf(range, sizeof range, "%" PRIu64 "-", current.start);
-        curl_easy_setopt(client->curl, CURLOPT_RANGE, current.start ? range : NULL);
+        const char *last = transfer->end ? job_format(job, "%" PRIu64, transfer->end - 1) : "";
+        const char *range = current.start || *last ? job_format(job, "%" PRIu64 "-%s", current.start, last) : NULL;
+        curl_easy_setopt(client->curl, CURLOPT_RANGE, range);
         curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, &current);
         curl_easy_setopt(client->curl, CURLOPT_XFERINFODATA, &current);
         client->unavailable = false;
         CURLcode code = curl_easy_perform(client->curl);
         if (current.stopped)
             return false;
-        if (transfer->file ? transfer->received == transfer->limit : !code && response_status(client) == 200) {
+        if (transfer->file ? transfer->received == end : !code && response_status(client) == 200) {
             client->answered = true;
             return true;
         }

@@ -7,6 +7,7 @@ typedef struct http_transfer {
     const char *url;
     uint64_t received; // bytes that `write` has had, or that the caller has from before; the request goes on from here
     uint64_t limit;    // a longer body fails
+    uint64_t end;      // of the part of `file` that is wanted; 0 is all of it
     // The name of a file of exactly `limit` bytes, whose progress is shown. NULL for a reply of the API.
     const char *file;
     // Sets the job's error when it fails.

@@ -5,6 +5,8 @@
 #include "hub/download.h"
 #include "hub/http.h"
 #include "hub/platform.h"
+#include "hub/preview.h"
+#include "hub/snapshots.h"
 
 // What gunnel reads of a safetensors model, if it is there, beside its config, tokenizer and weights.
 static const char *const optional_files[] = {
@@ -20,8 +22,8 @@ typedef enum source {
     FROM_CACHE_ANY,   // whatever will run
 } source;
 
-// `names` is an object whose keys are files. Nothing is fetched unless the revision has them all.
-static bool obtain_files(hub_job *job, const revision *version, json_t *names, source from) {
+// `names` is an object whose keys are files.
+static bool has_files(hub_job *job, const revision *version, json_t *names) {
     repo_file file;
     const char *name = NULL;
     json_t *unused = NULL;
@@ -30,11 +32,25 @@ static bool obtain_files(hub_job *job, const revision *version, json_t *names, s
             return FAIL(job->error, GNL_ERROR_FORMAT, "%s lacks the shard '%.200s'; use another copy of the model",
                         job->repo, name);
     }
+    return true;
+}
+
+// Empties `names`.
+static bool obtain_files(hub_job *job, const revision *version, json_t *names, source from) {
+    repo_file file;
+    const char *name = NULL;
+    json_t *unused = NULL;
     json_object_foreach(names, name, unused) {
         if (!revision_find(version, name, &file) || !download_file(job, version->commit, &file, from == FROM_HUB))
             return false;
     }
+    json_object_clear(names);
     return true;
+}
+
+static bool obtain_weights(hub_job *job, const revision *version, const char *gguf, json_t *names, source from) {
+    return has_files(job, version, names) && (from != FROM_HUB || preview_model(job, version, gguf, names)) &&
+           obtain_files(job, version, names, from);
 }
 
 static bool want(hub_job *job, json_t *names, const char *name) {
@@ -81,12 +97,13 @@ static bool obtain_folder(hub_job *job, const revision *version, json_t *names, 
     // Only embedding models have these, so their absence from a cache is no reason to ask the Hub.
     if (json_object_get(version->files, "modules.json") &&
         !(obtain_optional_file(job, version, "modules.json", from) &&
-          obtain_optional_file(job, version, "1_Pooling/config.json", from)))
+          obtain_optional_file(job, version, "1_Pooling/config.json", from) &&
+          obtain_optional_file(job, version, "sentence_bert_config.json", from)))
         return false;
     if (json_object_get(version->files, "model.safetensors"))
-        return want(job, names, "model.safetensors") && obtain_files(job, version, names, from);
+        return want(job, names, "model.safetensors") && obtain_weights(job, version, NULL, names, from);
     return want(job, names, index_file) && obtain_files(job, version, names, from) &&
-           want_indexed_shards(job, version, names) && obtain_files(job, version, names, from);
+           want_indexed_shards(job, version, names) && obtain_weights(job, version, NULL, names, from);
 }
 
 static bool obtain_gguf(hub_job *job, const revision *version, const char *gguf, json_t *names, source from) {
@@ -96,7 +113,7 @@ static bool obtain_gguf(hub_job *job, const revision *version, const char *gguf,
     for (uint32_t number = 2; name; name = shard_of(job, gguf, number++))
         if (!want(job, names, name))
             return false;
-    return obtain_files(job, version, names, from);
+    return obtain_weights(job, version, gguf, names, from);
 }
 
 // The path of the model once all its files are in the snapshot, or NULL. Only FROM_HUB is sure to set the error.
@@ -119,40 +136,27 @@ static const char *from_snapshot(hub_job *job, const char *commit, source from) 
     return path;
 }
 
-typedef struct snapshot_search {
-    hub_job *job;
-    const char *commit;
-    bool has_ref;
-    const char *path;
-} snapshot_search;
-
-static void compare_ref(void *user, const char *name) {
-    snapshot_search *search = user;
-    const char *commit = cache_ref(search->job, name);
-    search->has_ref = search->has_ref || (commit && strcmp(commit, search->commit) == 0);
-}
-
-// A snapshot that a ref points to is main's, which has been tried, or another branch's, which is another model.
-static void try_older_snapshot(void *user, const char *commit) {
-    snapshot_search *search = user;
-    if (search->path || !is_hex_digest(commit, SHA1_DIGITS))
-        return;
-    search->commit = commit;
-    search->has_ref = false;
-    platform_list(job_format(search->job, "%s/refs", search->job->folder), compare_ref, search);
-    search->path = search->has_ref ? NULL : from_snapshot(search->job, commit, FROM_CACHE_ANY);
-    if (search->path)
-        log_write(&search->job->options->log, GNL_LOG_WARNING, "using revision %.7s of %s, which may be out of date",
-                  commit, search->job->repo);
+// Tries main's snapshot, and then older ones: an update brings only the one model that was asked for.
+static const char *from_cache(hub_job *job, source from) {
+    const char *path = from_snapshot(job, cache_ref(job, "main"), from);
+    // Without main, the others were asked for by their commits, and only the Hub can say which is the latest.
+    if (path || (from == FROM_CACHE_EXACT && !cache_ref(job, "main")))
+        return path;
+    for (const char *const *commit = older_snapshots(job); *commit && !path; commit++) {
+        path = from_snapshot(job, *commit, from);
+        if (path)
+            log_write(&job->options->log, GNL_LOG_INFO,
+                      "using revision %.7s of %s; `gunnel pull` looks for a newer one", *commit, job->repo);
+    }
+    return path;
 }
 
 // For when the Hub cannot be asked. Leaves the error as it is.
 static const char *from_any_snapshot(hub_job *job) {
     gnl_error reason = *job->error;
-    snapshot_search search = {.job = job, .path = from_snapshot(job, cache_ref(job, "main"), FROM_CACHE_ANY)};
-    platform_list(job_format(job, "%s/snapshots", job->folder), try_older_snapshot, &search);
+    const char *path = from_cache(job, FROM_CACHE_ANY);
     *job->error = reason;
-    return search.path;
+    return path;
 }
 
 static const char *from_hub(hub_job *job) {
@@ -182,7 +186,7 @@ static const char *resolve(hub_job *job) {
                   job->repo, *job->selector ? ":" : "", job->selector, job->folder);
         return from_any_snapshot(job);
     }
-    const char *path = job->options->refresh ? NULL : from_snapshot(job, cache_ref(job, "main"), FROM_CACHE_EXACT);
+    const char *path = job->options->refresh ? NULL : from_cache(job, FROM_CACHE_EXACT);
     return path || job->error->status == GNL_ERROR_CANCELLED ? path : from_hub(job);
 }
 

@@ -85,6 +85,7 @@ static bool locate_cache(hub_job *job, const char *repo_folder) {
     const char *caches = path_setting(job, "XDG_CACHE_HOME", job_variable(job, HOME_VARIABLE), ".cache");
     const char *hub_home = path_setting(job, "HF_HOME", caches, "huggingface");
     const char *cache = path_setting(job, "HF_HUB_CACHE", NULL, NULL);
+    job->cache_variable = cache || job_variable(job, "HUGGINGFACE_HUB_CACHE") ? "HF_HUB_CACHE" : "HF_HOME";
     if (!cache)
         cache = path_setting(job, "HUGGINGFACE_HUB_CACHE", hub_home, "hub");
     if (!cache)

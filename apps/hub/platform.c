@@ -8,6 +8,7 @@
 
 #include <direct.h>
 #include <io.h>
+#include <sys/stat.h>
 #include <windows.h>
 
 enum { WIDE_LENGTH = 4096 };
@@ -44,6 +45,11 @@ bool platform_symlink(const char *target, const char *path) {
                                SYMBOLIC_LINK_FLAG_ALLOW_UNPRIVILEGED_CREATE);
 }
 
+double platform_modified(const char *path) {
+    struct _stat64 status;
+    return _wstat64(widen(path, &(wide){0}), &status) == 0 ? (double)status.st_mtime : 0;
+}
+
 bool platform_sync(FILE *file) {
     return fflush(file) == 0 && _commit(_fileno(file)) == 0;
 }
@@ -73,6 +79,15 @@ bool platform_move(const char *from, const char *to) {
 
 bool platform_symlink(const char *target, const char *path) {
     return symlink(target, path) == 0;
+}
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
+
+double platform_modified(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 ? (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec * 1e-9 : 0;
 }
 
 bool platform_sync(FILE *file) {

@@ -38,10 +38,6 @@ void revision_free(revision *version) {
     *version = (revision){0};
 }
 
-static const char *tree_path(hub_job *job, const char *commit) {
-    return job_format(job, "%s/trees/%s.json", job->folder, commit);
-}
-
 // ---- From the Hub ----
 
 typedef struct api_reply {
@@ -126,7 +122,7 @@ static bool fetch_files(hub_job *job, revision *newest) {
     json_t *tree = whole ? json_pack("{s:i, s:O}", "format_version", TREE_FORMAT, "files", newest->files) : NULL;
     char *saved = json_dumps(tree, JSON_INDENT(1) | JSON_SORT_KEYS);
     if (saved)
-        cache_write_text(job, tree_path(job, newest->commit), saved);
+        cache_write_text(job, cache_tree(job, newest->commit), saved);
     free(saved);
     json_decref(tree);
     return true;
@@ -135,7 +131,7 @@ static bool fetch_files(hub_job *job, revision *newest) {
 // ---- From the cache ----
 
 static json_t *load_tree(hub_job *job, const char *commit) {
-    json_t *tree = cache_read_json(job, tree_path(job, commit));
+    json_t *tree = cache_read_json(job, cache_tree(job, commit));
     json_t *files = json_object_get(tree, "files");
     bool ok = json_integer_value(json_object_get(tree, "format_version")) == TREE_FORMAT && json_is_object(files);
     const char *name = NULL;

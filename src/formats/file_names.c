@@ -1,5 +1,7 @@
 #include "formats/file_names.h"
 
+#include "base/numbers.h"
+
 enum { SHARD_DIGITS = 5, SHARD_SUFFIX_LENGTH = sizeof "-00001-of-00002" - 1 };
 
 static int lower(char letter) {
@@ -72,6 +74,26 @@ bool name_is_gguf_model(const char *path) {
             return false;
     return name[0] != '.' && name_ends_with(name, ".gguf") && !name_ends_with(name, "imatrix.gguf") &&
            !name_starts_with(name, "imatrix");
+}
+
+static bool is_draft_word(const char *word, size_t length) {
+    static const char *const words[] = {"mtp",    "nextn",  "eagle", "eagle2",  "eagle3",   "dflash",
+                                        "dspark", "medusa", "draft", "drafter", "assistant"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strlen(words[i]) == length && name_starts_with(word, words[i]))
+            return true;
+    return false;
+}
+
+draft_rank name_draft_rank(const char *path) {
+    draft_rank rank = NAMES_NO_DRAFT;
+    for (const char *word = path; *word; word += *word != '\0') {
+        size_t length = strcspn(word, "-_. /");
+        if (is_draft_word(word, length))
+            rank = MAX(rank, word == path || word[-1] == '/' ? NAMES_DRAFT : MENTIONS_DRAFT);
+        word += length;
+    }
+    return rank;
 }
 
 bool name_is_same_model(const char *name, const char *other) {

@@ -26,5 +26,9 @@ void shard_name_renumber(char *name, const shard_name *shard, uint32_t number);
 
 // True for a GGUF file that holds a model, unlike a vision projector or an importance matrix.
 bool name_is_gguf_model(const char *path);
+// Repositories keep heads that draft tokens beside their models, but a whole model may have "MTP" in its name too. So
+// the models are the files of the lowest rank that is there.
+typedef enum draft_rank { NAMES_NO_DRAFT, MENTIONS_DRAFT, NAMES_DRAFT } draft_rank;
+draft_rank name_draft_rank(const char *path);
 // True when both are one file, or shards of one GGUF model.
 bool name_is_same_model(const char *name, const char *other);

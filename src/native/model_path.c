@@ -66,12 +66,18 @@ static bool has_file(const model_path *model, const char *name) {
 typedef struct gguf_search {
     text *first;
     text others; // for the message
+    draft_rank rank;
 } gguf_search;
 
 static void collect_gguf(void *user, const char *name) {
     gguf_search *search = user;
-    if (!name_is_gguf_model(name))
+    if (!name_is_gguf_model(name) || name_draft_rank(name) > search->rank)
         return;
+    if (name_draft_rank(name) < search->rank) {
+        search->rank = name_draft_rank(name);
+        text_truncate(search->first, 0);
+        text_truncate(&search->others, 0);
+    }
     if (!search->first->length)
         text_add(search->first, name);
     else if (!name_is_same_model(name, search->first->data) && search->others.length < LISTED_BYTES)
@@ -83,7 +89,7 @@ static bool choose_in_folder(model_path *model, bool weights, gnl_error *error) 
     if (has_file(model, "config.json") &&
         (has_file(model, weights_file) || has_file(model, "model.safetensors.index.json")))
         return true;
-    gguf_search search = {.first = &model->gguf};
+    gguf_search search = {.first = &model->gguf, .rank = NAMES_DRAFT};
     list_folder(model, collect_gguf, &search);
     bool ok = true;
     if (search.others.length && !weights && has_file(model, "tokenizer.json"))

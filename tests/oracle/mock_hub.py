@@ -93,9 +93,10 @@ class Handler(BaseHTTPRequestHandler):
         headers = {"ETag": f'"{content_hash(name, data)}"', "X-Repo-Commit": hub.commit}
         if not self.headers["Range"]:
             return self.reply(200, data, headers)
-        start = int(self.headers["Range"].removeprefix("bytes=").split("-")[0])
-        headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"
-        return self.reply(206, data[start:], headers)
+        first, last = self.headers["Range"].removeprefix("bytes=").split("-")
+        part = data[int(first) : int(last) + 1 if last else None]
+        headers["Content-Range"] = f"bytes {first}-{int(first) + len(part) - 1}/{len(data)}"
+        return self.reply(206, part, headers)
 
 
 class MockHub:

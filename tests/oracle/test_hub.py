@@ -7,9 +7,12 @@ import shutil
 import ssl
 import subprocess
 import threading
+import time
 from pathlib import Path
 
+import gguf
 import huggingface_hub
+import numpy as np
 import pytest
 from mock_hub import REPO, MockHub, content_hash
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -122,6 +125,27 @@ def test_choice(hub, pull, suffix, name):
     assert hub.downloaded() == [name]
 
 
+@pytest.mark.parametrize(
+    ("model", "others"),
+    [
+        ("t-UD-Q4_K_XL.gguf", ["MTP/mtp-t-Q8_0.gguf", "MTP/t-Q4_0.gguf", "t-UD-Q2_K_XL.gguf", "t-BF16.gguf"]),
+        ("t-UD-Q4_K_XL.gguf", ["eagle3-t-Q4_K_M.gguf", "t-DFlash-F16.gguf", "t-Q8_0-MTP.gguf", "dspark-t.gguf"]),
+        ("t-MTP-Q4_K_M.gguf", ["mtp-t-Q4_K_M.gguf"]),
+        ("Eagle-7B-Q4_K_M.gguf", ["Eagle-7B-Q8_0.gguf"]),
+    ],
+)
+def test_drafting_heads_are_not_the_model(hub, pull, model, others):
+    hub.publish(named(*others, model))
+    assert pull().name == pull(":" + model.removesuffix(".gguf").split("-")[-1]).name == model
+    assert pull(":" + others[0]).read_bytes() == others[0].encode()
+
+
+def test_a_folder_with_a_drafting_head_is_its_model(gunnel, tmp_path):
+    for name in ["eagle3-t.gguf", "t-Q4_0.gguf", "t-MTP.gguf"]:
+        (tmp_path / name).touch()
+    assert "t-Q4_0.gguf: is empty" in gunnel.error("info", tmp_path)
+
+
 def test_the_default_is_the_smallest_of_four_bits_or_more(hub, pull):
     hub.publish(named("t-F16.gguf", "t-Q2_K.gguf", "t-Q5_K_M.gguf"))
     assert pull().name == "t-Q5_K_M.gguf"
@@ -141,6 +165,7 @@ def test_sharded_gguf(hub, pull, suffix):
     [
         (QUANTS, ":Q8_0", "has no 'Q8_0'; it has"),
         (named("t-1.5B-Q2_K.gguf", "t-1.5B-Q3_K_L.gguf", "mmproj-F16.gguf"), "", "one of Q2_K, Q3_K_L\n"),
+        (named("t-Q2_K.gguf", "mtp-t-Q8_0.gguf"), ":q8_0", "has no 'q8_0'; it has Q2_K\n"),
         (named("a-Q4_0.gguf", "b-Q4_0.gguf"), ":q4_0", "a-Q4_0.gguf, b-Q4_0.gguf"),
         (named("t-00001-of-00002.gguf"), "", "t-00002-of-00002.gguf"),
         (FOLDER, ":q4_0", "--quant"),
@@ -169,6 +194,52 @@ def test_tokenizer_comes_without_weights_and_then_from_the_cache(gunnel, hub):
     hub.requests.clear()
     assert gunnel("tokenize", SPEC, "-p", "hi").stdout == first
     assert hub.requests == []
+
+
+# ---- Before the weights ----
+
+
+def test_a_config_that_cannot_run_spares_the_weights(gunnel, hub):
+    hub.publish({**FOLDER, "config.json": b'{"model_type": "mamba", "num_hidden_layers": 3}'})
+    for command in (["pull"], ["run", "Hello"]):
+        assert '"mamba" is not supported' in gunnel.error(command[0], SPEC, *command[1:])
+    facts = json.loads(gunnel("info", SPEC, "--json").stdout)
+    assert (facts["runs"], facts["layers"], facts["downloaded"]) == (False, 3, False)
+    assert hub.downloaded() == sorted(TEXT_FILES)
+    forced = gunnel("pull", SPEC, "--force")
+    assert contents(Path(forced.stdout.strip())) == hub.files
+    assert "cannot run" in forced.stderr
+
+
+def test_headers_that_cannot_run_spare_the_weights(gunnel, hub, tmp_path):
+    writer = gguf.GGUFWriter(tmp_path / "t.gguf", "mamba", split_max_tensors=1)
+    writer.add_description("long " * 20_000)
+    for name in "ab":
+        writer.add_tensor(name, np.zeros(1 << 18, np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    hub.publish({f"sub/{path.name}": path.read_bytes() for path in tmp_path.glob("*.gguf")})
+    assert '"mamba" is not supported' in gunnel.error("pull", SPEC)
+    assert [request.range for request in hub.downloads()] == ["bytes=0-65535", "bytes=65536-131071", "bytes=0-65535"]
+    hub.file_faults = [cut_at(1000), cut_at(None), cut_at(None)]  # and no ranges
+    assert json.loads(gunnel("info", SPEC, "--json").stdout)["parameters"] == 1 << 19
+    assert not list(tmp_path.glob("**/blobs/*"))
+
+
+def test_info_needs_only_headers_and_they_let_a_good_model_come(gunnel, hub, pull, scripted):
+    files = contents(scripted)
+    files["model.safetensors"] += bytes(1 << 20)
+    hub.publish(files)
+    remote, local = (json.loads(gunnel("info", model, "--json").stdout) for model in (SPEC, scripted))
+    assert remote | {"path": str(scripted)} == local | {"downloaded": False}
+    assert [request.range for request in hub.downloads() if "safetensors" in request.path] == ["bytes=0-65535"]
+    hub.publish(files | {"config.json": json.dumps(json.loads(files["config.json"]) | {"hidden_size": 8}).encode()})
+    assert "not downloaded" in gunnel.error("pull", SPEC)
+    hub.publish(files)
+    result = gunnel("pull", SPEC)
+    assert (contents(Path(result.stdout.strip())), result.stderr) == (files, "")
 
 
 # ---- The shared cache ----
@@ -233,7 +304,7 @@ def test_we_find_their_single_files(gunnel, hub, pull, oracle):
 
 
 def test_an_embedding_model_comes_with_its_pooling(hub, pull):
-    files = {**FOLDER, "modules.json": b"[]", "1_Pooling/config.json": b"{}"}
+    files = {**FOLDER, "modules.json": b"[]", "1_Pooling/config.json": b"{}", "sentence_bert_config.json": b"{  }"}
     hub.publish(files)
     folder = pull()
     assert {name: (folder / name).read_bytes() for name in files} == files
@@ -284,6 +355,23 @@ def test_offline_uses_an_older_revision_but_no_other_branch(gunnel, hub, pull, c
     gunnel.error("pull", f"{SPEC}:tiny.gguf", env={"HF_HUB_OFFLINE": "1"})
 
 
+def test_the_latest_cached_revision_of_a_model_needs_no_network(gunnel, hub, pull, cache):
+    """Each file is too short to load, so the error names the one that was chosen."""
+    for version in b"1234":
+        hub.publish({"t-Q8_0.gguf": bytes([version]), "t-Q4_0.gguf": b"0"})
+        latest = pull(":q8_0")
+    hub.publish(named("t-Q8_0.gguf", "t-Q4_0.gguf"))
+    pull(":q4_0")
+    hub.requests.clear()
+    assert str(latest) in gunnel.error("info", f"{SPEC}:q8_0")
+    ref = cache / "models--acme--tiny/refs/refs/pr/1"
+    ref.parent.mkdir(parents=True)
+    ref.write_text(latest.parent.name)
+    assert str(latest) not in gunnel.error("info", f"{SPEC}:q8_0")
+    assert hub.requests == []
+    assert pull(":q8_0").read_bytes() == b"t-Q8_0.gguf"
+
+
 def test_cached_model_outlives_the_hub(gunnel, hub, pull):
     path = pull()
     hub.api_faults = [lambda handler: handler.reply(307, headers={"Location": handler.path})] * 20
@@ -296,6 +384,22 @@ def test_cached_model_outlives_the_hub(gunnel, hub, pull):
 def test_damaged_cache_is_repaired(pull, damage):
     damage(pull().resolve())
     assert pull().read_bytes() == WEIGHTS
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json"])
+@pytest.mark.parametrize("where", ["blob", "blob of a new revision", "snapshot without links"])
+def test_pull_mends_damage_at_the_right_size(gunnel, hub, pull, name, where):
+    hub.publish(FOLDER)
+    path = pull() / name
+    if where == "snapshot without links":
+        path.resolve().replace(path)
+    path.write_bytes(FOLDER[name][::-1])
+    assert gunnel("pull", SPEC, env={"HF_HUB_OFFLINE": "1"}, status=1).stderr.count(f"{name} is damaged") == 1
+    if where == "blob of a new revision":
+        hub.publish({**FOLDER, **EXTRAS})
+    hub.requests.clear()
+    assert contents(pull()) == FOLDER
+    assert hub.downloaded() == [name]
 
 
 @pytest.mark.parametrize(
@@ -312,9 +416,17 @@ def test_cache_location(pull, tmp_path, env, folder):
     assert pull(**env).parents[3] == tmp_path / folder
 
 
-def test_unwritable_cache(gunnel, hub, tmp_path):
+@pytest.mark.parametrize("variable", ["HF_HOME", "HF_HUB_CACHE"])
+@pytest.mark.parametrize("place", ["file", "closed/new", "/proc/cache"])
+def test_unwritable_cache(gunnel, hub, tmp_path, variable, place):
     (tmp_path / "file").touch()
-    assert "set HF_HOME" in gunnel.error("pull", SPEC, env={"HF_HOME": str(tmp_path / "file")})
+    (tmp_path / "closed").mkdir(0o555)
+    if place == "closed/new" and os.access(tmp_path / "closed", os.W_OK):
+        pytest.skip("root may write anywhere")
+    message = gunnel.error("pull", SPEC, env={variable: str(tmp_path / place)})
+    assert f"not writable: cannot write {tmp_path / place} " in message
+    assert f"set {variable} " in message
+    assert "No such file" not in message
 
 
 # ---- Faults ----
@@ -381,6 +493,21 @@ def test_stall_is_retried(hub, pull):
 def test_api_is_retried(hub, pull):
     hub.api_faults = [lambda handler: handler.reply(429), lambda handler: handler.reply(200, b"[" * 999, sent=500)]
     assert pull().read_bytes() == WEIGHTS
+
+
+def test_a_rate_limit_is_waited_out(gunnel, hub):
+    def limit(quotas):
+        return lambda handler, *_: handler.reply(429, headers={"RateLimit": quotas})
+
+    hub.api_faults = [limit('"api";r=0;t=2')]
+    hub.file_faults = [limit('"pages";r=5;t=500, "resolvers"; t=1; r=0')]
+    start = time.monotonic()
+    said = gunnel("pull", SPEC).stderr
+    assert time.monotonic() - start >= 3
+    assert "waiting 2 s; set HF_TOKEN" in said
+    assert "waiting 1 s; set HF_TOKEN" in said
+    hub.api_faults = [limit('"api";r=0;t=9000')]
+    assert "try again in 9000 s; set HF_TOKEN" in gunnel.error("pull", "hf:acme/other")
 
 
 def test_retries_end(gunnel, hub):
