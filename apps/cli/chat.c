@@ -1,10 +1,13 @@
 #include "base/numbers.h"
 #include "commands.h"
 #include "conversation.h"
+#include "hints.h"
 #include "input.h"
 #include "output.h"
 #include "reply.h"
 #include "system.h"
+
+#include <ctype.h>
 
 typedef struct chat_job {
     reply_settings settings;
@@ -92,10 +95,34 @@ static void show_keys(void) {
     notice("Ctrl-C stops a reply, /clear starts afresh, and /exit or Ctrl-D leaves. End a line with \\ to go on.");
 }
 
-// A slash and a word, alone in the message. Empty for any other message.
-static span command_in(const char *words) {
-    size_t length = words[0] == '/' ? 1 + strspn(words + 1, "abcdefghijklmnopqrstuvwxyz?") : 0;
-    return (span){words, words[length + strspn(words + length, " \t")] == '\0' ? length : 0};
+static const char *const orders[] = {"/exit", "/quit", "/bye", "/clear", "/help", "/?"};
+// Other programs' commands that take arguments.
+static const char *const foreign_orders[] = {"/save", "/load", "/set", "/show", "/model", "/system", "/read", "/image"};
+
+// The slash and word that a message begins with, if it is meant as a command. "/tmp is full" is not, nor Qwen's
+// "/think".
+static span order_in(const char *words) {
+    span order = {words, words[0] == '/' ? 1 : 0};
+    while (order.length && (isalpha((unsigned char)words[order.length]) || words[order.length] == '?'))
+        order.length++;
+    const char *rest = words + order.length;
+    bool meant = rest[strspn(rest, " \t")] == '\0' && !span_is(order, "/think");
+    for (size_t i = 0; *rest == ' ' && !strchr(rest, '\n') && i < COUNT_OF(foreign_orders); i++)
+        meant |= span_is(order, foreign_orders[i]);
+    return meant ? order : (span){words, 0};
+}
+
+static void no_such_order(span order) {
+    nearest_search search = {.typed = order};
+    for (size_t i = 0; i < COUNT_OF(orders); i++)
+        nearest_offer(&search, orders[i]);
+    const char *meant = search.nearest ? search.nearest : hint_translate(order);
+    int length = (int)MIN(order.length, 40);
+    if (meant)
+        notice("chat has no command %.*s; did you mean %s?", length, order.data, meant);
+    else
+        notice("chat has no command %.*s, only /clear, /help and /exit; to send it to the model, put a space before it",
+               length, order.data);
 }
 
 static bool converse(chat_job *job, gnl_error *error) {
@@ -106,13 +133,15 @@ static bool converse(chat_job *job, gnl_error *error) {
         text message = {0};
         done = read_message(&message, &ended, error);
         const char *words = text_string(&message);
-        span order = command_in(words);
+        span order = order_in(words);
         if (span_is(order, "/exit") || span_is(order, "/quit") || span_is(order, "/bye"))
             ended = true;
         else if (span_is(order, "/clear"))
             conversation_clear(&job->talk);
         else if (span_is(order, "/help") || span_is(order, "/?"))
             show_keys();
+        else if (order.length)
+            no_such_order(order);
         else if (done && words[strspn(words, " \t\n")] != '\0')
             done = answer(job, words, error);
         text_free(&message);
@@ -127,11 +156,11 @@ static bool open_session(chat_job *job, uint32_t context, gnl_error *error) {
 
 bool command_chat(invocation *call, gnl_error *error) {
     chat_job job = {0};
-    bool done = options_parse(call, reply_options(&job.settings), error) &&
-                reply_settings_read(&job.settings, call, error) && engine_find_writer(&job.engine, call, error) &&
-                begin_conversation(&job, error) && engine_begin_load(&job.engine, call, error) &&
-                open_session(&job, call->context, error) && engine_finish_load(&job.engine, UINT32_MAX, error) &&
-                converse(&job, error);
+    bool done =
+        options_parse(call, reply_options(&job.settings), error) && reply_settings_read(&job.settings, call, error) &&
+        engine_find_writer(&job.engine, call, !job.settings.template_path, error) && begin_conversation(&job, error) &&
+        engine_begin_load(&job.engine, call, error) && open_session(&job, call->context, error) &&
+        engine_finish_load(&job.engine, UINT32_MAX, error) && converse(&job, error);
     engine_close(&job.engine);
     conversation_free(&job.talk);
     text_free(&job.settings.chat_template);

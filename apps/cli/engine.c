@@ -23,16 +23,24 @@ bool engine_find(engine *self, const invocation *call, gnl_error *error) {
     bool runs = model != NULL;
     self->trained_context = runs ? model->info.context : 0;
     self->writes_text = runs && !model->shape.headless;
+    const checkpoint *source = model_files_checkpoint(files);
+    self->template_is_ollamas =
+        checkpoint_is_from_ollama(source) && !checkpoint_meta(source, "tokenizer.chat_template");
     gnl_model_free(model);
     model_files_close(files);
     return runs;
 }
 
-bool engine_find_writer(engine *self, const invocation *call, gnl_error *error) {
+bool engine_find_writer(engine *self, const invocation *call, bool own_template, gnl_error *error) {
     return engine_find(self, call, error) &&
            (self->writes_text ||
             FAIL(error, GNL_ERROR_UNSUPPORTED,
-                 "this model has no output layer, so it cannot write text; use it with `gunnel embed`"));
+                 "this model has no output layer, so it cannot write text; use it with `gunnel embed`")) &&
+           (!own_template || !self->template_is_ollamas ||
+            FAIL(error, GNL_ERROR_UNSUPPORTED,
+                 "this file is Ollama's, and holds no chat template; give one with --chat-template FILE, or use the "
+                 "same "
+                 "model from Hugging Face, as hf:owner/repo"));
 }
 
 static bool write_file(const char *path, const char *content) {

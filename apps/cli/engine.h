@@ -9,9 +9,10 @@
 // Zero is empty; engine_close accepts any stage.
 typedef struct engine {
     char *path;
-    uint32_t trained_context; // known before the load, as is the next
+    uint32_t trained_context; // known before the load, as are the next two
     bool writes_text;
-    uint32_t speculate; // for the session
+    bool template_is_ollamas; // so it is outside the file, and no Jinja
+    uint32_t speculate;       // for the session
     gnl_device *device;
     gnl_model *model;
     gnl_session *session;
@@ -22,8 +23,8 @@ typedef struct engine {
 
 // Sets `path`, downloading the model if it must, and checks all that its headers tell.
 bool engine_find(engine *self, const invocation *call, gnl_error *error);
-// The same, for a command that wants a reply.
-bool engine_find_writer(engine *self, const invocation *call, gnl_error *error);
+// The same, for a command that wants a reply, and with `own_template` uses the model's chat template.
+bool engine_find_writer(engine *self, const invocation *call, bool own_template, gnl_error *error);
 // The device that the command line asks for. `desc` adds to that.
 gnl_device *engine_open_device(const invocation *call, gnl_device_desc desc, gnl_error *error);
 // Opens the device and loads the weights.

@@ -89,7 +89,8 @@ bool input_choose(invocation *call, const char *typed, const char *path, text *c
     if (typed && path)
         return MISUSE(call, error, "give -p or -f, not both");
     if (!typed && !path && system_is_terminal(stdin))
-        return MISUSE(call, error, "%s needs input: name it with an option, or pipe it in", call->command->name);
+        return MISUSE(call, error, "%s needs input: %s, or pipe it in", call->command->name,
+                      call->question ? "put a question after the model" : "name it with an option");
     if (!typed)
         return input_read(path, content, error);
     text_add(content, typed);

@@ -1,16 +1,18 @@
 #include "base/numbers.h"
 #include "commands.h"
+#include "formats/file_names.h"
+#include "hints.h"
 #include "output.h"
 #include "system.h"
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_MISUSED };
 
 static const command commands[] = {
-    {"run", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Answer one prompt", command_run},
+    {"run", "MODEL [QUESTION | -p TEXT] [-f FILE] [OPTIONS]", "Answer one prompt", command_run},
     {"chat", "MODEL [OPTIONS]", "Hold a conversation", command_chat},
     {"serve", "MODEL [OPTIONS]", "Serve OpenAI's API, and a chat page", command_serve},
     {"embed", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Print a vector for each text", command_embed},
-    {"pull", "MODEL", "Download or update a model, and print its path", command_pull},
+    {"pull", "MODEL [OPTIONS]", "Download or update a model, and print its path", command_pull},
     {"info", "MODEL [OPTIONS]", "Describe a model: whether it runs, and the memory it needs", command_info},
     {"devices", "[OPTIONS]", "List the GPUs, and say which is chosen", command_devices},
     {"tokenize", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Print a text's token ids", command_tokenize},
@@ -25,9 +27,29 @@ static void print_overview(FILE *to) {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(to, "  %-10s%s\n", commands[i].name, commands[i].summary);
     fputs("\nMODEL is a GGUF file, a Hugging Face folder, or hf:owner/repo[:quant or file]. For example:\n\n"
-          "  gunnel run hf:HuggingFaceTB/SmolLM2-135M-Instruct -p \"What is a gunnel?\"\n\n"
+          "  gunnel run hf:HuggingFaceTB/SmolLM2-135M-Instruct \"What is a gunnel?\"\n\n"
           "'gunnel COMMAND --help' lists a command's options, and 'gunnel --version' prints the version.\n",
           to);
+}
+
+static bool no_such_command(invocation *call, const char *word, gnl_error *error) {
+    nearest_search search = {.typed = span_of(word)};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        nearest_offer(&search, commands[i].name);
+    nearest_offer(&search, "help");
+    const char *meant = hint_translate(search.typed);
+    if (meant && (meant[0] != '-' || strcmp(meant, "--version") == 0) && meant[0] != '/')
+        search.nearest = meant;
+    if (strpbrk(word, "/\\:") || name_ends_with(word, ".gguf"))
+        return MISUSE(call, error, "there is no command '%s'; did you mean 'gunnel run %s'?", word, word);
+    if (search.nearest)
+        return MISUSE(call, error, "there is no command '%s'; did you mean 'gunnel %s'?", word, search.nearest);
+    if (word[0] == '-')
+        return MISUSE(call, error,
+                      "there is no command '%s'; the command and the model come first, as in 'gunnel run "
+                      "model.gguf' or 'gunnel run hf:owner/repo'",
+                      word);
+    return MISUSE(call, error, "there is no command '%s'", word);
 }
 
 static bool dispatch(char **words, invocation *call, gnl_error *error) {
@@ -50,7 +72,7 @@ static bool dispatch(char **words, invocation *call, gnl_error *error) {
             *call = (invocation){.command = made.command, .misused = made.misused};
             return done;
         }
-    return MISUSE(call, error, "there is no command '%s'", wanted);
+    return no_such_command(call, wanted, error);
 }
 
 int main(int count, char **words) {

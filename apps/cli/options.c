@@ -1,6 +1,8 @@
 #include "options.h"
 
-#include "base/text.h"
+#include "formats/file_names.h"
+#include "hints.h"
+#include "platform/platform.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -116,6 +118,49 @@ static bool print_help(invocation *call, const option *table, const option *comm
     return false;
 }
 
+static void offer_names(const option *table, nearest_search *search) {
+    for (; table && (table->name || table->more); table = table->name ? table + 1 : table->more)
+        if (table->name)
+            nearest_offer(search, table->name);
+}
+
+static bool is_among(span name, const char *const *names) {
+    while (*names && !span_is(name, *names))
+        names++;
+    return *names;
+}
+
+// Other programs have options such as -hf and -ngl, which would read here as a letter and its value.
+static const char *const repository_options[] = {"-hf", "-hfr", "-hff", "--hf", "--hf-repo", "--hf-file", NULL};
+static const char *const model_options[] = {"-m", "-model", "--model", NULL};
+static const char *const offload_options[] = {"-ngl", "--gpu-layers", "--n-gpu-layers", NULL};
+
+// Fails if the word is another program's option, or one that is a slip away from ours. A `known` letter with its
+// value must be just such an option.
+static bool check_spelling(invocation *call, const char *word, bool known, const option *const tables[2],
+                           gnl_error *error) {
+    const char *name = call->command->name;
+    nearest_search search = {.typed = {word, strcspn(word, "=")}};
+    const char *value = word[search.typed.length] ? word + search.typed.length + 1 : *call->arguments;
+    if (is_among(search.typed, repository_options))
+        return MISUSE(call, error, "%s has no option '%s'; write 'gunnel %s hf:%s'", name, word, name,
+                      value && strchr(value, '/') ? value : "owner/repo[:quant or file]");
+    if (is_among(search.typed, model_options))
+        return MISUSE(call, error, "%s has no option '%s'; write 'gunnel %s %s'", name, word, name,
+                      value ? value : "MODEL");
+    if (is_among(search.typed, offload_options))
+        return MISUSE(call, error, "%s has no option '%s'; leave it out, as the whole model runs on the GPU", name,
+                      word);
+    const char *translated = hint_translate(search.typed);
+    search.typed = translated ? span_of(translated) : search.typed;
+    offer_names(tables[0], &search);
+    offer_names(tables[1], &search);
+    bool exact = search.nearest && search.distance == 0;
+    if (exact || (search.nearest && !known && !translated))
+        return MISUSE(call, error, "%s has no option '%s'; did you mean %s?", name, word, search.nearest);
+    return known || MISUSE(call, error, "%s has no option '%s'", name, word);
+}
+
 // Takes "--name value", "--name=value", "-n value" or "-nvalue" from the arguments.
 static bool take_option(invocation *call, const option *table, const option *common, gnl_error *error) {
     const char *word = *call->arguments++;
@@ -124,8 +169,10 @@ static bool take_option(invocation *call, const option *table, const option *com
     const option *entry = find(table, name);
     if (!entry)
         entry = find(common, name);
-    if (!entry)
-        return MISUSE(call, error, "%s has no option '%s'", call->command->name, word);
+    bool joined = !is_long && word[name.length];
+    bool known = entry && !(joined && entry->kind == OPTION_FLAG);
+    if (((!known || joined) && !check_spelling(call, word, known, (const option *[]){table, common}, error)) || !entry)
+        return false;
 
     const char *value = word[name.length] ? word + name.length + (is_long ? 1 : 0) : NULL;
     if (!value && entry->kind != OPTION_FLAG) {
@@ -136,6 +183,19 @@ static bool take_option(invocation *call, const option *table, const option *com
     if (entry->given)
         *entry->given = true;
     return store(call, entry, value, error);
+}
+
+static bool take_word(invocation *call, const option *table, gnl_error *error) {
+    const char *word = *call->arguments++;
+    if (!call->question)
+        return MISUSE(call, error, "unexpected argument '%s'; %s", word,
+                      find(table, span_of("--prompt")) ? "text goes in quotes, as in -p \"Hello there\""
+                                                       : "text follows its option, in quotes");
+    // A pattern that the shell expanded, or the question before the model.
+    if (name_ends_with(word, ".gguf") && platform_path_kind(word, NULL) == PATH_FILE)
+        return MISUSE(call, error, "unexpected model '%s'; name one model, and then the question", word);
+    text_printf(call->question, "%s%s", call->question->length ? " " : "", word);
+    return !call->question->failed || FAIL_MEMORY(error);
 }
 
 bool options_parse(invocation *call, const option *table, gnl_error *error) {
@@ -167,10 +227,8 @@ bool options_parse(invocation *call, const option *table, gnl_error *error) {
                 return false;
         } else if (takes_model && !call->model) {
             call->model = *call->arguments++;
-        } else {
-            return MISUSE(call, error, "unexpected argument '%s'; %s", word,
-                          find(table, span_of("--prompt")) ? "text goes in quotes, as in -p \"Hello there\""
-                                                           : "text follows its option, in quotes");
+        } else if (!take_word(call, table, error)) {
+            return false;
         }
     }
     if (help)

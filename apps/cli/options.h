@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/text.h"
 #include "gunnel.h"
 
 enum { OPTION_LIST_MAX = 32 };
@@ -56,6 +57,7 @@ typedef struct command {
 struct invocation {
     const command *command;
     char **arguments; // those after the command's name, up to a NULL
+    text *question;   // if the command sets it, the words after MODEL are joined there
     bool helped;      // --help was answered: exit 0
     bool misused;     // exit 2
 

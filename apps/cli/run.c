@@ -14,10 +14,31 @@ typedef struct run_job {
     const char *typed, *path;
     bool control;
     reply_settings settings;
-    text prompt;
+    text question, prompt;
     gnl_tokens tokens;
     engine engine;
 } run_job;
+
+static const char *question_of(const run_job *job) {
+    return job->typed ? job->typed : job->question.data;
+}
+
+// With -p, standard input stays unread: it may be the rest of a script, or the lines of its loop.
+static bool read_document(run_job *job, invocation *call, gnl_error *error) {
+    if (!job->path && question_of(job) && (job->typed || !system_input_is_piped()))
+        return true;
+    if (!input_choose(call, NULL, job->path, &job->prompt, error))
+        return false;
+    input_tidy(&job->prompt);
+    return true;
+}
+
+static bool add_question(run_job *job, gnl_error *error) {
+    const char *question = question_of(job) ? question_of(job) : "";
+    text_add(&job->prompt, job->prompt.length && *question ? "\n\n" : "");
+    text_add(&job->prompt, question);
+    return job->prompt.failed ? FAIL_MEMORY(error) : input_check(span_of(question), "the prompt", error);
+}
 
 static bool read_prompt(run_job *job, invocation *call, gnl_error *error) {
     if (job->settings.raw && (job->settings.system || job->settings.template_path))
@@ -26,12 +47,14 @@ static bool read_prompt(run_job *job, invocation *call, gnl_error *error) {
         return MISUSE(call, error, "--raw uses no chat template, so it takes no --think");
     if (job->control && !job->settings.raw)
         return MISUSE(call, error, "--control needs --raw");
-    if (!input_choose(call, job->typed, job->path, &job->prompt, error))
+    if (job->typed && job->question.length)
+        return MISUSE(call, error, "unexpected argument '%.100s'; text goes in quotes, as in -p \"Hello there\"",
+                      job->question.data);
+    if (!read_document(job, call, error) || !add_question(job, error))
         return false;
-    if (!job->typed)
-        input_tidy(&job->prompt);
     if (job->prompt.length == 0 && !job->settings.raw)
-        return FAIL(error, GNL_ERROR_ARGUMENT, "the prompt is empty; give one with -p TEXT or -f FILE, or pipe it in");
+        return FAIL(error, GNL_ERROR_ARGUMENT,
+                    "the prompt is empty; put it after the model, name a file with -f, or pipe it in");
     return true;
 }
 
@@ -81,9 +104,11 @@ static bool open_session(run_job *job, uint32_t context, gnl_error *error) {
 
 bool command_run(invocation *call, gnl_error *error) {
     run_job job = {0};
+    call->question = &job.question;
     const option table[] = {
-        {"--prompt", "TEXT", OPTION_STRING, (void *)&job.typed, "the prompt", .letter = 'p'},
-        {"--file", "FILE", OPTION_STRING, (void *)&job.path, "read it from FILE (default: standard input)",
+        {"--prompt", "TEXT", OPTION_STRING, (void *)&job.typed, "the prompt; standard input then stays unread",
+         .letter = 'p'},
+        {"--file", "FILE", OPTION_STRING, (void *)&job.path, "text to go before it (default: standard input)",
          .letter = 'f'},
         {"--raw", NULL, OPTION_FLAG, &job.settings.raw, .help = "continue the prompt, with no chat template"},
         {"--control", NULL, OPTION_FLAG, &job.control,
@@ -91,13 +116,16 @@ bool command_run(invocation *call, gnl_error *error) {
         {.more = reply_options(&job.settings)},
     };
     bool done = options_parse(call, table, error) && reply_settings_read(&job.settings, call, error) &&
-                read_prompt(&job, call, error) && engine_find_writer(&job.engine, call, error) &&
+                read_prompt(&job, call, error) &&
+                engine_find_writer(&job.engine, call, !job.settings.raw && !job.settings.template_path, error) &&
                 tokenize_prompt(&job, error) && prompt_fits(&job, call->context, error) &&
                 engine_begin_load(&job.engine, call, error) && open_session(&job, call->context, error) &&
                 engine_finish_load(&job.engine, (uint32_t)job.tokens.count, error) &&
                 reply_stream(&job.engine, &job.settings, job.tokens, NULL, error);
     engine_close(&job.engine);
     gnl_free(job.tokens.ids);
+    call->question = NULL;
+    text_free(&job.question);
     text_free(&job.prompt);
     text_free(&job.settings.chat_template);
     return done;

@@ -56,6 +56,10 @@ bool system_is_terminal(FILE *stream) {
     return GetConsoleMode((HANDLE)_get_osfhandle(_fileno(stream)), &mode);
 }
 
+bool system_input_is_piped(void) {
+    return _fileno(stdin) >= 0 && !system_is_terminal(stdin);
+}
+
 void system_catch_interrupt(bool caught) {
     interrupted = 0;
     signal(SIGINT, caught ? on_interrupt : SIG_DFL);
@@ -84,6 +88,7 @@ bool system_input_waiting(void) {
 #else
 
 #include <editline/readline.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <poll.h>
 #include <unistd.h>
@@ -95,6 +100,12 @@ char **system_start(char **arguments) {
 
 bool system_is_terminal(FILE *stream) {
     return isatty(fileno(stream));
+}
+
+// nohup leaves it open for writing only.
+bool system_input_is_piped(void) {
+    int flags = fcntl(STDIN_FILENO, F_GETFL);
+    return flags >= 0 && (flags & O_ACCMODE) != O_WRONLY && !system_is_terminal(stdin);
 }
 
 // A second Ctrl-C ends the program.

@@ -8,6 +8,8 @@
 // Prepares the standard streams, and returns main's arguments as UTF-8.
 char **system_start(char **arguments);
 bool system_is_terminal(FILE *stream);
+// Standard input is open for reading, and is no terminal.
+bool system_input_is_piped(void);
 
 // While caught, Ctrl-C sets a flag and does not end the program. Either call clears the flag.
 void system_catch_interrupt(bool caught);

@@ -166,8 +166,12 @@ def test_ctrl_c_discards_all_lines_of_a_message(gunnel, scripted):
 
 
 def test_chat_commands_are_not_sent_to_the_model(gunnel, scripted):
-    result = gunnel("chat", scripted, stdin="/help\n/clear \n/etc/hosts\n/quit\nunread\n")
-    assert prompt_sizes(result.stderr) == [(18 + len("/etc/hosts"), 0)]
+    messages = ["/etc/hosts", "/tmp is full", " /save"]
+    lines = ["/help", "/save", "/save my chat", "/Claer", *(f"/clear \n{message}" for message in messages)]
+    result = gunnel("chat", scripted, "-n", 1, stdin="\n".join([*lines, "/quit", "unread"]))
+    assert [size for size, _ in prompt_sizes(result.stderr)] == [18 + len(message) for message in messages]
+    assert result.stderr.count("no command /save, only /clear") == 2
+    assert "did you mean /clear?" in result.stderr
     assert "Ctrl-D" in result.stderr
 
 

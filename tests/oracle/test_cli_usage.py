@@ -1,6 +1,7 @@
 """Help, wrong usage, and the text that commands read."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -36,10 +37,28 @@ def test_every_option_is_in_the_manual(gunnel, command):
     [
         ("walk", "walk"),
         ("run", "MODEL"),
-        ("run m hello", "'hello'; text goes in quotes, as in -p"),
+        ("rnu m", "did you mean 'gunnel run'?"),
+        ("Server m", "did you mean 'gunnel serve'?"),
+        ("download m", "did you mean 'gunnel pull'?"),
+        ("-v", "did you mean 'gunnel --version'?"),
+        ("m.gguf -p a", "did you mean 'gunnel run m.gguf'?"),
+        ("-hf a/b", "'gunnel run hf:owner/repo'"),
+        ("run -hf a/b:Q8_0", "write 'gunnel run hf:a/b:Q8_0'"),
+        ("serve --hf-repo=a/b", "write 'gunnel serve hf:a/b'"),
+        ("chat -m m.gguf", "write 'gunnel chat m.gguf'"),
+        ("run m -ngl 99", "leave it out"),
+        *[(f"run m {slip} 0", "did you mean --temp?") for slip in ["--temperature", "-temp", "--tmep", "--Temp=1"]],
+        ("run m --top_k 1", "did you mean --top-k?"),
+        ("run m -prompt a", "did you mean --prompt?"),
+        ("run m --system-prompt a", "did you mean --system?"),
+        ("serve m --ctx-size 9", "did you mean --context?"),
+        ("tokenize m --temperature 0", "no option '--temperature'\n"),
+        ("run m -hx", "no option '-hx'"),
+        ("run m -p hello there", "'there'; text goes in quotes, as in -p"),
+        ("tokenize m hello", "'hello'; text goes in quotes, as in -p"),
         ("run m --colour", "--colour"),
         ("run m -p", "-p"),
-        ("run m -p a -f b", "not both"),
+        ("tokenize m -p a -f b", "not both"),
         ("run m --raw=yes", "--raw"),
         ("run m -p a --raw --system b", "--system"),
         ("run m -p a --stop=", "--stop"),
@@ -83,6 +102,25 @@ def test_prompt_files_as_editors_save_them(gunnel, scripted, tmp_path, content):
     result = gunnel("run", scripted, "--raw", "-f", path, "-n", 3)
     assert result.stdout == "567\n"
     assert "prompt: 5 tokens" in result.stderr
+
+
+def test_a_question_follows_its_document(gunnel, scripted, tmp_path):
+    """The template fails with the prompt as its message, so no model has to run."""
+    (tmp_path / "show.jinja").write_text("{{ raise_exception('<' ~ messages[0].content | tojson ~ '>') }}")
+    (tmp_path / "notes.txt").write_bytes(b"\xef\xbb\xbfa\r\nb\r\n")
+
+    def prompt(*arguments, **options):
+        said = gunnel.error("run", scripted, "--chat-template", "show.jinja", *arguments, cwd=tmp_path, **options)
+        return json.loads(re.search('<(".*")>', said)[1])
+
+    assert prompt("Why so?") == prompt("Why", "-n", 1, "so?") == prompt("-pWhy so?", stdin="unread") == "Why so?"
+    assert prompt("Why?", preexec_fn=lambda: os.close(0)) == "Why?"
+    assert prompt("--", "-1 + 1") == "-1 + 1"
+    assert prompt("Why?", stdin="a\nb\n") == prompt("-p", "Why?", "-f", "-", stdin="a\nb") == "a\nb\n\nWhy?"
+    for question in (["Why?"], ["-p", "Why?"]):
+        assert prompt("-f", "notes.txt", *question, stdin="unread") == "a\nb\n\nWhy?"
+    (tmp_path / "second.gguf").touch()
+    assert "one model" in gunnel.error("run", scripted, tmp_path / "second.gguf", status=2)
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "cp1252"])
