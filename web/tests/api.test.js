@@ -277,7 +277,7 @@ test("reasoning is apart from the answer in a chat, whole or streamed, and stays
 
 const vectorsOf = ({ data }) => data.flatMap(({ embedding }) => embedding);
 
-test("a folder's own pooling is read, from a path and from picked files", async () => {
+test("a folder's own pooling and length are read, from a path and from picked files", async () => {
   const folder = join(models, "thinker");
   const picked = readdirSync(folder, { recursive: true })
     .filter((path) => path.includes("."))
@@ -286,10 +286,13 @@ test("a folder's own pooling is read, from a path and from picked files", async 
         webkitRelativePath: `thinker/${path}`,
       }),
     );
-  const expected = nativeVectors(folder, ["abc"]);
+  const input = "abcdefghijk";
+  const expected = nativeVectors(folder, [input.slice(0, 8)]);
   for (const source of [folder, picked]) {
     const pooled = await load(source, { context: 64, onNotice() {} });
-    assertLogitsMatch(vectorsOf(await pooled.embeddings.create({ input: "abc" }).finally(pooled.dispose)), expected);
+    await assert.rejects(pooled.embeddings.create({ input }), { code: "limit", message: /holds 8;/ });
+    const list = await pooled.embeddings.create({ input, truncate: true }).finally(pooled.dispose);
+    assertLogitsMatch(vectorsOf(list), expected);
   }
 });
 

@@ -101,6 +101,7 @@ if __name__ == "__main__":
     write_scripted_model(folder / "thinker", ["\n<think>Why</think>OK<|end|>"], added=["<think>", "</think>"])
     (folder / "thinker/1_Pooling").mkdir(exist_ok=True)
     (folder / "thinker/1_Pooling/config.json").write_text('{"pooling_mode_lasttoken": true}')
+    (folder / "thinker/sentence_bert_config.json").write_text('{"max_seq_length": 8}')
     (folder / "thinker/modules.json").write_text('[{"type": "sentence_transformers.models.Pooling"}]')
     (folder / "caller").mkdir(exist_ok=True)
     write_scripted_model(folder / "caller", [], added=["<tool_call>", "</tool_call>"])
