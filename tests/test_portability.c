@@ -89,11 +89,10 @@ static void profiles_compatibility(void **state) {
     run_profile(*state, &compatibility_profile, 0);
 }
 
-static void profiles_of_real_adapters(void **state) {
+static void profiles_of_adapters(void **state) {
     enum { BUILT_IN = 2 };
     profile profiles[BUILT_IN + MAX_PROFILES] = {default_profile, compatibility_profile};
     gpu_caps caps[COUNT_OF(profiles)];
-    (void)shared_path("adapters.json");
     for (size_t i = 0, count = BUILT_IN + read_profiles(profiles + BUILT_IN); i < count; i++) {
         caps[i] = caps_under(&profiles[i]);
         size_t first = 0;
@@ -211,7 +210,7 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(profiles_default),
         cmocka_unit_test(profiles_compatibility),
-        cmocka_unit_test(profiles_of_real_adapters),
+        cmocka_unit_test(profiles_of_adapters),
         cmocka_unit_test(kernels_for_gpus),
         cmocka_unit_test(kernels_without_packed_dot),
         cmocka_unit_test(kernels_for_cpus),

@@ -12,7 +12,7 @@ from transformers.utils.chat_template_utils import render_jinja_template
 
 @dataclass
 class Family:
-    template: str
+    template: str  # its name among the real ones in ../shared, or in OWN_TEMPLATES
     control: str
     added: str = ""
     parallel: bool = True
@@ -28,7 +28,30 @@ MISTRAL = "[INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_CALLS] [TOO
 GEMMA = '<|turn> <turn|> <|channel> <channel|> <|tool_call> <tool_call|> <|tool_response> <tool_response|> <|"|>'
 HARMONY = "<|start|> <|end|> <|channel|> <|message|> <|constrain|> <|call|> <|return|>"
 HERMES = "NousResearch-Hermes-3-Llama-3.1-8B-tool_use"
+OWN_TEMPLATE = """\
+{%- if tools %}<|im_start|>system
+{% for tool in tools %}{{ tool | tojson }}
+{% endfor %}A call looks like <tool_call>EXAMPLE</tool_call><|im_end|>{% endif %}
+{%- for turn in messages %}<|im_start|>{{ turn.role }}
+{{ turn.content or "" }}{% for call in turn.tool_calls or [] %}<tool_call>
+CALL
+</tool_call>{% endfor %}<|im_end|>{% endfor %}
+{%- if add_generation_prompt %}<|im_start|>assistant
+{% endif %}"""
+JSON_CALL = '{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}'
+XML_CALL = """<function={{ call.function.name }}>
+{% for key, value in call.function.arguments.items() %}<parameter={{ key }}>
+{{ value if value is string else value | tojson }}
+</parameter>
+{% endfor %}</function>"""
+OWN_TEMPLATES = {
+    "json": OWN_TEMPLATE.replace("EXAMPLE", '{"name": <function-name>, "arguments": {}}').replace("CALL", JSON_CALL),
+    "xml": OWN_TEMPLATE.replace("EXAMPLE", "<function=f><parameter=p></parameter></function>").replace(
+        "CALL", XML_CALL
+    ),
+}
 FAMILIES = {
+    **{f"own-{name}": Family(name, CHATML, TAGS) for name in OWN_TEMPLATES},
     "qwen2.5": Family("Qwen-Qwen2.5-7B-Instruct", CHATML, TAGS),
     "qwen3": Family("Qwen-Qwen3-0.6B", CHATML, THINK, reasons=True),
     "qwen3-coder": Family("Qwen3-Coder", CHATML, THINK),

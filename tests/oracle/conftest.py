@@ -9,6 +9,7 @@ import pytest
 from scripted_model import write_scripted_model
 
 ROOT = Path(__file__).resolve().parents[2]
+SHARED = ROOT.parent / "shared"
 PROGRAM = Path(os.environ.get("GUNNEL", ROOT / "build/gunnel")).resolve()
 
 # No test may see the tuning that the user has stored.
@@ -56,13 +57,16 @@ def gunnel():
     return Program(PROGRAM)
 
 
+def shared_path(name):
+    """A file of outside test data, beside the project. Skips the test without it."""
+    if not SHARED.is_dir():
+        pytest.skip(f"{SHARED} is absent")
+    return SHARED / name
+
+
 @pytest.fixture(scope="session")
 def shared():
-    """The folder of outside test data, beside the project."""
-    folder = ROOT.parent / "shared"
-    if not folder.is_dir():
-        pytest.skip(f"{folder} is absent")
-    return folder
+    return shared_path("")
 
 
 @pytest.fixture

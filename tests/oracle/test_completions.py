@@ -1,4 +1,4 @@
-"""Tool calls and response formats, with each real chat template. jinja2 writes what a model would."""
+"""Tool calls and response formats, with real chat templates and two of our own. jinja2 writes what a model would."""
 
 import functools
 import json
@@ -6,7 +6,8 @@ import os
 import re
 
 import pytest
-from completion_rig import ASK, FAMILIES, Family, Reply, Rig, read_reply
+from completion_rig import ASK, FAMILIES, OWN_TEMPLATES, Family, Reply, Rig, read_reply
+from conftest import shared_path
 from jsonschema import Draft202012Validator
 from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletionChunk
@@ -49,11 +50,13 @@ every_family = pytest.mark.parametrize("name", FAMILIES)
 
 
 @pytest.fixture(scope="module")
-def rigs(gunnel, shared, tmp_path_factory):
+def rigs(gunnel, tmp_path_factory):
     @functools.cache
     def make(name):
         family = FAMILIES.get(name) or Family(name, "<|im_start|> <|im_end|>")
-        source = (shared / f"fixtures/templates/{family.template}.jinja").read_text()
+        source = (
+            OWN_TEMPLATES.get(family.template) or shared_path(f"fixtures/templates/{family.template}.jinja").read_text()
+        )
         return Rig(gunnel.path.parent / "tests/completion_filter", tmp_path_factory.mktemp("rig"), family, source)
 
     return make

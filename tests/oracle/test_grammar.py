@@ -14,21 +14,44 @@ import subprocess
 import uuid
 from decimal import Decimal
 from pathlib import Path
+from pydoc_data.topics import topics
 from typing import Annotated, Literal
 
 import pydantic
 import pytest
+from conftest import SHARED, shared_path
 from jsonschema import Draft7Validator, Draft202012Validator
 from jsonschema.validators import validator_for
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 CASES = json.loads(Path(__file__).with_name("schemas.json").read_text(encoding="utf-8"))
 
 
 @pytest.fixture(scope="module")
-def walk(gunnel, shared):
-    def run(jobs, vocabulary="llama-spm"):
+def own_vocabulary(tmp_path_factory):
+    """Trained on JSON and prose with no splitting, so that tokens straddle quotes, brackets and characters."""
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    texts = [text for case in CASES for value in [case["schema"], *case["examples"]] for text in spellings(value)]
+    options = {"initial_alphabet": pre_tokenizers.ByteLevel.alphabet(), "max_token_length": 8, "show_progress": False}
+    trainer = trainers.BpeTrainer(vocab_size=3000, special_tokens=["</s>"], **options)
+    tokenizer.train_from_iterator(texts + topics["objects"].splitlines(), trainer)
+    folder = tmp_path_factory.mktemp("vocabulary")
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text('{"eos_token": "</s>"}')
+    (folder / "config.json").write_text("{}")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def walk(gunnel, own_vocabulary):
+    usual = "llama-spm" if SHARED.is_dir() else "own"
+
+    def run(jobs, vocabulary=usual):
+        path = own_vocabulary if vocabulary == "own" else shared_path(f"fixtures/vocab/ggml-vocab-{vocabulary}.gguf")
         lines = "".join(json.dumps({"seed": seed, "hurry_after": 40, **job}) for seed, job in enumerate(jobs))
-        command = [gunnel.path.parent / "tests/grammar_walk", shared / f"fixtures/vocab/ggml-vocab-{vocabulary}.gguf"]
+        command = [gunnel.path.parent / "tests/grammar_walk", path]
         result = subprocess.run(command, input=lines, capture_output=True, text=True, timeout=600, check=False)
         assert result.returncode == 0, result.stderr
         return list(zip(jobs, map(json.loads, result.stdout.splitlines()), strict=True))
@@ -59,7 +82,7 @@ def spellings(value):
     ]
 
 
-@pytest.mark.parametrize("vocabulary", ["llama-spm", "gpt-2", "starcoder"])
+@pytest.mark.parametrize("vocabulary", ["own", "llama-spm", "gpt-2", "starcoder"])
 def test_walks_validate_and_examples_fit(walk, vocabulary):
     assert sum(case["short"] for case in CASES) >= 20
     jobs = [

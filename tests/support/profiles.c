@@ -13,6 +13,13 @@
 const profile default_profile = {"default", COMMON_LIMITS "maxComputeInvocationsPerWorkgroup=256"};
 const profile compatibility_profile = {"compatibility", COMMON_LIMITS "maxComputeInvocationsPerWorkgroup=128"};
 
+// Made up, so that each feature is met without the others, beside limits that are no powers of two.
+static const profile own_profiles[] = {
+    {"f16 alone", "subgroups=0,maxComputeInvocationsPerWorkgroup=640,maxStorageBuffersPerShaderStage=8"},
+    {"subgroups alone", "shader-f16=0,maxComputeWorkgroupStorageSize=24KiB,maxStorageBuffersPerShaderStage=11"},
+    {"small workgroups", "maxComputeInvocationsPerWorkgroup=256,maxComputeWorkgroupStorageSize=16KiB"},
+};
+
 static profile profile_from(const json_t *adapter) {
     static const struct {
         const char *name;
@@ -39,8 +46,10 @@ static profile profile_from(const json_t *adapter) {
 
 size_t read_profiles(profile profiles[MAX_PROFILES]) {
     const char *path = PROJECT_ROOT "/../shared/adapters.json";
-    if (platform_path_kind(path, NULL) == PATH_MISSING)
-        return 0;
+    if (platform_path_kind(path, NULL) == PATH_MISSING) {
+        memcpy(profiles, own_profiles, sizeof own_profiles);
+        return COUNT_OF(own_profiles);
+    }
     json_t *file = json_load_file(path, 0, NULL);
     const json_t *adapters = json_object_get(file, "adapters");
     size_t count = json_array_size(adapters);

@@ -12,5 +12,5 @@ typedef struct profile {
 // What the WebGPU specification promises of every device, and of every device in compatibility mode.
 extern const profile default_profile, compatibility_profile;
 
-// Reads ../shared/adapters.json, and returns the number of profiles: 0 when the file is absent.
+// Reads ../shared/adapters.json, or gives a few made-up profiles when that is absent. Returns their number.
 size_t read_profiles(profile profiles[MAX_PROFILES]);
