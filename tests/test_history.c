@@ -232,7 +232,8 @@ static void a_long_history_has_a_short_outline(void **state) {
     (void)state;
     writer w = {.random = 1, .messages = json_array()};
     for (int i = 0; i < 3000; i++) {
-        json_t *message = add(&w, i == 1500 ? "system" : i % 2 ? "assistant" : "user", next_text(&w));
+        const char *role = i % 2 ? "assistant" : "user";
+        json_t *message = add(&w, i == 1500 ? "system" : role, next_text(&w));
         if (i % 2 && one_in(&w, 2)) {
             json_object_set_new(message, "tool_calls", json_pack("[{s{ss}}]", "function", "name", "f"));
             json_object_set_new(add(&w, "tool", next_text(&w)), "tool_call_id", json_string("1"));

@@ -290,7 +290,8 @@ static void system_as_user(pass *p, json_t *message) {
 }
 
 static void drop_empty_replies(pass *p, json_t *message) {
-    if (!is_plain_reply(message) || has_content(message) || (p->plan & RESHAPE_CONTINUED && !upcoming(p)))
+    bool is_needed = !upcoming(p) && (p->plan & RESHAPE_CONTINUED || !last_emitted(p));
+    if (!is_plain_reply(message) || has_content(message) || is_needed)
         keep(p, message);
 }
 
