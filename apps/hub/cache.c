@@ -89,10 +89,10 @@ bool cache_write_text(hub_job *job, const char *path, const char *contents) {
     FILE *file = make_parents(job, path) ? cache_open(job, draft, "wb") : NULL;
     if (!file)
         return false;
-    bool written = fputs(contents, file) >= 0 && platform_sync(file);
-    if (fclose(file) == 0 && written && platform_move(draft, path))
+    bool written = (fputs(contents, file) >= 0 && platform_sync(file)) || cache_write_failed(job, path);
+    bool closed = fclose(file) == 0;
+    if (written && ((closed && platform_move(draft, path)) || cache_write_failed(job, path)))
         return true;
-    cache_write_failed(job, path);
     platform_remove(draft);
     return false;
 }
