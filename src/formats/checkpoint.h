@@ -55,7 +55,7 @@ const checkpoint_tensor *checkpoint_find(const checkpoint *source, const char *n
 //
 // A folder's config.json appears under its own keys, nested objects joined by dots ("rope_scaling.factor"), and
 // generation_config.json likewise under "generation.". A sentence-transformers folder adds "pooling.", "modules."
-// and "sentence.". A JSON null is absent.
+// and "sentence.". A JSON null is absent, except that a null sliding_window is 0.
 
 typedef enum meta_kind { META_INTEGER, META_REAL, META_BOOL, META_STRING, META_ARRAY } meta_kind;
 

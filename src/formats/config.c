@@ -111,6 +111,10 @@ static bool add_object(checkpoint *source, json_t *object, text *key, int depth,
         if (nested) {
             if (!within_depth(depth, error) || !add_object(source, json, key, depth + 1, error))
                 return false;
+        } else if (json_is_null(json) && strcmp(name, "sliding_window") == 0) {
+            // This null means no window, where silence would mean the architecture's usual one.
+            if (!reader_add_meta(source, (span){key->data, key->length}, &(meta_value){.kind = META_INTEGER}, error))
+                return false;
         } else if (!json_is_null(json)) {
             if (!convert(&source->memory, json, depth, &value, error) ||
                 !reader_add_meta(source, (span){key->data, key->length}, &value, error))

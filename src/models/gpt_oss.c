@@ -23,7 +23,7 @@ static const void *load(nn_loader *l, model_shape *shape) {
     l->states_rope_scaling = !nn_is_gguf(l) || nn_has_setting(l, NAME("rope.scaling.factor", NULL));
     nn_attention_desc attention = nn_attention_settings(l, &d);
     nn_experts_desc experts = experts_settings(l, d.width);
-    uint32_t window = nn_size(l, NAME("attention.sliding_window", "sliding_window"), 128);
+    uint32_t window = nn_size(l, NAME("attention.sliding_window", "sliding_window"), 0);
     for (l->layer = 0; l->layer < d.layer_count; l->layer++) {
         mixture_layer *w = &model->layers[l->layer];
         attention.window = nn_layer_slides(l, l->layer % 2 == 0) ? window : 0;
@@ -39,9 +39,13 @@ static const void *load(nn_loader *l, model_shape *shape) {
     return model;
 }
 
-static const nn_default defaults[] = {
-    {"rope_theta", 150000, true}, {"rms_norm_eps", 1e-5, true},      {"max_position_embeddings", 131072, true},
-    {"head_dim", 64, true},       {"num_key_value_heads", 8, false}, {0}};
+static const nn_default defaults[] = {{"rope_theta", 150000, true},
+                                      {"rms_norm_eps", 1e-5, true},
+                                      {"max_position_embeddings", 131072, true},
+                                      {"head_dim", 64, true},
+                                      {"sliding_window", 128, true},
+                                      {"num_key_value_heads", 8, false},
+                                      {0}};
 
 const architecture gpt_oss_architecture = {.name = "gpt-oss",
                                            .hugging_face_types = {"gpt_oss"},

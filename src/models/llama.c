@@ -36,11 +36,9 @@ void llama_load_layer(nn_loader *l, llama *model, const nn_attention_desc *atten
 
 static const nn_default defaults[] = {
     {"rope_theta", 10000, true}, {"rms_norm_eps", 1e-6, true}, {"max_position_embeddings", 2048, true}, {0}};
-const nn_default mistral_defaults[] = {{"rope_theta", 10000, false},
-                                       {"rms_norm_eps", 1e-6, false},
-                                       {"max_position_embeddings", 131072, false},
-                                       {"num_key_value_heads", 8, false},
-                                       {0}};
+const nn_default mistral_defaults[] = {
+    {"rope_theta", 10000, false},      {"rms_norm_eps", 1e-6, false},   {"max_position_embeddings", 131072, false},
+    {"num_key_value_heads", 8, false}, {"sliding_window", 4096, false}, {0}};
 
 static const void *load(nn_loader *l, model_shape *shape) {
     bool mistral = span_is(nn_string(l, NAME(NULL, "model_type"), ""), "mistral");

@@ -6,7 +6,7 @@ static uint32_t window_of_layer(nn_loader *l) {
     if (!nn_flag(l, NAME(NULL, "use_sliding_window"), false))
         return 0;
     bool slides = nn_layer_slides(l, l->layer >= nn_real(l, NAME(NULL, "max_window_layers"), 28));
-    return slides ? nn_size(l, NAME(NULL, "sliding_window"), 4096) : 0;
+    return slides ? nn_size(l, NAME(NULL, "sliding_window"), 0) : 0;
 }
 
 static const void *load(nn_loader *l, model_shape *shape, bool head_norms) {
@@ -32,13 +32,14 @@ static const void *load_qwen3(nn_loader *l, model_shape *shape) {
 }
 
 // No released Qwen has this base, so a GGUF file must state its own.
-static const nn_default qwen2_defaults[] = {
-    {"rope_theta", 10000, false}, {"rms_norm_eps", 1e-6, true}, {"max_position_embeddings", 32768, true}, {0}};
-static const nn_default qwen3_defaults[] = {{"rope_theta", 10000, false},
+static const nn_default qwen2_defaults[] = {{"rope_theta", 10000, false},
                                             {"rms_norm_eps", 1e-6, true},
                                             {"max_position_embeddings", 32768, true},
-                                            {"head_dim", 128, false},
+                                            {"sliding_window", 4096, false},
                                             {0}};
+static const nn_default qwen3_defaults[] = {
+    {"rope_theta", 10000, false},    {"rms_norm_eps", 1e-6, true}, {"max_position_embeddings", 32768, true},
+    {"sliding_window", 4096, false}, {"head_dim", 128, false},     {0}};
 
 const architecture qwen2_architecture = {.name = "qwen2",
                                          .hugging_face_types = {"qwen2"},

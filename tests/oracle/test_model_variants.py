@@ -10,7 +10,7 @@ from architectures import FULL, SLIDING, make_model, save_folder, save_gguf
 from measures import gunnel_logits, reference_logits, worst_error
 from server_rig import Server
 from test_tiny_models import FLOAT_TOLERANCE, edit_config
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, MistralConfig
 
 TOKENS = np.random.default_rng(0).integers(2, 200, 40).tolist()
 
@@ -22,7 +22,7 @@ def test_long_rope_follows_the_text_and_not_the_context(gunnel, tmp_path):
     logits = gunnel_logits(gunnel, folder, TOKENS[:32], tmp_path, "-c", 200)
     assert worst_error(logits, reference_logits(model, TOKENS[:32])) < FLOAT_TOLERANCE
 
-    with Server(gunnel, folder, "-c", 64, "--parallel", 1) as server:
+    with Server(gunnel, folder) as server:
         for prompt in (TOKENS[:28], TOKENS, TOKENS[:5]):
             theirs = model.generate(
                 torch.tensor([prompt]), max_new_tokens=9, output_logits=True, return_dict_in_generate=True
@@ -127,3 +127,17 @@ def test_a_folder_takes_its_own_defaults(gunnel, tmp_path):
     assert "rms_norm_eps" not in json.loads((folder / "config.json").read_text())
     expected = reference_logits(AutoModelForCausalLM.from_pretrained(folder), TOKENS)
     assert worst_error(gunnel_logits(gunnel, folder, TOKENS, tmp_path), expected) < FLOAT_TOLERANCE
+
+
+def test_mistrals_window_is_there_unless_it_is_null(gunnel, tmp_path):
+    folder = save_folder(make_model("mistral3"), tmp_path)
+    config = json.loads((folder / "config.json").read_text()) | {"model_type": "mistral"}
+
+    def cache_bytes(**window):
+        config.pop("sliding_window", None)
+        (folder / "config.json").write_text(json.dumps(config | window))
+        return json.loads(gunnel("info", folder, "-c", 16384, "--json").stdout)["gpu_cache_bytes"]
+
+    assert (
+        cache_bytes() == cache_bytes(sliding_window=MistralConfig().sliding_window) < cache_bytes(sliding_window=None)
+    )
