@@ -40,7 +40,8 @@ test-environment: $(test_env_ready) $(dawn_ready) $(clients_ready)
 build-sanitize: environment
 	@$(call cmake_build,build-sanitize,-DGUNNEL_SANITIZE=ON)
 
-run: build ## answer PROMPT with MODEL
+run: environment ## answer PROMPT with MODEL
+	@$(call cmake_build,build) --target gunnel_cli
 	@build/gunnel run "$(MODEL)" -p "$$PROMPT"
 
 test: build test-environment ## run the C tests, and the tests against other implementations
@@ -62,23 +63,25 @@ test-sanitize: build-sanitize test-environment ## run the C, command-line and se
 test-soak: build $(test_env_ready) ## send the server 2,000 mixed requests, and watch its memory
 	@$(python) -m pytest -m soak tests/oracle/test_server_soak.py
 
-lint: build $(test_env_ready) ## run clang-format, clang-tidy, ruff and mypy
+lint: build $(test_env_ready) ## run clang-format, clang-tidy, rustfmt, clippy, ruff and mypy
 	@$(tools) clang-format --dry-run --Werror $(c_files) $(plugin_files)
+	@$(tools) cmake --build build --target lint_rust
 	@$(python) -m ruff format --check
 	@$(python) -m ruff check
 	@$(python) -m mypy
 	@printf '%s\n' $(filter %.c,$(c_files)) | \
 	    $(tools) xargs -n 4 -P $(jobs) clang-tidy --quiet -p build
 
-format: $(test_env_ready) ## rewrite the code in the project's layout
+format: environment $(test_env_ready) ## rewrite the code in the project's layout
 	@$(tools) clang-format -i $(c_files) $(plugin_files)
+	@cd src/gpu/wgpu && $(tools) cargo fmt -- --config-path .
 	@$(python) -m ruff format
 
 install: build ## install under PREFIX (default: ~/.local)
 	@$(tools) cmake --install build --prefix "$(PREFIX)"
 
 clean: ## remove what was built; the environments stay
-	rm -rf build build-sanitize build-web build-windows web/dist web/page/dist
+	rm -rf build build-cargo build-sanitize build-web build-windows web/dist web/page/dist
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F'|' '{ printf "make %-15s%s\n", $$1, $$2 }'

@@ -33,18 +33,30 @@ set(GUNNEL_CARGO_FOLDER ${cargo_folder} CACHE PATH "Where cargo builds")
 
 set(crate ${PROJECT_SOURCE_DIR}/src/gpu/wgpu)
 set(archive ${PROJECT_BINARY_DIR}/${CMAKE_STATIC_LIBRARY_PREFIX}gunnel_wgpu${CMAKE_STATIC_LIBRARY_SUFFIX})
-file(GLOB crate_files CONFIGURE_DEPENDS ${crate}/Cargo.* ${crate}/src/*.rs)
+file(GLOB crate_files CONFIGURE_DEPENDS ${crate}/src/*.rs)
 if(UNIX)
   # cargo looks there for rustc, and rustc for its linker.
   get_filename_component(rust_tools ${CARGO} DIRECTORY)
   set(with_rust_tools ${CMAKE_COMMAND} -E env "PATH=${rust_tools}:$ENV{PATH}")
 endif()
-# The archive is written straight into this folder, so that builds which share cargo's cannot take each other's.
-add_custom_command(OUTPUT ${archive} DEPENDS ${crate_files} USES_TERMINAL VERBATIM
-  COMMENT "Building the wgpu driver, which takes a minute or two the first time"
-  COMMAND ${with_rust_tools} ${CARGO} rustc --quiet --release --locked --lib --manifest-path ${crate}/Cargo.toml
-          --target-dir ${GUNNEL_CARGO_FOLDER} -- --emit link=${archive})
+set(cargo_rustc rustc --quiet --release --locked --manifest-path ${crate}/Cargo.toml --target-dir ${GUNNEL_CARGO_FOLDER})
+
+# The result is written straight to `output`, so that builds which share cargo's folder cannot take each other's.
+function(cargo_build output what sources)
+  add_custom_command(OUTPUT ${output} DEPENDS ${sources} ${crate}/Cargo.toml ${crate}/Cargo.lock USES_TERMINAL VERBATIM
+    COMMENT "Running cargo, which takes a minute or two the first time"
+    COMMAND ${with_rust_tools} ${CARGO} ${cargo_rustc} ${what} -- --emit link=${output})
+endfunction()
+
+cargo_build(${archive} --lib "${crate_files}")
 add_custom_target(wgpu_crate_build DEPENDS ${archive})
+
+# As a wrapper of rustc, clippy reuses the compiled dependencies. `cargo clippy` would check them all again.
+set(clippy ${with_rust_tools} ${CMAKE_COMMAND} -E env RUSTC_WORKSPACE_WRAPPER=clippy-driver ${CARGO} ${cargo_rustc})
+add_custom_target(lint_rust VERBATIM
+  COMMAND ${with_rust_tools} ${CARGO} fmt --check --manifest-path ${crate}/Cargo.toml -- --config-path ${crate}
+  COMMAND ${clippy} --lib -- -D warnings
+  COMMAND ${clippy} --example translate -- -D warnings)
 
 add_library(wgpu_crate STATIC IMPORTED GLOBAL)
 set_target_properties(wgpu_crate PROPERTIES IMPORTED_LOCATION ${archive})

@@ -1,5 +1,6 @@
-// The GPU interface, on the default device.
+// The GPU interface, on the default device, through each driver.
 #include "base/numbers.h"
+#include "gpu/driver.h"
 #include "support/gpu_rig.h"
 
 static int open_rig(void **state) {
@@ -246,5 +247,7 @@ int main(void) {
         RIG_TEST(test_opengl_computes_beside_another_device),
         RIG_TEST(test_the_list_agrees_with_opening),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = cmocka_run_group_tests_name("the build's driver", tests, NULL, NULL);
+    driver_for_own_devices = &webgpu_driver;
+    return failed + cmocka_run_group_tests_name("webgpu.h", tests, NULL, NULL);
 }

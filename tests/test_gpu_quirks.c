@@ -2,8 +2,10 @@
 #include "base/numbers.h"
 #include "check/check.h"
 #include "gpu/limits.h"
+#include "gpu/native/survey.h"
 #include "gpu/report.h"
 #include "gpu/tuning.h"
+#include "gpu/tuning_store.h"
 #include "gunnel_tensor.h"
 #include "support/gpu_rig.h"
 #include "support/model_rig.h"
@@ -71,6 +73,23 @@ static void only_an_integrated_gpu_counts_system_memory(void **state) {
     gnl_features unknown = {0};
     assert_true(limits_lower(&unknown, "memory=2GiB,memory=3GiB", NULL));
     assert_int_equal(unknown.memory_bytes, 2048 * MIB);
+}
+
+// A tuning is found by the adapter's name and ids, and applies only if the driver's description is the same.
+static void both_drivers_name_an_adapter_alike(void **state) {
+    rig_need(*state);
+    const driver *own = driver_for_own_devices;
+    gnl_adapter first, second;
+    assert_true(survey_chosen(&(gnl_device_desc){.spec = *state}, &first, NULL));
+    driver_for_own_devices = &webgpu_driver;
+    bool found = survey_chosen(&(gnl_device_desc){.spec = *state}, &second, NULL);
+    driver_for_own_devices = own;
+    assert_true(found);
+    assert_string_equal(first.driver, second.driver);
+    text paths[] = {tuning_store_path(&first), tuning_store_path(&second)};
+    assert_string_equal(text_string(&paths[0]), text_string(&paths[1]));
+    text_free(&paths[0]);
+    text_free(&paths[1]);
 }
 
 // ---- A driver with quirks ----
@@ -206,10 +225,11 @@ static void long_loops_are_whole_or_refused(void **state) {
 
 static void only_gunnels_own_kernels_run_unchecked(void **state) {
     (void)state;
+    rig_need("vulkan");
     for (int lowered = 0; lowered < 2; lowered++) {
         gnl_error error;
-        gnl_device *device =
-            gnl_device_open(&(gnl_device_desc){.limits = lowered ? "unchecked-kernels=0" : ""}, &error);
+        gnl_device *device = gnl_device_open(
+            &(gnl_device_desc){.spec = "vulkan", .limits = lowered ? "unchecked-kernels=0" : ""}, &error);
         assert_ok(device, error);
         gnl_graph *graph = gnl_graph_create(device, NULL, &error);
         gnl_output(gnl_affine(gnl_input(graph, GNL_F32, GNL_SHAPE(4)), 2, 1));
@@ -261,6 +281,8 @@ int main(void) {
         cmocka_unit_test(the_largest_square_matrices_that_sum_in_f32_are_chosen),
         cmocka_unit_test(floats_are_the_default_where_packed_dots_are_emulated),
         cmocka_unit_test(only_an_integrated_gpu_counts_system_memory),
+        cmocka_unit_test_prestate(both_drivers_name_an_adapter_alike, "cpu@gl"),
+        cmocka_unit_test_prestate(both_drivers_name_an_adapter_alike, "cpu@vulkan"),
         cmocka_unit_test_teardown(lanes_that_are_not_as_assumed_are_not_used, forget_quirks),
         cmocka_unit_test_teardown(work_that_metal_gives_up_is_an_error, forget_quirks),
         cmocka_unit_test_prestate(long_loops_are_whole_or_refused, "cpu@gl"),

@@ -117,6 +117,10 @@ static void kernels_without_packed_dot(void **state) {
     run(*state, NULL, NO_PACKED_DOT, GPU_KERNELS, ALL);
 }
 
+static void kernels_with_run_time_checks(void **state) {
+    run(*state, NULL, "unchecked-kernels=0", GPU_KERNELS, 4);
+}
+
 static void kernels_for_cpus(void **state) {
     run(*state, NULL, NULL, CPU_KERNELS, ALL);
 }
@@ -208,15 +212,11 @@ static void opengl(void **state) {
 
 int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(profiles_default),
-        cmocka_unit_test(profiles_compatibility),
-        cmocka_unit_test(profiles_of_adapters),
-        cmocka_unit_test(kernels_for_gpus),
-        cmocka_unit_test(kernels_without_packed_dot),
-        cmocka_unit_test(kernels_for_cpus),
-        cmocka_unit_test(kernels_on_folded_grids),
-        cmocka_unit_test(subgroups_of_another_size),
-        cmocka_unit_test(opengl),
+        cmocka_unit_test(profiles_default),           cmocka_unit_test(profiles_compatibility),
+        cmocka_unit_test(profiles_of_adapters),       cmocka_unit_test(kernels_for_gpus),
+        cmocka_unit_test(kernels_without_packed_dot), cmocka_unit_test(kernels_with_run_time_checks),
+        cmocka_unit_test(kernels_for_cpus),           cmocka_unit_test(kernels_on_folded_grids),
+        cmocka_unit_test(subgroups_of_another_size),  cmocka_unit_test(opengl),
     };
     if (count > 1)
         cmocka_set_test_filter(arguments[1]);

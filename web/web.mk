@@ -89,7 +89,7 @@ build-web/%.o: %.c web/web.mk
 	$(WASM_CC) $(wasm_flags) $(wasm_optimize) -MMD -MP -c $< -o $@
 
 build-web/shaders.o: $(shell find src -name '*.wgsl') cmake/embed_shaders.cmake
-	$(cmake) -DROOT="$(CURDIR)/src" -DOUTPUT=build-web/shaders.c -DCOMPACT=ON '-DLEAVE_OUT=^(tensor|profile)/' \
+	$(cmake) -DROOT="$(CURDIR)/src" -DOUTPUT=build-web/shaders.c -DCOMPACT=ON '-DLEAVE_OUT=^(tensor|profile|gpu)/' \
 	    -P cmake/embed_shaders.cmake
 	$(WASM_CC) $(wasm_flags) -c build-web/shaders.c -o $@
 

@@ -25,12 +25,16 @@ jobs:
             prefix: $CONDA_PREFIX
             cc: clang
             packages: libedit
+            rust: aarch64-apple-darwin
           - os: windows-latest
             compiler: gcc
             prefix: $CONDA_PREFIX/Library
             cc: gcc
+            rust: x86_64-pc-windows-gnu # as the C code is built with MinGW
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
+    env:
+      RUSTUP_TOOLCHAIN: 1.96.0-${{ matrix.rust }}
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
@@ -40,6 +44,7 @@ jobs:
           create-args: >-
             ${{ matrix.compiler }} ${{ matrix.packages }} cmake ninja pkg-config cmocka jansson libcurl libutf8proc
             libmicrohttpd libuv nodejs openssl pcre2 webgpu-headers wgpu-native=27
+      - run: rustup toolchain install --profile minimal --no-self-update "$RUSTUP_TOOLCHAIN"
       - name: Build
         run: |
           cmake -S . -B build -G Ninja -DCMAKE_PREFIX_PATH="${{ matrix.prefix }}" -DCMAKE_C_COMPILER=${{ matrix.cc }}

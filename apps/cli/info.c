@@ -1,6 +1,7 @@
 // Describes a model from its files alone, so it also serves for models that gunnel cannot run.
 #include "base/numbers.h"
 #include "commands.h"
+#include "gpu/native/survey.h"
 #include "locate.h"
 #include "native/files.h"
 #include "output.h"
@@ -86,8 +87,20 @@ static bool add_tokenizer(json_t *facts, const checkpoint *source, gnl_error *fa
     return true;
 }
 
-static void add_memory(json_t *facts, const gnl_model *model, uint32_t context) {
-    gnl_session_info session = runner_estimate(model, context);
+// Left out when there is no such GPU, or it states no budget.
+static void add_budget(json_t *facts, const invocation *call, uint64_t needed) {
+    gnl_adapter adapter;
+    if (!survey_chosen(&(gnl_device_desc){.spec = call->device, .limits = call->limits}, &adapter, NULL) ||
+        adapter.features.memory_bytes == 0)
+        return;
+    uint64_t budget = MIN(adapter.features.memory_bytes, INT64_MAX);
+    json_object_set_new(facts, "gpu", json_string(adapter.name));
+    json_object_set_new(facts, "gpu_budget_bytes", json_integer((json_int_t)budget));
+    json_object_set_new(facts, "fits", json_boolean(needed <= budget));
+}
+
+static void add_memory(json_t *facts, const gnl_model *model, const invocation *call) {
+    gnl_session_info session = runner_estimate(model, call->context);
     uint64_t total = model->info.weight_bytes + session.cache_bytes + session.work_bytes;
     bool embeds = model->shape.headless || model->info.pooling;
     json_object_set_new(facts, "use", json_string(embeds ? "embeddings" : "text"));
@@ -95,6 +108,7 @@ static void add_memory(json_t *facts, const gnl_model *model, uint32_t context) 
     json_object_set_new(facts, "gpu_weight_bytes", json_integer((json_int_t)model->info.weight_bytes));
     json_object_set_new(facts, "gpu_cache_bytes", json_integer((json_int_t)session.cache_bytes));
     json_object_set_new(facts, "gpu_total_bytes", json_integer((json_int_t)total));
+    add_budget(facts, call, total);
 }
 
 // `fault` already holds the tokenizer's, if it has one. The model's own goes first, as it does in loading.
@@ -110,7 +124,7 @@ static void add_verdict(json_t *facts, const checkpoint *source, const invocatio
     if (fault->status != GNL_OK)
         json_object_set_new(facts, "reason", json_string(fault->message));
     else if (model)
-        add_memory(facts, model, call->context);
+        add_memory(facts, model, call);
     gnl_model_free(model);
 }
 

@@ -48,6 +48,11 @@ static bool emulates_dot(const driver_report *report) {
            (!report->hardware_dot || report->backend == GNL_BACKEND_METAL || report->backend == GNL_BACKEND_GL);
 }
 
+// There, a stray access cannot leave its buffer even without checks in the shader.
+static bool bounds_buffers(const driver_report *report) {
+    return report->backend == GNL_BACKEND_VULKAN || report->backend == GNL_BACKEND_D3D12;
+}
+
 gnl_adapter report_to_adapter(const driver_report *report) {
     const driver_features *offered = &report->features;
     gnl_adapter adapter = {
@@ -66,7 +71,7 @@ gnl_adapter report_to_adapter(const driver_report *report) {
                      .max_workgroup_bytes = offered->max_workgroup_bytes,
                      .max_threads = MIN(offered->max_threads, offered->max_threads_x),
                      .max_groups = offered->max_groups,
-                     .unchecked_kernels = true,
+                     .unchecked_kernels = bounds_buffers(report),
                      .emulated_dot = emulates_dot(report),
                      .memory_bytes = memory_of(report)},
     };

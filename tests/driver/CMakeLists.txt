@@ -10,3 +10,8 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux AND VULKAN_INCLUDE)
 else()
   message(STATUS "test_vulkan_faults is left out, as it needs Linux and Vulkan's headers")
 endif()
+
+# For oracle/test_shaders.py.
+cargo_build(${CMAKE_CURRENT_BINARY_DIR}/translate "--example;translate" ${CMAKE_CURRENT_SOURCE_DIR}/translate.rs)
+add_custom_target(translate_shaders ALL DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/translate)
+add_dependencies(translate_shaders wgpu_crate_build)

@@ -37,6 +37,16 @@ def test_every_listed_limit_can_be_lowered(gunnel):
     assert lowered["limits"] == {name: min(value, 256) for name, value in device["limits"].items()}
 
 
+def test_devices_and_info_show_the_memory_budget(gunnel, scripted):
+    assert chosen(gunnel("devices", "--json", "--limit", "memory=3MiB"))["memory_bytes"] == 3 << 20
+    assert "memory    3 MiB" in gunnel("devices", "--limit", "memory=3MiB").stdout
+    short, long = (
+        json.loads(gunnel("info", scripted, "--json", "--limit", "memory=64MiB", "-c", context).stdout)
+        for context in ("16", "1000000")
+    )
+    assert (short["gpu_budget_bytes"], short["fits"], long["fits"]) == (64 << 20, True, False)
+
+
 def test_the_option_overrides_the_variable(gunnel):
     device = chosen(gunnel("devices", "--json"))
     absent = {"GUNNEL_DEVICE": "no such card"}

@@ -85,6 +85,33 @@ def test_tensor_core_kernels_agree_with_c(gunnel, node):
     assert "ok matmul Q4_0" in result.stderr
 
 
+def translate(gunnel, sources):
+    program = gunnel.path.parent / "tests/driver/translate"
+    if not program.exists():
+        pytest.skip("gunnel was built without Rust")
+    return subprocess.run([program], input="\0".join(sources), capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize("each", [2, pytest.param(None, marks=pytest.mark.slow)])
+def test_naga_translates_the_shaders_for_metal_and_direct3d(gunnel, shaders, each):
+    """`each` of every kernel, weight format and variant. wgpu neither needs nor takes `enable subgroups`."""
+    kinds = {}
+    for shader in shaders:
+        if "chromium_experimental" not in shader["source"]:
+            kind = re.match(r"[a-z_]*(I?Q\d\w*?_|B?F\d\d)?", shader["name"])[0], variant(shader)
+            kinds.setdefault(kind, {})[shader["source"].replace("enable subgroups;", "")] = None
+    sources = [source for kind in kinds.values() for source in list(kind)[:each]]
+    assert any("dot4I8Packed" in source for source in sources)
+    assert translate(gunnel, sources) == f"{len(sources)} translated, 0 refused\n"
+
+
+def test_naga_refuses_what_those_systems_lack(gunnel):
+    main = "@compute @workgroup_size(1) fn main() { x += 1; }"
+    output = translate(gunnel, [f"var<private> x: f32; {main}", f"enable wgpu_f64; var<private> x: f64; {main}"])
+    assert output.startswith("1: MSL: ")
+    assert output.endswith("1 translated, 1 refused\n")
+
+
 def test_no_write_to_a_lane_chosen_at_run_time(shaders):
     """Direct3D's older compiler rejects it. Shaders index only buffers and workgroup arrays when they write."""
     for source in {shader["source"] for shader in shaders}:

@@ -65,15 +65,9 @@ bool gnl_device_id_from_spec(const char *spec, gnl_device_id *id, gnl_error *err
         *id = parsed.id;
         return true;
     }
-    survey *found = survey_create(error);
-    if (!found)
+    gnl_adapter adapter;
+    if (!survey_chosen(&(gnl_device_desc){.spec = spec}, &adapter, error))
         return false;
-    const candidate *picked = survey_pick(found, &parsed);
-    bool matched = picked != NULL;
-    if (matched)
-        *id = picked->adapter.id;
-    else
-        ranking_no_match(found->candidates, found->count, &parsed, error);
-    survey_free(found);
-    return matched;
+    *id = adapter.id;
+    return true;
 }

@@ -1,5 +1,6 @@
 #include "gpu/native/survey.h"
 
+#include "gpu/limits.h"
 #include "gpu/native/driver_leaks.h"
 #include "gpu/report.h"
 #include "platform/platform.h"
@@ -79,4 +80,19 @@ void survey_free(survey *found) {
     if (found->primary)
         found->calls->stop(found->primary);
     free(found);
+}
+
+bool survey_chosen(const gnl_device_desc *desc, gnl_adapter *adapter, gnl_error *error) {
+    survey *found = survey_create(error);
+    if (!found)
+        return false;
+    device_spec spec = survey_spec(desc->spec);
+    const candidate *picked = survey_pick(found, &spec);
+    bool matched = picked != NULL;
+    if (matched)
+        *adapter = picked->adapter;
+    else
+        ranking_no_match(found->candidates, found->count, &spec, error);
+    survey_free(found);
+    return matched && limits_lower(&adapter->features, desc->limits, error);
 }
