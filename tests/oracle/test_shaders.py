@@ -105,11 +105,11 @@ def test_naga_translates_the_shaders_for_metal_and_direct3d(gunnel, shaders, eac
     assert translate(gunnel, sources) == f"{len(sources)} translated, 0 refused\n"
 
 
-def test_naga_refuses_what_those_systems_lack(gunnel):
-    main = "@compute @workgroup_size(1) fn main() { x += 1; }"
-    output = translate(gunnel, [f"var<private> x: f32; {main}", f"enable wgpu_f64; var<private> x: f64; {main}"])
-    assert output.startswith("1: MSL: ")
-    assert output.endswith("1 translated, 1 refused\n")
+def test_naga_refuses_what_metal_does(gunnel):
+    main = "var<private> x: %s; @compute @workgroup_size(1) fn main() { let a = x; x = %s; }"
+    twice = "u32(dot4I8Packed(a, 1u) + dot4I8Packed(a, 2u))"
+    output = translate(gunnel, [main % ("u32", "a"), "enable wgpu_f64;" + main % ("f64", "a"), main % ("u32", twice)])
+    assert re.fullmatch(r"1: MSL: .*f64.*\n2: MSL: .* is declared twice\n1 translated, 2 refused\n", output)
 
 
 def test_no_write_to_a_lane_chosen_at_run_time(shaders):
