@@ -179,6 +179,7 @@ static void test_model_without_template(void **state) {
     tokenizer = create_tokenizer("mistral-v7-tekken");
     chat.chat_template = NULL;
     assert_refused(tokenizer, chat, "\"mistral-v7-tekken\"");
+    chat.chat_template = "chatml\n";
     assert_refused(tokenizer, chat, "--chat-template");
     gnl_tokenizer_free(tokenizer);
 }

@@ -71,14 +71,19 @@ static bool put_thinking(json_t *variables, const json_t *body, gnl_thinking thi
     return json_object_update_new(variables, chosen) == 0 || FAIL_MEMORY(error);
 }
 
+static bool looks_like_name(const char *source) {
+    static const char in_names[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./\r\n";
+    return !source[strspn(source, in_names)];
+}
+
 static bool choose_template(chat_request *request, const gnl_tokenizer *tokenizer, const char *given, bool with_tools,
                             gnl_error *error) {
     const char *source = request->source = given ? given : tokenizer_chat_template(tokenizer, with_tools).data;
     if (!source || !*source)
         return FAIL(error, GNL_ERROR_UNSUPPORTED, "%s; send the text as a plain prompt, or give another chat template",
                     given ? "the chat template is empty" : "this model has no chat template");
-    // llama.cpp has templates built in, and some files only name one.
-    return strstr(source, "{{") || strstr(source, "{%") ||
+    // llama.cpp has templates built in, and some files only name one. A caller may mean any other fixed prompt.
+    return strstr(source, "{{") || strstr(source, "{%") || (given && !looks_like_name(given)) ||
            FAIL(error, GNL_ERROR_UNSUPPORTED,
                 "the chat template is only the words \"%.60s\", and no Jinja source; send the text as a plain prompt, "
                 "or "
