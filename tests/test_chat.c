@@ -172,8 +172,6 @@ static void test_model_without_template(void **state) {
     gnl_chat_desc chat = {.request_json = hostile_request};
     assert_refused(tokenizer, chat, "no chat template; send the text as a plain prompt");
     chat.chat_template = "{{ strftime_now('%Y')|int > 2020 }}";
-    assert_refused(tokenizer, chat, "messages[1] has the role \"end\"");
-    chat.request_json = "{\"messages\": [{\"role\": \"user\", \"content\": \"Hi\"}]}";
     assert_prompt(tokenizer, chat, "True");
     gnl_tokenizer_free(tokenizer);
     tokenizer = create_tokenizer("mistral-v7-tekken");

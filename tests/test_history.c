@@ -192,6 +192,11 @@ static void only_what_the_template_needs_is_changed(void **state) {
                   "<user>a<assistant>b\n\nTool call: f {\"x\": 1}\n\nTool call: f {cut<tool>two<tool>one");
 }
 
+static void a_given_template_with_no_loop_picks_its_messages(void **state) {
+    assert_prompt(*state, "Translate: {{ messages[-1].content }}", CHAT(SAY("user", "a") "," SAY("user", "b")),
+                  "Translate: b");
+}
+
 static void older_and_rarer_forms_keep_their_text(void **state) {
     assert_prompt(
         *state, open_minded,
@@ -263,6 +268,7 @@ int main(void) {
         cmocka_unit_test(no_habit_loses_text),
         cmocka_unit_test(no_real_template_loses_text),
         cmocka_unit_test(only_what_the_template_needs_is_changed),
+        cmocka_unit_test(a_given_template_with_no_loop_picks_its_messages),
         cmocka_unit_test(older_and_rarer_forms_keep_their_text),
         cmocka_unit_test(a_text_that_the_template_refuses_is_still_shown),
         cmocka_unit_test(a_last_assistant_message_is_continued),

@@ -118,7 +118,8 @@ static bool suits(search *s, uint32_t plan) {
     }
     flagged_text prompt;
     bool fine = render(s, variables, &s->outline_steps, &prompt, NULL) &&
-                outline_is_kept(&s->outline, bytes_of(&prompt)) && (!s->tries_texts || takes_history(s, plan));
+                (s->desc->selective || outline_is_kept(&s->outline, bytes_of(&prompt))) &&
+                (!s->tries_texts || takes_history(s, plan));
     flagged_text_free(&prompt);
     if (s->trial_count < MAX_TRIALS)
         s->trials[s->trial_count++] = (struct trial){used, fine};

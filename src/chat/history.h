@@ -6,6 +6,7 @@
 typedef struct history_desc {
     jinja_desc jinja; // its variables lack the messages, and get them. `trusted` holds the standard roles
     json_t *messages; // normalized
+    bool selective;   // the template may leave texts out
     bool continued;   // the last one must stay the last
 } history_desc;
 

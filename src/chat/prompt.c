@@ -73,6 +73,7 @@ static bool render_request(const chat_request *request, int64_t now, const chat_
                                       .now = now ? now : platform_local_time(),
                                       .cancelled = extras->budget.cancelled},
                             .messages = request->messages,
+                            .selective = request->selective,
                             .continued = request->continued};
     if (!request->continued)
         return history_render(&history, prompt, error);

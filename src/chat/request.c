@@ -82,6 +82,7 @@ static bool choose_template(chat_request *request, const gnl_tokenizer *tokenize
     if (!source || !*source)
         return FAIL(error, GNL_ERROR_UNSUPPORTED, "%s; send the text as a plain prompt, or give another chat template",
                     given ? "the chat template is empty" : "this model has no chat template");
+    request->selective = given && !strstr(given, "endfor");
     // llama.cpp has templates built in, and some files only name one. A caller may mean any other fixed prompt.
     return strstr(source, "{{") || strstr(source, "{%") || (given && !looks_like_name(given)) ||
            FAIL(error, GNL_ERROR_UNSUPPORTED,

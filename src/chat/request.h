@@ -10,6 +10,7 @@ typedef struct chat_request {
     json_t *variables;  // the others
     json_t *trusted;    // the strings that may spell control tokens: standard roles, the model's own tokens
     const char *source; // of the template
+    bool selective;     // the caller's own template has no loop, so it picks its messages on purpose
     bool continued;     // the reply goes on with the last message
 } chat_request;
 

@@ -34,7 +34,8 @@ test("the engine describes its model, and warns of a software adapter", () => {
 });
 
 test("a whole reply has OpenAI's shape, and a second one reuses the prompt", async () => {
-  const first = await chat({ cache_prompt: false });
+  await chat({ cache_prompt: false });
+  const first = await chat({});
   assert.equal(first.object, "chat.completion");
   assert.deepEqual(first.choices, [
     { index: 0, message: { role: "assistant", content: REPLY }, logprobs: null, finish_reason: "stop" },
