@@ -74,7 +74,7 @@ lint: build $(test_env_ready) ## run clang-format, clang-tidy, rustfmt, clippy, 
 
 format: environment $(test_env_ready) ## rewrite the code in the project's layout
 	@$(tools) clang-format -i $(c_files) $(plugin_files)
-	@cd src/gpu/wgpu && $(tools) cargo fmt -- --config-path .
+	@cd src/gpu/wgpu && $(tools) cargo fmt
 	@$(python) -m ruff format
 
 install: build ## install under PREFIX (default: ~/.local)

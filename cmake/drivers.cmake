@@ -35,9 +35,9 @@ set(crate ${PROJECT_SOURCE_DIR}/src/gpu/wgpu)
 set(archive ${PROJECT_BINARY_DIR}/${CMAKE_STATIC_LIBRARY_PREFIX}gunnel_wgpu${CMAKE_STATIC_LIBRARY_SUFFIX})
 file(GLOB crate_files CONFIGURE_DEPENDS ${crate}/src/*.rs)
 if(UNIX)
-  # cargo looks there for rustc, and rustc for its linker.
+  # cargo looks there for rustc, and rustc for its linker. make names a job server that it does not pass on.
   get_filename_component(rust_tools ${CARGO} DIRECTORY)
-  set(with_rust_tools ${CMAKE_COMMAND} -E env "PATH=${rust_tools}:$ENV{PATH}")
+  set(with_rust_tools ${CMAKE_COMMAND} -E env --unset=MAKEFLAGS "PATH=${rust_tools}:$ENV{PATH}")
 endif()
 set(cargo_rustc rustc --quiet --release --locked --manifest-path ${crate}/Cargo.toml --target-dir ${GUNNEL_CARGO_FOLDER})
 
@@ -54,7 +54,7 @@ add_custom_target(wgpu_crate_build DEPENDS ${archive})
 # As a wrapper of rustc, clippy reuses the compiled dependencies. `cargo clippy` would check them all again.
 set(clippy ${with_rust_tools} ${CMAKE_COMMAND} -E env RUSTC_WORKSPACE_WRAPPER=clippy-driver ${CARGO} ${cargo_rustc})
 add_custom_target(lint_rust VERBATIM
-  COMMAND ${with_rust_tools} ${CARGO} fmt --check --manifest-path ${crate}/Cargo.toml -- --config-path ${crate}
+  COMMAND ${with_rust_tools} ${CARGO} fmt --check --manifest-path ${crate}/Cargo.toml
   COMMAND ${clippy} --lib -- -D warnings
   COMMAND ${clippy} --example translate -- -D warnings)
 

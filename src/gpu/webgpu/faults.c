@@ -7,10 +7,11 @@
 static _Thread_local driver_failure *awaiting_error;
 
 void webgpu_copy_words(char *to, size_t capacity, WGPUStringView words) {
-    size_t length = !words.data ? 0 : words.length == WGPU_STRLEN ? strlen(words.data) : words.length;
+    if (!words.data)
+        words = view_of("");
+    size_t length = words.length == WGPU_STRLEN ? strlen(words.data) : words.length;
     length = MIN(length, capacity - 1);
-    if (length > 0)
-        memcpy(to, words.data, length);
+    memcpy(to, words.data, length);
     to[length] = '\0';
 }
 
