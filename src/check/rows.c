@@ -60,27 +60,30 @@ static void rms_norm(check_suite *suite, uint32_t columns, uint32_t rows, float 
 
 enum { HEAD = 16, WIDTH = 3 * HEAD, TOKENS = 4 };
 
-static void rope(check_suite *suite) {
-    static const uint32_t positions[TOKENS] = {0, 1, 777, 1000003};
+static void rope(check_suite *suite, bool long_rope) {
+    enum { SHORT_LENGTH = 778 };
+    static const uint32_t positions[TOKENS] = {0, 1, 777, 1000003}, lengths[TOKENS] = {1, 779, 778, 1000004};
     check c = check_begin(suite);
     float *x = check_random(&c, WIDTH * TOKENS, 1), *expected = check_array(&c, WIDTH * TOKENS, sizeof *expected);
-    uint32_t table[HEAD];
-    for (size_t i = 0; i < HEAD; i += 2) {
-        table[i] = check_random_bits(&c) >> i;
-        table[i + 1] = float_bits(1 + (float)i / HEAD);
+    uint32_t table[2 * HEAD];
+    for (size_t i = 0; i < COUNT_OF(table); i += 2) {
+        table[i] = check_random_bits(&c) >> i % HEAD;
+        table[i + 1] = float_bits(1 + (float)(i % HEAD) / HEAD);
     }
     for (size_t i = 0; x && expected && i < WIDTH * TOKENS; i += 2) {
         uint32_t position = positions[i / WIDTH];
-        double angle = table[i % HEAD] * 0x1p-32 * 6.283185307179586 * position;
-        double factor = float_from_bits(table[i % HEAD + 1]);
+        const uint32_t *pair = table + (long_rope && lengths[i / WIDTH] > SHORT_LENGTH ? HEAD : 0) + i % HEAD;
+        double angle = pair[0] * 0x1p-32 * 6.283185307179586 * position;
+        double factor = float_from_bits(pair[1]);
         expected[i] = (float)(factor * (x[i] * cos(angle) - x[i + 1] * sin(angle)));
         expected[i + 1] = (float)(factor * (x[i] * sin(angle) + x[i + 1] * cos(angle)));
     }
-    gnl_tensor *turns = graph_external(&c.graph, TENSOR_U32, SHAPE(HEAD), check_memory(&c, table, sizeof table));
-    gnl_tensor *turned =
-        gnl_rope(check_floats(&c, x, SHAPE(WIDTH, TOKENS)), check_indices(&c, positions, TOKENS), turns);
+    gnl_tensor *turns = graph_external(&c.graph, TENSOR_U32, SHAPE(HEAD, 2), check_memory(&c, table, sizeof table));
+    gnl_tensor *rows = check_floats(&c, x, SHAPE(WIDTH, TOKENS)), *places = check_indices(&c, positions, TOKENS);
+    gnl_tensor *turned = long_rope ? op_long_rope(rows, places, turns, check_indices(&c, lengths, TOKENS), SHORT_LENGTH)
+                                   : gnl_rope(rows, places, turns);
     check_result(&c, turned, expected, 0x1p-10); // WGSL promises sin and cos to 2^-11
-    check_end(suite, &c, "rope");
+    check_end(suite, &c, "%srope", long_rope ? "long " : "");
 }
 
 static void set_rows(check_suite *suite) {
@@ -117,7 +120,8 @@ void check_rows(check_suite *suite) {
     rms_norm(suite, 576, 2, 1);
     rms_norm(suite, 1001, 3, 1e6F);
     rms_norm(suite, 9001, 1, 1);
-    rope(suite);
+    rope(suite, false);
+    rope(suite, true);
     set_rows(suite);
     get_rows(suite);
 }
