@@ -34,7 +34,20 @@ typedef struct job {
 
 typedef enum model_kind { LLAMA, WINDOWED, HYBRID, HOLLOW, LONG_ROPE } model_kind;
 
+// One device serves every test, so that each shader is compiled once. The tuning shortens them.
+static int open_device(void **state) {
+    gnl_device *device = *state = gnl_device_open(NULL, NULL);
+    return !device ||
+           !gnl_device_set_tuning(device, "few-tokens=4,few-rows=2,prefill-queries=1,prefill-columns=8", NULL);
+}
+
+static int close_device(void **state) {
+    gnl_device_close(*state);
+    return 0;
+}
+
 static int open_rig(void **state, model_kind kind, kernel_choice kernels) {
+    gnl_device *device = *state;
     rig *r = *state = calloc(1, sizeof *r);
     assert_non_null(r);
     r->model = model_rig_create((llama_desc){32, 2, 1, 16, 32, 2, CONTEXT, VOCABULARY, "F32", .hollow = kind == HOLLOW,
@@ -42,7 +55,7 @@ static int open_rig(void **state, model_kind kind, kernel_choice kernels) {
                                              .short_length = kind == LONG_ROPE ? SHORT_LENGTH : 0});
     if (kind == HYBRID)
         tiny_hybrid_save(r->model.path);
-    model_rig_open(&r->model, (gnl_device_desc){0}, kernels);
+    model_rig_load(&r->model, device, kernels);
     gnl_error error;
     assert_ok(r->alone = gnl_session_create(r->model.model, &(gnl_session_desc){.context = CONTEXT}, &error), error);
     return 0;
@@ -73,6 +86,7 @@ static int close_rig(void **state) {
     rig *r = *state;
     scheduler_free(r->scheduler);
     gnl_session_free(r->alone);
+    model_rig_unload(&r->model);
     model_rig_free(&r->model);
     free(r);
     return 0;
@@ -568,5 +582,5 @@ int main(void) {
         ON(long_rope, rope_factors_follow_the_length_of_each_text),
         ON(windowed, wrong_sizes_are_refused),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, open_device, close_device);
 }

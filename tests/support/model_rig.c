@@ -25,21 +25,33 @@ void model_use_kernels(gnl_model *model, kernel_choice kernels) {
         model->declared.caps.kind = kernels == GPU_KERNELS ? GPU_DISCRETE : GPU_CPU;
 }
 
-void model_rig_open(model_rig *rig, gnl_device_desc desc, kernel_choice kernels) {
+void model_rig_load(model_rig *rig, gnl_device *device, kernel_choice kernels) {
     gnl_error error;
-    assert_ok(rig->device = gnl_device_open(&desc, &error), error);
     gnl_model_desc wanted = {.path = rig->path, .no_tokenizer = !rig->weights.has_tokenizer};
-    assert_ok(rig->model = gnl_model_load(rig->device, &wanted, &error), error);
+    rig->device = device;
+    assert_ok(rig->model = gnl_model_load(device, &wanted, &error), error);
     model_use_kernels(rig->model, kernels);
 }
 
-void model_rig_close(model_rig *rig) {
+void model_rig_unload(model_rig *rig) {
     gnl_model_free(rig->model);
     uint64_t left = rig->device ? gpu_allocated_bytes(rig->device) : 0;
-    gnl_device_close(rig->device);
     rig->model = NULL;
     rig->device = NULL;
     assert_int_equal(left, 0);
+}
+
+void model_rig_open(model_rig *rig, gnl_device_desc desc, kernel_choice kernels) {
+    gnl_error error;
+    gnl_device *device = gnl_device_open(&desc, &error);
+    assert_ok(device, error);
+    model_rig_load(rig, device, kernels);
+}
+
+void model_rig_close(model_rig *rig) {
+    gnl_device *device = rig->device;
+    model_rig_unload(rig);
+    gnl_device_close(device);
 }
 
 test_tokens random_tokens(const model_rig *rig, uint64_t seed, size_t count) {

@@ -24,6 +24,9 @@ void model_use_kernels(gnl_model *model, kernel_choice kernels);
 void model_rig_open(model_rig *rig, gnl_device_desc desc, kernel_choice kernels);
 // Checks that no GPU memory is left.
 void model_rig_close(model_rig *rig);
+// The same two, for a device that outlives the rig.
+void model_rig_load(model_rig *rig, gnl_device *device, kernel_choice kernels);
+void model_rig_unload(model_rig *rig);
 
 enum { MAX_TEST_TOKENS = 600 };
 typedef struct test_tokens {
