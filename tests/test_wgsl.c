@@ -22,6 +22,7 @@ static void expands_values_and_directives(void **state) {
         {"#for i in 0\n${1 / i}\n#end\nz", "z\n"},
         {"#if 1\n#let N = N + 1\n$N\n#end\n$N", "4\n3\n"},
         {"#for i in 200\n#let M = i\n#if M == 199\n$M\n#end\n#end", "199\n"},
+        {"#define at f($B, [$A * $N])\n$at(min(i, ${N + 1}), $at(x, y));", "f(f(y, [x * 3]), [min(i, 4) * 3]);\n"},
         {"${min(N, 2)} ${max(N, 2)} ${ceil_div(7, N)} ${log2(1)} ${log2(128)} ${1 << 40}", "2 3 3 0 7 1099511627776\n"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -43,6 +44,8 @@ static void names_the_faulty_line(void **state) {
         {"${(N}", "bad expression"},
         {"${NAME + 1}", "bad expression"},
         {"${sqrt(4)}", "bad expression"},
+        {"#define f $A\n$f(1", "in parentheses"},
+        {"#define f", "#define name body"},
         {"${N", "no closing brace"},
         {"#if 1\na", "#end is missing"},
         {"#for i in 2\n#else", "#end is missing"},
@@ -50,7 +53,7 @@ static void names_the_faulty_line(void **state) {
         {"#for i N\n#end", "#for name in count"},
         {"#let A 1", "#let name = expression"},
         {"#if 1\n#let A = 1\n#end\n$A", "line 4"},
-        {"#define A", "unknown directive"},
+        {"#undef A", "unknown directive"},
         {"#include absent.wgsl", "no shader template absent.wgsl"},
         {"#include $FILE", "ops/copy.wgsl, line 1"},
     };

@@ -1,5 +1,6 @@
 #include "wgsl/template.h"
 
+#include "base/numbers.h"
 #include "wgsl/files.h"
 
 #include <inttypes.h>
@@ -40,6 +41,47 @@ static bool evaluate(const expander *e, span expression, int64_t *result) {
     return wgsl_evaluate(e->values, expression, result) || complain(e, "bad expression or unknown name");
 }
 
+static bool substitute(const expander *e, span rest, text *out);
+
+// Up to the next comma or closing parenthesis that is outside any pair.
+static span take_argument(span *rest) {
+    span argument = {rest->data, 0};
+    for (int depth = 0; argument.length < rest->length; argument.length++) {
+        char c = argument.data[argument.length];
+        if (depth == 0 && (c == ',' || c == ')'))
+            break;
+        depth += (c == '(') - (c == ')');
+    }
+    *rest = (span){rest->data + argument.length, rest->length - argument.length};
+    return argument;
+}
+
+// `rest` starts at the arguments' parenthesis, and moves past the closing one.
+static bool expand_macro(const expander *e, span body, span *rest, text *out) {
+    static const char *const names[] = {"A", "B", "C", "D"};
+    text arguments[COUNT_OF(names)] = {0};
+    size_t count = 0, scope = e->values->count;
+    bool fine = true;
+    while (fine && count < COUNT_OF(names) && rest->length && *rest->data == (count ? ',' : '(')) {
+        size_t skipped = 1 + (rest->length > 1 && rest->data[1] == ' ');
+        *rest = (span){rest->data + skipped, rest->length - skipped};
+        fine = substitute(e, take_argument(rest), &arguments[count++]);
+    }
+    if (fine && count && rest->length && *rest->data == ')')
+        *rest = (span){rest->data + 1, rest->length - 1};
+    else
+        fine = fine && complain(e, "a macro takes up to four arguments in parentheses");
+    for (size_t i = 0; i < count; i++)
+        wgsl_set_string(e->values, names[i], text_string(&arguments[i]));
+    fine = fine && substitute(e, body, out);
+    e->values->count = scope;
+    for (size_t i = 0; i < count; i++) {
+        out->failed |= arguments[i].failed;
+        text_free(&arguments[i]);
+    }
+    return fine;
+}
+
 static bool substitute(const expander *e, span rest, text *out) {
     for (const char *dollar; (dollar = memchr(rest.data, '$', rest.length));) {
         const char *end = rest.data + rest.length;
@@ -57,12 +99,16 @@ static bool substitute(const expander *e, span rest, text *out) {
         }
         const wgsl_value *value = wgsl_find(e->values, expression);
         int64_t number = 0;
-        if (value && value->string)
+        if (value && value->macro.data) {
+            if (!expand_macro(e, value->macro, &rest, out))
+                return false;
+        } else if (value && value->string) {
             text_add(out, value->string);
-        else if (evaluate(e, expression, &number))
+        } else if (evaluate(e, expression, &number)) {
             text_printf(out, "%" PRId64, number);
-        else
+        } else {
             return false;
+        }
     }
     text_append(out, rest.data, rest.length);
     return true;
@@ -123,6 +169,15 @@ static bool expand_let(expander *e, span rest) {
     return true;
 }
 
+static bool expand_define(expander *e, span rest) {
+    wgsl_value value = {.name = wgsl_take_name(&rest)};
+    if (value.name.length == 0 || rest.length < 2)
+        return complain(e, "expected `#define name body`");
+    value.macro = (span){rest.data + 1, rest.length - 1};
+    wgsl_push(e->values, value);
+    return true;
+}
+
 static bool expand_include(expander *e, span rest) {
     text path = {0};
     bool done = substitute(e, rest, &path) &&
@@ -162,6 +217,8 @@ static ending expand_lines(expander *e, bool active, span *condition) {
             fine = expand_for(e, active, rest);
         else if (span_is(directive, "let"))
             fine = !active || expand_let(e, rest);
+        else if (span_is(directive, "define"))
+            fine = !active || expand_define(e, rest);
         else if (span_is(directive, "include"))
             fine = !active || expand_include(e, rest);
         else

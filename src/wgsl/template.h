@@ -2,6 +2,7 @@
 //
 //     $NAME  ${NAME}  ${expression}     a value
 //     #let NAME = expression            until the end of the enclosing #if or #for
+//     #define name body                 the same for a macro: $name(a, b) is the body, with a for $A and b for $B
 //     #if expression ... #elif expression ... #else ... #end
 //     #for name in count ... #end       unrolled: loops over private arrays run 10 to 20 times slower
 //     #include path                     relative to src/; may contain values

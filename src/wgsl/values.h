@@ -3,12 +3,13 @@
 
 #include "base/text.h"
 
-enum { WGSL_MAX_VALUES = 128 };
+enum { WGSL_MAX_VALUES = 192 };
 
 typedef struct wgsl_value {
     span name;
     int64_t number;
     const char *string; // borrowed; NULL for a number
+    span macro;         // the body, if it is one
 } wgsl_value;
 
 // Zero is empty. A later value hides an earlier one of the same name, so restoring `count` ends a scope.
