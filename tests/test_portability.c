@@ -36,8 +36,7 @@ static int tear_down(void **state) {
 }
 
 static check_suite suite_for(gnl_device *device, kernel_choice kernels, unsigned sample) {
-    check_suite suite = {.device = device, .caps = *gpu_capabilities(device), .report = print_check_failure};
-    suite.caps.kind = kernels == GPU_KERNELS ? GPU_DISCRETE : GPU_CPU;
+    check_suite suite = {.device = device, .caps = caps_for_kernels(device, kernels), .report = print_check_failure};
     suite.cases = sample;
     suite.stride = sample == ALL || getenv("GUNNEL_FULL_TESTS") ? 0 : SAMPLES;
     return suite;
@@ -119,6 +118,26 @@ static void kernels_without_packed_dot(void **state) {
 
 static void kernels_with_run_time_checks(void **state) {
     run(*state, NULL, "unchecked-kernels=0", GPU_KERNELS, 4);
+}
+
+static void check_tensor_cores(const char *limits, unsigned sample) {
+    gnl_error error;
+    gnl_device *device = gnl_device_open(&(gnl_device_desc){.limits = limits}, &error);
+    assert_ok(device, error);
+    check_suite suite = suite_for(device, TENSOR_CORE_KERNELS, sample);
+    bool offered = gpu_uses_tensor_cores(&suite.caps);
+    if (offered)
+        check_cores(&suite, getenv("GUNNEL_FULL_TESTS"));
+    gnl_device_close(device);
+    if (!offered)
+        skip();
+    assert_int_equal(suite.failures, 0);
+}
+
+static void kernels_for_tensor_cores(void **state) {
+    (void)state;
+    check_tensor_cores(NULL, ALL);
+    check_tensor_cores("unchecked-kernels=0", 1);
 }
 
 static void kernels_for_cpus(void **state) {
@@ -217,6 +236,7 @@ int main(int count, char **arguments) {
         cmocka_unit_test(kernels_without_packed_dot), cmocka_unit_test(kernels_with_run_time_checks),
         cmocka_unit_test(kernels_for_cpus),           cmocka_unit_test(kernels_on_folded_grids),
         cmocka_unit_test(subgroups_of_another_size),  cmocka_unit_test(opengl),
+        cmocka_unit_test(kernels_for_tensor_cores),
     };
     if (count > 1)
         cmocka_set_test_filter(arguments[1]);

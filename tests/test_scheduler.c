@@ -2,7 +2,7 @@
 #include "base/numbers.h"
 #include "native/wait.h"
 #include "platform/platform.h"
-#include "session/scheduler.h"
+#include "session/scheduling.h"
 #include "support/fuzz.h"
 #include "support/gpu_rig.h"
 #include "support/model_rig.h"
@@ -406,6 +406,25 @@ static void requests_share_slots_and_pages(void **state) {
     assert_true(wait_behind_many(*state, (scheduler_desc){.context = 64, .parallel = 1}, 3) <= CHOICE_TOKENS + 1);
 }
 
+static void a_reply_rides_along_with_a_prompt(void **state) {
+    rig *r = *state;
+    open_scheduler(r, (scheduler_desc){.parallel = PARALLEL});
+    static job jobs[2];
+    jobs[0] = make_job(r, NULL, 0, 3, 8);
+    jobs[1] = make_job(r, NULL, 0, 100, 2);
+    for (begin(r, &jobs[0]); jobs[0].length < 3 + 2;)
+        take_turn(r, jobs, 1, true);
+    for (begin(r, &jobs[1]); jobs[1].length == 100;)
+        take_turn(r, jobs, 2, true);
+    bool shared = false;
+    for (const sampled_step *step = r->scheduler->steps; step < r->scheduler->steps + r->scheduler->sent; step++)
+        shared |= step->count == 2 && step->parts[1].index == 100 && step->parts[1].row == 1;
+    assert_true(shared);
+    while (jobs[0].running || jobs[1].running)
+        take_turn(r, jobs, 2, true);
+    assert_as_alone(r, jobs, 2);
+}
+
 static void a_paused_sequence_lets_others_pass(void **state) {
     rig *r = *state;
     open_scheduler(r, (scheduler_desc){.context = 64, .parallel = 2});
@@ -561,6 +580,7 @@ int main(void) {
         ON(llama, a_batch_gives_each_its_own_logits),
         ON(windowed, a_batch_gives_each_its_own_logits),
         ON(hybrid, a_batch_gives_each_its_own_logits),
+        ON(llama, a_reply_rides_along_with_a_prompt),
         ON(llama, pages_are_reused),
         ON(windowed, pages_are_reused),
         ON(hybrid, states_are_reused),

@@ -168,8 +168,12 @@ void check_attention(check_suite *suite) {
 
 void check_core_attention(check_suite *suite, bool thorough) {
     run_case(suite, &(attention_case){16, 2, 1, 220, 170, 37, 0, false}, STEEP);
+    run_case(suite, &(attention_case){32, 2, 1, 544, 100, 70, 0, false}, SINKS); // in splits
     if (!thorough)
         return;
+    run_case(suite, &(attention_case){128, 2, 1, 1024, 870, 60, 500, false}, PAGED);
+    run_case(suite, &(attention_case){64, 2, 1, 120, 30, 60, 0, false}, PLAIN);
+    run_case(suite, &(attention_case){16, 120, 4, 160, 3, 150, 0, false}, PLAIN);
     run_case(suite, &(attention_case){128, 2, 1, 320, 170, 137, 0, false}, STEEP);
     run_case(suite, &(attention_case){256, 2, 1, 320, 170, 70, 100, false}, STEEP);
     run_case(suite, &(attention_case){64, 4, 2, 200, 3, 150, 70, false}, SINKS);

@@ -204,7 +204,7 @@ void check_tuned(check_suite *suite, knob_use use, const quant_format *format) {
 
 void check_cores(check_suite *suite, bool thorough) {
     check_core_products(suite, thorough);
-    check_core_experts(suite);
+    check_core_experts(suite, thorough);
     check_core_attention(suite, thorough);
     if (!thorough)
         return;
@@ -220,6 +220,11 @@ bool gnl_device_check(gnl_device *device, gnl_check_callback *report, void *user
     check_suite suite = {.device = device, .caps = *gpu_capabilities(device), .report = report, .user = user};
     check_all(&suite);
     check_formats(&suite);
+    if (gpu_uses_tensor_cores(&suite.caps)) {
+        check_core_products(&suite, true);
+        check_core_experts(&suite, true);
+        check_core_attention(&suite, true);
+    }
     return suite.failures == 0 ||
            FAIL(error, GNL_ERROR_DEVICE, "%u kernel checks failed on %s; update its driver, or choose another device",
                 suite.failures, gnl_device_name(device));

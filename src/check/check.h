@@ -47,7 +47,7 @@ void check_tuned_attention(check_suite *suite, knob_use use);
 // and format to these few cases.
 void check_cores(check_suite *suite, bool thorough);
 void check_core_products(check_suite *suite, bool thorough);
-void check_core_experts(check_suite *suite);
+void check_core_experts(check_suite *suite, bool thorough);
 void check_core_attention(check_suite *suite, bool thorough);
 // Not part of check_all: the weight formats that add nothing to it but their decoding, which no limit changes. Call it
 // too, once, to reach every shader template.

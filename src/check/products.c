@@ -61,7 +61,7 @@ static void swiglu(check_suite *suite, const quant_format *format, product_shape
     check_end(suite, &c, "swiglu %s %ux%u, %u tokens", format->name, shape.rows, shape.columns, shape.tokens);
 }
 
-// The norm runs inside the matvec on devices that round activations to bytes.
+// On a GPU, the norm runs inside the matvec.
 static void normed(check_suite *suite, const quant_format *format, product_shape shape) {
     check c = check_begin(suite);
     float *values = NULL, *weighted = random_activations(&c, shape);
@@ -132,6 +132,29 @@ static void before_norm(check_suite *suite, const quant_format *format, uint32_t
     check_end(suite, &c, "matmul %s %ux%u before a norm, %u tokens", format->name, width, width, tokens);
 }
 
+// Matrices of three formats in one dispatch, where the device can. No part fills its last workgroup.
+static void stacked(check_suite *suite, uint32_t tokens) {
+    enum { COLUMNS = 512, PARTS = 3, TOTAL = 96 + 32 + 13 };
+    static const char *const formats[PARTS] = {"Q4_K", "Q6_K", "Q2_K"};
+    static const uint32_t rows[PARTS] = {96, 32, 13};
+    check c = check_begin(suite);
+    const product_shape shape = {COLUMNS, TOTAL, tokens};
+    float *x = random_activations(&c, shape), *all = check_array(&c, (size_t)COLUMNS * TOTAL, sizeof *all);
+    gnl_tensor *weights[PARTS], *input = check_floats(&c, x, SHAPE(COLUMNS, tokens));
+    for (size_t i = 0, row = 0; i < PARTS; row += rows[i++]) {
+        float *values = NULL;
+        weights[i] = check_weights(&c, quant_find(formats[i]), COLUMNS, rows[i], &values);
+        if (all && values)
+            memcpy(all + row * COLUMNS, values, (size_t)rows[i] * COLUMNS * sizeof *all);
+    }
+    if (matmul_can_stack(weights, PARTS, input))
+        check_result(&c, matmul_stacked(weights, PARTS, input), reference_product(&c, all, x, shape),
+                     CHECK_FLOAT_TOLERANCE);
+    else if (check_is_fine(&c))
+        c.graph.error.status = GNL_ERROR_CANCELLED; // not run, and so not reported
+    check_end(suite, &c, "matmul of stacked formats, %u tokens", tokens);
+}
+
 static void embedding(check_suite *suite, const quant_format *format) {
     enum { COLUMNS = 512, ROWS = 9, FIRST = 100, COUNT = 4 };
     static const uint32_t ids[COUNT] = {FIRST + 8, FIRST - 1, FIRST, FIRST + ROWS};
@@ -185,6 +208,8 @@ void check_products(check_suite *suite) {
         plain(suite, q5_1, tiled[i]);
     plain(suite, f16, (product_shape){40, 3901, 500});
     normed(suite, quant_find("Q4_K"), (product_shape){5376, 67, 1});
+    normed(suite, f16, (product_shape){1064, 67, 1});
+    stacked(suite, 1);
     normed_sum(suite, q4_0, (product_shape){1152, 67, 5});
     before_norm(suite, q4_0, 128, 5);
     swiglu(suite, q4_0, (product_shape){1312, 96, 1});
@@ -249,14 +274,20 @@ void check_core_products(check_suite *suite, bool thorough) {
     plain(suite, quant_find("Q2_K"), (product_shape){256, 67, 69});
     weights_beyond_halves(suite, quant_find("Q2_K"), 1e5F);
     swiglu(suite, quant_find("Q4_1"), (product_shape){160, 96, 69});
+    normed_sum(suite, quant_find("BF16"), (product_shape){1024, 68, 21}); // in splits
     if (!thorough)
         return;
+    weights_beyond_halves(suite, quant_find("BF16"), 1e20F);
+    weights_beyond_halves(suite, quant_find("BF16"), 1e-20F);
+    plain(suite, quant_find("Q4_K"), (product_shape){2048, 260, 130});
+    swiglu(suite, quant_find("F16"), (product_shape){160, 1952, 500});
     weights_beyond_halves(suite, quant_find("MXFP4"), 1e20F);
     weights_beyond_halves(suite, quant_find("MXFP4"), 1e-20F);
     // Enough work for each larger tile.
-    static const uint32_t tokens[] = {70, 250, 500};
+    static const uint32_t tokens[] = {13, 20, 40, 70, 250, 500};
     for (size_t i = 0; i < COUNT_OF(tokens); i++) {
-        plain(suite, quant_find("Q6_K"), (product_shape){256, 3901, tokens[i]});
-        swiglu(suite, quant_find("Q4_0"), (product_shape){160, 1952, tokens[i]});
+        uint32_t rows = tokens[i] <= 64 ? 7808 : 1952;
+        plain(suite, quant_find(tokens[i] <= 16 ? "F16" : "Q6_K"), (product_shape){256, 2 * rows - 3, tokens[i]});
+        swiglu(suite, quant_find("Q4_0"), (product_shape){160, tokens[i] <= 64 ? 96 : rows, tokens[i]});
     }
 }

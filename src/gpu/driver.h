@@ -23,6 +23,7 @@ typedef struct driver_failure {
 // What an adapter offers, or what a device is asked for.
 typedef struct driver_features {
     bool f16, subgroups, timestamps, matrices;
+    bool compute_queue; // a wish: a Vulkan queue without graphics, if there is one
     uint32_t max_bindings, max_workgroup_bytes, max_threads, max_threads_x, max_groups;
     uint64_t max_buffer_bytes, max_binding_bytes;
 } driver_features;

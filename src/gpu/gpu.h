@@ -44,6 +44,11 @@ typedef struct gpu_caps {
     gpu_tuning tuning;
 } gpu_caps;
 
+// CPU adapters may offer subgroup matrices too, but are faster without.
+static inline bool gpu_uses_tensor_cores(const gpu_caps *caps) {
+    return caps->matrices.m && caps->kind != GPU_CPU;
+}
+
 static inline uint32_t gpu_tuned(const gpu_caps *caps, gpu_knob knob) {
     return gpu_knobs[knob].candidates[caps->tuning.choices[knob]];
 }

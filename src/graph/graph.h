@@ -42,9 +42,6 @@ struct gnl_tensor {
     const void *parameters;
     uint32_t order; // among the graph's nodes; UINT32_MAX without an op
     uint32_t id;    // among the graph's roots
-
-    struct gnl_tensor *quantized; // this tensor as TENSOR_Q8, shared by the products that read it
-    struct gnl_tensor *halved;    // the same, for products on tensor cores
 };
 
 struct gnl_graph {

@@ -5,12 +5,19 @@ enable subgroups;
 #end
 #if USES_MATRICES
 enable f16;
+#end
+#if USES_MATRICES && WGPU_MATRICES
+enable wgpu_cooperative_matrix;
+// naga cannot tell that `thread / lanes` is the same throughout a subgroup, and has one switch for all such checks.
+diagnostic(off, derivative_uniformity);
+#elif USES_MATRICES
 enable chromium_experimental_subgroup_matrix;
-// Tint cannot tell that `thread / lanes` is the same throughout a subgroup.
+// Nor can Tint.
 diagnostic(off, chromium.subgroup_matrix_uniformity);
 #end
 
 var<private> thread: u32;
+var<private> launched: u32; // workgroups; when they are folded, a few more than were asked for
 
 @compute @workgroup_size($THREADS)
 fn main(
@@ -25,6 +32,7 @@ fn main(
     let lanes = 1u;
     #end
     thread = index;
+    launched = folded.x * folded.y;
     let group = id.y * folded.x + id.x;
     if (group < $GROUPS) {
         run(group, lanes);

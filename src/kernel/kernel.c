@@ -123,6 +123,7 @@ bool kernel_finish(kernel *k, text *source, kernel_binding bindings[KERNEL_MAX_O
         return false;
     bool subgroups = k->tensor_cores || strstr(text_string(&k->body), "subgroupShuffle") != NULL;
     kernel_set(k, "USES_MATRICES", k->tensor_cores);
+    kernel_set(k, "WGPU_MATRICES", k->caps->matrices.dialect == MATRICES_WGPU);
     kernel_set(k, "USES_SUBGROUPS", subgroups);
     kernel_set(k, "ENABLE_SUBGROUPS", subgroups && k->caps->subgroups_need_enable);
     kernel_pass(k, "GROUPS", k->grid.groups_per_tile * CEIL_DIV(k->grid.rows, k->grid.rows_per_tile));

@@ -79,6 +79,19 @@ static gnl_tensor *remember(nn_builder *b, gpu_range memory, tensor_shape shape,
     return rows ? (shape.sizes[1] < b->depth ? gnl_set_ring_rows : gnl_set_rows)(cache, rows, places) : cache;
 }
 
+// Riders attend apart, and their results then replace the zeros that the chunk's kernel gave for their rows.
+static gnl_tensor *attend_with_riders(nn_builder *b, gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values,
+                                      attention_desc desc) {
+    const nn_riders *riders = &b->riders;
+    uint32_t most = riders->rows->shape[1];
+    desc.slots = riders->chunk_slot;
+    gnl_tensor *mixed = gnl_attention(queries, keys, values, riders->chunk_positions, desc);
+    desc.apart = true;
+    desc.slots = gnl_slice(b->slots, 1, 0, most);
+    gnl_tensor *apart = gnl_attention(gnl_slice(queries, 1, 0, most), keys, values, riders->positions, desc);
+    return gnl_set_rows(mixed, apart, riders->rows);
+}
+
 static gnl_tensor *attend_cached(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries,
                                  gnl_tensor *keys, gnl_tensor *values) {
     const nn_attention_desc *a = &weights->desc;
@@ -102,8 +115,9 @@ static gnl_tensor *attend_cached(nn_builder *b, const nn_attention_weights *weig
         gnl_tensor *all_values = remember(b, cache->values[part], shape, gnl_slice(values, 0, first, width));
         if (weights->sinks)
             desc.sinks = gnl_slice(nn_vector(b, weights->sinks), 0, first / size * sharing, width / size * sharing);
-        gnl_tensor *heads = gnl_attention(gnl_slice(queries, 0, first * sharing, width * sharing), all_keys, all_values,
-                                          b->positions, desc);
+        gnl_tensor *own = gnl_slice(queries, 0, first * sharing, width * sharing);
+        gnl_tensor *heads = b->riders.rows ? attend_with_riders(b, own, all_keys, all_values, desc)
+                                           : gnl_attention(own, all_keys, all_values, b->positions, desc);
         if (cache->part_count == 1)
             mixed = heads;
         else

@@ -105,10 +105,6 @@ nn_experts_weights nn_load_experts(nn_loader *l, const nn_experts_desc *d) {
     return w;
 }
 
-static gnl_tensor *whole(nn_builder *b, const nn_matrix *matrix) {
-    return graph_weights(b->graph, matrix->format, SHAPE(matrix->columns, matrix->rows), matrix->parts[0]);
-}
-
 static gnl_tensor *if_any(nn_builder *b, const nn_matrix *vector) {
     return vector ? nn_vector(b, vector) : NULL;
 }
@@ -121,10 +117,10 @@ gnl_tensor *nn_experts(nn_builder *b, const nn_experts_weights *w, gnl_tensor *x
     for (const nn_experts_part *part = w->parts; part < w->parts + w->part_count; part++) {
         routing route =
             gnl_route(scores[ROUTER], b->positions, (routing_desc){d->chosen, d->normalized, part->first, part->count});
-        gnl_tensor *gate = gnl_experts_in(whole(b, part->gate), x, &route);
-        gnl_tensor *up = gnl_experts_in(whole(b, part->up), x, &route);
+        gnl_tensor *gate = gnl_experts_in(nn_matrix_part(b, part->gate, 0), x, &route);
+        gnl_tensor *up = gnl_experts_in(nn_matrix_part(b, part->up, 0), x, &route);
         gnl_tensor *hidden = gnl_experts_glu(gate, up, if_any(b, part->in_biases), &route, d->glu);
-        gnl_tensor *y = gnl_experts_out(whole(b, part->down), hidden, if_any(b, part->out_biases), &route);
+        gnl_tensor *y = gnl_experts_out(nn_matrix_part(b, part->down, 0), hidden, if_any(b, part->out_biases), &route);
         sum = sum ? gnl_add(y, sum) : y;
     }
     return sum;

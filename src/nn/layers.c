@@ -4,16 +4,16 @@ gnl_tensor *nn_vector(nn_builder *b, const nn_matrix *vector) {
     return graph_external(b->graph, TENSOR_F32, SHAPE(vector->rows), vector->parts[0]);
 }
 
-static gnl_tensor *part_of(nn_builder *b, const nn_matrix *matrix, uint32_t part) {
+gnl_tensor *nn_matrix_part(nn_builder *b, const nn_matrix *matrix, uint32_t part) {
     return graph_weights(b->graph, matrix->format, SHAPE(matrix->columns, nn_part_rows(matrix, part)),
                          matrix->parts[part]);
 }
 
 // A part gives zeros for the tokens that it does not hold.
 gnl_tensor *nn_look_up(nn_builder *b, const nn_matrix *table, gnl_tensor *ids) {
-    gnl_tensor *x = gnl_get_rows(part_of(b, table, 0), ids, 0);
+    gnl_tensor *x = gnl_get_rows(nn_matrix_part(b, table, 0), ids, 0);
     for (uint32_t part = 1; part < table->part_count; part++)
-        x = gnl_add(gnl_get_rows(part_of(b, table, part), ids, part * table->part_rows), x);
+        x = gnl_add(gnl_get_rows(nn_matrix_part(b, table, part), ids, part * table->part_rows), x);
     return x;
 }
 
@@ -30,11 +30,11 @@ gnl_tensor *nn_scratch_like(nn_builder *b, const gnl_tensor *like, uint32_t colu
 
 gnl_tensor *nn_matmul(nn_builder *b, const nn_matrix *matrix, gnl_tensor *x) {
     if (matrix->part_count == 1)
-        return gnl_matmul(part_of(b, matrix, 0), x);
+        return gnl_matmul(nn_matrix_part(b, matrix, 0), x);
     gnl_tensor *whole = nn_scratch_like(b, x, matrix->rows);
     for (uint32_t part = 0; part < matrix->part_count; part++)
         gnl_copy(gnl_slice(whole, 0, part * matrix->part_rows, nn_part_rows(matrix, part)),
-                 gnl_matmul(part_of(b, matrix, part), x));
+                 gnl_matmul(nn_matrix_part(b, matrix, part), x));
     return whole;
 }
 
@@ -43,7 +43,10 @@ gnl_tensor *nn_output(nn_builder *b, const nn_matrix *head, gnl_tensor *x) {
 }
 
 gnl_tensor *nn_keep_wanted(nn_builder *b, gnl_tensor *x) {
-    return b->wanted_rows ? gnl_get_rows(x, b->wanted_rows, 0) : x;
+    if (!b->wanted_rows)
+        return x;
+    b->positions = b->wanted_positions;
+    return gnl_get_rows(x, b->wanted_rows, 0);
 }
 
 nn_norm nn_load_head_norm(nn_loader *loader, nn_name name, uint32_t size, float epsilon, nn_pairing pairing) {

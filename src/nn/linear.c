@@ -79,15 +79,29 @@ nn_linear nn_load_linear(nn_loader *loader, nn_name name, uint32_t columns, uint
     return nn_load_joined(loader, columns, &(nn_output_desc){.name = name, .rows = rows}, 1);
 }
 
-void nn_apply_joined(nn_builder *b, const nn_linear *linear, gnl_tensor *x, gnl_tensor **outputs) {
-    gnl_tensor *biases = linear->biases ? nn_vector(b, linear->biases) : NULL, *product = NULL;
-    for (uint32_t i = 0, first_bias = 0; i < linear->output_count; first_bias += linear->outputs[i++].rows) {
-        const struct nn_output *output = &linear->outputs[i];
+// All outputs side by side, if their matrices differ and yet can share a dispatch. Otherwise NULL.
+static gnl_tensor *try_stacked(nn_builder *b, const nn_linear *linear, gnl_tensor *x) {
+    gnl_tensor *weights[NN_MAX_OUTPUTS] = {0};
+    uint32_t count = 0;
+    for (const struct nn_output *output = linear->outputs; output < linear->outputs + linear->output_count; output++) {
+        if (!output->matrix || output->matrix->part_count > 1)
+            return NULL;
         if (output->first_row == 0)
+            weights[count++] = nn_matrix_part(b, output->matrix, 0);
+    }
+    return count > 1 && matmul_can_stack(weights, count, x) ? matmul_stacked(weights, count, x) : NULL;
+}
+
+void nn_apply_joined(nn_builder *b, const nn_linear *linear, gnl_tensor *x, gnl_tensor **outputs) {
+    gnl_tensor *biases = linear->biases ? nn_vector(b, linear->biases) : NULL;
+    gnl_tensor *stacked = try_stacked(b, linear, x), *product = stacked;
+    for (uint32_t i = 0, column = 0; i < linear->output_count; column += linear->outputs[i++].rows) {
+        const struct nn_output *output = &linear->outputs[i];
+        if (!stacked && output->first_row == 0)
             product = nn_matmul(b, output->matrix, x);
-        outputs[i] = gnl_slice(product, 0, output->first_row, output->rows);
+        outputs[i] = gnl_slice(product, 0, stacked ? column : output->first_row, output->rows);
         if (output->biased)
-            outputs[i] = gnl_add(outputs[i], gnl_slice(biases, 0, first_bias, output->rows));
+            outputs[i] = gnl_add(outputs[i], gnl_slice(biases, 0, column, output->rows));
     }
 }
 

@@ -23,26 +23,6 @@ fn dot_bytes(a: vec4u, b: vec4u, start: i32) -> i32 {
     #end
     return sum;
 }
-
-// The sum of the columns that each of the weights' $OFFSETS offsets applies to.
-fn x_sums(x: Activations) -> vec2f {
-    let ones = vec4u(0x01010101);
-    let low = dot_bytes(x.low, ones, 0);
-    #if OFFSETS == 2
-    return vec2f(vec2i(low, dot_bytes(x.high, ones, 0))) * x.scale;
-    #else
-    return vec2f(f32(dot_bytes(x.high, ones, low)) * x.scale, 0);
-    #end
-}
-
-// Leaves out the weights' offset and the activations' scale.
-fn dot_scaled(w: Piece, x: Activations) -> f32 {
-    #if HALF_SCALES
-    return f32(dot_bytes(w.low, x.low, 0)) * w.scale.x + f32(dot_bytes(w.high, x.high, 0)) * w.scale.y;
-    #else
-    return f32(dot_bytes(w.high, x.high, dot_bytes(w.low, x.low, 0))) * w.scale.x;
-    #end
-}
 #else
 struct Activations {
     #for j in PIECE / 4
@@ -50,21 +30,18 @@ struct Activations {
     #end
 }
 
+#if !NORMED
 fn x_fetch(row: u32, piece: u32) -> Activations {
     let clamped = min(row, $X_ROWS - 1);
     return Activations(
         #for j in PIECE / 4
+        #if INTERLEAVED
+        x_load(clamped, (${j * PIECES} + piece) * 4),
+        #else
         x_load(clamped, piece * $PIECE + ${4 * j}),
+        #end
         #end
     );
 }
-
-fn x_sums(x: Activations) -> vec2f {
-    var sum0 = vec4f();
-    var sum1 = vec4f();
-    #for j in PIECE / 4
-    sum${j * OFFSETS / 8} += x.four$j;
-    #end
-    return vec2f(dot(sum0, vec4f(1)), dot(sum1, vec4f(1)));
-}
+#end
 #end

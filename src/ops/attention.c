@@ -63,13 +63,16 @@ static void define_step(kernel *k, const gnl_tensor *node, uint32_t team, uint32
     kernel_expand(k, "ops/attention_step.wgsl");
 }
 
+static void generate_cores(kernel *k, const gnl_tensor *node) {
+    const attention *a = node->parameters;
+    define_keys(k, node);
+    if (a->splits > 1)
+        kernel_write(k, "partial", node);
+    cores_generate_attention(k, node->sources[QUERIES], a->desc.head_size, a->splits);
+}
+
 static void generate_prefill(kernel *k, const gnl_tensor *node) {
     const attention *a = node->parameters;
-    if (cores_suit_attention(node, a->desc.head_size)) {
-        define_keys(k, node);
-        cores_generate_attention(k, node, a->desc.head_size);
-        return;
-    }
     bool cpu = k->caps->kind == GPU_CPU;
     uint32_t team = power_of_two_above(CEIL_DIV(a->desc.head_size, gpu_tuned(k->caps, KNOB_PREFILL_COLUMNS)));
     uint32_t threads = kernel_threads(k->caps, cpu ? MAX(team, 16) : gpu_tuned(k->caps, KNOB_PREFILL_THREADS));
@@ -119,6 +122,8 @@ static bool heads_are_whole_blocks(const gnl_tensor *node) {
 }
 
 static const op prefill_op = {.name = "attention_prefill", .kind = OP_HEAVY, .generate = generate_prefill};
+static const op cores_op = {.name = "attention_cores", .kind = OP_HEAVY, .generate = generate_cores};
+static const op cores_split_op = {.name = "attention_cores", .kind = OP_OPAQUE, .generate = generate_cores};
 static const op decode_op = {
     .name = "attention_decode", .kind = OP_HEAVY, .generate = generate_decode, .emits_blocks = heads_are_whole_blocks};
 static const op split_op = {.name = "attention_split", .kind = OP_OPAQUE, .generate = generate_decode};
@@ -145,7 +150,7 @@ gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *val
                         is_cache(values) && keys->type == values->type && tensor_same_shape(keys, values) &&
                         keys->shape[0] % size == 0 && queries->shape[0] % keys->shape[0] == 0 &&
                         op_is_index(positions, queries->shape[1]) &&
-                        (!desc.pages || op_is_index(desc.slots, queries->shape[1])),
+                        (!desc.pages || op_is_index(desc.slots, desc.apart ? queries->shape[1] : desc.slots->shape[1])),
                     "attention takes rows of whole heads, aligned F16 or Q8 keys and values, and a position per query"))
         return NULL;
 
@@ -158,12 +163,18 @@ gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *val
                       .parameters = &a,
                       .parameter_bytes = sizeof a};
     node.sources[OPTIONAL + (desc.pages ? 2 : 0)] = desc.sinks;
-    if (node.op == &prefill_op || depth <= ATTENTION_SHORT_CACHE || graph->caps.kind == GPU_CPU)
+    bool long_cache = depth > ATTENTION_SHORT_CACHE && graph->caps.kind != GPU_CPU;
+    if (node.op == &prefill_op && cores_suit_attention(queries, size)) {
+        node.op = &cores_op;
+        a.splits = long_cache && !desc.ranges ? cores_attention_splits(queries, size) : 1;
+    } else if (node.op == &decode_op && long_cache) {
+        a.splits = gpu_tuned(&graph->caps, KNOB_DECODE_SPLITS) / MIN(power_of_two_above(rows), MANY_QUERIES);
+    }
+    if (a.splits == 1)
         return graph_node(graph, &node);
 
-    a.splits = gpu_tuned(&graph->caps, KNOB_DECODE_SPLITS) / MIN(power_of_two_above(rows), MANY_QUERIES);
     node_desc split = node;
-    split.op = &split_op;
+    split.op = node.op == &cores_op ? &cores_split_op : &split_op;
     split.shape = SHAPE(a.heads * a.splits * (size + 4), rows);
     node.op = &merge_op;
     memset((void *)node.sources, 0, sizeof node.sources);

@@ -4,50 +4,73 @@
 
 enum {
     FEWEST_QUERIES = 32,
-    FEWEST_FOR_LARGE_HEADS = 65,
     LARGEST_HEAD = 256, // a team holds its queries and their sums in registers
+    KEYS = 32,          // in a step
+    MOST_SPLITS = 4,
 };
 
-// Each team has a matrix's height of queries.
+// `across` teams share `lefts` matrices' height of queries.
 typedef struct tile {
-    uint32_t teams, keys;
+    uint32_t teams, lefts, across;
 } tile;
 
+static uint32_t queries_of(const gpu_caps *caps, tile t) {
+    return t.teams / t.across * t.lefts * caps->matrices.m;
+}
+
 static bool fits(const gpu_caps *caps, uint32_t head_size, tile t) {
-    uint32_t queries = t.teams * caps->matrices.m, threads = t.teams * caps->matrices.most_lanes;
-    uint32_t stride = head_size / 8 + 1, step = t.keys * stride + queries * (t.keys / 4 + t.keys / 8 + 2);
-    uint32_t reductions = threads * 12 + 64;
-    return threads <= caps->max_threads && threads >= queries && threads / queries * 8 <= MIN(t.keys, head_size) &&
-           MAX(step, queries * stride) * 16 + reductions <= caps->max_workgroup_bytes;
+    uint32_t queries = queries_of(caps, t), threads = t.teams * caps->matrices.most_lanes;
+    uint32_t stride = head_size / 8 + 1, step = 2 * KEYS * stride + queries * (KEYS / 8 + 1);
+    uint32_t reductions = (threads > 4 * queries ? threads * 12 : 0) + 64, scores = queries * (KEYS / 4 + 1);
+    // Of queries in a team's registers. A software adapter would take long to compile more.
+    uint32_t most_columns = t.lefts == 1 ? LARGEST_HEAD : caps->matrices.most_lanes < 16 ? 64 : 128 * t.across;
+    return threads <= caps->max_threads && threads >= queries && threads / queries * 8 <= MIN(KEYS, head_size) &&
+           (t.across == 1 || head_size % KEYS == 0) && t.lefts * head_size <= most_columns &&
+           (MAX(step, queries / 2 * stride) + scores) * 16 + reductions <= caps->max_workgroup_bytes;
+}
+
+static uint64_t count_groups(const gnl_tensor *queries, uint32_t head_size, tile t) {
+    return (uint64_t)(queries->shape[0] / head_size) *
+           CEIL_DIV(queries->shape[1], queries_of(&queries->graph->caps, t));
 }
 
 // It has no teams if none fits.
-static tile choose_tile(const gpu_caps *caps, uint32_t head_size) {
-    static const tile tiles[] = {{4, 64}, {4, 32}, {2, 32}};
-    for (size_t i = 0; i < COUNT_OF(tiles); i++)
-        if (fits(caps, head_size, tiles[i]))
+static tile choose_tile(const gnl_tensor *queries, uint32_t head_size) {
+    // The first is for small heads, and needs two workgroups to a processor.
+    static const tile tiles[] = {{4, 2, 1}, {8, 2, 2}, {8, 1, 2}, {4, 1, 1}, {2, 1, 1}};
+    const gpu_caps *caps = &queries->graph->caps;
+    bool plenty = caps->matrices.dialect == MATRICES_WGPU &&
+                  count_groups(queries, head_size, tiles[0]) >= 2 * (uint64_t)gpu_tuned(caps, KNOB_ENOUGH_GROUPS);
+    for (size_t i = !plenty; i < COUNT_OF(tiles); i++)
+        if (fits(caps, head_size, tiles[i]) &&
+            queries_of(caps, tiles[i]) <= MAX(power_of_two_above(queries->shape[1]), 64))
             return tiles[i];
     return (tile){0};
 }
 
-bool cores_suit_attention(const gnl_tensor *node, uint32_t head_size) {
-    const gpu_caps *caps = &node->graph->caps;
-    uint32_t fewest = head_size <= 128 ? FEWEST_QUERIES : FEWEST_FOR_LARGE_HEADS;
-    return caps->matrices.m && caps->kind != GPU_CPU && node->shape[1] >= fewest && head_size % 16 == 0 &&
-           head_size <= LARGEST_HEAD && choose_tile(caps, head_size).teams;
+bool cores_suit_attention(const gnl_tensor *queries, uint32_t head_size) {
+    return gpu_uses_tensor_cores(&queries->graph->caps) && queries->shape[1] >= FEWEST_QUERIES && head_size % 16 == 0 &&
+           head_size <= LARGEST_HEAD && choose_tile(queries, head_size).teams;
 }
 
-void cores_generate_attention(kernel *k, const gnl_tensor *node, uint32_t head_size) {
-    const gpu_matrices *matrices = &k->caps->matrices;
-    tile t = choose_tile(k->caps, head_size);
-    uint32_t members = matrices->most_lanes / matrices->m;
-    kernel_launch(k, (kernel_grid){t.teams * matrices->most_lanes, node->shape[0] / head_size, t.teams * matrices->m,
-                                   node->shape[1]});
+uint32_t cores_attention_splits(const gnl_tensor *queries, uint32_t head_size) {
+    uint64_t groups = count_groups(queries, head_size, choose_tile(queries, head_size));
+    return (uint32_t)MIN(MAX(gpu_tuned(&queries->graph->caps, KNOB_ENOUGH_GROUPS) * 11 / 10 / groups, 1), MOST_SPLITS);
+}
+
+void cores_generate_attention(kernel *k, const gnl_tensor *queries, uint32_t head_size, uint32_t splits) {
+    tile t = choose_tile(queries, head_size);
+    uint32_t threads = t.teams * k->caps->matrices.most_lanes, members = threads / queries_of(k->caps, t);
+    kernel_launch(
+        k, (kernel_grid){threads, queries->shape[0] / head_size * splits, queries_of(k->caps, t), queries->shape[1]});
     kernel_reduction(k, (kernel_team){.function = "query_size", .value = "u32", .members = members, .maximum = true});
     kernel_reduction(k, (kernel_team){.function = "query_max", .value = "f32", .members = members, .maximum = true});
     kernel_reduction(k, (kernel_team){.function = "query_sum", .value = "f32", .members = members});
     cores_define(k, t.teams);
-    kernel_set(k, "KEYS", t.keys);
+    kernel_set(k, "KEYS", KEYS);
+    kernel_set(k, "LEFTS", t.lefts);
+    kernel_set(k, "ACROSS", t.across);
+    kernel_set(k, "SPLITS", splits);
     kernel_expand(k, "ops/attention_cores.wgsl");
-    k->name = "attention_cores";
+    k->cost /= 4;
 }

@@ -4,7 +4,7 @@
 fn run(group: u32, lanes: u32) {
     let head = group % $HEADS;
     let tile_row = group / $HEADS * $TILE;
-    choose_sequence(tile_row);
+    choose_sequence(0);
     let seen = keys_of_tile(tile_row, $TILE);
 
     let first_row = tile_row + thread / $TEAM * $TEAM_QUERIES;

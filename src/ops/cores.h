@@ -12,9 +12,11 @@ bool cores_suit_product(const gnl_tensor *weights, const gnl_tensor *x, product 
 gnl_tensor *cores_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *table, uint32_t columns, product desc);
 
 // The same for attention with many queries.
-bool cores_suit_attention(const gnl_tensor *node, uint32_t head_size);
+bool cores_suit_attention(const gnl_tensor *queries, uint32_t head_size);
+// How many workgroups should share a long run of keys.
+uint32_t cores_attention_splits(const gnl_tensor *queries, uint32_t head_size);
 // Call it after ops/attention_keys.wgsl is defined.
-void cores_generate_attention(kernel *k, const gnl_tensor *node, uint32_t head_size);
+void cores_generate_attention(kernel *k, const gnl_tensor *queries, uint32_t head_size, uint32_t splits);
 
 // The input of the products: see ops/scaled_halves.wgsl. The width of `x` is a multiple of 8.
 gnl_tensor *scaled_halves(gnl_tensor *x);

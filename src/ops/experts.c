@@ -76,6 +76,7 @@ void product_route(kernel *k, const gnl_tensor *node, const gnl_tensor *table) {
     uint32_t pieces = weights->shape[0] / (uint32_t)wgsl_find(&k->values, span_of("PIECE"))->number;
     kernel_read(k, "table", table);
     kernel_set(k, "CHOSEN", desc->chosen);
+    kernel_set(k, "TENSOR_CORES", k->tensor_cores);
     kernel_set(k, "SLOTTED", desc->slotted);
     kernel_set(k, "TILE", desc->tile_tokens);
     kernel_set(k, "TILES", desc->tile_count);
@@ -103,8 +104,8 @@ static const op bias_op = {.name = "expert_bias", .kind = OP_POINTWISE, .generat
 // 0 while few tokens share an expert: matvecs are then faster, though they read it once for each.
 static uint32_t choose_tile_tokens(const gnl_tensor *choices, uint32_t per_expert) {
     const gpu_caps *caps = &choices->graph->caps;
-    if (caps->matrices.m && product_is_tiled(choices))
-        return per_expert >= 16 ? 32 : 16;
+    if (gpu_uses_tensor_cores(caps) && product_is_tiled(choices))
+        return MIN(MAX(power_of_two_above(per_expert), 16), caps->matrices.most_lanes < 16 ? 16 : 64);
     if (caps->kind == GPU_CPU || tensor_rows(choices) <= 8 || per_expert < 2)
         return 0;
     return MIN(MAX(power_of_two_above(per_expert), 4), gpu_tuned(caps, KNOB_EXPERT_TILE));

@@ -9,10 +9,16 @@ fn expert_start(place: u32) -> u32 {
     return table_word(${TILES * TILE} + place / $TILE) * ${WEIGHT_ROWS * EXPERT_PIECES};
 }
 
-fn routed_x_fetch(place: u32, piece: u32) -> Activations {
-    let pair = table_word(place);
-    return x_fetch(pair / $CHOSEN, pair % $CHOSEN * ${SLOTTED * EXPERT_PIECES} + piece);
+// The row of the input, and which of its parts.
+fn routed_input(place: u32) -> vec2u {
+    return vec2u(table_word(place) / $CHOSEN, table_word(place) % $CHOSEN * $SLOTTED);
 }
+
+#if !TENSOR_CORES
+fn routed_x_fetch(place: u32, piece: u32) -> Activations {
+    return x_fetch(routed_input(place).x, routed_input(place).y * $EXPERT_PIECES + piece);
+}
+#end
 
 fn routed_emit(place: u32, column: u32, live: bool, lanes: u32,
     #for m in MATRICES

@@ -4,20 +4,38 @@
 #include "ops/ops.h"
 #include "ops/product_kernels.h"
 
+// After the input come, where there are any: a norm's weight, and then a routing's table or stacked matrices.
 enum { WEIGHTS, INPUT, NORM_WEIGHT };
+
+enum { REDUCTION_BYTES = 8192 }; // of a matvec's shared memory, at most
 
 // The input is then the norm's own: see ops/matvec_norm.wgsl.
 static bool is_normed(const gnl_tensor *node) {
     return node->sources[NORM_WEIGHT] && op_is_float(node->sources[NORM_WEIGHT]);
 }
 
-// What leads a product to its experts comes last. NULL for a plain matrix.
-static const gnl_tensor *table_of(const gnl_tensor *node) {
-    return node->sources[NORM_WEIGHT + is_normed(node)];
+static gnl_tensor *const *last_sources(const gnl_tensor *node) {
+    return node->sources + NORM_WEIGHT + is_normed(node);
 }
 
-static bool is_packed(const gnl_tensor *node) {
-    return node->sources[INPUT]->type == TENSOR_Q8 || is_normed(node);
+static bool is_stacked(const gnl_tensor *node) {
+    return *last_sources(node) && (*last_sources(node))->type == TENSOR_WEIGHTS;
+}
+
+// What leads a product to its experts. NULL for a plain matrix.
+static const gnl_tensor *table_of(const gnl_tensor *node) {
+    return is_stacked(node) ? NULL : *last_sources(node);
+}
+
+static bool takes_bytes(const gnl_tensor *weights) {
+    const gpu_caps *caps = &weights->graph->caps;
+    return weights->format->integer && caps->packed_dot && caps->kind != GPU_CPU;
+}
+
+static bool takes_matvec(const gnl_tensor *weights, uint32_t tokens, const product *desc) {
+    if (desc->chosen)
+        return !desc->tile_tokens;
+    return weights->graph->caps.kind == GPU_CPU || tokens <= (takes_bytes(weights) ? 1 : MATVEC_MAX_TOKENS);
 }
 
 bool product_is_tiled(const gnl_tensor *x) {
@@ -27,10 +45,10 @@ bool product_is_tiled(const gnl_tensor *x) {
 typedef void product_generator(kernel *k, const product_job *job);
 
 static product_generator *choose_kernel(const gpu_caps *caps, const product_job *job) {
-    if (job->routed && job->desc->tile_tokens)
-        return job->desc->tile_tokens <= FEW_MAX_TILE ? product_generate_few : product_generate_tiled;
-    if (job->routed || caps->kind == GPU_CPU || job->tokens <= (job->packed ? 1 : MATVEC_MAX_TOKENS))
+    if (takes_matvec(job->node->sources[WEIGHTS], job->tokens, job->desc))
         return product_generate_matvec;
+    if (job->routed)
+        return job->desc->tile_tokens <= FEW_MAX_TILE ? product_generate_few : product_generate_tiled;
     uint32_t most = job->packed && job->format->quick ? gpu_tuned(caps, KNOB_FEW_LONGEST) : FEW_MAX_TOKENS;
     return job->tokens <= most ? product_generate_few : product_generate_tiled;
 }
@@ -44,9 +62,11 @@ static void generate(kernel *k, const gnl_tensor *node) {
                        .rows = node->shape[0],
                        .tokens = tensor_rows(node),
                        .matrices = k->twin ? 2 : 1,
-                       .packed = is_packed(node),
+                       .packed = takes_bytes(weights),
                        .routed = table_of(node) != NULL,
                        .ends_norm = x->squares};
+    for (uint32_t i = 0; is_stacked(node) && i + 1 < MATMUL_MAX_STACKED; i++)
+        job.below[i] = last_sources(node)[i];
     product_generator *generator = choose_kernel(k->caps, &job);
     // Tiles of floats take so much shared memory that they cut pieces short.
     job.piece_values = generator == product_generate_tiled && !job.packed ? 8 : quant_piece_values(job.format);
@@ -60,7 +80,9 @@ static void generate(kernel *k, const gnl_tensor *node) {
     kernel_set(k, "X_ROW_VECTORS", (int64_t)tensor_q8_row_bytes(x->shape[0]) / 16);
     kernel_set(k, "PIECE", job.piece_values);
     kernel_set(k, "PIECES", x->shape[0] / job.piece_values);
+    kernel_set(k, "INTERLEAVED", x->op == &op_interleave);
     kernel_expand(k, "ops/activations.wgsl");
+    kernel_expand(k, "ops/piece_dots.wgsl");
     k->cost = (double)x->shape[0] * job.rows * job.tokens * job.matrices;
     product_route(k, node, table_of(node));
     generator(k, &job);
@@ -72,7 +94,7 @@ static bool emits_blocks(const gnl_tensor *node) {
 
 static bool can_pair(const gnl_tensor *node, const gnl_tensor *twin) {
     return node->sources[INPUT] == twin->sources[INPUT] && node->sources[NORM_WEIGHT] == twin->sources[NORM_WEIGHT] &&
-           table_of(node) == table_of(twin) &&
+           table_of(node) == table_of(twin) && !is_stacked(node) && !is_stacked(twin) &&
            ((const product *)node->parameters)->epsilon == ((const product *)twin->parameters)->epsilon &&
            node->sources[WEIGHTS]->format == twin->sources[WEIGHTS]->format && tensor_same_shape(node, twin);
 }
@@ -81,8 +103,11 @@ static const op matmul_op = {
     .name = "matmul", .kind = OP_HEAVY, .generate = generate, .emits_blocks = emits_blocks, .can_pair = can_pair};
 
 // Every workgroup repeats the norm, which pays only while they are few.
-static bool can_hold_norm(uint32_t columns, const gnl_tensor *x) {
-    return tensor_rows(x) == 1 && columns <= gpu_tuned(&x->graph->caps, KNOB_MATVEC_NORM_ROWS) && x->shape[0] <= 8192;
+static bool can_hold_norm(uint32_t columns, const gnl_tensor *x, bool packed) {
+    const gpu_caps *caps = &x->graph->caps;
+    return tensor_rows(x) == 1 && caps->kind != GPU_CPU && columns <= gpu_tuned(caps, KNOB_MATVEC_NORM_ROWS) &&
+           x->shape[0] <= 8192 &&
+           (packed || matvec_norm_bytes(x->shape[0], packed) + REDUCTION_BYTES <= caps->max_workgroup_bytes);
 }
 
 // ops/matmul_few.wgsl does that, and reads the sums of squares four at a time.
@@ -100,30 +125,55 @@ gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x) {
     return product_node(weights, x, NULL, weights->shape[1], (product){0});
 }
 
-gnl_tensor *product_node(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *table, uint32_t columns, product desc) {
-    if (cores_suit_product(weights, x, desc))
-        return cores_product(weights, x, table, columns, desc);
-    const gpu_caps *caps = &x->graph->caps;
+// `last` has the sources after any norm's weight.
+static gnl_tensor *add_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *const last[MATMUL_MAX_STACKED - 1],
+                               uint32_t columns, product desc) {
     tensor_shape shape = tensor_shape_of(x);
     shape.sizes[0] = columns;
-    bool packed = weights->format->integer && caps->packed_dot && caps->kind != GPU_CPU;
+    bool packed = takes_bytes(weights), matvec = takes_matvec(weights, tensor_rows(x), &desc);
     op_norm norm = {0};
     node_desc node = {.op = &matmul_op,
                       .shape = shape,
                       .batched = x->batched,
-                      .sources = {weights, x, table},
+                      .sources = {weights, x},
                       .parameters = &desc,
                       .parameter_bytes = sizeof desc};
-    if (packed && can_hold_norm(columns, x) && op_match_norm(x, &norm)) {
+    if (can_hold_norm(columns, x, packed) && op_match_norm(x, &norm)) {
         node.sources[INPUT] = norm.input;
         node.sources[NORM_WEIGHT] = norm.weight;
-        node.sources[NORM_WEIGHT + 1] = table;
-        desc.epsilon = norm.epsilon;
-    } else if (packed && !table && can_end_norm(x) && op_match_norm(x, &norm)) {
+    } else if (packed && !desc.chosen && can_end_norm(x) && op_match_norm(x, &norm)) {
         node.sources[INPUT] = op_norm_input(x, norm);
-        desc.epsilon = norm.epsilon;
     } else if (packed) {
         node.sources[INPUT] = gnl_quantize(x);
+    } else if (matvec && weights->format->integer && x->graph->caps.kind != GPU_CPU) {
+        node.sources[INPUT] = product_interleave(x);
     }
+    desc.epsilon = norm.epsilon;
+    gnl_tensor **rest = node.sources + NORM_WEIGHT + (node.sources[NORM_WEIGHT] != NULL);
+    for (uint32_t i = 0; i + 1 < MATMUL_MAX_STACKED; i++)
+        rest[i] = last[i];
     return graph_node(x->graph, &node);
+}
+
+gnl_tensor *product_node(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *table, uint32_t columns, product desc) {
+    if (cores_suit_product(weights, x, desc))
+        return cores_product(weights, x, table, columns, desc);
+    return add_product(weights, x, (gnl_tensor * [MATMUL_MAX_STACKED - 1]){table}, columns, desc);
+}
+
+bool matmul_can_stack(gnl_tensor *const *weights, uint32_t count, const gnl_tensor *x) {
+    // WebGPU's default of 8 bindings is just enough for one matrix, its norm, RoPE and the cache.
+    bool can = x && count <= MATMUL_MAX_STACKED && x->graph->caps.max_bindings >= 7 + count;
+    for (uint32_t i = 0; can && i < count; i++)
+        can = weights[i] && weights[i]->shape[0] == x->shape[0] && (i + 1 == count || weights[i]->shape[1] % 32 == 0) &&
+              weights[i]->format->integer == weights[0]->format->integer;
+    return can && takes_matvec(weights[0], tensor_rows(x), &(product){0});
+}
+
+gnl_tensor *matmul_stacked(gnl_tensor *const *weights, uint32_t count, gnl_tensor *x) {
+    gnl_tensor *below[MATMUL_MAX_STACKED - 1] = {0};
+    uint32_t columns = weights[0]->shape[1];
+    for (uint32_t i = 1; i < count; columns += weights[i++]->shape[1])
+        below[i - 1] = weights[i];
+    return add_product(weights[0], x, below, columns, (product){0});
 }

@@ -31,14 +31,7 @@ fn row_of_slot(slot: u32) -> u32 {
 fn run(group: u32, lanes: u32) {
     let first_row = group % $GROUPS_PER_TILE * $TILE_ROWS;
     let first_token = group / $GROUPS_PER_TILE * $TILE_TOKENS;
-    #if ROUTED
-    if (tile_is_empty(first_token)) {
-        return;
-    }
-    let matrix_start = expert_start(first_token);
-    #else
-    let matrix_start = 0u;
-    #end
+    #include ops/first_expert.wgsl
     let across = thread % $ACROSS;
     let down = thread / $ACROSS;
     let layer = thread % $DEPTH;

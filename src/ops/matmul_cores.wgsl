@@ -1,179 +1,173 @@
-// Products with many tokens, on tensor cores. A workgroup decodes $DEPTH pieces of its weight rows to f16 in shared
-// memory, beside as much of its tokens, and loads the next ones while it multiplies those. Its teams stand $ACROSS by
-// $DOWN, and each sums $RIGHTS by $LEFTS matrices.
+// Products with many tokens, on tensor cores. A workgroup decodes $STEP columns of its weight rows to f16 in shared
+// memory, beside as many of its tokens, and loads the next ones while it multiplies those.
+//
+//                    $TILE_ROWS rows of each matrix
+//                  +----------+----------+
+//     $TILE_TOKENS |  team 0  |  team 1  |      The teams stand $ACROSS by $DOWN.
+//     tokens       +----------+----------+      Each sums $RIGHTS by $LEFTS matrices.
+//                  |  team 2  |  team 3  |
+//                  +----------+----------+
+//
+// With $SPLITS, as many workgroups share a tile's columns, and their results stand side by side.
 #let SLOTS = ACROSS * RIGHTS * N
 #let TILE_ROWS = SLOTS / MATRICES
 #let TILE_TOKENS = DOWN * LEFTS * M
-#let WEIGHT_LOADS = ceil_div(SLOTS * DEPTH, THREADS)
-#let TOKEN_LOADS = ceil_div(TILE_TOKENS * DEPTH * 4, THREADS)
+#let STEP_PIECES = STEP / PIECE
+#let STEP_CHUNKS = STEP / 8
+#let CHUNKS = PIECES * PIECE / 8
+#let SPLIT_STEPS = ceil_div(PIECES, STEP_PIECES) / SPLITS
+#let WEIGHT_LOADS = ceil_div(SLOTS * STEP_PIECES, THREADS)
+#let TOKEN_LOADS = ceil_div(TILE_TOKENS * STEP_CHUNKS, THREADS)
 // Odd strides spread rows over the banks.
-#let STRIDE = DEPTH * 4 + 1
-#let SUM_STRIDE = SLOTS / 4 + 1
+#let STRIDE = STEP_CHUNKS + 1
+#let SUM_STRIDE = N / 4
 
-// A row for each slot of weights and then for each token; at the end, a Sums' height of results from each team.
-var<workgroup> staged: array<vec4u, ${max((SLOTS + TILE_TOKENS) * STRIDE, DOWN * M * SUM_STRIDE)}>;
+// A row for each slot of weights, and then for each token. The slots hold the tile's rows of the first matrix, and then
+// those of the second.
+var<workgroup> staged: $halves(${(SLOTS + TILE_TOKENS) * STRIDE});
+var<workgroup> spilled: $floats(${TEAMS * M * SUM_STRIDE});
 
-// Weights are staged times a `power` of two. `reach` bounds the size of this thread's, before that.
-var<private> power = 1.0;
-var<private> reach: f32;
-var<workgroup> tile_reach: atomic<u32>;
+#include ops/staged_weights.wgsl
 
-// Four signed bytes, in the order of ops/scaled_halves.wgsl. A byte plus 128 is the mantissa of an f16 from 1024 up.
-// `line` is what a byte of 128 would add, and the offset.
-fn to_halves(word: u32, line: vec2h) -> vec2u {
-    #for i in 2
-    let unit$i = fma(bitcast<vec2h>(((word >> ${8 * i}) & 0x00ff00ff) ^ 0x64806480), vec2h(1.0 / 128), vec2h(-9));
-    #if OFFSETS
-    let pair$i = fma(unit$i, line.xx, line.yy);
-    #else
-    let pair$i = unit$i * line.x;
-    #end
-    #end
-    return vec2u(bitcast<u32>(pair0), bitcast<u32>(pair1));
-}
-
-fn stage_piece(place: u32, piece: Piece, inside: bool) {
-    let scale = vec2f(piece.scale.x, piece.scale[$HALF_SCALES]) * 128;
-    let offset = vec2f(piece.offset.x, piece.offset[${OFFSETS == 2}]);
-    let sizes = abs(scale) + abs(offset);
-    reach = max(reach, max(sizes.x, sizes.y));
-    let factor = select(0, power, inside);
-    let at = min(place, ${SLOTS * STRIDE});
-    #for half in 2
-    let bytes$half = array(piece.low, piece.high)[$half];
-    let line$half = vec2h(vec2f(scale[$half], offset[$half]) * factor);
-    staged[at + ${2 * half}] = vec4u(to_halves(bytes$half.x, line$half), to_halves(bytes$half.y, line$half));
-    staged[at + ${2 * half + 1}] = vec4u(to_halves(bytes$half.z, line$half), to_halves(bytes$half.w, line$half));
-    #end
-}
-
-// False if the tile's weights were too large or too small for f16, as hardly any are. They will fit the next time.
-fn fits_halves() -> bool {
-    atomicMax(&tile_reach, bitcast<u32>(reach));
-    let size = bitcast<f32>(workgroupUniformLoad(&tile_reach));
-    if (size == 0 || (size > 0x1p-14 && size < 65504)) {
-        return true;
-    }
-    power = bitcast<f32>(min(268 - (bitcast<u32>(size) >> 23), 253) << 23);
-    return false;
-}
-
-// The tile's slots hold its rows of the first matrix, and then those of the second.
+// Weights pass from memory to `packed`, then to `decoded`, and then to `staged`.
 #for i in WEIGHT_LOADS
 var<private> start$i: u32;
-var<private> packed$i: w0_Packed;
-#if MATRICES == 2
-var<private> twin$i: w1_Packed;
-#end
+var<private> packed$i: $STORED;
+var<private> decoded$i: array<vec4u, ${PIECE / 8}>;
 #end
 #for i in TOKEN_LOADS
-var<private> x$i: Activations;
+var<private> x_start$i: u32;
+var<private> x$i: vec4u;
 #end
 
-fn is_twin(slot: u32) -> bool {
-    return slot >= $TILE_ROWS;
+fn piece_of(step: u32) -> u32 {
+    return min(step * $STEP_PIECES + thread % $STEP_PIECES, ${PIECES - 1});
 }
 
-fn fetch(first_token: u32, step: u32) {
-    let piece = min(step + thread % $DEPTH, ${PIECES - 1});
-    #for i in WEIGHT_LOADS
-    #let FIRST = i * THREADS / DEPTH
-    #if FIRST + THREADS / DEPTH <= TILE_ROWS || MATRICES == 1
-    packed$i = w0_fetch(start$i + piece);
-    #elif FIRST >= TILE_ROWS
-    twin$i = w1_fetch(start$i + piece);
+// The row of `x` that a token of the tile reads, and the first chunk that it reads there.
+fn input_of(token: u32) -> vec2u {
+    #if ROUTED
+    let input = routed_input(token);
     #else
-    if (is_twin(thread / $DEPTH)) {
-        twin$i = w1_fetch(start$i + piece);
-    } else {
-        packed$i = w0_fetch(start$i + piece);
-    }
+    let input = vec2u(token, 0);
     #end
-    #end
+    return vec2u(min(input.x, $X_ROWS - 1), input.y * $CHUNKS);
+}
+
+fn fetch_tokens(step: u32) {
     #for i in TOKEN_LOADS
-    x$i = ${VIA}x_fetch(first_token + min((${i * THREADS} + thread) / ${4 * DEPTH}, ${TILE_TOKENS - 1}),
-        min(step + thread / 4 % $DEPTH, ${PIECES - 1}));
+    x$i = x_vec4(x_start$i + min(step * $STEP_CHUNKS + thread % $STEP_CHUNKS, ${CHUNKS - 1}));
     #end
 }
 
-fn stage(step: u32) {
-    let piece = min(step + thread % $DEPTH, ${PIECES - 1});
-    let inside = ${PIECES % DEPTH} == 0 || step + thread % $DEPTH < $PIECES;
+fn fetch_weights(step: u32) {
     #for i in WEIGHT_LOADS
-    #let FIRST = i * THREADS / DEPTH
-    if (${(i + 1) * THREADS} <= ${SLOTS * DEPTH} || $FIRST + thread / $DEPTH < $SLOTS) {
-        var decoded: Piece;
-        #if FIRST + THREADS / DEPTH <= TILE_ROWS || MATRICES == 1
-        decoded = w0_decode(packed$i, start$i + piece);
-        #elif FIRST >= TILE_ROWS
-        decoded = w1_decode(twin$i, start$i + piece);
-        #else
-        if (is_twin(thread / $DEPTH)) {
-            decoded = w1_decode(twin$i, start$i + piece);
-        } else {
-            decoded = w0_decode(packed$i, start$i + piece);
-        }
-        #end
-        stage_piece(($FIRST + thread / $DEPTH) * $STRIDE + thread % $DEPTH * 4, decoded, inside);
+    #let FIRST = i * THREADS / STEP_PIECES
+    #if FIRST + THREADS / STEP_PIECES <= TILE_ROWS || MATRICES == 1
+    packed$i = w0_fetch(start$i + piece_of(step));
+    #elif FIRST >= TILE_ROWS
+    packed$i = w1_fetch(start$i + piece_of(step));
+    #else
+    if (thread / $STEP_PIECES >= $TILE_ROWS) {
+        packed$i = w1_fetch(start$i + piece_of(step));
+    } else {
+        packed$i = w0_fetch(start$i + piece_of(step));
     }
     #end
+    #end
+}
+
+fn decode(step: u32) {
+    let inside = ${PIECES % STEP_PIECES} == 0 || step * $STEP_PIECES + thread % $STEP_PIECES < $PIECES;
+    #for i in WEIGHT_LOADS
+    decoded$i = piece_chunks(w0_decode(packed$i, start$i + piece_of(step)), inside);
+    #end
+}
+
+fn stage() {
     let own = min(thread, ${THREADS - 1});
+    #for i in WEIGHT_LOADS
+    let slot$i = ${i * THREADS / STEP_PIECES} + own / $STEP_PIECES;
+    if (${(i + 1) * THREADS} <= ${SLOTS * STEP_PIECES} || slot$i < $SLOTS) {
+        #for c in PIECE / 8
+        stage_chunk(slot$i * $STRIDE + own % $STEP_PIECES * ${PIECE / 8} + $c, decoded$i[$c]);
+        #end
+    }
+    #end
     #for i in TOKEN_LOADS
-    let token$i = (${i * THREADS} + own) / ${4 * DEPTH};
-    if (${(i + 1) * THREADS} <= ${TILE_TOKENS * DEPTH * 4} || token$i < $TILE_TOKENS) {
-        staged[($SLOTS + token$i) * $STRIDE + own % ${4 * DEPTH}] = x$i;
+    let token$i = ${i * THREADS / STEP_CHUNKS} + own / $STEP_CHUNKS;
+    if (${(i + 1) * THREADS} <= ${TILE_TOKENS * STEP_CHUNKS} || token$i < $TILE_TOKENS) {
+        stage_chunk(($SLOTS + token$i) * $STRIDE + own % $STEP_CHUNKS, x$i);
     }
     #end
 }
 
 fn run(group: u32, lanes: u32) {
-    let first_row = group % $GROUPS_PER_TILE * $TILE_ROWS;
-    let first_token = group / $GROUPS_PER_TILE * $TILE_TOKENS;
     #if ROUTED
-    if (tile_is_empty(first_token)) {
-        return;
-    }
-    let matrix_start = expert_start(first_token);
+    let tile = group % $GROUPS_PER_TILE;
+    let first_token = group / $GROUPS_PER_TILE * $TILE_TOKENS;
     #else
-    let matrix_start = 0u;
+    // Workgroups that run together have the same weights, and so find them in a cache.
+    let token_tiles = min(launched / $GROUPS_PER_TILE, ($X_ROWS - 1) / $TILE_TOKENS + 1);
+    let tile = group / token_tiles;
+    let first_token = group % token_tiles * $TILE_TOKENS;
     #end
+    #include ops/first_expert.wgsl
+    let first_row = tile / $SPLITS * $TILE_ROWS;
+    let split = tile % $SPLITS;
     #for i in WEIGHT_LOADS
-    start$i = matrix_start + min(first_row + (${i * THREADS} + thread) / $DEPTH % $TILE_ROWS, ${WEIGHT_ROWS - 1}) * $PIECES;
+    start$i = matrix_start + min(first_row + (${i * THREADS} + thread) / $STEP_PIECES % $TILE_ROWS, ${WEIGHT_ROWS - 1}) * $PIECES;
+    #end
+    #for i in TOKEN_LOADS
+    let input$i = input_of(first_token + min((${i * THREADS} + thread) / $STEP_CHUNKS, ${TILE_TOKENS - 1}));
+    x_start$i = input$i.x * ${X_ROW_WORDS / 4} + input$i.y;
     #end
     let team = min(team_of(lanes), ${TEAMS - 1});
     let first_left = team / $ACROSS * ${LEFTS * M};
-    let first_right = team % $ACROSS * ${RIGHTS * N};
+    // A team has the same rows of each matrix.
+    #let OWN_RIGHTS = RIGHTS / MATRICES
+    let first_right = team % $ACROSS * ${OWN_RIGHTS * N};
     #for l in LEFTS
     #for r in RIGHTS
     var sums${l}_$r = Sums();
     #end
     #end
 
-    if (thread == 0) {
-        atomicStore(&tile_reach, 0);
-    }
+    begin_reach();
     for (var again = false; ; again = true) {
-        fetch(first_token, 0);
-        for (var step = 0u; step < $PIECES; step += $DEPTH) {
-            stage(step);
+        // `power` is never 0. But loads that did not depend on it would be kept for a second time, in registers.
+        let first_step = split * $SPLIT_STEPS + u32(power == 0);
+        fetch_tokens(first_step);
+        fetch_weights(first_step);
+        for (var done = 0u; done < $SPLIT_STEPS; done++) {
+            let step = first_step + done;
+            let more = done + 1 < $SPLIT_STEPS;
+            decode(step);
+            // Outside a branch, NVIDIA's compiler puts loads off until just before they are needed. That suits only
+            // the tokens of a large tile, which come from a cache.
+            if (more) {
+                fetch_weights(step + 1);
+            }
             workgroupBarrier();
-            fetch(first_token, step + $DEPTH);
+            stage();
+            if (more || $TILE_TOKENS > 64) {
+                fetch_tokens(step + 1);
+            }
+            workgroupBarrier();
             if (multiplies(lanes)) {
-                // Unrolled, this is no faster, and takes four times as long to compile.
-                for (var part = 0u; part < ${32 * DEPTH / K}; part++) {
+                for (var part = 0u; part < ${STEP / K}; part++) {
                     let at = part * ${K / 8};
                     #for l in LEFTS
-                    let left$l = subgroupMatrixLoad<Left, row_major>(&staged, at + (${SLOTS + l * M} + first_left) * $STRIDE, ${STRIDE}u);
+                    let left$l = $load_left(at + (${SLOTS + l * M} + first_left) * $STRIDE, $STRIDE);
                     #end
                     #for r in RIGHTS
-                    let right$r = subgroupMatrixLoad<Right, col_major>(&staged, at + (${r * N} + first_right) * $STRIDE, ${STRIDE}u);
+                    let right$r = $load_right_turned(at + (${r / OWN_RIGHTS * TILE_ROWS + r % OWN_RIGHTS * N} + first_right) * $STRIDE, $STRIDE);
                     #for l in LEFTS
-                    sums${l}_$r = subgroupMatrixMultiplyAccumulate(left$l, right$r, sums${l}_$r);
+                    sums${l}_$r = $multiply_add(left$l, right$r, sums${l}_$r);
                     #end
                     #end
                 }
             }
-            workgroupBarrier();
         }
         if (again || fits_halves()) {
             break;
@@ -185,27 +179,35 @@ fn run(group: u32, lanes: u32) {
         #end
     }
 
-    // Threads cannot read a matrix's elements, so the results pass through shared memory.
-    #let QUADS = DOWN * M * TILE_ROWS / 4
-    for (var l = 0u; l < $LEFTS; l++) {
-        #for l in LEFTS
-        if (l == $l && multiplies(lanes)) {
-            #for r in RIGHTS
-            subgroupMatrixStore<row_major>(&staged, team / $ACROSS * ${M * SUM_STRIDE} + (${r * N} + first_right) / 4, sums${l}_$r, ${SUM_STRIDE}u);
-            #end
+    // Each round takes a Sums of each matrix from every team.
+    #let SUM_QUADS = M * N / 4
+    #let PASSES = ceil_div(SUM_QUADS, LANES)
+    let holder = thread / $LANES;
+    for (var round = 0u; round < ${LEFTS * OWN_RIGHTS}; round++) {
+        #for m in MATRICES
+        #for i in LEFTS * OWN_RIGHTS
+        if (round == $i && multiplies(lanes)) {
+            $spill(team * ${M * SUM_STRIDE}, $SUM_STRIDE, sums${i / OWN_RIGHTS}_${m * OWN_RIGHTS + i % OWN_RIGHTS});
         }
         #end
         workgroupBarrier();
-        for (var first = 0u; first < $QUADS; first += $THREADS) {
-            let line = min(first + thread, ${QUADS - 1}) / ${TILE_ROWS / 4};
-            let quad = (first + thread) % ${TILE_ROWS / 4};
-            let token = first_token + line / $M * ${LEFTS * M} + l * $M + line % $M;
-            ${VIA}emit(token, first_row + quad * 4, first + thread < $QUADS, lanes,
+        #for p in PASSES
+        let quad${m}_$p = (${p * LANES} + thread % $LANES) % $SUM_QUADS;
+        let four${m}_$p = spilled_quad((holder * $M + quad${m}_$p / ${N / 4}) * $SUM_STRIDE + quad${m}_$p % ${N / 4});
+        #end
+        workgroupBarrier();
+        #end
+        #for p in PASSES
+        {
+            let token = first_token + (holder / $ACROSS * $LEFTS + round / $OWN_RIGHTS) * $M + quad0_$p / ${N / 4};
+            let row = first_row + (holder % $ACROSS * $OWN_RIGHTS + round % $OWN_RIGHTS) * $N + quad0_$p % ${N / 4} * 4;
+            let scale = bitcast<f32>(x_word(input_of(token).x * $X_ROW_WORDS + $X_SCALE_WORD)) / power;
+            ${VIA}emit(token, split * $WEIGHT_ROWS + row, row < $WEIGHT_ROWS && ${p * LANES} + thread % $LANES < $SUM_QUADS, lanes,
                 #for m in MATRICES
-                bitcast<vec4f>(staged[line * $SUM_STRIDE + ${m * TILE_ROWS / 4} + quad]) * (x_scale(token) / power),
+                four${m}_$p * scale,
                 #end
             );
         }
-        workgroupBarrier();
+        #end
     }
 }

@@ -98,14 +98,7 @@ fn run(group: u32, lanes: u32) {
     // Each $BUNDLE workgroups in a row have the same weights, and so find them in a cache.
     let first_row = group % $GROUPS_PER_TILE / $BUNDLE * ${ACROSS * ROWS};
     let first_token = (group / $GROUPS_PER_TILE * $BUNDLE + group % $BUNDLE) * $TOKENS;
-    #if ROUTED
-    if (tile_is_empty(first_token)) {
-        return;
-    }
-    let matrix_start = expert_start(first_token);
-    #else
-    let matrix_start = 0u;
-    #end
+    #include ops/first_expert.wgsl
     let across = thread / $ALONG % $ACROSS;
     let member = thread / ${ALONG * ACROSS} * $ALONG + thread % $ALONG;
     let layer = thread % $DEPTH;

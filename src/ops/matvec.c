@@ -7,6 +7,10 @@ typedef struct matvec_shape {
     uint32_t threads, team;
 } matvec_shape;
 
+uint32_t matvec_norm_bytes(uint32_t columns, bool packed) {
+    return 128 + (packed ? columns / 32 * 36 : columns * 4);
+}
+
 static matvec_shape choose_shape(const kernel *k, const product_job *job) {
     const gpu_caps *caps = k->caps;
     if (caps->kind == GPU_CPU) // barriers are slow there
@@ -14,8 +18,9 @@ static matvec_shape choose_shape(const kernel *k, const product_job *job) {
     uint32_t useful = power_of_two_above(job->pieces);
     // Eight teams make a block of 32 results, or share the cost of a norm.
     if (k->whole_blocks || job->norm_weight) {
-        // Without subgroups, reductions take up to 28 bytes a thread, beside a norm's 36 for each piece.
-        uint32_t fitting = (caps->max_workgroup_bytes - MIN(job->pieces * 36, caps->max_workgroup_bytes / 2)) / 32;
+        // Without subgroups, reductions take up to 28 bytes a thread.
+        uint32_t staged = job->norm_weight ? matvec_norm_bytes(job->pieces * job->piece_values, job->packed) : 0;
+        uint32_t fitting = (caps->max_workgroup_bytes - staged) / 32;
         uint32_t threads = kernel_threads(caps, MIN(gpu_tuned(caps, KNOB_MATVEC_WIDE_THREADS), MAX(fitting, 256)));
         return (matvec_shape){threads, MAX(MIN(threads / 8, useful), 1)};
     }
@@ -34,17 +39,52 @@ static uint32_t pieces_in_flight(const kernel *k, const product_job *job, uint32
     return k->caps->kind == GPU_CPU || wide_input || busy ? 1 : gpu_tuned(k->caps, KNOB_MATVEC_LOADS);
 }
 
+static uint32_t part_columns(const product_job *job, uint32_t part) {
+    if (part)
+        return job->below[part - 1]->shape[1];
+    return job->below[0] ? job->node->sources[0]->shape[1] : job->rows;
+}
+
+// Defines each part's ops/matvec_rows.wgsl, and sets $PARTS to the code that gives a workgroup to its part.
+static void define_parts(kernel *k, const product_job *job, uint32_t group_rows) {
+    static const char *const names[MATMUL_MAX_STACKED] = {"", "second_", "third_"};
+    text calls = {0};
+    for (uint32_t part = 0, column = 0, tile = 0; part == 0 || job->below[part - 1]; part++) {
+        size_t scope = k->values.count;
+        if (part) {
+            op_more_weights(k, names[part], job->below[part - 1]);
+            kernel_expand(k, "ops/piece_dots.wgsl");
+        }
+        uint32_t columns = part_columns(job, part), end = tile + CEIL_DIV(columns, group_rows);
+        kernel_set(k, "FIRST_COLUMN", column);
+        kernel_set(k, "PART_COLUMNS", columns);
+        kernel_expand(k, "ops/matvec_rows.wgsl");
+        k->values.count = scope;
+        text_add(&calls, part ? " else " : "    ");
+        if (job->below[part])
+            text_printf(&calls, "if (tile < %u) ", end);
+        text_printf(&calls, "{\n        columns = %ssum_rows(tile - %u, first_token, lanes);\n    }", names[part],
+                    tile);
+        column += columns;
+        tile = end;
+    }
+    kernel_set_text(k, "PARTS", &calls);
+}
+
 void product_generate_matvec(kernel *k, const product_job *job) {
     matvec_shape shape = choose_shape(k, job);
     uint32_t tokens = MIN(job->tokens, job->routed ? 1 : MATVEC_MAX_TOKENS);
     uint32_t threads = shape.threads, team = shape.team;
     uint32_t in_flight = pieces_in_flight(k, job, team);
     uint32_t steps = CEIL_DIV(job->pieces, team);
-    uint32_t rows = MAX(threads / team, 1) * 4;
-    kernel_launch(k, (kernel_grid){threads, CEIL_DIV(job->rows, rows), tokens, job->tokens});
+    uint32_t rows = MAX(threads / team, 1) * 4, groups = 0;
+    for (uint32_t part = 0; part == 0 || job->below[part - 1]; part++)
+        groups += CEIL_DIV(part_columns(job, part), rows);
+    kernel_launch(k, (kernel_grid){threads, groups, tokens, job->tokens});
     kernel_reduction(k, (kernel_team){.function = "team_sum", .value = "vec4f", .members = team});
     if (job->norm_weight) {
-        kernel_reduction(k, (kernel_team){.function = "input_max", .value = "u32", .members = 8, .maximum = true});
+        if (job->packed)
+            kernel_reduction(k, (kernel_team){.function = "input_max", .value = "u32", .members = 8, .maximum = true});
         kernel_reduction(k, (kernel_team){.function = "input_sum", .value = "f32", .members = threads});
         wgsl_set_string(&k->values, "F", "input");
         kernel_read(k, "norm_weight", job->norm_weight);
@@ -54,6 +94,7 @@ void product_generate_matvec(kernel *k, const product_job *job) {
     kernel_set(k, "TOKENS", tokens);
     kernel_set(k, "UNROLL", CEIL_DIV(steps, CEIL_DIV(steps, in_flight)));
     kernel_set(k, "WHOLE_BLOCKS", k->whole_blocks);
+    define_parts(k, job, rows);
     kernel_expand(k, "ops/matvec.wgsl");
     k->name = job->norm_weight ? "norm+matvec" : "matvec";
     k->cost *= 4.0 / tokens; // bound by memory

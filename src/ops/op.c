@@ -22,13 +22,17 @@ void op_write(kernel *k, const char *name, const gnl_tensor *tensor) {
     add_prefixed(k, name, tensor, kernel_write);
 }
 
-static void define_matrix(kernel *k, const char *name, const gnl_tensor *matrix) {
-    kernel_read(k, name, matrix);
-    wgsl_set_string(&k->values, "W", name);
+static void define_matrix(kernel *k, const char *part, int index, const gnl_tensor *matrix) {
+    text name = {0};
+    text_printf(&name, "%sw%d", part, index);
+    kernel_read(k, text_string(&name), matrix);
+    kernel_set_text(k, "W", &name);
+    text_printf(&name, "%sw0_Packed", part);
+    kernel_set_text(k, "STORED", &name);
     kernel_expand(k, "quant/weights.wgsl");
 }
 
-void op_weights(kernel *k, const gnl_tensor *w0, const gnl_tensor *w1) {
+static void describe_matrix(kernel *k, const gnl_tensor *w0) {
     static const char *const planes[QUANT_MAX_PLANES] = {"PLANE0", "PLANE1", "PLANE2", "PLANE3"};
     const quant_format *format = w0->format;
     uint64_t values = (uint64_t)w0->shape[0] * w0->shape[1];
@@ -41,11 +45,31 @@ void op_weights(kernel *k, const gnl_tensor *w0, const gnl_tensor *w1) {
     kernel_set(k, "PIECE", quant_piece_values(format));
     kernel_set(k, "PIECES", w0->shape[0] / quant_piece_values(format));
     kernel_set(k, "WEIGHT_ROWS", w0->shape[1]);
+}
+
+void op_weights(kernel *k, const gnl_tensor *w0, const gnl_tensor *w1) {
+    describe_matrix(k, w0);
+    kernel_set(k, "CPU", k->caps->kind == GPU_CPU);
     kernel_set(k, "MATRICES", w1 ? 2 : 1);
+    wgsl_set_string(&k->values, "PART", "");
     kernel_expand(k, "quant/pieces.wgsl");
-    define_matrix(k, "w0", w0);
+    define_matrix(k, "", 0, w0);
     if (w1)
-        define_matrix(k, "w1", w1);
+        define_matrix(k, "", 1, w1);
+}
+
+void op_more_weights(kernel *k, const char *part, const gnl_tensor *weights) {
+    describe_matrix(k, weights);
+    wgsl_set_string(&k->values, "PART", part);
+    define_matrix(k, part, 0, weights);
+}
+
+gnl_tensor *op_find_reader(const gnl_tensor *x, const op *reader) {
+    const gnl_graph *graph = x->graph;
+    for (size_t i = graph->node_count; i-- > (x->root->op ? x->root->order : 0);)
+        if (graph->nodes[i]->op == reader && graph->nodes[i]->sources[0] == x)
+            return op_unchanged_since(x, graph->nodes[i]->order) ? graph->nodes[i] : NULL;
+    return NULL;
 }
 
 bool op_unchanged_since(const gnl_tensor *tensor, uint32_t order) {

@@ -48,9 +48,14 @@ void op_write_bytes(kernel *k, const gnl_tensor *out);
 
 // Defines the functions of quant/weights.wgsl for the matrices `w0`, and `w1` if given. They share a format and shape.
 void op_weights(kernel *k, const gnl_tensor *w0, const gnl_tensor *w1);
+// After that, the same for `${part}w0`, of another format with pieces of the same size. Sets $PART.
+void op_more_weights(kernel *k, const char *part, const gnl_tensor *weights);
 
 // True when no op added since `order` writes to the tensor.
 bool op_unchanged_since(const gnl_tensor *tensor, uint32_t order);
+
+// The node of this op whose first source is `x` as it is now, or NULL. Products share what they make of their input.
+gnl_tensor *op_find_reader(const gnl_tensor *x, const op *reader);
 
 typedef struct op_norm {
     gnl_tensor *input, *weight;

@@ -17,6 +17,10 @@ gnl_tensor *gnl_mean_rows(gnl_tensor *x, gnl_tensor *ranges);
 
 // Each row of `x` times each row of `weights`: [k, n] and [k, m] give [m, n].
 gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x);
+enum { MATMUL_MAX_STACKED = 3 };
+// The same in one dispatch, for matrices of several formats that stand one above the other. Only some products can.
+bool matmul_can_stack(gnl_tensor *const *weights, uint32_t count, const gnl_tensor *x);
+gnl_tensor *matmul_stacked(gnl_tensor *const *weights, uint32_t count, gnl_tensor *x);
 // Rounds each 32 columns to signed bytes with one scale. gnl_matmul does this where it pays.
 gnl_tensor *gnl_quantize(gnl_tensor *x);
 
@@ -51,7 +55,8 @@ typedef struct attention_desc {
     gnl_tensor *sinks; // if set, F32: for each head, the score of one more key, whose value is zero
     bool apart;        // the queries are few, and need not share their keys
     // If set, U32 with `slot_pages` entries for each sequence: the pages of keys that hold its positions, in order.
-    // `slots` then names each query's sequence, the same for all unless they are `apart`. No position reaches `depth`.
+    // `slots` then names the sequence of each query `apart`, or else with its first entry, of all. No position reaches
+    // `depth`.
     gnl_tensor *pages, *slots;
     uint32_t slot_pages, depth;
 } attention_desc;

@@ -1,10 +1,12 @@
 // The kernels that ops/matmul.c chooses from. It has defined the weights, the activations and any routing by then.
 #pragma once
 
+#include "ops/ops.h"
 #include "ops/product.h"
 
 typedef struct product_job {
-    const gnl_tensor *node, *norm_weight; // the second only when the kernel holds the norm
+    const gnl_tensor *node, *norm_weight;        // the second only when the kernel holds the norm
+    const gnl_tensor *below[MATMUL_MAX_STACKED]; // the matrices under the first, and then NULL
     const product *desc;
     const quant_format *format;
     uint32_t rows, tokens, matrices; // rows are of each matrix
@@ -16,6 +18,12 @@ typedef struct product_job {
 
 enum { MATVEC_MAX_TOKENS = 4, FEW_MAX_TILE = 16, FEW_MAX_TOKENS = 64 };
 
+// `x` in the order of ops/interleave.wgsl.
+gnl_tensor *product_interleave(gnl_tensor *x);
+extern const op op_interleave;
+
+// The shared memory that a matvec needs to hold the norm of its input.
+uint32_t matvec_norm_bytes(uint32_t columns, bool packed);
 void product_generate_matvec(kernel *k, const product_job *job);
 void product_generate_few(kernel *k, const product_job *job);
 void product_generate_tiled(kernel *k, const product_job *job);

@@ -22,11 +22,10 @@ gnl_tensor *gnl_quantize(gnl_tensor *x) {
     if (!x || !op_require(x->graph, op_is_float(x) && x->shape[0] % 32 == 0,
                           "quantize takes a float tensor whose width is a multiple of 32"))
         return NULL;
-    if (!x->quantized || !op_unchanged_since(x, x->quantized->order))
-        x->quantized = graph_node(x->graph, &(node_desc){.op = &quantize_op,
-                                                         .type = TENSOR_Q8,
-                                                         .shape = tensor_shape_of(x),
-                                                         .batched = x->batched,
-                                                         .sources = {x}});
-    return x->quantized;
+    gnl_tensor *made = op_find_reader(x, &quantize_op);
+    if (made)
+        return made;
+    node_desc node = {
+        .op = &quantize_op, .type = TENSOR_Q8, .shape = tensor_shape_of(x), .batched = x->batched, .sources = {x}};
+    return graph_node(x->graph, &node);
 }

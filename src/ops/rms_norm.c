@@ -32,7 +32,8 @@ gnl_tensor *gnl_rms_norm(gnl_tensor *x, float epsilon) {
 
 bool op_match_norm(const gnl_tensor *x, op_norm *norm) {
     const gnl_tensor *normed = x->op == &op_mul ? x->sources[0] : NULL;
-    if (!normed || normed->op != &norm_op || !tensor_same_shape(normed, x) || x->sources[1]->shape[0] != x->shape[0])
+    if (!normed || normed->op != &norm_op || !tensor_same_shape(normed, x) || x->sources[1]->shape[0] != x->shape[0] ||
+        tensor_rows(x->sources[1]) != 1)
         return false;
     const gnl_tensor *involved[] = {x, x->sources[1], normed, normed->sources[0]};
     for (size_t i = 0; i < COUNT_OF(involved); i++)

@@ -1,11 +1,20 @@
 // A workgroup per row scales it to fit f16, whatever its size. The result is the row's values, each four in the order
-// 0, 2, 1, 3, and then the f32 that undoes the scaling.
+// 0, 2, 1, 3, and then the f32 that undoes the scaling. When $NORMED, that holds the divisor of an RMS norm too.
 #include ops/size_bits.wgsl
 #let STEPS = ceil_div(QUADS, THREADS)
 #let HELD = min(STEPS, 16)
 
+var<private> squares: f32;
+
 fn quad_at(row: u32, quad: u32) -> vec4f {
-    return x_load(row, min(quad, ${QUADS - 1}) * 4);
+    let column = min(quad, ${QUADS - 1}) * 4;
+    let values = x_load(row, column);
+    #if NORMED
+    squares += select(0, dot(values, values), quad < $QUADS);
+    return values * norm_weight_load(0, column);
+    #else
+    return values;
+    #end
 }
 
 fn store_quad(row: u32, quad: u32, values: vec4f) {
@@ -24,8 +33,11 @@ fn run(row: u32, lanes: u32) {
     for (var quad = ${HELD * THREADS} + thread; quad < $QUADS; quad += $THREADS) {
         size = max(size, size_of(quad_at(row, quad)));
     }
-    let undo = bitcast<f32>(row_max(size, lanes)) / 32768;
+    var undo = bitcast<f32>(row_max(size, lanes)) / 32768;
     let scale = 1 / max(undo, 1e-36);
+    #if NORMED
+    undo *= inverseSqrt(row_sum(squares, lanes) / ${4 * QUADS} + bitcast<f32>(${EPSILON}u));
+    #end
     #for s in HELD
     store_quad(row, ${s * THREADS} + thread, quad$s * scale);
     #end

@@ -8,7 +8,9 @@ static void add_weights(step_work *work, const gnl_tensor *node, const gpu_caps 
     if (!weights || weights->type != TENSOR_WEIGHTS || !node->sources[1])
         return;
     double bytes = (double)tensor_span_bytes(weights);
-    work->weight_bytes += bytes;
+    for (int s = 0; s < TENSOR_MAX_SOURCES && node->sources[s]; s++)
+        work->weight_bytes +=
+            node->sources[s]->type == TENSOR_WEIGHTS ? (double)tensor_span_bytes(node->sources[s]) : 0;
     work->bytes_per_use = bytes / weights->shape[0] / tensor_rows(weights);
     work->products += (double)tensor_elements(node) * node->sources[1]->shape[0];
     work->packed = weights->format->integer && caps->packed_dot && caps->kind != GPU_CPU;

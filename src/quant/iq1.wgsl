@@ -8,8 +8,8 @@ struct ${W}_Packed {
     d: u32,
 }
 
-fn ${W}_fetch(index: u32) -> ${W}_Packed {
-    return ${W}_Packed(
+fn ${W}_fetch(index: u32) -> $STORED {
+    return $STORED(
         ${W}_word(${PLANE0 * 4} + index),
         ${W}_word(${PLANE1 * 4} + index / 2),
         #if HALF_SCALES
@@ -27,7 +27,7 @@ fn ${W}_bytes(entries: vec2u, down: vec2<bool>) -> vec4u {
     return (levels + moves.xxyy) ^ vec4u(0x80808080);
 }
 
-fn ${W}_decode(packed: ${W}_Packed, index: u32) -> Piece {
+fn ${W}_decode(packed: $STORED, index: u32) -> Piece {
     let fields = vec4u(packed.fields >> (index % 2 * 16));
     #if HALF_SCALES
     let tops = fields >> vec4u(0, 4, 8, 12);

@@ -6,14 +6,14 @@ struct ${W}_Packed {
     d: u32,
 }
 
-fn ${W}_fetch(index: u32) -> ${W}_Packed {
-    return ${W}_Packed(
+fn ${W}_fetch(index: u32) -> $STORED {
+    return $STORED(
         ${W}_two_words($PLANE0, index),
         ${W}_word(${PLANE1 * 4} + index / 2),
         ${W}_word(${PLANE2 * 4} + index / 16));
 }
 
-fn ${W}_decode(packed: ${W}_Packed, index: u32) -> Piece {
+fn ${W}_decode(packed: $STORED, index: u32) -> Piece {
     let fields = packed.fields >> (index % 2 * 16);
     let entries = unsigned_bytes(packed.words.x) | ((vec4u(fields) << vec4u(8, 6, 4, 2)) & vec4u(0x300));
     let scales = (vec2u(fields) >> vec2u(8, 12)) & vec2u(15);

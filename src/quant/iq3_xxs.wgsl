@@ -6,14 +6,14 @@ struct ${W}_Packed {
     d: u32,
 }
 
-fn ${W}_fetch(index: u32) -> ${W}_Packed {
-    return ${W}_Packed(
+fn ${W}_fetch(index: u32) -> $STORED {
+    return $STORED(
         ${W}_two_words($PLANE0, index),
         ${W}_word(${PLANE1 * 4} + index),
         ${W}_word(${PLANE2 * 4} + index / 16));
 }
 
-fn ${W}_decode(packed: ${W}_Packed, index: u32) -> Piece {
+fn ${W}_decode(packed: $STORED, index: u32) -> Piece {
     let signs = ${W}_complete(vec4u(packed.fields) >> vec4u(0, 7, 14, 21));
     let low = ${W}_from_fours(unsigned_bytes(packed.entries.x), signs.xy);
     let high = ${W}_from_fours(unsigned_bytes(packed.entries.y), signs.zw);

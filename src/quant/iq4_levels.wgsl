@@ -5,8 +5,8 @@ struct ${W}_Packed {
     scales: u32,
 }
 
-fn ${W}_fetch(index: u32) -> ${W}_Packed {
-    return ${W}_Packed(${W}_vec4(index), ${W}_word(${PLANE1 * 4} + index / 2));
+fn ${W}_fetch(index: u32) -> $STORED {
+    return $STORED(${W}_vec4(index), ${W}_word(${PLANE1 * 4} + index / 2));
 }
 
 // The shortest formulas for the bits of the levels in iq4.c, found by exhaustive search.

@@ -1,5 +1,5 @@
 #include quant/iq4_levels.wgsl
 
-fn ${W}_decode(packed: ${W}_Packed, index: u32) -> Piece {
+fn ${W}_decode(packed: $STORED, index: u32) -> Piece {
     return ${W}_levels(packed.bits, half_of(packed.scales, index));
 }

@@ -5,12 +5,12 @@ struct ${W}_Packed {
     scales: u32,
 }
 
-fn ${W}_fetch(index: u32) -> ${W}_Packed {
-    return ${W}_Packed(${W}_vec4(index), ${W}_word(${PLANE1 * 4} + index / 4));
+fn ${W}_fetch(index: u32) -> $STORED {
+    return $STORED(${W}_vec4(index), ${W}_word(${PLANE1 * 4} + index / 4));
 }
 
 // The bytes are 8 times the levels in mxfp4.c. The least exponent gives zero, as GPUs may flush such values anyway.
-fn ${W}_decode(packed: ${W}_Packed, index: u32) -> Piece {
+fn ${W}_decode(packed: $STORED, index: u32) -> Piece {
     let a = packed.bits.x;
     let b = packed.bits.y;
     let c = packed.bits.z;

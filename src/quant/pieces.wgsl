@@ -9,8 +9,19 @@ struct Piece {
     offset: vec2f,
 }
 
+// A byte plus 128 is the mantissa of an f16 from 1024 up. GPUs convert those faster than integers.
+fn biased_halves(word: u32) -> vec2u {
+    // As a constant, this would take NVIDIA's compiler an instruction of its own.
+    let bias = 0x64806480 + (launched >> 31);
+    return (vec2u(word, word >> 8) & vec2u(0x00ff00ff)) ^ vec2u(bias);
+}
+
 fn bytes_to_floats(word: u32) -> vec4f {
+    #if CPU
     return vec4f(bitcast<vec4i>(vec4u(word) << vec4u(24, 16, 8, 0)) >> vec4u(24));
+    #else
+    return halves_to_floats(biased_halves(word)).xzyw - 1152;
+    #end
 }
 
 fn unsigned_bytes(word: u32) -> vec4u {

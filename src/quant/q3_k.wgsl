@@ -4,12 +4,12 @@ struct ${W}_Packed {
     header: vec4u,
 }
 
-fn ${W}_fetch(index: u32) -> ${W}_Packed {
-    return ${W}_Packed(${W}_two_words(0, index), ${W}_word(${PLANE1 * 4} + index), ${W}_vec4($PLANE2 + index / 8));
+fn ${W}_fetch(index: u32) -> $STORED {
+    return $STORED(${W}_two_words(0, index), ${W}_word(${PLANE1 * 4} + index), ${W}_vec4($PLANE2 + index / 8));
 }
 
 // Values go to the top of a byte and scales to the top of a word, where their signs need no extending.
-fn ${W}_decode(packed: ${W}_Packed, index: u32) -> Piece {
+fn ${W}_decode(packed: $STORED, index: u32) -> Piece {
     let words = vec3u(packed.most, packed.rest);
     let first = words & vec3u(0xe0e0e0e0);
     let second = (words << vec3u(3)) & vec3u(0xe0e0e0e0);

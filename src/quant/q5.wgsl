@@ -7,14 +7,14 @@ struct ${W}_Packed {
     header: u32,
 }
 
-fn ${W}_fetch(index: u32) -> ${W}_Packed {
-    return ${W}_Packed(
+fn ${W}_fetch(index: u32) -> $STORED {
+    return $STORED(
         ${W}_vec4(index),
         ${W}_word(${PLANE1 * 4} + index),
         ${W}_word(${PLANE2 * 4} + index / ${2 - OFFSETS}));
 }
 
-fn ${W}_decode(packed: ${W}_Packed, index: u32) -> Piece {
+fn ${W}_decode(packed: $STORED, index: u32) -> Piece {
     #if OFFSETS
     let header = unpack2x16float(packed.header);
     return ${W}_five_bits(packed.most, packed.rest, header.x, 16 * header.x + header.y);

@@ -5,8 +5,8 @@ struct ${W}_Packed {
     d: u32,
 }
 
-fn ${W}_fetch(index: u32) -> ${W}_Packed {
-    return ${W}_Packed(
+fn ${W}_fetch(index: u32) -> $STORED {
+    return $STORED(
         ${W}_vec4(index),
         ${W}_vec2(${PLANE1 * 2} + index),
         ${W}_word(${PLANE2 * 4} + index / 2),
@@ -19,7 +19,7 @@ fn ${W}_bytes(nibbles: vec4u, pairs: u32) -> vec4u {
     return ((nibbles & vec4u(0xf0f0f0f0)) ^ vec4u(0x80808080)) | spread;
 }
 
-fn ${W}_decode(packed: ${W}_Packed, index: u32) -> Piece {
+fn ${W}_decode(packed: $STORED, index: u32) -> Piece {
     let scales = bytes_to_floats(packed.scales >> (index % 2 * 16)).xy;
     let low = ${W}_bytes(packed.nibbles << vec4u(4), packed.pairs.x);
     let high = ${W}_bytes(packed.nibbles, packed.pairs.y);

@@ -4,10 +4,10 @@ struct ${W}_Packed {
     scales: u32,
 }
 
-fn ${W}_fetch(index: u32) -> ${W}_Packed {
-    return ${W}_Packed(${W}_vec4(index), ${W}_vec4($PLANE1 + index), ${W}_word(${PLANE2 * 4} + index / 2));
+fn ${W}_fetch(index: u32) -> $STORED {
+    return $STORED(${W}_vec4(index), ${W}_vec4($PLANE1 + index), ${W}_word(${PLANE2 * 4} + index / 2));
 }
 
-fn ${W}_decode(packed: ${W}_Packed, index: u32) -> Piece {
+fn ${W}_decode(packed: $STORED, index: u32) -> Piece {
     return Piece(packed.low, packed.high, vec2f(half_of(packed.scales, index)), vec2f());
 }

@@ -3,11 +3,11 @@ struct ${W}_Packed {
     scales: u32,
 }
 
-fn ${W}_fetch(index: u32) -> ${W}_Packed {
-    return ${W}_Packed(${W}_two_words(0, index), ${W}_word(${PLANE1 * 4} + index / 16));
+fn ${W}_fetch(index: u32) -> $STORED {
+    return $STORED(${W}_two_words(0, index), ${W}_word(${PLANE1 * 4} + index / 16));
 }
 
-fn ${W}_decode(packed: ${W}_Packed, index: u32) -> Piece {
+fn ${W}_decode(packed: $STORED, index: u32) -> Piece {
     let scale = vec2f(half_of(packed.scales, index / 8));
     return Piece(pairs_to_bytes(packed.pairs.x), pairs_to_bytes(packed.pairs.y), scale, -scale);
 }

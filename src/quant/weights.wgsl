@@ -1,9 +1,10 @@
 // Reads the weight matrix $W, whose pieces are numbered row by row. The format's shader defines:
 //
-//     struct ${W}_Packed                          a piece as stored
-//     fn ${W}_fetch(index) -> ${W}_Packed         only loads, so that a kernel can issue them early
+//     struct ${W}_Packed                      a piece as stored
+//     fn ${W}_fetch(index) -> $STORED         only loads, so that a kernel can issue them early
 //     fn ${W}_decode(packed, index) -> Piece
 //
+// $STORED is that struct; a twin matrix shares the first one's, so that a variable can hold a piece of either.
 // $PLANE0 to $PLANE3 are where its planes start, in units of 16 bytes. $PLANE0 is 0 unless there is a codebook.
 #include $FORMAT
 
@@ -15,7 +16,7 @@ fn ${W}_two_words(plane: u32, index: u32) -> vec2u {
 
 // The piece's values, four at a time.
 #for j in PIECE / 4
-fn ${W}_four$j(packed: ${W}_Packed, index: u32) -> vec4f {
+fn ${W}_four$j(packed: $STORED, index: u32) -> vec4f {
     let piece = ${W}_decode(packed, index);
     #if INTEGER && j < 4
     return piece_floats(piece.low[$j], piece.scale.x, piece.offset.x);

@@ -6,19 +6,30 @@
 #include "sampler/sampler.h"
 #include "session/scheduler.h"
 
-enum { RUNNER_SMALL_BATCH = 64, RUNNER_MAX_ROWS = SCHEDULER_MAX_PARALLEL };
+enum {
+    RUNNER_SMALL_BATCH = 64,
+    RUNNER_MEDIUM_BATCH = 512, // a larger one reads faster, but keeps running replies waiting
+    RUNNER_MAX_ROWS = SCHEDULER_MAX_PARALLEL,
+};
 
 // Recurrent states that a paged cache keeps, beside the live one of each sequence.
 #define PAGED_SNAPSHOTS(slots) ((slots) + 3)
 
-typedef enum step_plan {
-    PLAN_SMALL_BATCH,
-    PLAN_LARGE_BATCH,
+typedef enum plan_kind {
+    PLAN_CHUNK, // of one prompt; see runner_takes_riders
+    PLAN_ROWS,  // of any sequences, each row with its logits
     PLAN_ALL_LOGITS,
     PLAN_SAMPLE,
-    PLAN_ROWS, // for each power of two up to RUNNER_MAX_ROWS, one for a short cache and one for a long
-    PLAN_COUNT = PLAN_ROWS + 2 * 7
+} plan_kind;
+
+typedef struct step_plan {
+    plan_kind kind;
+    uint32_t rows;    // the most that it takes
+    bool short_cache; // no position reaches ATTENTION_SHORT_CACHE
 } step_plan;
+
+// Four sizes of chunk, and for each power of two up to RUNNER_MAX_ROWS, a short cache and a long one.
+enum { RUNNER_MAX_PLANS = 4 + 2 * 7 + 2 };
 
 typedef struct runner {
     gnl_model *model;
@@ -30,10 +41,14 @@ typedef struct runner {
     uint32_t slot_pages;   // the width of the page table; 0 for a plain cache
     sampler sampler;
     gpu_range inputs, route, logits, all_logits;
-    state_route route_sent;  // what `route` holds
-    uint32_t *staging;       // the host's copy of `inputs`
-    plan *plans[PLAN_COUNT]; // each is built when first needed
-    replay queue;            // the step being submitted
+    state_route route_sent; // what `route` holds
+    uint32_t *staging;      // the host's copy of `inputs`
+    struct built_plan {
+        step_plan shape;
+        plan *plan;
+    } plans[RUNNER_MAX_PLANS]; // each is built when first needed
+    uint32_t plan_count;
+    replay queue; // the step being submitted
 } runner;
 
 // After a failure, free `r` as usual.
@@ -64,7 +79,11 @@ typedef struct step_part {
 
 // Queues up to `batch` tokens. The last one's logits go to the first row of `r->logits`.
 bool runner_queue_chunk(runner *r, const step_part *part, gnl_error *error);
-// The same, but sets `logits` to the range that receives a row for each token.
+// True when a chunk can share its step with a token of each other sequence: those ride along.
+bool runner_takes_riders(const runner *r);
+// Queues riders, and as the last part a chunk. Part i has row i of `r->logits`.
+bool runner_queue_with_riders(runner *r, const step_part *parts, uint32_t count, gnl_error *error);
+// As runner_queue_chunk, but sets `logits` to the range that receives a row for each token.
 bool runner_queue_all_logits(runner *r, const step_part *part, gpu_range *logits, gnl_error *error);
 // Queues up to `rows` tokens, each with its row of `r->logits`. A recurrent model takes one token in a part.
 bool runner_queue_rows(runner *r, const step_part *parts, uint32_t count, gnl_error *error);
@@ -73,5 +92,4 @@ bool runner_queue_rows(runner *r, const step_part *parts, uint32_t count, gnl_er
 bool runner_add_sampler(runner *r, uint32_t rows, gnl_error *error);
 
 // Shared by runner.c and runner_memory.c.
-size_t runner_input_words(const runner *r);
 bool runner_create_range(const runner *r, gpu_range *range, uint64_t bytes, gnl_error *error);

@@ -1,14 +1,13 @@
 // Sizes a runner to its device, and allocates it.
 #include "session/runner.h"
 
-#include "base/numbers.h"
+#include "session/step_inputs.h"
 
 #include <stdlib.h>
 
 enum { DEFAULT_CONTEXT = 8192, LEAST_DEFAULT_CONTEXT = 256, MAX_CONTEXT = 1 << 24, LEAST_PAGED_ROWS = 16 };
 
-static const uint32_t default_batch[] = {
-    [GPU_DISCRETE] = 512, [GPU_INTEGRATED] = 128, [GPU_VIRTUAL] = 128, [GPU_CPU] = RUNNER_SMALL_BATCH};
+enum { LARGEST_DEFAULT_BATCH = 2048 };
 
 bool runner_create_range(const runner *r, gpu_range *range, uint64_t bytes, gnl_error *error) {
     bytes = ROUND_UP(bytes, 16);
@@ -26,11 +25,24 @@ static uint64_t likely_work_bytes(const nn_loader *model, uint32_t batch) {
     return 4 * sizeof(float) * (uint64_t)batch * model->widest;
 }
 
+// Tensor cores gain from larger chunks, which may take up to an eighth as much memory as the weights.
+static uint32_t default_batch(const gnl_model *model, gpu_class kind) {
+    static const uint32_t batches[] = {[GPU_DISCRETE] = RUNNER_MEDIUM_BATCH,
+                                       [GPU_INTEGRATED] = 128,
+                                       [GPU_VIRTUAL] = 128,
+                                       [GPU_CPU] = RUNNER_SMALL_BATCH};
+    uint32_t batch = batches[kind];
+    while (kind == GPU_DISCRETE && gpu_uses_tensor_cores(&model->declared.caps) && batch < LARGEST_DEFAULT_BATCH &&
+           likely_work_bytes(&model->declared, 2 * batch) <= model->info.weight_bytes / 8)
+        batch *= 2;
+    return batch;
+}
+
 gnl_session_info runner_estimate(const gnl_model *model, uint32_t context) {
     context = context ? context : MIN(model->info.context, DEFAULT_CONTEXT);
     // An embedder has no cache, and takes a whole text at once.
     bool embeds = model->shape.headless || model->info.pooling;
-    uint32_t batch = embeds ? context : MIN(default_batch[GPU_DISCRETE], context);
+    uint32_t batch = embeds ? context : MIN(default_batch(model, GPU_DISCRETE), context);
     const nn_cache_desc cache = {.context = context, .state_slots = PLAIN_STATE_SLOTS};
     return (gnl_session_info){.context = context,
                               .cache_bytes = embeds ? 0 : nn_cache_bytes(&model->declared, cache),
@@ -142,7 +154,7 @@ static void choose_rows(runner *r, const scheduler_desc *asked) {
 bool runner_create(runner *r, gnl_model *model, const scheduler_desc *desc, gnl_error *error) {
     const gpu_caps *caps = &model->declared.caps;
     uint32_t vocabulary = model->info.vocabulary;
-    *r = (runner){.model = model, .batch = desc->batch ? desc->batch : default_batch[caps->kind]};
+    *r = (runner){.model = model, .batch = desc->batch ? desc->batch : default_batch(model, caps->kind)};
     if (!check_sizes(model, desc, error))
         return false;
     r->batch = MIN(r->batch, rows_that_fit(caps, model->declared.widest, 1024 * MIB));
@@ -153,11 +165,11 @@ bool runner_create(runner *r, gnl_model *model, const scheduler_desc *desc, gnl_
     r->rows = desc->parallel ? r->rows : MIN(r->rows, r->cache.spare);
     r->logits_batch = MIN(r->batch, rows_that_fit(caps, vocabulary, 64 * MIB));
     r->slot_pages = desc->parallel ? CEIL_DIV(r->cache.desc.context, ATTENTION_PAGE) : 0;
-    r->staging = calloc(runner_input_words(r), sizeof *r->staging);
+    r->staging = calloc(step_input_words(r), sizeof *r->staging);
     sampler *s = &r->sampler;
     *s = sampler_lay_out(model->device, vocabulary, r->slots, r->rows);
     return (r->staging || FAIL_MEMORY(error)) &&
-           runner_create_range(r, &r->inputs, runner_input_words(r) * sizeof *r->staging, error) &&
+           runner_create_range(r, &r->inputs, step_input_words(r) * sizeof *r->staging, error) &&
            runner_create_range(r, &r->route, sizeof(state_route), error) &&
            runner_create_range(r, &s->state, s->state.bytes, error) &&
            runner_create_range(r, &s->settings, s->settings.bytes, error) &&
@@ -175,8 +187,8 @@ static gpu_range range_of(const runner *r, size_t index) {
 
 void runner_free(runner *r) {
     gnl_device *device = r->model->device;
-    for (int i = 0; i < PLAN_COUNT; i++)
-        plan_free(r->plans[i]);
+    for (uint32_t i = 0; i < r->plan_count; i++)
+        plan_free(r->plans[i].plan);
     for (size_t i = 0; i < RANGE_COUNT; i++)
         gpu_buffer_free(device, range_of(r, i).buffer);
     nn_cache_free(&r->cache, device);
@@ -188,8 +200,8 @@ uint64_t runner_work_bytes(const runner *r) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < RANGE_COUNT; i++)
         bytes += range_of(r, i).bytes;
-    for (int i = 0; i < PLAN_COUNT; i++)
-        for (size_t b = 0; r->plans[i] && b < r->plans[i]->pool.count; b++)
-            bytes += r->plans[i]->pool.items[b].bytes;
+    for (uint32_t i = 0; i < r->plan_count; i++)
+        for (size_t b = 0; b < r->plans[i].plan->pool.count; b++)
+            bytes += r->plans[i].plan->pool.items[b].bytes;
     return bytes;
 }

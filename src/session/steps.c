@@ -1,5 +1,5 @@
 // Decides what runs next. Sequences that are writing share a step, along with what is left of short prompts. Longer
-// prompts take turns with those steps, a chunk at a time.
+// prompts are read a chunk at a time, and those sequences ride along, or else take turns with the chunks.
 #include "base/numbers.h"
 #include "session/lookup.h"
 #include "session/scheduling.h"
@@ -63,22 +63,40 @@ static step_part take_part(sequence *q, uint32_t count, uint32_t row) {
     return part;
 }
 
+// Makes room for a token of each sequence that is writing, which may send any running one back in line.
+static void reserve_tokens(scheduler *s) {
+    for (sequence *q = s->oldest; q; q = q->newer)
+        if (wants_a_token(q))
+            scheduler_reserve(q, q->queued + 1);
+}
+
+// Returns how many parts, each with its row.
+static uint32_t take_tokens(scheduler *s, step_part *parts) {
+    uint32_t count = 0;
+    for (sequence *q = s->oldest; q; q = q->newer) {
+        if (wants_a_token(q)) {
+            parts[count] = take_part(q, 1, count);
+            count++;
+        }
+    }
+    return count;
+}
+
+// Chunks are short while they keep others waiting, and shorter still when those cannot ride along.
 static bool queue_chunk(sequence *q, bool others_wait, gnl_error *error) {
     runner *r = &q->owner->runner;
-    uint32_t most = others_wait ? MIN(r->batch, RUNNER_SMALL_BATCH) : r->batch;
-    const step_part part = take_part(q, MIN(left_to_read(q), most), 0);
-    return runner_queue_chunk(r, &part, error);
+    step_part parts[RUNNER_MAX_ROWS];
+    bool riders = runner_takes_riders(r);
+    uint32_t count = riders ? take_tokens(q->owner, parts) : 0, most = r->batch;
+    if (others_wait)
+        most = MIN(most, riders ? RUNNER_MEDIUM_BATCH : MAX(most / 4, RUNNER_SMALL_BATCH));
+    parts[count] = take_part(q, MIN(left_to_read(q), most - count), count);
+    return runner_queue_with_riders(r, parts, count + 1, error);
 }
 
 static bool queue_shared_step(scheduler *s, gnl_error *error) {
     step_part parts[RUNNER_MAX_ROWS];
-    uint32_t count = 0, rows = 0;
-    for (sequence *q = s->oldest; q; q = q->newer)
-        if (wants_a_token(q))
-            scheduler_reserve(q, q->queued + 1);
-    for (sequence *q = s->oldest; q; q = q->newer)
-        if (wants_a_token(q))
-            parts[count++] = take_part(q, 1, rows++);
+    uint32_t count = take_tokens(s, parts), rows = count;
     for (sequence *q = s->oldest; q; q = q->newer) {
         uint32_t tokens = reads_in_shared_steps(q) ? MIN(left_to_read(q), s->runner.rows - rows) : 0;
         rows += tokens;
@@ -128,16 +146,19 @@ static bool queue_next(scheduler *s, gnl_error *error) {
     bool fine = queue_guesses(s, &decided, error);
     if (decided || !fine)
         return fine;
+    reserve_tokens(s);
     sequence *reader = NULL;
-    bool sharing = false;
+    bool others_run = false, wants_turn = false;
     for (sequence *q = s->oldest; q; q = q->newer) {
-        if (!left_to_read(q) || reads_in_shared_steps(q))
-            sharing |= left_to_read(q) || wants_a_token(q);
-        else if (!reader || q->last_step < reader->last_step)
-            reader = q;
+        if (left_to_read(q) && !reads_in_shared_steps(q)) {
+            reader = !reader || q->last_step < reader->last_step ? q : reader;
+            continue;
+        }
+        others_run |= q->phase == SEQUENCE_RUNNING && !q->paused;
+        wants_turn |= left_to_read(q) || (wants_a_token(q) && !runner_takes_riders(&s->runner));
     }
-    s->read_last = reader && !(sharing && s->read_last);
-    return s->read_last ? queue_chunk(reader, sharing, error) : queue_shared_step(s, error);
+    s->read_last = reader && !(wants_turn && s->read_last);
+    return s->read_last ? queue_chunk(reader, others_run, error) : queue_shared_step(s, error);
 }
 
 // Logits are copied by a submit of their own, which must come between the step and its sampler's results.

@@ -116,7 +116,9 @@ static void add_products(trial *t, random_layer *layer, layer_stage stage, uint3
     c->seed = 1;
     gnl_tensor *x = random_rows(c, columns, tokens), *norm_weight = random_rows(c, columns, 1);
     gnl_tensor *residual = random_rows(c, rows, tokens), *numbers = count_up(c, 0, tokens);
-    bool rounded = each == 2 && s->format->integer && c->graph.caps.packed_dot && c->graph.caps.kind != GPU_CPU;
+    bool on_cores = gpu_uses_tensor_cores(&c->graph.caps) && tokens > 16;
+    bool rounded =
+        each == 2 && !on_cores && s->format->integer && c->graph.caps.packed_dot && c->graph.caps.kind != GPU_CPU;
     t->result = graph_external(&c->graph, rounded ? TENSOR_Q8 : TENSOR_F32, SHAPE(rows, tokens),
                                check_memory(c, NULL, sizeof(float) * rows * tokens));
     const gpu_range *matrices = layer->matrices[MIN((unsigned)stage, STAGE_DOWN)];
@@ -165,7 +167,8 @@ static void add_attention(trial *t, random_layer *layer, layer_load load) {
     const quant_format *f16 = quant_find("F16");
     check *c = &t->run;
     uint32_t width = s->heads * s->head_size, cache_width = s->key_heads * s->head_size;
-    uint32_t most = fitting(t, f16, LAYER_MAX_DEPTH, cache_width), depth = MIN(MAX(load.depth, load.tokens), most);
+    uint32_t most = fitting(t, f16, MAX(load.depth, LAYER_MAX_DEPTH), cache_width),
+             depth = MIN(MAX(load.depth, load.tokens), most);
     bool apart = load.tokens <= FEW_TOKENS;
     t->repeats = count_repeats(t, load.tokens, 2, quant_gpu_bytes(f16, (uint64_t)most * cache_width));
     t->bytes = 4.0 * depth * cache_width;
@@ -196,7 +199,8 @@ void trial_begin(trial *t, random_layer *layer, const gpu_caps *caps, layer_stag
         add_products(t, layer, stage, tokens);
     check_run(&t->run, tokens);
     if (check_is_fine(&t->run) && replay_add(&t->queue, t->run.plan, tokens, &t->run.graph.error))
-        t->first_timed = strcmp(t->queue.notes[0].step->label, "quantize") == 0;
+        t->first_timed = strcmp(t->queue.notes[0].step->label, "quantize") == 0 ||
+                         strcmp(t->queue.notes[0].step->label, "interleave") == 0;
 }
 
 // ---- Measuring ----

@@ -186,6 +186,9 @@ int main(void) {
     list_cores(&l, "NVIDIA's tensor cores", (gpu_matrices){16, 16, 16, 32, 32, .dialect = MATRICES_DAWN}, 49152);
     list_cores(&l, "narrow matrices, varying subgroups", (gpu_matrices){8, 16, 16, 16, 64, .dialect = MATRICES_DAWN},
                16384);
+    list_cores(&l, "NVIDIA's tensor cores in wgpu", (gpu_matrices){16, 16, 16, 32, 32, .dialect = MATRICES_WGPU},
+               49152);
+    list_cores(&l, "Metal's matrices", (gpu_matrices){8, 8, 8, 32, 32, .dialect = MATRICES_WGPU}, 32768);
     temp_folder_remove(&l.folder);
     json_decref(l.printed);
     return 0;

@@ -142,7 +142,7 @@ def test_prefill(check, name):
 
 @pytest.mark.parametrize(("name", "batch"), [*((name, 64) for name in NAMES), ("qwen3", 96)])
 def test_prefill_on_tensor_cores(check, name, batch):
-    check(name, CORES, batch, count=75)
+    assert "matmul_cores" in check(name, CORES, batch, count=75)
 
 
 def complete(server, made, prompts, length):

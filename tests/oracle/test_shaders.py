@@ -49,6 +49,8 @@ def under_tightest_limits(shaders):
     """Each source once, with the lowest limits of any profile that gets it."""
     distinct = {}
     for shader in shaders:
+        if "wgpu_cooperative_matrix" in shader["source"]:
+            continue
         kept = distinct.setdefault(shader["source"], dict(shader))
         kept["limits"] = {name: min(value, shader["limits"][name]) for name, value in kept["limits"].items()}
         kept["subgroups"] &= shader["subgroups"]
@@ -97,7 +99,7 @@ def test_naga_translates_the_shaders_for_metal_and_direct3d(gunnel, shaders, eac
     """`each` of every kernel, weight format and variant. wgpu neither needs nor takes `enable subgroups`."""
     kinds = {}
     for shader in shaders:
-        if "chromium_experimental" not in shader["source"]:
+        if "chromium_experimental" not in shader["source"] and "coop_mat16" not in shader["source"]:
             kind = re.match(r"[a-z_]*(I?Q\d\w*?_|B?F\d\d)?", shader["name"])[0], variant(shader)
             kinds.setdefault(kind, {})[shader["source"].replace("enable subgroups;", "")] = None
     sources = [source for kind in kinds.values() for source in list(kind)[:each]]
@@ -129,7 +131,7 @@ def test_checks_reach_every_line_of_every_template(shaders):
     for path in sorted(set(ROOT.glob("src/**/*.wgsl")) - others):
         for number, commented in enumerate(path.read_text().splitlines(), 1):
             line = commented.partition("//")[0].strip()
-            pattern = ".*".join(map(re.escape, re.split(r"\$\{.*?\}|\$\w+", line)))
+            pattern = ".*".join(map(re.escape, re.split(r"\$[a-z_]{5,}\(.*|\$\{.*?\}|\$\w+", line)))
             if line and not line.startswith("#") and not re.search(f"^{pattern}$", written, re.MULTILINE):
                 missed.append(f"{path.relative_to(ROOT)}:{number}: {line}")
     assert not missed, "\n".join(missed)
@@ -138,7 +140,7 @@ def test_checks_reach_every_line_of_every_template(shaders):
 def variant(shader):
     """What sets a product or attention kernel apart: its tile, and whether it takes or makes 8-bit blocks."""
     source, kernel = shader["source"], re.match(r"attention_[a-z]+|[a-z]*", shader["name"])[0]
-    if "subgroup_matrix" in source:
+    if "alias Left" in source:
         return kernel, re.search(r"workgroup_size\((\d+)", source)[1], source.count("= Sums()")
     if kernel == "matmul":
         threads = re.search(r"workgroup_size\((\d+)", source)[1]

@@ -20,9 +20,17 @@ void model_rig_free(model_rig *rig) {
     temp_folder_remove(&rig->folder);
 }
 
-void model_use_kernels(gnl_model *model, kernel_choice kernels) {
+gpu_caps caps_for_kernels(const gnl_device *device, kernel_choice kernels) {
+    gpu_caps caps = *gpu_capabilities(device);
     if (kernels != OWN_KERNELS)
-        model->declared.caps.kind = kernels == GPU_KERNELS ? GPU_DISCRETE : GPU_CPU;
+        caps.kind = kernels == CPU_KERNELS ? GPU_CPU : GPU_DISCRETE;
+    if (kernels == GPU_KERNELS)
+        caps.matrices = (gpu_matrices){0};
+    return caps;
+}
+
+void model_use_kernels(gnl_model *model, kernel_choice kernels) {
+    model->declared.caps = caps_for_kernels(model->device, kernels);
 }
 
 void model_rig_load(model_rig *rig, gnl_device *device, kernel_choice kernels) {

@@ -1,11 +1,15 @@
 // A tiny model on a device. Failures fail the running test.
 #pragma once
 
+#include "gpu/gpu.h"
 #include "gunnel.h"
 #include "support/temp_folder.h"
 #include "support/tiny_llama.h"
 
-typedef enum kernel_choice { OWN_KERNELS, GPU_KERNELS, CPU_KERNELS } kernel_choice;
+// GPU_KERNELS are those for GPUs without tensor cores.
+typedef enum kernel_choice { OWN_KERNELS, GPU_KERNELS, CPU_KERNELS, TENSOR_CORE_KERNELS } kernel_choice;
+
+gpu_caps caps_for_kernels(const gnl_device *device, kernel_choice kernels);
 
 typedef struct model_rig {
     temp_folder folder;

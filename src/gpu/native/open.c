@@ -29,6 +29,8 @@ static bool open_best(gnl_device *device, survey *found, const gnl_device_desc *
         driver_instance *instance = picked->adapter.backend == GNL_BACKEND_GL ? found->gl : found->primary;
         driver_features wanted = report_request(&device->adapter.features);
         wanted.max_bindings = MIN(wanted.max_bindings + 1, report->features.max_bindings); // for a receipt
+        // On NVIDIA's graphics queue, a processor has half the shared memory, and so runs fewer workgroups at once.
+        wanted.compute_queue = device->adapter.vendor_id == 0x10de;
         driver_failure failure;
         device->handle = device->calls->open(instance, found->handles[picked->listed], &wanted, &failure);
         if (device->handle)
@@ -107,7 +109,6 @@ gnl_device *gnl_device_open(const gnl_device_desc *desc, gnl_error *error) {
     device->caps = limits_to_caps(device->adapter.id.type, &device->adapter.features);
     if (device->adapter.features.subgroup_matrices)
         device->caps.matrices = report_matrices(&report);
-    device->caps.matrices = (gpu_matrices){0}; // no kernel speaks wgpu's dialect yet
     // An adopted device's errors reach only its owner's callbacks, and OpenGL has one context for all threads.
     if (!adopting && device->adapter.backend != GNL_BACKEND_GL)
         device->compilers = task_pool_create();

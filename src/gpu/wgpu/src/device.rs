@@ -1,7 +1,7 @@
 //! Opening and closing a device.
 
 use crate::interface::{Budget, FailureOut, Features};
-use crate::{faults, hardware, now};
+use crate::{compute_queue, faults, hardware, now};
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
@@ -65,8 +65,11 @@ pub extern "C" fn open(
 ) -> Option<Box<Device>> {
     let progress = Arc::new(Progress::default());
     faults::attempt(&progress.loss, failure, || {
-        let (handle, queue) =
-            now(adapter.request_device(&descriptor_for(adapter, wanted))).map_err(|error| error.to_string())?;
+        let descriptor = descriptor_for(adapter, wanted);
+        let (handle, queue) = match wanted.compute_queue.then(|| compute_queue::open(adapter, &descriptor)).flatten() {
+            Some(opened) => opened?,
+            None => now(adapter.request_device(&descriptor)).map_err(|error| error.to_string())?,
+        };
         handle.on_uncaptured_error(Arc::new(faults::note_error));
         let watched = progress.clone();
         handle.set_device_lost_callback(move |_, reason| drop(watched.loss.set(reason)));

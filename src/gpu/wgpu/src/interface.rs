@@ -45,6 +45,7 @@ pub struct Features {
     pub subgroups: bool,
     pub timestamps: bool,
     pub matrices: bool,
+    pub compute_queue: bool,
     pub max_bindings: u32,
     pub max_workgroup_bytes: u32,
     pub max_threads: u32,

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod buffers;
+mod compute_queue;
 mod device;
 mod faults;
 mod hardware;

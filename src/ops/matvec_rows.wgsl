@@ -1,0 +1,100 @@
+// The sums of ops/matvec.wgsl for one part, whose names start with $PART. All loads of a step are issued before any
+// is used.
+#let STRIDE = TEAM * UNROLL
+
+#for u in UNROLL
+#for m in MATRICES
+#for r in 4
+var<private> ${PART}packed${u}_${m}_$r: $STORED;
+#end
+#end
+#end
+
+fn ${PART}dot_piece(w: Piece, x: Activations) -> f32 {
+    #if PACKED
+    var sum = ${PART}dot_scaled(w, x) * x.scale;
+    #elif INTEGER
+    var halves = vec2f();
+    #for j in 4
+    let low$j = bytes_to_floats(w.low[$j]);
+    let high$j = bytes_to_floats(w.high[$j]);
+    #for i in 4
+    halves += vec2f(low$j[$i], high$j[$i]) * vec2f(x.four$j[$i], x.four${j + 4}[$i]);
+    #end
+    #end
+    var sum = dot(halves, w.scale);
+    #else
+    var sum = dot(w.low, x.four0) + dot(w.high, x.four1);
+    #end
+    #for o in OFFSETS
+    sum += w.offset[$o] * ${PART}x_sums(x)[$o];
+    #end
+    return sum;
+}
+
+fn ${PART}fetch_step(starts: vec4u, step: u32) {
+    #for u in UNROLL
+    let index$u = starts + along(min(step + ${u * TEAM}, ${PIECES - 1}));
+    #for m in MATRICES
+    #for r in 4
+    ${PART}packed${u}_${m}_$r = ${PART}w${m}_fetch(index$u[$r]);
+    #end
+    #end
+    #end
+}
+
+// Returns the `columns` of its workgroup number `tile`.
+fn ${PART}sum_rows(tile: u32, first_token: u32, lanes: u32) -> vec2u {
+    let member = thread % $TEAM;
+    let group_row = tile * ${THREADS / TEAM * 4};
+    let first_row = group_row + thread / $TEAM * 4;
+    #if ROUTED
+    let starts = routed_starts(first_token, first_row);
+    #else
+    let starts = min(first_row + vec4u(0, 1, 2, 3), vec4u(${WEIGHT_ROWS - 1})) * $PIECES;
+    #end
+    ${PART}fetch_step(starts, member);
+    #if NORMED
+    stage_input(lanes);
+    #end
+    var step = 0u;
+    #if PIECES > STRIDE
+    loop
+    #end
+    {
+        #for u in UNROLL
+        let wanted$u = step + ${u * TEAM} + member;
+        let piece$u = min(wanted$u, ${PIECES - 1});
+        #for t in TOKENS
+        let x${u}_$t = x_fetch(first_token + $t, piece$u);
+        #end
+        #for m in MATRICES
+        {
+            #for r in 4
+            let row$r = ${PART}w${m}_decode(${PART}packed${u}_${m}_$r, starts[$r] + along(piece$u));
+            #end
+            #for t in TOKENS
+            let dots$t = vec4f(
+                #for r in 4
+                ${PART}dot_piece(row$r, x${u}_$t),
+                #end
+            );
+            #if PIECES % STRIDE
+            sum${t * MATRICES + m} += select(vec4f(), dots$t, wanted$u < $PIECES);
+            #else
+            sum${t * MATRICES + m} += dots$t;
+            #end
+            #end
+        }
+        #end
+        #end
+        #if PIECES > STRIDE
+        step += $STRIDE;
+        if (step >= $PIECES) {
+            break;
+        }
+        ${PART}fetch_step(starts, step + member);
+        #end
+    }
+    return $FIRST_COLUMN + vec2u(group_row, $PART_COLUMNS);
+}

@@ -1,0 +1,61 @@
+// Turns pieces of weights into f16 for tensor cores, each four in the order of ops/scaled_halves.wgsl.
+//
+// They are staged times a `power` of two. `reach` bounds the size of this thread's, before that.
+var<private> power = 1.0;
+var<private> reach: f32;
+var<workgroup> tile_reach: atomic<u32>;
+
+fn begin_reach() {
+    if (thread == 0) {
+        atomicStore(&tile_reach, 0);
+    }
+}
+
+// False if the tile's weights were too large or too small for f16, as hardly any are. They will fit the next time.
+fn fits_halves() -> bool {
+    atomicMax(&tile_reach, bitcast<u32>(reach));
+    let size = bitcast<f32>(workgroupUniformLoad(&tile_reach));
+    if (size == 0 || (size > 0x1p-14 && size < 65504)) {
+        return true;
+    }
+    power = bitcast<f32>(min(268 - (bitcast<u32>(size) >> 23), 253) << 23);
+    return false;
+}
+
+#if INTEGER
+// Four signed bytes. `line` is what a byte of 128 would add, and the offset.
+fn bytes_to_halves(word: u32, line: vec2h) -> vec2u {
+    #for i in 2
+    let unit$i = fma(bitcast<vec2h>(biased_halves(word)[$i]), vec2h(1.0 / 128), vec2h(-9));
+    #if OFFSETS
+    let pair$i = fma(unit$i, line.xx, line.yy);
+    #else
+    let pair$i = unit$i * line.x;
+    #end
+    #end
+    return vec2u(bitcast<u32>(pair0), bitcast<u32>(pair1));
+}
+
+// A piece that is not `inside` lies past the end of its row, and gives zeros.
+fn piece_chunks(piece: Piece, inside: bool) -> array<vec4u, 4> {
+    let scale = vec2f(piece.scale.x, piece.scale[$HALF_SCALES]) * 128;
+    let offset = vec2f(piece.offset.x, piece.offset[${OFFSETS == 2}]);
+    let sizes = abs(scale) + abs(offset);
+    reach = max(reach, max(sizes.x, sizes.y));
+    let factor = select(0, power, inside);
+    let low = vec2h(vec2f(scale.x, offset.x) * factor);
+    let high = vec2h(vec2f(scale.y, offset.y) * factor);
+    return array(
+        vec4u(bytes_to_halves(piece.low.x, low), bytes_to_halves(piece.low.y, low)),
+        vec4u(bytes_to_halves(piece.low.z, low), bytes_to_halves(piece.low.w, low)),
+        vec4u(bytes_to_halves(piece.high.x, high), bytes_to_halves(piece.high.y, high)),
+        vec4u(bytes_to_halves(piece.high.z, high), bytes_to_halves(piece.high.w, high)));
+}
+#else
+fn piece_chunks(piece: Piece, inside: bool) -> array<vec4u, 1> {
+    let sizes = max(abs(piece.low), abs(piece.high));
+    reach = max(reach, max(max(sizes.x, sizes.y), max(sizes.z, sizes.w)));
+    let factor = select(0, power, inside);
+    return array(to_halves(piece.low.xzyw * factor, piece.high.xzyw * factor));
+}
+#end
