@@ -80,6 +80,13 @@ export class Download {
     return response?.ok === true && !isPage(response) && differs(this.#identity!, identify(response, 0));
   }
 
+  /** Whether the server has the file. Undefined unless it answers soon. */
+  async exists(): Promise<boolean | undefined> {
+    const response = await this.#within(REVALIDATE_MS, this.#request("HEAD", 0)).catch(() => undefined);
+    this.close();
+    return response && response.ok && !isPage(response);
+  }
+
   async read(offset: number, length: number): Promise<Bytes> {
     const bytes = new Uint8Array(length);
     let filled = 0;

@@ -66,6 +66,7 @@ class RemoteFiles implements ModelFiles {
   #active?: { name: string; download: Download };
   #queue: Promise<unknown> = Promise.resolve();
   #changed = false;
+  #unreachable = false;
 
   constructor(manifest: Manifest, cache: CacheEntry | undefined, { options, signal, notify }: RemoteContext) {
     this.name = manifest.place.name;
@@ -77,8 +78,9 @@ class RemoteFiles implements ModelFiles {
   }
 
   async read(name: string, offset: number, bytes: number): Promise<Slice | undefined> {
-    const file =
-      this.#manifest.files.find((known) => known.name === name) ?? (await this.#inTurn(() => this.#find(name)));
+    const known = this.#manifest.files.find((stored) => stored.name === name);
+    if (!known) await this.#noticeIfAdded(name);
+    const file = known ?? (await this.#inTurn(() => this.#find(name)));
     if (!file) return undefined;
     const slice: Slice = { fileBytes: file.size, parts: [] };
     const end = Math.min(offset + bytes, file.size);
@@ -92,6 +94,15 @@ class RemoteFiles implements ModelFiles {
       slice.downloaded ||= chunk.downloaded;
     }
     return slice;
+  }
+
+  // A folder on a server may have gained a file since it was cached, such as a chat template.
+  async #noticeIfAdded(name: string): Promise<void> {
+    const manifest = this.#manifest;
+    if (!manifest.listed || manifest.place.hub || this.#unreachable) return;
+    const exists = await download(manifest, name, this.#options, this.#patience).exists();
+    this.#unreachable = exists === undefined;
+    if (exists) Object.assign(manifest, { listed: false, needed: undefined });
   }
 
   async headersRead(): Promise<void> {

@@ -147,6 +147,23 @@ test("an hf: name picks a model as the command does, pins its commit, and then n
   assert.ok(server.requests.every(({ headers }) => !headers.authorization));
 });
 
+test("a file that is added to a cached folder is fetched, and then needs no network", async () => {
+  const promptTokens = () =>
+    using("/scripted/", {}, async ({ chat }) => {
+      const { usage } = await chat.completions.create({ messages: [{ role: "user", content: "" }], max_tokens: 1 });
+      return usage.prompt_tokens;
+    });
+  await using("/scripted/", {}, async () => {});
+  server.intercept = ({ url }, response) =>
+    url.endsWith("/chat_template.jinja") && response.writeHead(200, { "Content-Length": 9 }).end("{{ 123 }}");
+  server.sent = 0;
+  assert.equal(await promptTokens(), 3);
+  assert.equal(server.sent, 0);
+  server.intercept = (request) => request.socket.destroy();
+  assert.equal(await promptTokens(), 3);
+  assert.ok((await listCachedModels())[0].complete);
+});
+
 test("a limit on the rate of requests is waited out, with a notice", async () => {
   const listing = JSON.stringify({ sha: "c0ffee", siblings: [{ rfilename: "random.gguf" }] });
   const limits = { 1: { RateLimit: '"pages";r=9;t=900, "api";r=0;t=1' }, 3: { "Retry-After": "1" } };
