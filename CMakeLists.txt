@@ -37,6 +37,7 @@ add_custom_command(OUTPUT shaders.c DEPENDS ${shaders} cmake/embed_shaders.cmake
 # The sources are compiled once. The program and the tests link them statically, and so reach the inner interfaces;
 # the shared library exports the public API alone.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX /src/hub/[^/]*$)
 if(NOT TARGET wgpu_native)
   list(FILTER sources EXCLUDE REGEX /src/gpu/webgpu/)
 endif()
@@ -62,11 +63,16 @@ target_include_directories(gunnel_shared INTERFACE
 set_target_properties(gunnel_shared PROPERTIES OUTPUT_NAME gunnel EXPORT_NAME gunnel
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
-file(GLOB hub_sources CONFIGURE_DEPENDS apps/hub/*.c apps/hub/*.h)
+# Downloads are apart, as only they need libcurl and OpenSSL.
+file(GLOB hub_sources CONFIGURE_DEPENDS src/hub/*.c)
 add_library(gunnel_hub STATIC ${hub_sources})
-set_target_properties(gunnel_hub PROPERTIES LINKER_LANGUAGE C)
-target_include_directories(gunnel_hub PUBLIC apps)
+target_compile_definitions(gunnel_hub PRIVATE GNL_BUILDING)
 target_link_libraries(gunnel_hub PUBLIC gunnel_core CURL::libcurl OpenSSL::Crypto)
+option(GUNNEL_DOWNLOADS "Give the shared library gnl_download" ON)
+if(GUNNEL_DOWNLOADS)
+  target_sources(gunnel_shared PRIVATE $<TARGET_OBJECTS:gunnel_hub>)
+  target_link_libraries(gunnel_shared PRIVATE CURL::libcurl OpenSSL::Crypto)
+endif()
 
 include(cmake/page.cmake)
 pkg_check_modules(SERVER_LIBRARIES REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75 libuv>=1.44)

@@ -1,69 +1,30 @@
 // gunnel: language models on any GPU, through WebGPU.
 //
 // Open a device, load a model on it, create a session, start a request and read its pieces: examples/generate.c.
+// For tools, schemas, logprobs and many replies at once, use an engine in place of a session: gunnel/engine.h.
 // In every descriptor, zero means the default. A device and everything made from it belong to one thread at a time.
-// Free sessions before their model, and models before their device.
+// Free sessions and engines before their model, and models before their device.
 #ifndef GUNNEL_H
 #define GUNNEL_H
 
 #include "gunnel/base.h"
 #include "gunnel/check.h"
 #include "gunnel/device.h"
+#include "gunnel/download.h"
+#include "gunnel/engine.h"
+#include "gunnel/model.h"
+#include "gunnel/openai.h"
 #include "gunnel/text.h"
-
-// ---- Models ----
-
-typedef struct gnl_model gnl_model;
-
-typedef struct gnl_model_desc {
-    const char *path;     // a GGUF file (any shard of it), or a Hugging Face folder
-    const char *quant;    // "q8_0" or "q4_0" quantizes float matrices while loading
-    const char *kv_cache; // "q8_0" keeps its sessions' keys and values in 9 bits each; the default is "f16"
-    bool no_tokenizer;    // for work on token ids alone: replies have no text, and end only by length
-    // Called as weights reach the GPU. Return false to cancel.
-    bool (*progress)(void *user, uint64_t done_bytes, uint64_t total_bytes);
-    void *user;
-} gnl_model_desc;
-
-// Filters apply in this order: repeat penalty, temperature, top-k, top-p, min-p.
-typedef struct gnl_sampling {
-    float temperature;    // 0 always takes the likeliest token
-    uint32_t top_k;       // 0 keeps all
-    float top_p;          // 0 or 1 keeps all
-    float min_p;          // 0 keeps all
-    float repeat_penalty; // over the last 64 tokens; 0 or 1 is none
-    uint64_t seed;        // the same seed, prompt and device give the same reply
-} gnl_sampling;
-
-// How the states of a text's tokens become one vector.
-typedef enum gnl_pooling { GNL_POOLING_UNSTATED, GNL_POOLING_MEAN, GNL_POOLING_FIRST, GNL_POOLING_LAST } gnl_pooling;
-
-typedef struct gnl_model_info {
-    const char *architecture;
-    uint32_t vocabulary; // logits per token
-    uint32_t context;    // the length the model was trained for
-    uint64_t parameters;
-    uint64_t weight_bytes; // on the GPU
-    gnl_sampling sampling; // the model's own defaults, where it states them
-    uint32_t width;        // values in an embedding
-    gnl_pooling pooling;   // stated only by models that were made for embeddings
-} gnl_model_info;
-
-GNL_API gnl_model *gnl_model_load(gnl_device *device, const gnl_model_desc *desc, gnl_error *error);
-GNL_API void gnl_model_free(gnl_model *model);
-GNL_API const gnl_model_info *gnl_model_describe(const gnl_model *model);
-// Owned by the model. NULL with `no_tokenizer`.
-GNL_API const gnl_tokenizer *gnl_model_tokenizer(const gnl_model *model);
 
 // ---- Sessions ----
 
-// One sequence of tokens and its KV cache.
+// The simple face of an engine: one sequence of tokens, and its KV cache.
 typedef struct gnl_session gnl_session;
 
 typedef struct gnl_session_desc {
     uint32_t context; // tokens of prompt plus reply; 0 is the model's length, at most 8192, less if that does not fit
     uint32_t batch;   // prompt tokens per chunk; 0 suits the device, and 1 takes the decode path throughout
-    // Where the text repeats itself, guess up to this many tokens (at most 15), and check them in one step. The reply's
+    // Where the text repeats itself, draft up to this many tokens (at most 15), and check them in one step. The reply's
     // distribution stays the same. Not with a repeat penalty, nor for models with recurrent layers.
     uint32_t speculate;
 } gnl_session_desc;
@@ -73,7 +34,7 @@ typedef struct gnl_session_info {
     uint32_t reused_tokens;          // of the latest prompt, those that were already in the cache
     uint64_t cache_bytes;            // the KV cache
     uint64_t work_bytes;             // all other GPU memory of the session
-    uint64_t guessed, guessed_right; // tokens, over all replies
+    uint64_t guessed, guessed_right; // draft tokens, over all replies
 } gnl_session_info;
 
 typedef struct gnl_request {
@@ -89,13 +50,6 @@ typedef struct gnl_request {
     bool (*cancelled)(void *user);
     void *user;
 } gnl_request;
-
-typedef enum gnl_finish {
-    GNL_FINISH_NONE,   // more pieces follow
-    GNL_FINISH_STOP,   // the model ended its reply, or wrote a stop string
-    GNL_FINISH_LENGTH, // max_tokens or the context ran out
-    GNL_FINISH_CANCELLED,
-} gnl_finish;
 
 typedef struct gnl_piece {
     int32_t token;    // -1 when cancelled

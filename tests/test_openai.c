@@ -1,8 +1,11 @@
 // The parts of OpenAI's protocol that need no model. oracle/test_completions.py has whole requests.
 #include "base/numbers.h"
-#include "chat/openai/call_reader.h"
-#include "chat/openai/logprobs.h"
-#include "chat/openai/openai.h"
+#include "engine/calls/call_reader.h"
+#include "engine/logprobs.h"
+#include "models/model.h"
+#include "protocols/openai/embeddings.h"
+#include "protocols/openai/errors.h"
+#include "protocols/openai/logprobs.h"
 #include "support/fuzz.h"
 #include "support/testing.h"
 #undef SHAPE // the GGUF writer has its own
@@ -77,14 +80,17 @@ static void logprobs_are_the_log_softmax_in_order(void **state) {
     enum { VOCABULARY = SMALL_BYTES + 256 };
     gnl_tokenizer *tokenizer = small_tokenizer("gpt-2");
     uint64_t seed = 2;
-    for (uint32_t top = 0; top <= LOGPROBS_MAX_TOP; top++) {
+    for (uint32_t top = 0; top <= GNL_MAX_TOP_LOGPROBS; top++) {
         float logits[VOCABULARY];
         double sum = 0;
         for (int i = 0; i < VOCABULARY; i++) {
             logits[i] = i % 7 ? 100 + 30 * random_signed(&seed) : -INFINITY;
             sum += exp((double)logits[i]);
         }
-        const logprobs_desc desc = {tokenizer, logits, VOCABULARY, SMALL_BYTES + 0xc3, top, true, 0};
+        gnl_event event = {.kind = GNL_EVENT_TOKEN, .token = SMALL_BYTES + 0xc3};
+        gnl_logprob ranked[GNL_MAX_TOP_LOGPROBS];
+        logprobs_rank(&event, logits, VOCABULARY, top, ranked);
+        const logprobs_desc desc = {tokenizer, &event, true, 0};
         json_t *logprobs = logprobs_create(true), *likeliest = NULL;
         const char *name = NULL;
         double logprob = 0;
@@ -95,7 +101,7 @@ static void logprobs_are_the_log_softmax_in_order(void **state) {
                          0);
         assert_string_equal(name, "\\xc3");
         assert_int_equal(byte, 0xc3);
-        assert_true(fabs(logprob - (logits[desc.token] - log(sum))) < 1e-5);
+        assert_true(fabs(logprob - (logits[event.token] - log(sum))) < 1e-5);
         assert_int_equal(json_array_size(likeliest), top);
         for (uint32_t rank = 0; rank < top; rank++) {
             double logit = json_real_value(json_object_get(json_array_get(likeliest, rank), "logprob")) + log(sum);

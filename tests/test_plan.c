@@ -1,9 +1,9 @@
 // What plans cost, how they are submitted, and tensors larger than a binding.
 #include "base/numbers.h"
 #include "check/check.h"
+#include "engine/session.h"
 #include "gpu/native/device.h"
 #include "native/wait.h"
-#include "session/session.h"
 #include "support/gpu_rig.h"
 #include "support/model_rig.h"
 
@@ -23,7 +23,7 @@ static plan_size size_of_step(uint32_t layers, uint32_t tokens) {
     const step_part part = {.tokens = (const int32_t[64]){0}, .count = tokens};
     gnl_session *session = gnl_session_create(rig.model, NULL, &error);
     assert_ok(session && runner_queue_chunk(session_lend_runner(session), &part, &error), error);
-    plan_size size = {session->scheduler->runner.queue.count, gnl_session_describe(session).work_bytes};
+    plan_size size = {session->engine->scheduler->runner.queue.count, gnl_session_describe(session).work_bytes};
     gnl_session_free(session);
     model_rig_free(&rig);
     return size;

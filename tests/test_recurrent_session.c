@@ -1,8 +1,8 @@
 // A recurrent state through chat turns, retries, edits and cancelled replies: a session that has been through them
 // must give the logits of one that starts from nothing.
 #include "base/numbers.h"
+#include "engine/session.h"
 #include "native/wait.h"
-#include "session/session.h"
 #include "support/temp_folder.h"
 #include "support/testing.h"
 #include "support/tiny_hybrid.h"
@@ -80,7 +80,7 @@ static uint32_t reply(rig *r, gnl_session *session, uint32_t length, uint32_t ta
 
 static void read_logits(const rig *r, const gnl_session *session, float *logits) {
     gnl_error error;
-    gpu_range range = session->scheduler->runner.logits;
+    gpu_range range = session->engine->scheduler->runner.logits;
     gpu_readback *readback = gpu_readback_create(r->device, range.bytes, &error);
     assert_ok(readback && gpu_submit(r->device, &(gpu_work){.readback = readback, .result = range}, &error) &&
                   wait_until_idle(r->device, &error),
@@ -125,7 +125,8 @@ static void steps_past_the_end_of_a_reply(void **state) {
     gnl_piece piece;
     assert_ok(wait_until_idle(r->device, &error) && gnl_session_next(r->session, &piece, &error), error);
     r->tokens[34] = piece.token;
-    assert_true(r->session->reply->queued > r->session->reply->taken);
+    const sequence *running = r->session->reply->choices->sequence;
+    assert_true(running->queued > running->taken);
     assert_int_equal(check_prompt(r, 50), 30 - TAIL);
 }
 
@@ -152,18 +153,18 @@ static void any_history(void **state) {
     uint32_t length = 20, reused = 0;
     for (int round = 0; round < 40; round++) {
         length = 1 + random_below(&r->seed, MIN(length + 30, 70));
-        uint32_t choice = random_below(&r->seed, 5), taken = random_below(&r->seed, 4);
+        uint32_t move = random_below(&r->seed, 5), taken = random_below(&r->seed, 4);
         gnl_error error;
         gnl_piece piece;
         bool ready;
-        if (choice == 0)
+        if (move == 0)
             gnl_session_truncate(r->session, length);
-        else if (choice == 1)
+        else if (move == 1)
             scramble(r, length);
         else
-            reply(r, r->session, length, taken, choice == 2 ? MAX(taken, 2) : 50);
+            reply(r, r->session, length, taken, move == 2 ? MAX(taken, 2) : 50);
         // Leaves the prompt partly computed.
-        if (choice > 1 && taken == 0)
+        if (move > 1 && taken == 0)
             assert_ok(session_poll(r->session, &piece, &ready, &error), error);
         length += random_below(&r->seed, 8);
         reused += check_prompt(r, length);

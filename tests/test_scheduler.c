@@ -458,7 +458,7 @@ static void a_plain_cache_forgets_a_fresh_prompt(void **state) {
 static void biases_and_penalties_follow_the_formula(void **state) {
     rig *r = *state;
     open_scheduler(r, (scheduler_desc){.context = 96, .parallel = PARALLEL, .cache_tokens = 4 * PAGE});
-    static const token_bias biases[] = {{3, 4}, {60, 2.5F}, {7, -100}};
+    static const gnl_bias biases[] = {{3, 4}, {60, 2.5F}, {7, -100}};
     static job jobs[3];
     for (size_t i = 0; i < COUNT_OF(jobs); i++) {
         jobs[i] = make_job(r, NULL, 0, 20, MOST_REPLY);
@@ -531,7 +531,7 @@ static void wrong_sizes_are_refused(void **state) {
     const scheduler_desc cramped = {.context = 100, .parallel = 2, .cache_tokens = 99};
     assert_refused(scheduler_create(model, &cramped, &error), error, GNL_ERROR_ARGUMENT, "cannot hold");
     open_scheduler(r, (scheduler_desc){.parallel = 2});
-    const sequence_desc biased = {&(int32_t){1}, 1, .biases = &(token_bias){VOCABULARY, 1}, .bias_count = 1};
+    const sequence_desc biased = {&(int32_t){1}, 1, .biases = &(gnl_bias){VOCABULARY, 1}, .bias_count = 1};
     assert_refused(sequence_create(r->scheduler, &biased, &error), error, GNL_ERROR_ARGUMENT, "vocabulary");
 }
 

@@ -1,6 +1,6 @@
 // Sessions, through the public API. Each test runs with steps queued ahead, as on a GPU.
 #include "base/numbers.h"
-#include "session/session.h"
+#include "engine/session.h"
 #include "support/gpu_rig.h"
 #include "support/model_rig.h"
 

@@ -1,7 +1,7 @@
 // Layers with a sliding window keep a ring of keys. What a session reuses of them must never change its logits.
 #include "base/numbers.h"
 #include "check/check.h"
-#include "session/session.h"
+#include "engine/session.h"
 #include "support/gpu_rig.h"
 #include "support/model_rig.h"
 
@@ -44,7 +44,7 @@ static uint32_t assert_same_logits(const model_rig *rig, gnl_session *session, g
     reply(fresh, &copy, 1, 1);
     uint32_t reused = reply(session, &tokens, 1, 1);
     check got = check_begin(&(check_suite){.device = rig->device}), expected = got;
-    check_compare(&got, check_download(&got, session->scheduler->runner.logits),
+    check_compare(&got, check_download(&got, session->engine->scheduler->runner.logits),
                   check_download(&expected, fresh->scheduler->runner.logits), VOCABULARY, 2e-3);
     if (!check_is_fine(&got) || !check_is_fine(&expected))
         fail_msg("with %u of %zu tokens reused, %s", reused, tokens.count - 1, got.graph.error.message);

@@ -13,13 +13,13 @@ npm_bin := web/node_modules/.bin
 wasm_target := --target=wasm32-wasi --sysroot=$(WASI_SYSROOT) -mbulk-memory -msimd128 -mnontrapping-fptoint
 wasm_includes := -isystem build-web/include -isystem $(WASM_SOURCES)/jansson/src -isystem $(WASM_SOURCES)/utf8proc \
                  -DUTF8PROC_STATIC -DPCRE2_STATIC
-wasm_flags := $(wasm_target) $(wasm_includes) -std=c11 -Iinclude -Isrc -Iapps -DGNL_VERSION='""' \
+wasm_flags := $(wasm_target) $(wasm_includes) -std=c11 -Iinclude -Isrc -DGNL_VERSION='""' \
               -Wall -Wextra -Wshadow -Wvla
 wasm_library_flags := $(wasm_target) $(wasm_includes) -Os -w -DNDEBUG -DHAVE_STDINT_H -DHAVE_UNISTD_H
 
-wasm_core = $(shell find src -name '*.c' ! -path 'src/native/*' ! -path 'src/platform/*' ! -path 'src/gpu/*' \
+wasm_core = $(shell find src -name '*.c' ! -path 'src/native/*' ! -path 'src/platform/*' ! -path 'src/gpu/*' ! -path 'src/hub/*' \
                           ! -path 'src/check/*' ! -path 'src/tensor/*' ! -path 'src/tune/*' ! -path 'src/profile/*') \
-            $(addprefix src/gpu/,bindings.c knobs.c limits.c words.c) apps/hub/choice.c apps/hub/job.c $(wildcard web/core/*.c)
+            $(addprefix src/gpu/,bindings.c knobs.c limits.c words.c) src/hub/choice.c src/hub/job.c $(wildcard web/core/*.c)
 wasm_jansson := dump error hashtable hashtable_seed load memory pack_unpack strbuffer strconv utf value
 wasm_pcre2 := auto_possess chartables compile context error extuni find_bracket match match_data newline ord2utf \
               pattern_info script_run string_utils study tables ucd valid_utf xclass

@@ -4,9 +4,9 @@
 #include "bench_streams.h"
 #include "commands.h"
 #include "engine.h"
+#include "engine/session.h"
 #include "output.h"
 #include "platform/platform.h"
-#include "session/session.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -88,7 +88,7 @@ static bool time_once(const bench_job *job, bench_test test, double *seconds, gn
 }
 
 static scheduler_info memory_of(const bench_job *job) {
-    return scheduler_describe(job->server ? job->server : job->engine.session->scheduler);
+    return scheduler_describe(job->server ? job->server : job->engine.session->engine->scheduler);
 }
 
 static json_t *describe(const bench_job *job, bench_test test, const double *seconds) {

@@ -1,12 +1,12 @@
 #include "engine.h"
 
+#include "engine/session.h"
 #include "hub/platform.h"
 #include "locate.h"
 #include "models/model.h"
 #include "native/model_load.h"
 #include "output.h"
 #include "platform/platform.h"
-#include "session/session.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -104,7 +104,7 @@ bool engine_finish_load(engine *self, uint32_t longest, gnl_error *error) {
     bool early = self->session && gpu_capabilities(self->device)->pace != GPU_CPU;
     progress_bar bar = {0};
     const gnl_model_desc watched = {.progress = show_load, .user = &bar};
-    bool loaded = (!early || runner_build_plans(&self->session->scheduler->runner, longest, error)) &&
+    bool loaded = (!early || runner_build_plans(&self->session->engine->scheduler->runner, longest, error)) &&
                   model_load_finish(self->model, self->files, &watched, error);
     progress_erase(&bar);
     model_files_close(self->files);

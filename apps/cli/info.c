@@ -207,7 +207,7 @@ bool command_info(invocation *call, gnl_error *error) {
     const option table[] = {{"--json", NULL, OPTION_FLAG, &job.as_json, .help = "print JSON, with all metadata"}, {0}};
     if (!options_parse(call, table, error))
         return false;
-    char *path = locate_previewed(call->model, NEED_WEIGHTS, describe_preview, &job, error);
+    char *path = locate_previewed(call->model, describe_preview, &job, error);
     model_files *files = path ? model_files_open(path, true, error) : NULL;
     bool done = job.described || (files && describe(call, path, model_files_checkpoint(files), job.as_json, error));
     model_files_close(files);

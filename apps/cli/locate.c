@@ -1,10 +1,8 @@
 #include "locate.h"
 
 #include "formats/file_names.h"
-#include "models/model.h"
 #include "output.h"
 #include "platform/platform.h"
-#include "tokenizer/tokenizer.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -30,50 +28,30 @@ static bool check_not_remote(const char *model, gnl_error *error) {
     return true;
 }
 
-char *locate_previewed(const char *model, model_need need, hub_preview *preview, void *user, gnl_error *error) {
-    if (!hub_is_spec(model)) {
-        if (!check_not_remote(model, error))
-            return NULL;
-        text path = {0};
-        text_add(&path, model);
-        if (path.failed)
-            (void)FAIL_MEMORY(error);
-        return path.data;
-    }
+char *locate_model(const char *model, model_need need, gnl_error *error) {
+    if (!hub_is_spec(model) && !check_not_remote(model, error))
+        return NULL;
     progress_bar bar = {0};
-    const hub_options options = {
-        .progress = show_download,
-        .user = &bar,
-        .preview = preview,
-        .preview_user = user,
-        .log = notice_logger(),
-        .tokenizer_only = need == NEED_TOKENIZER,
-        .refresh = need == NEED_NEWEST,
-    };
-    char *path = hub_resolve(model, &options, error);
+    const gnl_download_desc desc = {.progress = show_download,
+                                    .user = &bar,
+                                    .log = notice_logger(),
+                                    .tokenizer_only = need == NEED_TOKENIZER,
+                                    .refresh = need == NEED_NEWEST || need == NEED_NEWEST_ANYWAY,
+                                    .force = need == NEED_NEWEST_ANYWAY};
+    char *path = gnl_download(model, &desc, error);
     progress_erase(&bar);
     return path;
 }
 
-bool check_model_runs(const checkpoint *headers, gnl_error *error) {
-    gnl_model *model = model_inspect(headers, &(gnl_model_desc){0}, error);
-    gnl_tokenizer *tokenizer = model ? tokenizer_create(headers, error) : NULL;
-    bool runs = tokenizer && (!model->shape.headless || model->embedding_fault.status == GNL_OK ||
-                              FAIL(error, model->embedding_fault.status, "%s", model->embedding_fault.message));
-    gnl_tokenizer_free(tokenizer);
-    gnl_model_free(model);
-    return runs;
-}
-
-static bool refuse_what_cannot_run(void *user, const checkpoint *headers, gnl_error *error) {
-    (void)user;
-    return check_model_runs(headers, error) ||
-           FAIL(error, error->status, "the weights were not downloaded (`gunnel pull --force` does that), as %s",
-                error->message);
-}
-
-char *locate_model(const char *model, model_need need, gnl_error *error) {
-    return locate_previewed(model, need, need == NEED_TOKENIZER ? NULL : refuse_what_cannot_run, NULL, error);
+char *locate_previewed(const char *model, hub_preview *preview, void *user, gnl_error *error) {
+    if (!hub_is_spec(model))
+        return locate_model(model, NEED_WEIGHTS, error);
+    progress_bar bar = {0};
+    const hub_options options = {
+        .progress = show_download, .user = &bar, .preview = preview, .preview_user = user, .log = notice_logger()};
+    char *path = hub_resolve(model, &options, error);
+    progress_erase(&bar);
+    return path;
 }
 
 gnl_tokenizer *locate_tokenizer(const char *model, gnl_error *error) {

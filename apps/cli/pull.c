@@ -9,7 +9,7 @@
 static void warn_if_it_cannot_run(const char *path) {
     gnl_error fault = {0};
     model_files *files = model_files_open(path, true, &fault);
-    if (!files || !check_model_runs(model_files_checkpoint(files), &fault))
+    if (!files || !hub_check_model_runs(model_files_checkpoint(files), &fault))
         notice("warning: gunnel cannot run this model: %s", fault.message);
     model_files_close(files);
 }
@@ -22,8 +22,7 @@ bool command_pull(invocation *call, gnl_error *error) {
         return false;
     if (!hub_is_spec(call->model))
         return MISUSE(call, error, "pull takes hf:owner/repo[:quant or file], not '%s'", call->model);
-    char *path = force ? locate_previewed(call->model, NEED_NEWEST, NULL, NULL, error)
-                       : locate_model(call->model, NEED_NEWEST, error);
+    char *path = locate_model(call->model, force ? NEED_NEWEST_ANYWAY : NEED_NEWEST, error);
     if (!path)
         return false;
     warn_if_it_cannot_run(path);

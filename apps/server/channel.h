@@ -16,13 +16,13 @@ typedef enum frame_kind {
     FRAME_CANCEL,
     // To the front, about a request.
     FRAME_TAKEN,   // it has arrived, so it is to blame if the worker dies
-    FRAME_IGNORED, // the parameters that the worker does not know, as chat/openai/ignored.h lists them
+    FRAME_IGNORED, // the parameters that the worker does not know, as protocols/ignored.h lists them
     FRAME_EVENTS,  // a stream's next server-sent events
-    FRAME_USAGE,   // a completion_counts, even after a cancel
+    FRAME_USAGE,   // a gnl_usage, even after a cancel
     FRAME_END,     // `code` is the HTTP status, and the payload a JSON body; a stream that went well has none
     // To the front, about the worker.
     FRAME_READY,  // `code` is the number of places, and the payload the model as /v1/models lists it
-    FRAME_LOAD,   // a scheduler_info; one comes each second at least, while the engine's loop turns
+    FRAME_LOAD,   // a gnl_engine_info; one comes each second at least, while the engine's loop turns
     FRAME_FAILED, // a gnl_error
 } frame_kind;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "chat/openai/api_error.h"
+#include "protocols/openai/errors.h"
 #include "server/server.h"
 
 typedef struct guard {

@@ -2,9 +2,11 @@
 #include "server/job.h"
 
 #include "base/numbers.h"
-#include "chat/openai/ignored.h"
-#include "chat/openai/members.h"
 #include "platform/platform.h"
+#include "protocols/ignored.h"
+#include "protocols/members.h"
+#include "protocols/openai/errors.h"
+#include "protocols/openai/openai.h"
 #include "tokenizer/tokenizer.h"
 
 #include <stdlib.h>
@@ -37,39 +39,35 @@ job *job_line_take(job_line *line) {
     return item;
 }
 
-static bool read_completion(job *self, const served_model *served) {
-    if (!served->completer)
-        return REFUSE(&self->error, "model", GNL_ERROR_UNSUPPORTED,
-                      "this model has no output layer, so it cannot write text; use it with /v1/embeddings");
-    const completion_desc desc = {
-        .chat = self->task == TASK_CHAT,
-        .request_json = text_string(&self->body),
-        .model_name = served->desc.model_name,
-        .chat_template = served->chat_template,
-        .control = served->desc.control,
-        .random = platform_random(),
-        .created = (int64_t)time(NULL),
-        .seconds = self->arrived,
-        .budget = {served->context, &self->cancelled},
-    };
-    self->completion = completion_create(served->completer, &desc, &self->error);
-    text_add(&self->ignored, self->completion ? completion_ignored(self->completion) : "");
-    return self->completion != NULL;
+// The engine would refuse these too, but does not know the server's remedies.
+static bool check_task(job *self, const gnl_engine *engine) {
+    if (self->task == TASK_EMBED)
+        return engine->embedding_context ||
+               REFUSE(&self->error, "model", GNL_ERROR_UNSUPPORTED,
+                      "this model was not made for embeddings; serve one that was, or start the server with --pooling");
+    return engine->context ||
+           REFUSE(&self->error, "model", GNL_ERROR_UNSUPPORTED,
+                  "this model has no output layer, so it cannot write text; use it with /v1/embeddings");
 }
 
-static bool read_embeddings(job *self, const served_model *served) {
-    if (!served->embedding_context)
-        return REFUSE(&self->error, "model", GNL_ERROR_UNSUPPORTED,
-                      "this model was not made for embeddings; serve one that was, or start the server with --pooling");
-    const embeddings_desc desc = {.request_json = text_string(&self->body),
-                                  .budget = {served->embedding_context, &self->cancelled},
-                                  .truncate = served->desc.truncate,
-                                  .takes_ids = served->desc.takes_ids};
-    if (!embeddings_request_read(&self->embeddings, served->model, &desc, &self->error))
-        return false;
-    text_add(&self->ignored, text_string(&self->embeddings.ignored));
-    self->vectors = calloc(self->embeddings.count + 1, served->model->info.width * sizeof *self->vectors);
-    return self->vectors || FAIL_MEMORY(&self->error.cause);
+static bool prepare(job *self, const served_model *served) {
+    static const codec *const codecs[] = {
+        [TASK_CHAT] = &openai_chat, [TASK_COMPLETE] = &openai_completions, [TASK_EMBED] = &openai_embeddings};
+    const protocol_desc desc = {
+        .codec = codecs[self->task],
+        .request_json = text_string(&self->body),
+        .model_name = served->desc.model_name,
+        .control = served->desc.control,
+        .truncate = served->desc.truncate,
+        .takes_ids = served->desc.takes_ids,
+        .random = platform_random(),
+        .created = (int64_t)time(NULL),
+        .arrived = self->arrived,
+        .cancelled = &self->cancelled,
+    };
+    self->request = protocol_prepare(served->engine, &desc, &self->error);
+    text_add(&self->ignored, self->request ? text_string(&self->request->ignored) : "");
+    return self->request != NULL;
 }
 
 static bool tokenize(job *self, const served_model *served, json_t *body) {
@@ -86,7 +84,7 @@ static bool tokenize(job *self, const served_model *served, json_t *body) {
     unsigned flags = (add_special ? 0 : GNL_TOKENIZE_NO_BOS) | (parse_special ? GNL_TOKENIZE_CONTROL : 0);
     gnl_tokens tokens = {0};
     const token_budget budget = {.cancelled = &self->cancelled};
-    if (!tokenizer_encode(served->model->tokenizer, content, flags, budget, &tokens, &self->error.cause))
+    if (!tokenizer_encode(served->engine->model->tokenizer, content, flags, budget, &tokens, &self->error.cause))
         return false;
     // As JSON values, millions of ids would take ten times the memory.
     text_add(&self->answer, "{\"tokens\":[");
@@ -105,45 +103,43 @@ bool job_read(job *self, const served_model *served) {
             tokenize(self, served, body);
         json_decref(body);
     } else {
-        goes_on = self->task == TASK_EMBED ? read_embeddings(self, served) : read_completion(self, served);
+        goes_on = check_task(self, served->engine) && prepare(self, served);
     }
     return_memory(self->body.length);
     text_free(&self->body);
     return goes_on;
 }
 
-size_t job_reply_bytes(const job *self, const served_model *served) {
-    enum { NUMBER_BYTES = 12, TOKEN_BYTES = 8, LOGPROBS_BYTES = 1024 };
-    const json_t *first_choice = json_array_get(json_object_get(self->reply, "choices"), 0);
-    size_t token_bytes = member(first_choice, "logprobs") ? LOGPROBS_BYTES : TOKEN_BYTES;
-    return self->embedded * served->model->info.width * NUMBER_BYTES +
-           (self->reply ? self->counts.reply_tokens * token_bytes + 1 : 0);
+static bool has_whole_reply(const job *self) {
+    return self->done && !self->request->stream;
 }
 
-void job_write(job *self, const served_model *served) {
+size_t job_reply_bytes(const job *self) {
+    return has_whole_reply(self) ? self->request->codec->whole_bytes(self->request) + 1 : 0;
+}
+
+void job_write(job *self) {
     if (self->cancelled)
         error_set(&self->error.cause, GNL_ERROR_CANCELLED, "the request was cancelled; send it again");
-    if (self->task == TASK_EMBED && self->error.cause.status == GNL_OK && self->embedded == self->embeddings.count) {
-        self->counts.prompt_tokens = self->embeddings.tokens;
-        self->reply =
-            embeddings_reply(&self->embeddings, self->vectors, served->model->info.width, served->desc.model_name);
-        if (!self->reply)
-            (void)FAIL_MEMORY(&self->error.cause);
-    }
+    bool whole = self->error.cause.status == GNL_OK && has_whole_reply(self);
+    json_t *reply = whole ? self->request->codec->whole(self->request) : NULL;
+    if (whole && !reply)
+        (void)FAIL_MEMORY(&self->error.cause);
     text body = self->answer;
     self->answer = (text){0};
     unsigned status = 200;
     if (self->error.cause.status != GNL_OK) {
         status = api_error_status(&self->error);
         text_truncate(&body, 0);
-        json_decref(self->reply);
-        self->reply = api_error_json(&self->error, status);
+        reply = api_error_json(&self->error, status);
     }
-    if (self->reply || status != 200)
-        json_append(&body, self->reply);
-    json_decref(self->reply);
-    self->reply = NULL;
-    frame_append(&self->frames, (frame){FRAME_USAGE, 0, self->id, {(const char *)&self->counts, sizeof self->counts}});
+    if (reply || status != 200)
+        json_append(&body, reply);
+    json_decref(reply);
+    const gnl_usage usage = self->request ? self->request->usage : (gnl_usage){0};
+    protocol_free(self->request);
+    self->request = NULL;
+    frame_append(&self->frames, (frame){FRAME_USAGE, 0, self->id, {(const char *)&usage, sizeof usage}});
     frame_append(&self->frames, (frame){FRAME_END, status, self->id, {body.data, body.length}});
     self->frames.failed |= body.failed;
     return_memory(body.length);
@@ -152,12 +148,8 @@ void job_write(job *self, const served_model *served) {
 
 void job_free(job *self) {
     text_free(&self->body);
-    if (self->completion)
-        completion_free(self->completion);
-    embeddings_request_free(&self->embeddings);
-    free(self->vectors);
+    protocol_free(self->request);
     text_free(&self->ignored);
-    json_decref(self->reply);
     text_free(&self->answer);
     text_free(&self->frames);
     free(self);

@@ -2,11 +2,10 @@
 // it, the engine runs it, and the pool writes its reply.
 #pragma once
 
-#include "chat/openai/openai.h"
+#include "protocols/json_text.h"
+#include "protocols/protocol.h"
 #include "server/channel.h"
-#include "server/json_text.h"
 #include "server/lanes.h"
-#include "server/rest.h"
 #include "server/server.h"
 
 #include <stdatomic.h>
@@ -18,18 +17,12 @@ typedef struct job {
     double arrived;
     atomic_bool cancelled;
 
-    completion *completion;
-    reply_rest rest;
-    embeddings_request embeddings;
-    float *vectors;
-    size_t embedded; // texts so far
-
+    protocol_request *request;
+    bool done;       // the engine has made all of its reply
     text ignored;    // parameters
-    json_t *reply;   // none after a stream
-    text answer;     // the reply as text
+    text answer;     // the reply, if it needs no engine
     api_error error; // takes the reply's place
-    completion_counts counts;
-    text frames; // those that end it
+    text frames;     // those that end it
 
     lane_work work;
     bool needs_engine;
@@ -47,17 +40,14 @@ job *job_line_take(job_line *line);
 
 // What jobs read, on any thread.
 typedef struct served_model {
-    gnl_model *model;
-    completer *completer;                // NULL when the model writes no text
-    const char *chat_template;           // NULL is the model's own
-    uint32_t context, embedding_context; // 0 for what the model does not do
+    gnl_engine *engine;
     worker_desc desc;
 } served_model;
 
 // Checks the body and tokenizes it. True when the rest is the engine's; otherwise the job has its reply or its error.
 bool job_read(job *self, const served_model *served);
 // About how many bytes job_write has yet to write.
-size_t job_reply_bytes(const job *self, const served_model *served);
+size_t job_reply_bytes(const job *self);
 // Fills in `frames`.
-void job_write(job *self, const served_model *served);
+void job_write(job *self);
 void job_free(job *self);

@@ -14,7 +14,7 @@ void metrics_count_request(metrics *self, const char *route, unsigned status) {
         }
 }
 
-void metrics_count_usage(metrics *self, const completion_counts *usage) {
+void metrics_count_usage(metrics *self, const gnl_usage *usage) {
     self->prompt_tokens += usage->prompt_tokens;
     self->cached_tokens += usage->cached_tokens;
     self->reply_tokens += usage->reply_tokens;
@@ -28,7 +28,7 @@ void metrics_count_usage(metrics *self, const completion_counts *usage) {
     self->first_token.sum += usage->prompt_seconds;
 }
 
-void metrics_set_load(metrics *self, const scheduler_info *load) {
+void metrics_set_load(metrics *self, const gnl_engine_info *load) {
     if (load->preemptions > self->load.preemptions)
         self->preemptions += load->preemptions - self->load.preemptions;
     self->load = *load;
@@ -53,7 +53,7 @@ void metrics_write(const metrics *self, bool ready, size_t requests, text *out) 
     for (const struct outcome *at = self->outcomes; at < self->outcomes + METRICS_OUTCOMES && at->route; at++)
         text_printf(out, "gunnel_requests_total{route=\"%s\",status=\"%u\"} %" PRIu64 "\n", at->route, at->status,
                     at->count);
-    const scheduler_info *load = &self->load;
+    const gnl_engine_info *load = &self->load;
     const struct {
         const char *name;
         double value;

@@ -1,7 +1,8 @@
 // What the front counts, and its text for Prometheus. The counts outlive a worker.
 #pragma once
 
-#include "chat/openai/openai.h"
+#include "base/text.h"
+#include "gunnel.h"
 
 enum { METRICS_BUCKETS = 12, METRICS_OUTCOMES = 128 };
 
@@ -21,12 +22,12 @@ typedef struct metrics {
     double reply_seconds;
     histogram first_token;
     uint64_t restarts, preemptions;
-    scheduler_info load; // the worker's latest
+    gnl_engine_info load; // the worker's latest
 } metrics;
 
 // `route` is static, and never the client's own text.
 void metrics_count_request(metrics *self, const char *route, unsigned status);
-void metrics_count_usage(metrics *self, const completion_counts *usage);
+void metrics_count_usage(metrics *self, const gnl_usage *usage);
 // Zero stands for a worker that is gone.
-void metrics_set_load(metrics *self, const scheduler_info *load);
+void metrics_set_load(metrics *self, const gnl_engine_info *load);
 void metrics_write(const metrics *self, bool ready, size_t requests, text *out);

@@ -237,8 +237,8 @@ static void receive_for_ticket(relay *self, const frame *next) {
 }
 
 void relay_receive(relay *self, const frame *next) {
-    completion_counts usage;
-    scheduler_info load;
+    gnl_usage usage;
+    gnl_engine_info load;
     uv_mutex_lock(&self->lock);
     if (next->kind == FRAME_USAGE) {
         metrics_count_usage(&self->metrics, memcpy(&usage, next->payload.data, sizeof usage));
@@ -263,7 +263,7 @@ void relay_lose_worker(relay *self, const gnl_error *cause) {
     uv_mutex_lock(&self->lock);
     if (self->state == ENGINE_READY)
         self->state = ENGINE_RESTARTING;
-    metrics_set_load(&self->metrics, &(scheduler_info){0});
+    metrics_set_load(&self->metrics, &(gnl_engine_info){0});
     for (size_t i = self->ticket_count; i-- > 0;) {
         ticket *request = self->tickets[i];
         if (request->stage == TICKET_SENT && request->sendings < MOST_SENDINGS)

@@ -2,9 +2,10 @@
 // carries requests to the worker, and its frames back. Every function takes the lock itself.
 #pragma once
 
-#include "chat/openai/ignored.h"
+#include "protocols/ignored.h"
+#include "protocols/json_text.h"
+#include "protocols/openai/errors.h"
 #include "server/channel.h"
-#include "server/json_text.h"
 #include "server/metrics.h"
 
 typedef enum engine_state {

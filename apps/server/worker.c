@@ -16,7 +16,7 @@
 enum { CLOSING_MILLISECONDS = 3000 }; // the time for a tidy exit, once the front has let go
 
 struct worker {
-    batcher engine; // other threads only read `engine.served`
+    batcher batch; // other threads only read `batch.served`
 
     // The courier's.
     uv_thread_t courier;
@@ -63,7 +63,7 @@ static void send_frames(worker *self, job *item) {
 }
 
 static void write_reply(lane_work *work) {
-    job_write(work->user, &worker_of(work)->engine.served);
+    job_write(work->user);
 }
 
 static void send_reply(lane_work *work) {
@@ -75,19 +75,19 @@ static void send_reply(lane_work *work) {
 
 // The end of a stream, or an error, is short, and need not wait in the pool.
 static void conclude(worker *self, job *item) {
-    size_t bytes = item->cancelled ? 0 : job_reply_bytes(item, &self->engine.served);
+    size_t bytes = item->cancelled ? 0 : job_reply_bytes(item);
     if (bytes) {
         item->work = (lane_work){.run = write_reply, .after = send_reply, .bytes = bytes, .user = item};
         lanes_add(&self->pool, &item->work);
     } else {
-        job_write(item, &self->engine.served);
+        job_write(item);
         send_frames(self, item);
     }
 }
 
 static void read_request(lane_work *work) {
     job *item = work->user;
-    item->needs_engine = job_read(item, &worker_of(work)->engine.served);
+    item->needs_engine = job_read(item, &worker_of(work)->batch.served);
 }
 
 static void hand_to_engine(lane_work *work) {
@@ -196,22 +196,22 @@ static void run_courier(void *user) {
 // ---- The engine's thread ----
 
 static void post(worker *self) {
-    batcher *engine = &self->engine;
-    if (!engine->frames.length && !engine->frames.failed && !engine->finished.first)
+    batcher *batch = &self->batch;
+    if (!batch->frames.length && !batch->frames.failed && !batch->finished.first)
         return;
     uv_mutex_lock(&self->lock);
-    text_append(&self->frames, text_string(&engine->frames), engine->frames.length);
-    self->frames.failed |= engine->frames.failed;
-    for (job *item; (item = job_line_take(&engine->finished));)
+    text_append(&self->frames, text_string(&batch->frames), batch->frames.length);
+    self->frames.failed |= batch->frames.failed;
+    for (job *item; (item = job_line_take(&batch->finished));)
         job_line_add(&self->finished, item);
     uv_mutex_unlock(&self->lock);
-    text_truncate(&engine->frames, 0);
+    text_truncate(&batch->frames, 0);
     uv_async_send(&self->wake_courier);
 }
 
 // Sleeps while there is nothing to do, but no longer than the front expects. False when it is time to end.
 static bool take_arrivals(worker *self) {
-    bool idle = batcher_is_idle(&self->engine);
+    bool idle = batcher_is_idle(&self->batch);
     uv_mutex_lock(&self->lock);
     if (idle && !self->arrived.first && !self->engine_may_end)
         (void)uv_cond_timedwait(&self->wake_engine, &self->lock, 500 * UINT64_C(1000000));
@@ -220,38 +220,34 @@ static bool take_arrivals(worker *self) {
     bool goes_on = !self->engine_may_end;
     uv_mutex_unlock(&self->lock);
     for (job *item; (item = job_line_take(&arrived));)
-        batcher_add(&self->engine, item);
+        batcher_add(&self->batch, item);
     return goes_on;
 }
 
 typedef struct load_report {
-    scheduler_info load;
+    gnl_engine_info load;
     double sent;
 } load_report;
 
-static void report_load(batcher *engine, load_report *last) {
-    scheduler_info load = batcher_load(engine);
+static void report_load(batcher *batch, load_report *last) {
+    gnl_engine_info load = gnl_engine_describe(batch->served.engine);
     double now = platform_seconds();
     if (load.running == last->load.running && load.waiting == last->load.waiting && now - last->sent < 0.4)
         return;
     *last = (load_report){load, now};
-    frame_append(&engine->frames, (frame){.kind = FRAME_LOAD, .payload = {(const char *)&load, sizeof load}});
+    frame_append(&batch->frames, (frame){.kind = FRAME_LOAD, .payload = {(const char *)&load, sizeof load}});
 }
 
 static bool turn_engine(worker *self, gnl_error *error) {
-    batcher *engine = &self->engine;
-    const gnl_device *device = engine->served.model->device;
+    batcher *batch = &self->batch;
+    const gnl_device *device = batch->served.engine->model->device;
     load_report report = {0};
     for (double progress = platform_seconds(); take_arrivals(self);) {
-        uint32_t before = gpu_in_flight(device);
-        if (!batcher_collect(engine, error))
+        if (!batcher_poll(batch, error))
             return false;
-        bool moved = before == 0 || gpu_in_flight(device) < before;
-        if (!batcher_feed(engine, error))
-            return false;
-        report_load(engine, &report);
+        report_load(batch, &report);
         post(self);
-        if (moved)
+        if (batch->served.engine->stepped)
             progress = platform_seconds();
         else
             wait_a_moment(device, progress);
@@ -264,28 +260,28 @@ bool worker_prepare(worker *self, gnl_model *model, const worker_desc *desc, gnl
     while (!self->has_template)
         uv_cond_wait(&self->wake_engine, &self->lock);
     uv_mutex_unlock(&self->lock);
-    self->engine.served = (served_model){
-        .model = model, .desc = *desc, .chat_template = self->chat_template.length ? self->chat_template.data : NULL};
-    return (!self->chat_template.failed || FAIL_MEMORY(error)) && batcher_open(&self->engine, error);
+    const char *chat_template = self->chat_template.length ? self->chat_template.data : NULL;
+    return (!self->chat_template.failed || FAIL_MEMORY(error)) &&
+           batcher_open(&self->batch, model, desc, chat_template, error);
 }
 
 bool worker_serve(worker *self, gnl_error *error) {
-    batcher *engine = &self->engine;
-    json_t *listing = batcher_describe_model(engine);
+    batcher *batch = &self->batch;
+    json_t *listing = batcher_describe_model(batch);
     if (!listing)
         return FAIL(error, GNL_ERROR_ARGUMENT, "the model's name is not UTF-8; give it another with --alias");
     text described = {0};
     json_append(&described, listing);
     json_decref(listing);
     load_report report = {0};
-    report_load(engine, &report);
-    frame_append(&engine->frames, (frame){FRAME_READY, report.load.parallel, 0, {described.data, described.length}});
-    engine->frames.failed |= described.failed;
+    report_load(batch, &report);
+    frame_append(&batch->frames, (frame){FRAME_READY, report.load.parallel, 0, {described.data, described.length}});
+    batch->frames.failed |= described.failed;
     text_free(&described);
     post(self);
     if (!turn_engine(self, error))
         return false;
-    batcher_close(engine);
+    batcher_close(batch);
     return true;
 }
 
@@ -320,7 +316,7 @@ worker *worker_connect(gnl_error *error) {
 }
 
 void worker_give_up(worker *self, const gnl_error *cause) {
-    frame_append(&self->engine.frames, (frame){.kind = FRAME_FAILED, .payload = {(const char *)cause, sizeof *cause}});
+    frame_append(&self->batch.frames, (frame){.kind = FRAME_FAILED, .payload = {(const char *)cause, sizeof *cause}});
     post(self);
     uv_thread_join(&self->courier);
     _Exit(EXIT_FAILURE);

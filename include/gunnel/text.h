@@ -28,10 +28,19 @@ GNL_API bool gnl_tokenize(const gnl_tokenizer *tokenizer, const char *text, size
 // The bytes a token stands for, which may be part of a character. Empty for control tokens and unknown ids.
 GNL_API const char *gnl_token_bytes(const gnl_tokenizer *tokenizer, int32_t token, size_t *length);
 
+// A call of a tool, which the assistant made.
+typedef struct gnl_call {
+    const char *id, *name;
+    const char *arguments; // a JSON object
+} gnl_call;
+
 typedef struct gnl_message {
-    const char *role; // "system", "user" or "assistant"
+    const char *role; // "system", "user", "assistant" or "tool"
     const char *content;
     const char *reasoning; // what the assistant reasoned, for templates that keep it; may be NULL
+    const gnl_call *calls; // the assistant's
+    size_t call_count;
+    const char *call_id; // the call whose result a tool's message holds
 } gnl_message;
 
 // Whether the template should ask for reasoning. One that has no such switch ignores it.

@@ -20,3 +20,11 @@ static inline bool member_is(const json_t *object, const char *key, const char *
     const json_t *value = json_object_get(object, key);
     return json_is_string(value) && span_is(string_span(value), string);
 }
+
+// Whether `name` is in a list such as " one two ".
+static inline bool name_is_listed(const char *list, const char *name) {
+    for (list++; *list; list += strcspn(list, " ") + 1)
+        if (span_is((span){list, strcspn(list, " ")}, name))
+            return true;
+    return false;
+}

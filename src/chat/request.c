@@ -6,13 +6,28 @@
 
 #define BAD_REQUEST(error, ...) FAIL(error, GNL_ERROR_ARGUMENT, __VA_ARGS__)
 
-static bool build_body(json_t **body, const gnl_chat_desc *chat, gnl_error *error) {
+// NULL when a text is not UTF-8.
+static json_t *message_json(const gnl_message *given) {
+    json_t *calls = given->calls && given->call_count ? json_array() : NULL;
+    bool fine = true;
+    for (const gnl_call *call = given->calls; calls && call < given->calls + given->call_count; call++)
+        fine &= json_array_append_new(calls, json_pack("{ss* ss s{ss? ss}}", "id", call->id, "type", "function",
+                                                       "function", "name", call->name, "arguments",
+                                                       call->arguments ? call->arguments : "{}")) == 0;
+    json_t *message =
+        fine ? json_pack("{ss? ss? ss? sO* ss*}", "role", given->role, "content", given->content, "reasoning_content",
+                         given->reasoning, "tool_calls", calls, "tool_call_id", given->call_id)
+             : NULL;
+    json_decref(calls);
+    return message;
+}
+
+bool chat_body_build(json_t **body, const gnl_message *messages, size_t count, gnl_error *error) {
     *body = json_pack("{s:[]}", "messages");
     if (!*body)
         return FAIL_MEMORY(error);
-    for (size_t i = 0; chat->messages && i < chat->message_count; i++) {
-        json_t *message = json_pack("{s:s?,s:s?,s:s?}", "role", chat->messages[i].role, "content",
-                                    chat->messages[i].content, "reasoning_content", chat->messages[i].reasoning);
+    for (size_t i = 0; messages && i < count; i++) {
+        json_t *message = message_json(&messages[i]);
         if (!message)
             return BAD_REQUEST(error, "messages[%zu] is not valid UTF-8; convert the text to UTF-8", i);
         if (json_array_append_new(member(*body, "messages"), message))
@@ -128,7 +143,7 @@ bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, co
         return BAD_REQUEST(error, "a chat has both messages and request_json; give only one");
     json_t *body = json_incref(parsed);
     bool read = (body || (chat->request_json ? chat_request_parse(&body, chat->request_json, error)
-                                             : build_body(&body, chat, error))) &&
+                                             : chat_body_build(&body, chat->messages, chat->message_count, error))) &&
                 check_body(body, error) && read_body(request, tokenizer, chat, body, error);
     json_decref(body);
     return read;

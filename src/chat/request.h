@@ -14,6 +14,8 @@ typedef struct chat_request {
     bool continued;     // the reply goes on with the last message
 } chat_request;
 
+// {"messages": [...]}. Release it even if this fails.
+bool chat_body_build(json_t **body, const gnl_message *messages, size_t count, gnl_error *error);
 // `parsed`, unless NULL, stands for the chat's request_json, and its messages are changed.
 // Free the request even if this fails.
 bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, json_t *parsed,

@@ -111,21 +111,29 @@ json_t *chat_arguments_parse(span source) {
     return NULL;
 }
 
-bool chat_request_parse(json_t **body, const char *source, gnl_error *error) {
+// `example` ends the message about text that is no JSON.
+static bool parse_named(json_t **value, const char *source, const char *name, const char *example, gnl_error *error) {
     size_t length = strlen(source);
     if (length > CHAT_MAX_REQUEST_BYTES)
-        return FAIL(error, GNL_ERROR_LIMIT, "the chat request is over %d MiB; shorten the conversation",
-                    CHAT_MAX_REQUEST_BYTES >> 20);
+        return FAIL(error, GNL_ERROR_LIMIT, "%s is over %d MiB; shorten it", name, CHAT_MAX_REQUEST_BYTES >> 20);
     size_t bom = strncmp(source, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t problem;
-    *body = parse((span){source + bom, length - bom}, true, &problem);
-    if (!*body && json_error_code(&problem) == json_error_numeric_overflow)
+    *value = parse((span){source + bom, length - bom}, true, &problem);
+    if (!*value && json_error_code(&problem) == json_error_numeric_overflow)
         return FAIL(error, GNL_ERROR_LIMIT,
-                    "the request has a number that does not fit 64 bits: %s (line %d, column %d); "
+                    "%s has a number that does not fit 64 bits: %s (line %d, column %d); "
                     "give a smaller one, or write it as a string",
-                    problem.text, problem.line, problem.column);
-    return *body || FAIL(error, GNL_ERROR_ARGUMENT,
-                         "the chat request is not valid JSON: %s (line %d, column %d); it must be UTF-8 "
-                         "such as {\"messages\": [{\"role\": \"user\", \"content\": \"Hi\"}]}",
-                         problem.text, problem.line, problem.column);
+                    name, problem.text, problem.line, problem.column);
+    return *value ||
+           FAIL(error, GNL_ERROR_ARGUMENT, "%s is not valid JSON: %s (line %d, column %d); it must be UTF-8 such as %s",
+                name, problem.text, problem.line, problem.column, example);
+}
+
+bool chat_request_parse(json_t **body, const char *source, gnl_error *error) {
+    return parse_named(body, source, "the chat request", "{\"messages\": [{\"role\": \"user\", \"content\": \"Hi\"}]}",
+                       error);
+}
+
+bool chat_schema_parse(json_t **schema, const char *source, const char *name, gnl_error *error) {
+    return parse_named(schema, source, name, "{\"type\": \"object\"}", error);
 }

@@ -81,7 +81,7 @@ static float *build(check *c, sampler *s, int32_t peaks[PEAKS]) {
 }
 
 typedef struct steering {
-    token_bias bias;
+    gnl_bias bias;
     int32_t reply[3];
     uint32_t *mask;
 } steering;

@@ -1,20 +1,8 @@
 // The blocking face of a session.
 #include "base/numbers.h"
+#include "engine/session.h"
 #include "native/wait.h"
 #include "platform/platform.h"
-#include "session/session.h"
-
-bool gnl_session_start(gnl_session *session, const gnl_request *request, gnl_error *error) {
-    if (!session || !request)
-        return FAIL(error, GNL_ERROR_ARGUMENT, "starting a reply needs a session and a request");
-    gnl_request filled = *request;
-    gnl_sampling defaults = session->model->info.sampling;
-    if (!filled.sampling) {
-        defaults.seed = platform_random();
-        filled.sampling = &defaults;
-    }
-    return session_start(session, &filled, error);
-}
 
 bool gnl_session_next(gnl_session *session, gnl_piece *piece, gnl_error *error) {
     if (!session || !piece)
@@ -23,7 +11,7 @@ bool gnl_session_next(gnl_session *session, gnl_piece *piece, gnl_error *error) 
     for (bool ready = false; session_poll(session, piece, &ready, error);) {
         if (ready)
             return true;
-        wait_a_moment(session->model->device, start);
+        wait_a_moment(session->engine->model->device, start);
     }
     return false;
 }
@@ -32,7 +20,7 @@ bool gnl_session_logits(gnl_session *session, const int32_t *tokens, size_t coun
                         void *user, gnl_error *error) {
     if (!session || !callback)
         return FAIL(error, GNL_ERROR_ARGUMENT, "computing logits needs a session and a callback");
-    if (!scheduler_check_tokens(session->scheduler, tokens, count, 0, error))
+    if (!scheduler_check_tokens(session->engine->scheduler, tokens, count, 0, error))
         return false;
     runner *r = session_lend_runner(session);
     gnl_device *device = r->model->device;

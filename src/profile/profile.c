@@ -1,10 +1,10 @@
 #include "profile/profile.h"
 
 #include "base/numbers.h"
+#include "engine/session.h"
 #include "native/wait.h"
 #include "platform/platform.h"
 #include "profile/timing.h"
-#include "session/session.h"
 
 #include <stdlib.h>
 

@@ -89,7 +89,7 @@ bool sampler_write_state(const sampler *s, uint32_t slot, const int32_t *tokens,
 }
 
 bool sampler_write_adjustments(const sampler *s, uint32_t slot, const sampler_settings *settings,
-                               const token_bias *biases, size_t bias_count, const int32_t *reply, size_t reply_length,
+                               const gnl_bias *biases, size_t bias_count, const int32_t *reply, size_t reply_length,
                                gnl_error *error) {
     size_t padded = ROUND_UP((size_t)s->vocabulary, CHUNK);
     float *added = calloc(padded, sizeof *added);

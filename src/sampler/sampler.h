@@ -32,11 +32,6 @@ typedef struct sampler_settings {
     uint32_t masked, unused;
 } sampler_settings;
 
-typedef struct token_bias {
-    int32_t token;
-    float bias;
-} token_bias;
-
 // The most slots and rows that the device's bindings hold.
 uint32_t sampler_most_rows(const gpu_caps *caps, uint32_t vocabulary);
 // Sets the sizes of the ranges, and leaves their buffers to the caller.
@@ -55,7 +50,7 @@ bool sampler_write_settings(const sampler *s, uint32_t slot, const sampler_setti
 bool sampler_write_state(const sampler *s, uint32_t slot, const int32_t *tokens, size_t count, gnl_error *error);
 // For settings that are `adjusted`: the biases, and the penalties for the reply so far.
 bool sampler_write_adjustments(const sampler *s, uint32_t slot, const sampler_settings *settings,
-                               const token_bias *biases, size_t bias_count, const int32_t *reply, size_t reply_length,
+                               const gnl_bias *biases, size_t bias_count, const int32_t *reply, size_t reply_length,
                                gnl_error *error);
 
 // A row that guesses what lies `ahead` tokens past its slot's position. It leaves the slot's state as it is.

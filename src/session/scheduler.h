@@ -55,7 +55,7 @@ typedef struct sequence_desc {
     uint32_t max_tokens; // still to write; 0 runs until the context is full
     gnl_sampling sampling;
     float presence_penalty, frequency_penalty; // as OpenAI defines them, over the reply
-    const token_bias *biases;
+    const gnl_bias *biases;
     size_t bias_count;
     // The same address for the sequences of one request, as slots and pages are shared by request. NULL is alone.
     const void *request;

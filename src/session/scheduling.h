@@ -32,7 +32,7 @@ struct sequence {
 
     sampler_settings settings;
     bool settings_sent;
-    token_bias *biases;
+    gnl_bias *biases;
     size_t bias_count;
     uint32_t *mask;       // if it is steered
     uint32_t allowed;     // the index of the token that sequence_allow was last called for

@@ -4,12 +4,15 @@
 //
 // A case has "request", "template" and "tokens". Past those tokens it draws from what the mask allows, with a liking
 // for "favourites". "restart" loses the device before every token.
-#include "chat/openai/openai.h"
+#include "protocols/openai/errors.h"
+#include "protocols/openai/openai.h"
 #include "support/testing.h"
 #include "tokenizer/tokenizer.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+
+enum { CONTEXT = 1 << 20 };
 
 struct scheduler {
     const json_t *script, *favourites;
@@ -26,7 +29,7 @@ struct sequence {
 };
 
 scheduler_info scheduler_describe(const scheduler *s) {
-    return (scheduler_info){.context = 1 << 20, .parallel = 1, .running = s->running};
+    return (scheduler_info){.context = CONTEXT, .parallel = 1, .running = s->running};
 }
 
 sequence *sequence_create(scheduler *s, const sequence_desc *desc, gnl_error *error) {
@@ -104,31 +107,38 @@ bool sequence_take(sequence *q, sampled_token *next, bool *ready, gnl_error *err
     return !s->refused || FAIL(error, GNL_ERROR_CANCELLED, "%zu", q->written - 1);
 }
 
-static json_t *answer(completer *owner, uint32_t vocabulary, const json_t *job, uint64_t number) {
+static json_t *answer(gnl_engine *engine, const json_t *job, uint64_t number) {
     scheduler s = {.script = json_object_get(job, "tokens"),
                    .favourites = json_object_get(job, "favourites"),
                    .prompt = json_array(),
-                   .vocabulary = vocabulary};
-    const completion_desc desc = {.chat = true,
-                                  .request_json = json_string_value(json_object_get(job, "request")),
-                                  .model_name = "model",
-                                  .chat_template = json_string_value(json_object_get(job, "template")),
-                                  .random = number};
+                   .vocabulary = engine->model->info.vocabulary};
+    engine->scheduler = &s;
+    engine->chat_template = (char *)json_string_value(json_object_get(job, "template"));
+    const protocol_desc desc = {.codec = &openai_chat,
+                                .request_json = json_string_value(json_object_get(job, "request")),
+                                .model_name = "model",
+                                .random = number};
     api_error error = {0};
     json_t *out = json_array();
-    completion *c = completion_create(owner, &desc, &error);
-    bool done = false, fine = c && completion_start(c, owner, &s, &error);
+    protocol_request *request = protocol_prepare(engine, &desc, &error);
+    bool done = false, fine = request && reply_submit(request->reply, &error);
     while (fine && !done) {
         s.has_token = true;
-        fine = completion_poll(c, 0, out, &done, &error);
+        reply_advance(request->reply, 0);
+        fine = protocol_poll(request, out, &done, &error);
         if (fine && !done && json_is_true(json_object_get(job, "restart"))) {
-            completion_stop(c);
-            fine = completion_start(c, owner, &s, &error);
+            reply_detach(request->reply);
+            request->reply->engine = engine;
+            fine = reply_submit(request->reply, &error);
         }
     }
-    const char *ignored = c && *completion_ignored(c) ? completion_ignored(c) : NULL;
-    json_t *result = json_pack("{so so ss*}", "prompt", s.prompt, "out", out, "ignored", ignored);
-    completion_free(c);
+    if (done && !request->stream)
+        json_array_append_new(out, request->codec->whole(request));
+    const char *ignored = request ? request->ignored.data : NULL;
+    json_t *result =
+        json_pack("{so so ss*}", "prompt", s.prompt, "out", out, "ignored", ignored && *ignored ? ignored : NULL);
+    protocol_free(request);
+    engine->scheduler = NULL;
     if (s.refused)
         json_object_set_new(result, "masked", json_loads(error.cause.message, JSON_DECODE_ANY, NULL));
     else if (!fine)
@@ -139,19 +149,19 @@ static json_t *answer(completer *owner, uint32_t vocabulary, const json_t *job, 
 int main(int count, char **words) {
     gnl_error error = {.message = "usage: completion_filter TOKENIZER"};
     gnl_model model = {.tokenizer = count == 2 ? gnl_tokenizer_load(words[1], &error) : NULL};
-    completer *owner = model.tokenizer ? completer_create(&model, &error) : NULL;
-    if (!owner) {
+    gnl_engine engine = {.model = &model, .context = CONTEXT};
+    if (!model.tokenizer) {
         fprintf(stderr, "%s\n", error.message);
         return 1;
     }
     model.info.vocabulary = tokenizer_size(model.tokenizer);
     json_t *cases = json_loadf(stdin, 0, NULL), *results = json_array();
     for (size_t i = 0; i < json_array_size(cases); i++)
-        json_array_append_new(results, answer(owner, model.info.vocabulary, json_array_get(cases, i), i));
+        json_array_append_new(results, answer(&engine, json_array_get(cases, i), i));
     json_dumpf(results, stdout, JSON_COMPACT);
     json_decref(results);
     json_decref(cases);
-    completer_free(owner);
+    token_index_free(engine.index);
     gnl_tokenizer_free(model.tokenizer);
     return 0;
 }

@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "check/check.h"
-#include "session/session.h"
+#include "engine/session.h"
 #include "support/testing.h"
 
 #include <math.h>
@@ -87,7 +87,7 @@ void assert_plans_right(const model_rig *rig, const test_tokens *tokens, const f
         assert_int_equal(gnl_session_describe(session).reused_tokens, i ? lengths[i - 1] : 0);
 
         check c = check_begin(&(check_suite){.device = rig->device});
-        const float *logits = check_download(&c, session->scheduler->runner.logits);
+        const float *logits = check_download(&c, session->engine->scheduler->runner.logits);
         check_compare(&c, logits, expected + (lengths[i] - 1) * vocabulary, vocabulary, tolerance);
         if (!check_is_fine(&c))
             fail_msg("after %zu tokens, %s", lengths[i], c.graph.error.message);

@@ -3,11 +3,11 @@
 // Exports that can fail return their result as JSON, which is valid until the next call, or NULL and leave the error.
 #pragma once
 
-#include "chat/openai/ignored.h"
-#include "chat/openai/openai.h"
+#include "engine/session.h"
 #include "host.h"
+#include "protocols/ignored.h"
+#include "protocols/protocol.h"
 #include "session/embedder.h"
-#include "session/session.h"
 
 // One request for embeddings.
 typedef struct embedding {
@@ -25,10 +25,9 @@ typedef struct engine {
     checkpoint *source; // while loading
     gnl_model *model;
     gnl_session *session; // NULL for a model that gives only embeddings
-    completer *completer; // likewise
     uint32_t context;
     embedding embedding;
-    completion *completion; // outlives the rest when the device is lost
+    protocol_request *request; // outlives the rest when the device is lost
     gpu_readback *logits;
     ignored_log ignored;
 } engine;

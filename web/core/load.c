@@ -1,4 +1,5 @@
 // The exports that open a device and load a model on it.
+#define _DEFAULT_SOURCE
 #include "device.h"
 #include "engine.h"
 #include "gpu/words.h"
@@ -8,9 +9,23 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
 
 int64_t platform_local_time(void) {
     return (int64_t)host_local_time();
+}
+
+double platform_seconds(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+uint64_t platform_random(void) {
+    uint64_t bits = 0;
+    getentropy(&bits, sizeof bits);
+    return bits;
 }
 
 const char *engine_answer(engine *e, json_t *value) {
@@ -22,8 +37,8 @@ const char *engine_answer(engine *e, json_t *value) {
     return e->answer;
 }
 
-engine *EXPORT(engine_create)(uint32_t random) {
-    json_object_seed(random | 1);
+engine *EXPORT(engine_create)(void) {
+    json_object_seed((uint32_t)platform_random() | 1);
     return calloc(1, sizeof(engine));
 }
 
@@ -131,15 +146,13 @@ const char *EXPORT(engine_supply_weights)(engine *e, const uint8_t *bytes) {
 }
 
 void EXPORT(engine_close_session)(engine *e) {
-    if (e->completion)
-        completion_stop(e->completion);
-    completer_free(e->completer);
+    if (e->request)
+        reply_detach(e->request->reply);
     gpu_readback_free(e->device, e->logits);
     gnl_session_free(e->session);
     engine_end_embedding(e, false);
     e->logits = NULL;
     e->session = NULL;
-    e->completer = NULL;
 }
 
 // Answers with the context.
@@ -151,8 +164,7 @@ const char *EXPORT(engine_open_session)(engine *e, uint32_t context, uint32_t ba
         return engine_answer(e, json_integer(e->context));
     }
     e->session = gnl_session_create(e->model, &(gnl_session_desc){.context = context, .batch = batch}, &e->error);
-    e->completer = e->session ? completer_create(e->model, &e->error) : NULL;
-    if (!e->completer || !scheduler_build_plans(e->session->scheduler, &e->error))
+    if (!e->session || !scheduler_build_plans(e->session->engine->scheduler, &e->error))
         return NULL;
     e->context = gnl_session_describe(e->session).context;
     return engine_answer(e, json_integer(e->context));

@@ -1,46 +1,48 @@
 // The exports that use a loaded model.
 #include "base/numbers.h"
 #include "engine.h"
+#include "platform/platform.h"
+#include "protocols/openai/openai.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 static bool can_write(engine *e) {
     return e->session || FAIL(&e->error, GNL_ERROR_UNSUPPORTED,
                               "this model has no output layer, so it cannot write text; use embeddings.create");
 }
 
-const char *EXPORT(engine_request)(engine *e, bool chat, const char *request, const char *model_name, double random,
-                                   double created, double seconds) {
-    const completion_desc desc = {.chat = chat,
-                                  .request_json = request,
-                                  .model_name = model_name,
-                                  .random = (uint64_t)random,
-                                  .created = (int64_t)created,
-                                  .seconds = seconds};
+const char *EXPORT(engine_request)(engine *e, bool chat, const char *request, const char *model_name) {
+    const protocol_desc desc = {.codec = chat ? &openai_chat : &openai_completions,
+                                .request_json = request,
+                                .model_name = model_name,
+                                .random = platform_random(),
+                                .created = (int64_t)time(NULL),
+                                .arrived = platform_seconds()};
     api_error error = {0};
     if (!can_write(e))
         return NULL;
-    e->completion = completion_create(e->completer, &desc, &error);
+    e->request = protocol_prepare(e->session->engine, &desc, &error);
     e->error = error.cause;
-    if (e->completion)
-        ignored_log_names(&e->ignored, completion_ignored(e->completion), gpu_logger(e->device));
-    return engine_status(e->completion);
+    if (e->request)
+        ignored_log_names(&e->ignored, text_string(&e->request->ignored), gpu_logger(e->device));
+    return engine_status(e->request);
 }
 
+// After a lost device, the reply goes on in the new one's engine.
 const char *EXPORT(engine_start_reply)(engine *e) {
-    api_error error = {0};
-    bool started = completion_start(e->completion, e->completer, e->session->scheduler, &error);
-    e->error = error.cause;
-    return engine_status(started);
+    e->request->reply->engine = e->session->engine;
+    return engine_status(gnl_reply_submit(e->request->reply, &e->error));
 }
 
-const char *EXPORT(engine_poll_reply)(engine *e, double seconds) {
+const char *EXPORT(engine_poll_reply)(engine *e) {
+    protocol_request *request = e->request;
     json_t *out = json_array();
     bool done = false;
     api_error error = {0};
-    scheduler *s = e->session->scheduler;
-    if (scheduler_collect(s, &error.cause) && completion_poll(e->completion, seconds, out, &done, &error) &&
-        (done || scheduler_feed(s, &error.cause)))
+    if (gnl_engine_poll(e->session->engine, &error.cause) && protocol_poll(request, out, &done, &error) &&
+        (!done || request->stream || json_array_append_new(out, request->codec->whole(request)) == 0 ||
+         FAIL_MEMORY(&error.cause)))
         return engine_answer(e, json_pack("{so sb}", "out", out, "done", done));
     e->error = error.cause;
     json_decref(out);
@@ -49,11 +51,11 @@ const char *EXPORT(engine_poll_reply)(engine *e, double seconds) {
 
 // Ends a reply or an evaluation, finished or not.
 void EXPORT(engine_stop)(engine *e) {
-    completion_free(e->completion);
+    protocol_free(e->request);
     if (e->session)
         gnl_session_truncate(e->session, UINT32_MAX);
     gpu_readback_free(e->device, e->logits);
-    e->completion = NULL;
+    e->request = NULL;
     e->logits = NULL;
 }
 
@@ -90,7 +92,7 @@ const char *EXPORT(engine_detokenize)(engine *e, const int32_t *tokens, size_t c
 
 // Queues the next step of an evaluation, whose first `done` tokens have run. Answers with its number of rows.
 const char *EXPORT(engine_queue_logits)(engine *e, const int32_t *tokens, uint32_t count, uint32_t done) {
-    if (!can_write(e) || !scheduler_check_tokens(e->session->scheduler, tokens, count, 0, &e->error))
+    if (!can_write(e) || !scheduler_check_tokens(e->session->engine->scheduler, tokens, count, 0, &e->error))
         return NULL;
     runner *r = session_lend_runner(e->session);
     uint32_t rows = MIN(r->logits_batch, count - done);
@@ -106,7 +108,7 @@ const char *EXPORT(engine_queue_logits)(engine *e, const int32_t *tokens, uint32
 
 // Answers with the address of the step's logits, or 0 until they have arrived.
 const char *EXPORT(engine_poll_logits)(engine *e) {
-    if (!replay_advance(&e->session->scheduler->runner.queue, e->device, &e->error))
+    if (!replay_advance(&e->session->engine->scheduler->runner.queue, e->device, &e->error))
         return NULL;
     return engine_answer(e, json_integer((json_int_t)(uintptr_t)gpu_readback_data(e->device, e->logits)));
 }

@@ -22,10 +22,6 @@ const REMEDIES: [RegExp, string][] = [
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 export const encoder = new TextEncoder();
 
-export function randomBits(): number {
-  return Math.floor(Math.random() * 2 ** 53);
-}
-
 export class Core {
   #exports!: Record<string, (...numbers: number[]) => number>;
   #memory!: WebAssembly.Memory;
@@ -33,19 +29,29 @@ export class Core {
 
   async instantiate(wasm: BufferSource, host: Imports): Promise<void> {
     const module = await WebAssembly.compile(wasm);
-    // The C library links in calls for files, clocks and the environment. There are none.
+    // The C library links in calls for files and the environment. There are none.
     const wasi: Imports = {};
     const UNSUPPORTED = 52;
+    const REALTIME = 0;
     for (const { name } of WebAssembly.Module.imports(module)) wasi[name] = () => UNSUPPORTED;
     wasi.environ_sizes_get = (count = 0, bytes = 0) => {
       this.words(count, 1)[0] = this.words(bytes, 1)[0] = 0;
+      return 0;
+    };
+    wasi.clock_time_get = (clock, _precision, nanoseconds = 0) => {
+      const milliseconds = clock === REALTIME ? Date.now() : performance.now();
+      new DataView(this.memory).setBigUint64(nanoseconds >>> 0, BigInt(Math.round(milliseconds * 1e6)), true);
+      return 0;
+    };
+    wasi.random_get = (address = 0, length = 0) => {
+      crypto.getRandomValues(new Uint8Array(this.memory, address >>> 0, length));
       return 0;
     };
     const { exports } = await WebAssembly.instantiate(module, { host, wasi_snapshot_preview1: wasi });
     this.#exports = exports as Record<string, () => number>;
     this.#memory = exports.memory as WebAssembly.Memory;
     this.#exports._initialize!();
-    this.#engine = this.#exports.engine_create!(randomBits());
+    this.#engine = this.#exports.engine_create!();
   }
 
   /** Views of it last until the next call into the module, which may grow it. */

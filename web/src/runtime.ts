@@ -1,7 +1,7 @@
 // Runs the module on this thread, and brings the model back when its device is lost.
 import { deviceArguments, openDevice } from "./adapter.js";
 import type { Backend, BackendOptions, Calls, Embedded, EmbedJob, Emit, Events, Source } from "./backend.js";
-import { Core, encoder, randomBits } from "./core.js";
+import { Core, encoder } from "./core.js";
 import { Gpu, GPU_CALLS } from "./gpu.js";
 import { loadModel } from "./loader.js";
 import { pickedFiles } from "./local.js";
@@ -16,7 +16,6 @@ type Handlers = {
   [K in keyof Calls]: (argument: Calls[K][0], signal: AbortSignal, emit: Emit) => Promise<Calls[K][1]>;
 };
 
-const seconds = () => performance.now() / 1000;
 
 export class Runtime implements Backend {
   readonly #platform: Platform;
@@ -154,22 +153,14 @@ export class Runtime implements Backend {
   async #complete(chat: boolean, request: string, signal: AbortSignal, emit: Emit): Promise<null> {
     const core = this.#core;
     const poll = () => {
-      const { out, done } = core.ask<{ out: unknown[]; done: boolean }>("poll_reply", seconds());
+      const { out, done } = core.ask<{ out: unknown[]; done: boolean }>("poll_reply");
       for (const item of out) emit(item);
       return done;
     };
     let accepted = false;
     try {
       await this.#withModel(signal, (gpu) => {
-        accepted ||= core.ask<true>(
-          "request",
-          chat,
-          request,
-          this.#model!.name,
-          randomBits(),
-          Date.now() / 1000,
-          seconds(),
-        );
+        accepted ||= core.ask<true>("request", chat, request, this.#model!.name);
         core.ask("start_reply");
         return gpu.until(poll, signal);
       });

@@ -1,0 +1,54 @@
+#include "engine/reply_rules.h"
+
+#include "chat/reasoning.h"
+#include "engine/calls/call_grammar.h"
+
+bool reply_rules_settle(reply_rules *rules, const gnl_tokenizer *tokenizer, bool raw_text, api_error *error) {
+    if (!call_grammar_check(&rules->tools, error))
+        return false;
+    const call_format *format = rules->tools.format;
+    rules->channels = format
+                          ? format->style == CALLS_HARMONY
+                          : !raw_text && rules->json && reasoning_begin(tokenizer, NULL, 0).style == REASONING_CHANNELS;
+    return reply_rules_compile(rules, tokenizer, error);
+}
+
+static grammar_rule value_rule(grammar *g, const reply_rules *rules) {
+    const schema_desc desc = {.schema = rules->schema, .name = rules->schema_name, .object_only = !rules->schema};
+    return GRAMMAR_SEQUENCE(g, grammar_space(g), grammar_schema(g, &desc));
+}
+
+static grammar_rule calls_rule(grammar *g, const reply_rules *rules) {
+    return rules->channels ? header_grammar(g, &rules->tools, rules->json) : call_grammar(g, &rules->tools);
+}
+
+static bool compile(grammar **g, grammar_rule (*build)(grammar *, const reply_rules *), const reply_rules *rules,
+                    const gnl_tokenizer *tokenizer, const char *param, api_error *error) {
+    if (*g)
+        return true;
+    *g = grammar_create(tokenizer, &error->cause);
+    if (*g && grammar_finish(*g, build(*g, rules), &error->cause))
+        return true;
+    grammar_free(*g);
+    *g = NULL;
+    return api_error_blame(error, param, NULL);
+}
+
+bool reply_rules_compile(reply_rules *rules, const gnl_tokenizer *tokenizer, api_error *error) {
+    return (!rules->json || compile(&rules->value, value_rule, rules, tokenizer, "schema", error)) &&
+           (!(rules->channels || rules->tools.count) ||
+            compile(&rules->calls, calls_rule, rules, tokenizer, "tools", error));
+}
+
+void reply_rules_release(reply_rules *rules) {
+    grammar_free(rules->value);
+    grammar_free(rules->calls);
+    rules->value = rules->calls = NULL;
+}
+
+void reply_rules_free(reply_rules *rules) {
+    reply_rules_release(rules);
+    tools_free(&rules->tools);
+    json_decref(rules->schema);
+    text_free(&rules->prefill);
+}

@@ -1,0 +1,124 @@
+#include "base/numbers.h"
+#include "protocols/members.h"
+#include "protocols/openai/completion.h"
+#include "protocols/openai/parameter_names.h"
+#include "protocols/openai/parameters.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+// Of a reply that is not streamed, alternatives included. Each takes over 500 bytes until the reply is written.
+enum { MOST_HELD_LOGPROBS = 1 << 18 };
+
+static bool is_text(const json_t *content) {
+    for (size_t i = 0; i < json_array_size(content); i++) {
+        const json_t *part = json_array_get(content, i);
+        if (!json_is_string(member(part, "text")) && !json_is_string(member(part, "refusal")))
+            return false;
+    }
+    return !content || json_is_string(content) || json_is_array(content);
+}
+
+static bool check_content(const json_t *message, size_t index, gnl_error *error) {
+    // A template would drop these without a word.
+    static const char unread[][8] = {"images", "audio"};
+    for (size_t i = 0; i < COUNT_OF(unread); i++) {
+        const json_t *value = member(message, unread[i]);
+        if (json_array_size(value) || json_object_size(value))
+            return FAIL(error, GNL_ERROR_UNSUPPORTED, "messages[%zu].%s is not supported; give text in \"content\"",
+                        index, unread[i]);
+    }
+    return is_text(member(message, "content")) ||
+           FAIL(error, GNL_ERROR_UNSUPPORTED,
+                "messages[%zu].content holds something other than text; give a string, or parts of type \"text\"",
+                index);
+}
+
+static bool check_messages(const json_t *messages, api_error *error) {
+    for (size_t i = 0; i < json_array_size(messages); i++)
+        if (!check_content(json_array_get(messages, i), i, &error->cause))
+            return api_error_blame(error, "messages", NULL);
+    return true;
+}
+
+// Free each of the `prompts` even if this fails.
+static bool read_prompts(gnl_reply_desc *asked, gnl_tokens *prompts, const json_t *body, const gnl_engine *engine,
+                         const protocol_desc *desc, api_error *error) {
+    size_t count = member_text_count(body, "prompt");
+    if (count > GNL_MAX_CHOICES / asked->choices)
+        return REFUSE(error, "prompt", GNL_ERROR_LIMIT,
+                      "\"prompt\" and \"n\" ask for %zu times %u replies; ask for at most %d in one request", count,
+                      asked->choices, GNL_MAX_CHOICES);
+    const token_budget budget = {engine->context, desc->cancelled};
+    asked->prompts = prompts;
+    while (asked->prompt_count < count) {
+        size_t index = asked->prompt_count++;
+        if (!member_text(body, "prompt", index, engine->model, desc->control ? GNL_TOKENIZE_CONTROL : 0, budget,
+                         &prompts[index], error))
+            return false;
+        // The engine refuses that one, so the rest need no work.
+        if (prompts[index].count >= engine->context)
+            break;
+    }
+    return true;
+}
+
+// Without "max_tokens" nearly every reply ends long before the limit, so that is not refused.
+static bool limit_logprobs(gnl_reply_desc *asked, uint32_t context, api_error *error) {
+    uint32_t choices = (uint32_t)MAX(asked->prompt_count, 1) * asked->choices;
+    uint32_t most = MOST_HELD_LOGPROBS / (asked->top_logprobs + 1) / choices;
+    if (!asked->logprobs || context <= most)
+        return true;
+    asked->max_tokens = asked->max_tokens ? asked->max_tokens : most;
+    return asked->max_tokens <= most ||
+           REFUSE(error, "max_tokens", GNL_ERROR_LIMIT,
+                  "a reply that is not streamed holds at most %d logprobs, which here is %u tokens for each choice; "
+                  "lower \"max_tokens\" to that, or set \"stream\"",
+                  MOST_HELD_LOGPROBS, most);
+}
+
+static bool prepare_reply(completion *c, gnl_engine *engine, const parameters *asked, json_t *body,
+                          const protocol_desc *desc, api_error *error) {
+    const request_extras extras = {.conversation = c->chat ? body : NULL,
+                                   .schema = asked->schema,
+                                   .schema_name = "response_format.json_schema.schema",
+                                   .random = desc->random,
+                                   .arrived = desc->arrived,
+                                   .cancelled = desc->cancelled};
+    c->base.reply = reply_prepare(engine, &asked->desc, &extras, error);
+    c->base.stream = asked->stream;
+    c->logprobs = asked->desc.logprobs;
+    c->include_usage = asked->include_usage;
+    if (!c->base.reply && strcmp(error->param, "schema") == 0)
+        api_error_blame(error, "response_format", NULL);
+    return c->base.reply != NULL;
+}
+
+static bool make_envelope(completion *c, const protocol_desc *desc, api_error *error) {
+    char id[32];
+    snprintf(id, sizeof id, "%s-%016" PRIx64, c->chat ? "chatcmpl" : "cmpl", desc->random);
+    const char *chat_kind = c->base.stream ? "chat.completion.chunk" : "chat.completion";
+    c->envelope = json_pack("{ss ss sI ss}", "id", id, "object", c->chat ? chat_kind : "text_completion", "created",
+                            (json_int_t)desc->created, "model", desc->model_name);
+    return c->envelope || REFUSE(error, NULL, GNL_ERROR_ARGUMENT, "the model's name is not valid UTF-8; rename it");
+}
+
+bool completion_read(completion *c, gnl_engine *engine, const protocol_desc *desc, api_error *error) {
+    const gnl_model_info *model = &engine->model->info;
+    json_t *body = NULL;
+    parameters asked = {0};
+    gnl_tokens prompts[GNL_MAX_CHOICES] = {0};
+    bool fine = request_check_engine(engine, true, error) && members_parse(&body, desc->request_json, error) &&
+                parameter_names_sort(body, c->chat, model->sampling.repeat_penalty, &c->base.ignored, error) &&
+                parameters_read(&asked, body, c->chat, model, desc->random, error) &&
+                (c->chat ? check_messages(member(body, "messages"), error)
+                         : read_prompts(&asked.desc, prompts, body, engine, desc, error)) &&
+                (asked.stream || limit_logprobs(&asked.desc, engine->context, error)) &&
+                prepare_reply(c, engine, &asked, body, desc, error) && make_envelope(c, desc, error);
+    for (size_t i = 0; i < GNL_MAX_CHOICES; i++)
+        free(prompts[i].ids);
+    free(asked.biases);
+    json_decref(body);
+    return fine;
+}
