@@ -71,7 +71,7 @@ def test_stops_limits_and_raw(gunnel, prepare):
 
 def test_chat_gives_the_template_the_switch_and_both_parts(gunnel, prepare):
     template = (
-        "{% if messages|length == 3 %}"
+        "{% if messages[-1].content.endswith('b') %}"
         "{{ raise_exception([messages[1].reasoning_content, messages[1].content, enable_thinking]|join('/')) }}"
         "{% endif %}?"
     )
