@@ -14,6 +14,10 @@ target_link_libraries(quant_filter PRIVATE gunnel_core)
 add_executable(grammar_walk oracle/grammar_walk.c)
 target_link_libraries(grammar_walk PRIVATE test_support)
 
+# For oracle/test_same_events.py. It is a user of the library like any other.
+add_executable(event_filter oracle/event_filter.c)
+target_link_libraries(event_filter PRIVATE gunnel::gunnel)
+
 # For oracle/test_completions.py. It has a scheduler of its own, so the linker leaves out that of src/session.
 add_executable(completion_filter oracle/completion_filter.c)
 target_link_libraries(completion_filter PRIVATE test_support)

@@ -3,10 +3,10 @@
 #include "bench_profile.h"
 #include "bench_streams.h"
 #include "commands.h"
-#include "engine.h"
 #include "engine/session.h"
 #include "output.h"
 #include "platform/platform.h"
+#include "setup.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -20,8 +20,8 @@ typedef struct bench_job {
     bool profile, json;
     const char *trace_path;
     profiler profiler;
-    engine engine;
-    scheduler *server; // in place of the engine's session, if there are `streams`
+    setup loaded;
+    scheduler *server; // in place of the session, if there are `streams`
     int32_t *tokens;   // random, one for each place in the context
     json_t *results;
 } bench_job;
@@ -56,7 +56,7 @@ static bool make_tokens(bench_job *job, uint32_t count, gnl_error *error) {
     job->tokens = calloc(count, sizeof *job->tokens);
     if (!job->tokens)
         return FAIL_MEMORY(error);
-    uint32_t vocabulary = gnl_model_describe(job->engine.model)->vocabulary;
+    uint32_t vocabulary = gnl_model_describe(job->loaded.model)->vocabulary;
     for (uint32_t i = 0; i < count; i++)
         job->tokens[i] = (int32_t)(span_hash((span){(const char *)&i, sizeof i}) % vocabulary);
     return true;
@@ -64,9 +64,9 @@ static bool make_tokens(bench_job *job, uint32_t count, gnl_error *error) {
 
 static bool time_once(const bench_job *job, bench_test test, double *seconds, gnl_error *error) {
     if (job->server)
-        return time_streams(job->server, job->engine.model,
+        return time_streams(job->server, job->loaded.model,
                             (streams_test){job->tokens, test.streams, test.depth + 1, test.reply}, seconds, error);
-    gnl_session *session = job->engine.session;
+    gnl_session *session = job->loaded.session;
     const gnl_request request = {
         .prompt = job->tokens,
         .prompt_length = (size_t)test.depth + MAX(test.prompt, 1),
@@ -88,7 +88,7 @@ static bool time_once(const bench_job *job, bench_test test, double *seconds, gn
 }
 
 static scheduler_info memory_of(const bench_job *job) {
-    return scheduler_describe(job->server ? job->server : job->engine.session->engine->scheduler);
+    return scheduler_describe(job->server ? job->server : job->loaded.session->engine->scheduler);
 }
 
 static json_t *describe(const bench_job *job, bench_test test, const double *seconds) {
@@ -100,14 +100,14 @@ static json_t *describe(const bench_job *job, bench_test test, const double *sec
         json_array_append_new(samples_ns, json_integer((json_int_t)(seconds[i] * 1e9)));
     }
     spread rate = spread_of(rates, job->repetitions), time = spread_of(seconds, job->repetitions);
-    const gnl_model_info *model = gnl_model_describe(job->engine.model);
+    const gnl_model_info *model = gnl_model_describe(job->loaded.model);
     scheduler_info session = memory_of(job);
     // clang-format off
     return json_pack("{ss ss so? so? ss sI sI sI sI sI sI sI sI sI sI sI sf sf so so}",
         "version", gnl_version(),
         "backends", "WebGPU",
-        "gpu_info", json_string(gnl_device_name(job->engine.device)),
-        "model_filename", json_string(job->engine.path),
+        "gpu_info", json_string(gnl_device_name(job->loaded.device)),
+        "model_filename", json_string(job->loaded.path),
         "model_type", model->architecture,
         "model_n_params", (json_int_t)model->parameters,
         "weight_bytes", (json_int_t)model->weight_bytes,
@@ -129,10 +129,10 @@ static json_t *describe(const bench_job *job, bench_test test, const double *sec
 
 static bool add_profile(bench_job *job, bench_test test, const char *name, json_t *result, gnl_error *error) {
     // Later tests then find made-up keys in a paged cache, which takes the same time.
-    runner *r = job->server ? &job->server->runner : session_lend_runner(job->engine.session);
+    runner *r = job->server ? &job->server->runner : session_lend_runner(job->loaded.session);
     step_profile profile;
     bool added = profile_step(r, test.streams, MAX(test.prompt, 1), test.depth, &profile, error) &&
-                 profiler_add(&job->profiler, job->engine.device, &profile, name, result, error);
+                 profiler_add(&job->profiler, job->loaded.device, &profile, name, result, error);
     step_profile_free(&profile);
     return added;
 }
@@ -178,7 +178,7 @@ static bool run_tests(bench_job *job, gnl_error *error) {
     }
     scheduler_info session = memory_of(job);
     notice("[GPU memory: weights %.1f MiB, KV cache %.1f MiB, work %.1f MiB]",
-           (double)gnl_model_describe(job->engine.model)->weight_bytes / MIB, (double)session.cache_bytes / MIB,
+           (double)gnl_model_describe(job->loaded.model)->weight_bytes / MIB, (double)session.cache_bytes / MIB,
            (double)session.work_bytes / MIB);
     return (!job->json || output_json(json_incref(job->results), error)) &&
            (!job->trace_path || profiler_write_trace(&job->profiler, job->trace_path, error));
@@ -186,11 +186,11 @@ static bool run_tests(bench_job *job, gnl_error *error) {
 
 static bool open_context(bench_job *job, uint32_t context, uint32_t streams, gnl_error *error) {
     if (!streams)
-        return engine_open_session(&job->engine, context, job->batch, error);
+        return setup_open_session(&job->loaded, context, job->batch, error);
     // A page for each to spare, so that no stream has to wait.
     uint64_t cache_tokens = ((uint64_t)context + 2ULL * ATTENTION_PAGE) * streams;
     const scheduler_desc desc = {context, job->batch, streams, .cache_tokens = (uint32_t)MIN(cache_tokens, UINT32_MAX)};
-    job->server = scheduler_create(job->engine.model, &desc, error);
+    job->server = scheduler_create(job->loaded.model, &desc, error);
     return job->server != NULL;
 }
 
@@ -227,11 +227,11 @@ bool command_bench(invocation *call, gnl_error *error) {
                       call->context);
 
     job.results = json_array();
-    bool done = engine_find(&job.engine, call, error) && engine_load(&job.engine, call, error) &&
+    bool done = setup_find(&job.loaded, call, error) && setup_load(&job.loaded, call, error) &&
                 open_context(&job, MAX(call->context, needed), streams, error) &&
                 make_tokens(&job, needed + streams, error) && run_tests(&job, error);
     scheduler_free(job.server);
-    engine_close(&job.engine);
+    setup_close(&job.loaded);
     json_decref(job.results);
     json_decref(job.profiler.events);
     free(job.tokens);

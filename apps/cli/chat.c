@@ -3,6 +3,7 @@
 #include "conversation.h"
 #include "hints.h"
 #include "input.h"
+#include "line_history.h"
 #include "output.h"
 #include "reply.h"
 #include "system.h"
@@ -12,7 +13,9 @@
 typedef struct chat_job {
     reply_settings settings;
     conversation talk;
-    engine engine;
+    setup loaded;
+    bool no_history;
+    text history; // the path of its file; empty when none is kept
 } chat_job;
 
 // Renders a trial message, so that a missing or broken template shows before the load.
@@ -21,11 +24,12 @@ static bool begin_conversation(chat_job *job, gnl_error *error) {
     job->talk.thinking = job->settings.thinking;
     if (job->settings.system && !conversation_add(&job->talk, "system", job->settings.system, NULL, error))
         return false;
-    gnl_tokenizer *tokenizer = gnl_tokenizer_load(job->engine.path, error);
+    gnl_tokenizer *tokenizer = gnl_tokenizer_load(job->loaded.path, error);
     gnl_tokens prompt = {0};
     size_t dropped = 0;
     bool done = tokenizer && conversation_add(&job->talk, "user", "Hello", NULL, error) &&
-                conversation_prompt(&job->talk, tokenizer, UINT32_MAX, 0, &prompt, &dropped, error);
+                conversation_prompt(&job->talk, tokenizer, UINT32_MAX, 0, &prompt, &dropped, error) &&
+                reply_check_schema(&job->settings, tokenizer, error);
     conversation_clear(&job->talk);
     gnl_free(prompt.ids);
     gnl_tokenizer_free(tokenizer);
@@ -33,13 +37,15 @@ static bool begin_conversation(chat_job *job, gnl_error *error) {
 }
 
 // A line that ends in a backslash goes on in the next one. So do pasted lines, which all come at once after the prompt.
-static bool read_message(text *message, bool *ended, gnl_error *error) {
+static bool read_message(chat_job *job, text *message, bool *ended, gnl_error *error) {
     bool typed_ahead = system_input_waiting();
     line_outcome outcome = LINE_READ;
     for (bool continued = true; continued;) {
         text line = {0};
         bool done = input_line(message->length ? ". " : "> ", &line, &outcome, error);
         bool read = done && outcome == LINE_READ;
+        if (read)
+            line_history_add(&job->history, (span){line.data, line.length});
         bool pasted = read && !typed_ahead && system_input_waiting();
         bool escaped = read && !pasted && line.length > 0 && line.data[line.length - 1] == '\\';
         continued = pasted || escaped;
@@ -58,7 +64,7 @@ static bool read_message(text *message, bool *ended, gnl_error *error) {
 static bool stream_and_remember(chat_job *job, gnl_tokens prompt, gnl_error *error) {
     reply_texts reply = {0};
     system_catch_interrupt(true);
-    bool done = reply_stream(&job->engine, &job->settings, prompt, &reply, error) &&
+    bool done = reply_stream(&job->loaded, &job->settings, prompt, &reply, error) &&
                 conversation_add(&job->talk, "assistant", text_string(&reply.answer),
                                  reply.reasoning.length ? reply.reasoning.data : NULL, error);
     system_catch_interrupt(false);
@@ -68,13 +74,13 @@ static bool stream_and_remember(chat_job *job, gnl_tokens prompt, gnl_error *err
 }
 
 static bool answer(chat_job *job, const char *message, gnl_error *error) {
-    uint32_t context = gnl_session_describe(job->engine.session).context;
+    uint32_t context = gnl_engine_describe(job->loaded.engine).context;
     uint32_t room = MIN(job->settings.max_tokens ? job->settings.max_tokens : context / 4, context / 2);
     if (!conversation_add(&job->talk, "user", message, NULL, error))
         return false;
     gnl_tokens prompt = {0};
     size_t dropped = 0;
-    bool done = conversation_prompt(&job->talk, gnl_model_tokenizer(job->engine.model), context, room, &prompt,
+    bool done = conversation_prompt(&job->talk, gnl_model_tokenizer(job->loaded.model), context, room, &prompt,
                                     &dropped, error);
     if (done) {
         if (dropped)
@@ -128,10 +134,12 @@ static void no_such_order(span order) {
 static bool converse(chat_job *job, gnl_error *error) {
     if (system_is_terminal(stdin))
         show_keys();
+    if (system_is_terminal(stdin) && !job->no_history)
+        job->history = line_history_open();
     bool done = true, ended = false;
     while (done && !ended) {
         text message = {0};
-        done = read_message(&message, &ended, error);
+        done = read_message(job, &message, &ended, error);
         const char *words = text_string(&message);
         span order = order_in(words);
         if (span_is(order, "/exit") || span_is(order, "/quit") || span_is(order, "/bye"))
@@ -149,20 +157,21 @@ static bool converse(chat_job *job, gnl_error *error) {
     return done;
 }
 
-static bool open_session(chat_job *job, uint32_t context, gnl_error *error) {
-    job->engine.speculate = job->settings.speculate;
-    return engine_open_session(&job->engine, context, 0, error);
-}
-
 bool command_chat(invocation *call, gnl_error *error) {
     chat_job job = {0};
-    bool done =
-        options_parse(call, reply_options(&job.settings), error) && reply_settings_read(&job.settings, call, error) &&
-        engine_find_writer(&job.engine, call, !job.settings.template_path, error) && begin_conversation(&job, error) &&
-        engine_begin_load(&job.engine, call, error) && open_session(&job, call->context, error) &&
-        engine_finish_load(&job.engine, UINT32_MAX, error) && converse(&job, error);
-    engine_close(&job.engine);
+    const option table[] = {
+        {"--no-history", NULL, OPTION_FLAG, &job.no_history,
+         .help = "neither recall typed lines from earlier chats, nor keep these"},
+        {.more = reply_options(&job.settings)},
+    };
+    bool done = options_parse(call, table, error) && reply_settings_read(&job.settings, call, error) &&
+                setup_find_writer(&job.loaded, call, !job.settings.template_path, error) &&
+                begin_conversation(&job, error) && setup_begin_load(&job.loaded, call, error) &&
+                setup_open_engine(&job.loaded, call->context, job.settings.speculate, error) &&
+                setup_finish_load(&job.loaded, UINT32_MAX, error) && converse(&job, error);
+    setup_close(&job.loaded);
     conversation_free(&job.talk);
-    text_free(&job.settings.chat_template);
+    reply_settings_free(&job.settings);
+    text_free(&job.history);
     return done;
 }

@@ -32,7 +32,7 @@ bool conversation_add(conversation *talk, const char *role, const char *content,
         text_free(&thoughts);
         return FAIL_MEMORY(error);
     }
-    talk->messages[talk->count++] = (gnl_message){.role = role, copy.data, thoughts.data};
+    talk->messages[talk->count++] = (gnl_message){.role = role, .content = copy.data, .reasoning = thoughts.data};
     return true;
 }
 

@@ -1,8 +1,8 @@
 #include "base/numbers.h"
 #include "commands.h"
-#include "engine.h"
 #include "gunnel/check.h"
 #include "output.h"
+#include "setup.h"
 
 #include <inttypes.h>
 
@@ -131,7 +131,7 @@ static void print_result(void *unused, const char *kernel, bool passed, double e
 }
 
 static bool check_device(const invocation *call, gnl_error *error) {
-    gnl_device *device = engine_open_device(call, (gnl_device_desc){0}, error);
+    gnl_device *device = setup_open_device(call, (gnl_device_desc){0}, error);
     if (!device)
         return false;
     printf("gunnel %s on %s\n", gnl_version(), gnl_device_name(device));

@@ -1,8 +1,8 @@
 #include "base/array.h"
 #include "commands.h"
-#include "engine.h"
 #include "input.h"
 #include "output.h"
+#include "setup.h"
 
 #include <stdlib.h>
 
@@ -89,11 +89,11 @@ bool command_embed(invocation *call, gnl_error *error) {
         return false;
     desc.context = call->context;
 
-    engine loaded = {0};
+    setup loaded = {0};
     text lines = {0};
     text_list texts = {0};
-    bool done = read_input(call, &typed, path, &lines, error) && engine_find(&loaded, call, error) &&
-                engine_load(&loaded, call, error) &&
+    bool done = read_input(call, &typed, path, &lines, error) && setup_find(&loaded, call, error) &&
+                setup_load(&loaded, call, error) &&
                 (typed.count || add_lines(&texts, loaded.model, text_string(&lines), error));
     for (size_t i = 0; done && i < typed.count; i++)
         done = add_text(&texts, loaded.model, span_of(typed.items[i]), error);
@@ -102,6 +102,6 @@ bool command_embed(invocation *call, gnl_error *error) {
         gnl_free(texts.items[i].ids);
     free(texts.items);
     text_free(&lines);
-    engine_close(&loaded);
+    setup_close(&loaded);
     return done;
 }

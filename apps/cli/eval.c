@@ -58,7 +58,7 @@ static bool write_rows(void *user, size_t first, size_t rows, const float *logit
     return false;
 }
 
-static bool save_logits(const engine *loaded, gnl_tokens tokens, const char *path, gnl_error *error) {
+static bool save_logits(const setup *loaded, gnl_tokens tokens, const char *path, gnl_error *error) {
     logits_file out = {.path = path, .rows = tokens.count, .columns = gnl_model_describe(loaded->model)->vocabulary};
     bool done = gnl_session_logits(loaded->session, tokens.ids, tokens.count, write_rows, &out, error);
     if (out.file && fclose(out.file) != 0)
@@ -83,15 +83,15 @@ bool command_eval(invocation *call, gnl_error *error) {
     if (text_path ? list || logits_path : !list || !logits_path)
         return MISUSE(call, error, "eval takes either -f FILE, or both --tokens IDS and --logits OUT.npy");
 
-    engine loaded = {0};
+    setup loaded = {0};
     gnl_tokens tokens = {0};
     bool done = text_path ? perplexity_measure(&loaded, call, text_path, batch, error)
-                          : parse_tokens(call, list, &tokens, error) && engine_find(&loaded, call, error) &&
-                                engine_load(&loaded, call, error) &&
-                                engine_open_session(&loaded, call->context ? call->context : (uint32_t)tokens.count,
-                                                    batch, error) &&
+                          : parse_tokens(call, list, &tokens, error) && setup_find(&loaded, call, error) &&
+                                setup_load(&loaded, call, error) &&
+                                setup_open_session(&loaded, call->context ? call->context : (uint32_t)tokens.count,
+                                                   batch, error) &&
                                 save_logits(&loaded, tokens, logits_path, error);
-    engine_close(&loaded);
+    setup_close(&loaded);
     free(tokens.ids);
     return done;
 }

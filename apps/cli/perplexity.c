@@ -63,7 +63,7 @@ static bool choose_chunk(scoring *self, uint32_t asked, gnl_error *error) {
     return true;
 }
 
-static bool score_chunks(scoring *self, const engine *loaded, gnl_error *error) {
+static bool score_chunks(scoring *self, const setup *loaded, gnl_error *error) {
     self->vocabulary = gnl_model_describe(loaded->model)->vocabulary;
     size_t chunks = self->tokens.count / self->chunk_length;
     for (size_t i = 0; i < chunks; i++) {
@@ -82,16 +82,16 @@ static bool score_chunks(scoring *self, const engine *loaded, gnl_error *error) 
     return true;
 }
 
-bool perplexity_measure(engine *loaded, invocation *call, const char *path, uint32_t batch, gnl_error *error) {
+bool perplexity_measure(setup *loaded, invocation *call, const char *path, uint32_t batch, gnl_error *error) {
     if (call->context && call->context < LEAST_CHUNK)
         return MISUSE(call, error, "perplexity needs -c of at least %d", LEAST_CHUNK);
     scoring self = {0};
     text content = {0};
     bool done = input_read(path, &content, error);
     input_tidy(&content);
-    done = done && engine_find(loaded, call, error) && tokenize_text(&self, loaded->path, &content, error) &&
-           choose_chunk(&self, call->context, error) && engine_load(loaded, call, error) &&
-           engine_open_session(loaded, (uint32_t)self.chunk_length, batch, error) && score_chunks(&self, loaded, error);
+    done = done && setup_find(loaded, call, error) && tokenize_text(&self, loaded->path, &content, error) &&
+           choose_chunk(&self, call->context, error) && setup_load(loaded, call, error) &&
+           setup_open_session(loaded, (uint32_t)self.chunk_length, batch, error) && score_chunks(&self, loaded, error);
     progress_erase(&self.bar);
     gnl_free(self.tokens.ids);
     text_free(&content);

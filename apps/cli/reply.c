@@ -1,5 +1,7 @@
 #include "reply.h"
 
+#include "chat/request_json.h"
+#include "engine/reply_rules.h"
 #include "input.h"
 #include "output.h"
 #include "platform/platform.h"
@@ -16,6 +18,8 @@ const option *reply_options(reply_settings *settings) {
          .help = "a Jinja template to use in place of the model's"},
         {"--think", "on|off", OPTION_STRING, (void *)&settings->think,
          .help = "whether a model that can reason does so (default: its template's choice)"},
+        {"--json-schema", "FILE", OPTION_STRING, (void *)&settings->schema_path,
+         .help = "answer with JSON that follows this schema"},
         {"--max-tokens", "N", OPTION_COUNT, &settings->max_tokens, "end a reply after N tokens", 'n', .least = 1},
         {"--stop", "TEXT", OPTION_STRINGS, &settings->stop, .help = "end a reply before TEXT; may be repeated"},
         {"--temp", "T", OPTION_REAL, &sampling->temperature, "temperature; 0 takes the likeliest token", .most = 100,
@@ -31,7 +35,7 @@ const option *reply_options(reply_settings *settings) {
         {"--seed", "S", OPTION_SEED, &sampling->seed, "repeat an earlier reply (default: a fresh seed)",
          .given = &settings->given.seed},
         {"--speculate", "N", OPTION_COUNT, &settings->speculate,
-         "where the text repeats itself, guess up to N tokens a step; try 7", .most = SCHEDULER_MAX_GUESSES},
+         "where the text repeats itself, draft up to N tokens a step; try 7", .most = SCHEDULER_MAX_GUESSES},
     };
     memcpy(settings->table, table, sizeof table);
     return settings->table;
@@ -41,13 +45,34 @@ bool reply_settings_read(reply_settings *settings, invocation *call, gnl_error *
     for (size_t i = 0; i < settings->stop.count; i++)
         if (settings->stop.items[i][0] == '\0')
             return MISUSE(call, error, "--stop needs a text that is not empty");
+    if (settings->schema_path && settings->stop.count)
+        return MISUSE(call, error, "--stop would cut the JSON short; leave it out with --json-schema");
+    if (settings->schema_path && settings->schema_path[0] == '{')
+        return MISUSE(call, error, "--json-schema takes a file; save the schema in one");
     if (settings->think) {
         settings->thinking = strcmp(settings->think, "on") == 0 ? GNL_THINKING_ON : GNL_THINKING_OFF;
         if (settings->thinking == GNL_THINKING_OFF && strcmp(settings->think, "off") != 0)
             return MISUSE(call, error, "--think takes on or off, not '%.40s'", settings->think);
     }
     return (!settings->system || input_check(span_of(settings->system), "the system message", error)) &&
-           (!settings->template_path || input_template(settings->template_path, &settings->chat_template, error));
+           (!settings->template_path || input_template(settings->template_path, &settings->chat_template, error)) &&
+           (!settings->schema_path || input_read(settings->schema_path, &settings->schema, error));
+}
+
+bool reply_check_schema(const reply_settings *settings, const gnl_tokenizer *tokenizer, gnl_error *error) {
+    if (!settings->schema_path)
+        return true;
+    reply_rules rules = {.json = true, .schema_name = "schema"};
+    api_error problem = {0};
+    bool fine = chat_schema_parse(&rules.schema, settings->schema.data, "the schema", &problem.cause) &&
+                reply_rules_settle(&rules, tokenizer, settings->raw, &problem);
+    reply_rules_free(&rules);
+    return fine || FAIL(error, problem.cause.status, "%s: %s", settings->schema_path, problem.cause.message);
+}
+
+void reply_settings_free(reply_settings *settings) {
+    text_free(&settings->chat_template);
+    text_free(&settings->schema);
 }
 
 static gnl_sampling choose_sampling(const reply_settings *settings, const gnl_sampling *model) {
@@ -64,93 +89,107 @@ static gnl_sampling choose_sampling(const reply_settings *settings, const gnl_sa
     };
 }
 
-static bool is_interrupted(void *user) {
-    (void)user;
-    return system_interrupted();
-}
-
 typedef struct reply_record {
-    gnl_session_info before;
-    double started, first_token, last_token;
-    uint32_t tokens;
+    gnl_engine_info before;
+    gnl_usage usage;
     gnl_finish finish;
     bool reasoned, answered;
     bool mid_line; // on stderr
 } reply_record;
 
-static void report(const gnl_session *session, const gnl_request *request, const reply_record *record) {
-    gnl_session_info info = gnl_session_describe(session);
+static void report(const gnl_engine *engine, const reply_settings *settings, const reply_record *record) {
+    gnl_engine_info info = gnl_engine_describe(engine);
+    const gnl_usage *usage = &record->usage;
     if (record->finish == GNL_FINISH_CANCELLED) {
         notice("[interrupted]");
         return;
     }
-    if (record->finish == GNL_FINISH_LENGTH && record->tokens != request->max_tokens)
+    if (record->finish == GNL_FINISH_LENGTH && usage->reply_tokens != settings->max_tokens)
         notice("note: the reply filled the context of %" PRIu32 " tokens; -c sets its size", info.context);
     if (record->finish == GNL_FINISH_LENGTH && record->reasoned && !record->answered)
         notice("note: the reply ended before its answer began; allow more tokens, or try --think off");
-    char rate[48] = "", guesses[80] = "";
-    if (record->tokens > 1)
-        snprintf(rate, sizeof rate, ", %.1f tokens/s",
-                 (record->tokens - 1) / (record->last_token - record->first_token));
-    if (info.guessed > record->before.guessed)
-        snprintf(guesses, sizeof guesses, "; %" PRIu64 " of %" PRIu64 " guesses right",
-                 info.guessed_right - record->before.guessed_right, info.guessed - record->before.guessed);
-    notice("[prompt: %zu tokens, %" PRIu32 " cached, %.2f s; reply: %" PRIu32 " tokens%s%s]", request->prompt_length,
-           info.reused_tokens, record->first_token - record->started, record->tokens, rate, guesses);
+    else if (record->finish == GNL_FINISH_LENGTH && settings->schema_path)
+        notice("warning: the reply ended before its JSON did; allow more tokens, or bound the schema's strings and "
+               "arrays");
+    char rate[48] = "", drafts[80] = "";
+    if (usage->reply_seconds > 0)
+        snprintf(rate, sizeof rate, ", %.1f tokens/s", (double)(usage->reply_tokens - 1) / usage->reply_seconds);
+    if (info.drafted > record->before.drafted)
+        snprintf(drafts, sizeof drafts, "; %" PRIu64 " of %" PRIu64 " guesses right",
+                 info.accepted - record->before.accepted, info.drafted - record->before.drafted);
+    notice("[prompt: %zu tokens, %zu cached, %.2f s; reply: %zu tokens%s%s]", usage->prompt_tokens,
+           usage->cached_tokens, usage->prompt_seconds, usage->reply_tokens, rate, drafts);
 }
 
-static bool print_piece(const gnl_piece *piece, reply_record *record, gnl_error *error) {
-    if (piece->reasoning_length) {
-        if (!record->reasoned)
-            notice("[reasoning]");
-        notice_text((span){piece->reasoning, piece->reasoning_length});
-        record->reasoned = true;
-        record->mid_line = piece->reasoning[piece->reasoning_length - 1] != '\n';
-    }
-    if (record->mid_line && (piece->length || piece->finish != GNL_FINISH_NONE)) {
+static void print_reasoning(span more, reply_record *record) {
+    if (!record->reasoned)
+        notice("[reasoning]");
+    notice_text(more);
+    record->reasoned = true;
+    record->mid_line = more.data[more.length - 1] != '\n';
+}
+
+static void print_answer(span more, reply_record *record) {
+    if (record->mid_line)
         notice_text(span_of("\n"));
-        record->mid_line = false;
-    }
-    if (piece->length && record->reasoned && !record->answered)
+    if (more.length && record->reasoned && !record->answered)
         notice("[answer]");
-    record->answered |= piece->length > 0;
-    output_text((span){piece->text, piece->length});
-    if (piece->finish != GNL_FINISH_NONE)
+    record->mid_line = false;
+    record->answered |= more.length > 0;
+    output_text(more);
+}
+
+static bool print_event(const gnl_event *event, reply_record *record, gnl_error *error) {
+    const span more = {event->text, event->length};
+    if (event->kind == GNL_EVENT_REASONING)
+        print_reasoning(more, record);
+    if (event->kind == GNL_EVENT_TEXT || event->kind == GNL_EVENT_FINISH)
+        print_answer(more, record);
+    if (event->kind == GNL_EVENT_FINISH) {
         putchar('\n');
+        record->finish = event->finish;
+        record->usage = event->usage;
+    }
     return output_flush(error);
 }
 
-bool reply_stream(const engine *loaded, const reply_settings *settings, gnl_tokens prompt, reply_texts *kept,
+static bool wait_for_event(gnl_engine *engine, gnl_reply *reply, gnl_event *event, gnl_error *error) {
+    static const double seconds_to_notice_ctrl_c = 0.05;
+    do {
+        if (system_interrupted())
+            gnl_reply_cancel(reply);
+        if (!gnl_reply_next(reply, event, error))
+            return false;
+        if (event->kind != GNL_EVENT_NONE)
+            return true;
+    } while (gnl_engine_wait(engine, seconds_to_notice_ctrl_c, error));
+    return false;
+}
+
+bool reply_stream(const setup *loaded, const reply_settings *settings, gnl_tokens prompt, reply_texts *kept,
                   gnl_error *error) {
     const gnl_sampling sampling = choose_sampling(settings, &gnl_model_describe(loaded->model)->sampling);
-    const gnl_request request = {
-        .prompt = prompt.ids,
-        .prompt_length = prompt.count,
-        .max_tokens = settings->max_tokens,
+    const gnl_reply_desc request = {
+        .prompts = &prompt,
+        .prompt_count = 1,
+        .schema = settings->schema.data,
         .sampling = &sampling,
+        .max_tokens = settings->max_tokens,
         .stop = settings->stop.items,
         .stop_count = settings->stop.count,
         .raw_text = settings->raw,
-        .cancelled = is_interrupted,
     };
-    reply_record record = {.before = gnl_session_describe(loaded->session), .started = platform_seconds()};
-    if (!gnl_session_start(loaded->session, &request, error))
-        return false;
-    while (record.finish == GNL_FINISH_NONE) {
-        gnl_piece piece = {0};
-        if (!gnl_session_next(loaded->session, &piece, error))
-            return false;
-        record.last_token = platform_seconds();
-        if (record.tokens++ == 0)
-            record.first_token = record.last_token;
-        record.finish = piece.finish;
-        if (kept) {
-            text_append(&kept->answer, piece.text, piece.length);
-            text_append(&kept->reasoning, piece.reasoning, piece.reasoning_length);
-        }
-        if (!print_piece(&piece, &record, error))
-            return false;
+    reply_record record = {.before = gnl_engine_describe(loaded->engine)};
+    gnl_reply *reply = gnl_reply_start(loaded->engine, &request, error);
+    bool fine = reply != NULL;
+    while (fine && record.finish == GNL_FINISH_NONE) {
+        gnl_event event = {0};
+        fine = wait_for_event(loaded->engine, reply, &event, error) && print_event(&event, &record, error);
+        if (fine && kept)
+            text_append(event.kind == GNL_EVENT_REASONING ? &kept->reasoning : &kept->answer, event.text, event.length);
     }
-    report(loaded->session, &request, &record);
-    return !kept || !(kept->answer.failed || kept->reasoning.failed) || FAIL_MEMORY(error);
+    gnl_reply_free(reply);
+    if (fine)
+        report(loaded->engine, settings, &record);
+    return fine && (!kept || !(kept->answer.failed || kept->reasoning.failed) || FAIL_MEMORY(error));
 }

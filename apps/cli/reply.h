@@ -2,15 +2,15 @@
 #pragma once
 
 #include "base/text.h"
-#include "engine.h"
+#include "setup.h"
 
-enum { REPLY_OPTION_COUNT = 12 };
+enum { REPLY_OPTION_COUNT = 13 };
 
 typedef struct reply_settings {
-    const char *system, *template_path, *think;
-    gnl_thinking thinking; // read from `think`
-    bool raw;              // no template, and the reasoning stays in the text
-    text chat_template;    // read by reply_settings_read; the command frees it
+    const char *system, *template_path, *schema_path, *think;
+    gnl_thinking thinking;      // read from `think`
+    bool raw;                   // no template, and the reasoning stays in the text
+    text chat_template, schema; // read by reply_settings_read
     uint32_t max_tokens, speculate;
     string_list stop;
     gnl_sampling sampling;
@@ -22,8 +22,11 @@ typedef struct reply_settings {
 
 // Returns a table that fills `settings`.
 const option *reply_options(reply_settings *settings);
-// After parsing: checks the options' text and reads the template's file.
+// After parsing: checks the options' text and reads their files.
 bool reply_settings_read(reply_settings *settings, invocation *call, gnl_error *error);
+// Refuses a schema that cannot be enforced, so that this shows before the load.
+bool reply_check_schema(const reply_settings *settings, const gnl_tokenizer *tokenizer, gnl_error *error);
+void reply_settings_free(reply_settings *settings);
 
 typedef struct reply_texts {
     text answer, reasoning;
@@ -31,5 +34,5 @@ typedef struct reply_texts {
 
 // Prints the answer as it comes, then a newline. The reasoning and the speed go to stderr. `kept`, unless NULL,
 // receives the texts. A caught Ctrl-C ends the reply early.
-bool reply_stream(const engine *loaded, const reply_settings *settings, gnl_tokens prompt, reply_texts *kept,
+bool reply_stream(const setup *loaded, const reply_settings *settings, gnl_tokens prompt, reply_texts *kept,
                   gnl_error *error);

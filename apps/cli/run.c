@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 enum {
-    DEFAULT_CONTEXT = 8192, // the most that a session takes unasked
+    DEFAULT_CONTEXT = 8192, // the most that an engine takes unasked
     REPLY_ROOM = 4096,      // kept free after a long prompt
 };
 
@@ -16,7 +16,7 @@ typedef struct run_job {
     reply_settings settings;
     text question, prompt;
     gnl_tokens tokens;
-    engine engine;
+    setup loaded;
 } run_job;
 
 static const char *question_of(const run_job *job) {
@@ -59,7 +59,7 @@ static bool read_prompt(run_job *job, invocation *call, gnl_error *error) {
 }
 
 static bool tokenize_prompt(run_job *job, gnl_error *error) {
-    gnl_tokenizer *tokenizer = gnl_tokenizer_load(job->engine.path, error);
+    gnl_tokenizer *tokenizer = gnl_tokenizer_load(job->loaded.path, error);
     if (!tokenizer)
         return false;
     const gnl_message messages[] = {{.role = "system", .content = job->settings.system},
@@ -72,12 +72,13 @@ static bool tokenize_prompt(run_job *job, gnl_error *error) {
     bool done = job->settings.raw ? gnl_tokenize(tokenizer, job->prompt.data, job->prompt.length,
                                                  job->control ? GNL_TOKENIZE_CONTROL : 0, &job->tokens, error)
                                   : gnl_chat_tokens(tokenizer, &chat, &job->tokens, error);
+    done = done && reply_check_schema(&job->settings, tokenizer, error);
     gnl_tokenizer_free(tokenizer);
     return done;
 }
 
 static bool prompt_fits(const run_job *job, uint32_t asked, gnl_error *error) {
-    uint32_t context = asked ? asked : job->engine.trained_context;
+    uint32_t context = asked ? asked : job->loaded.trained_context;
     const char *remedy = asked ? "raise -c or shorten the prompt" : "that is the model's limit, so shorten the prompt";
     return job->tokens.count < context ||
            FAIL(error, GNL_ERROR_LIMIT,
@@ -86,15 +87,14 @@ static bool prompt_fits(const run_job *job, uint32_t asked, gnl_error *error) {
 }
 
 // Without -c, the context is as large as this one reply can need.
-static bool open_session(run_job *job, uint32_t context, gnl_error *error) {
-    job->engine.speculate = job->settings.speculate;
+static bool open_engine(run_job *job, uint32_t context, gnl_error *error) {
     if (context)
-        return engine_open_session(&job->engine, context, 0, error);
+        return setup_open_engine(&job->loaded, context, job->settings.speculate, error);
     uint64_t wanted = job->settings.max_tokens ? (uint64_t)job->tokens.count + job->settings.max_tokens
                                                : MAX((uint64_t)job->tokens.count + REPLY_ROOM, DEFAULT_CONTEXT);
     // When memory is short, give up room for the reply, but none that the prompt needs.
-    uint32_t room = (uint32_t)(MIN(wanted, job->engine.trained_context) - job->tokens.count);
-    while (!engine_open_session(&job->engine, (uint32_t)job->tokens.count + room, 0, error)) {
+    uint32_t room = (uint32_t)(MIN(wanted, job->loaded.trained_context) - job->tokens.count);
+    while (!setup_open_engine(&job->loaded, (uint32_t)job->tokens.count + room, job->settings.speculate, error)) {
         if (error->status != GNL_ERROR_MEMORY || room < 256)
             return false;
         room /= 2;
@@ -117,16 +117,16 @@ bool command_run(invocation *call, gnl_error *error) {
     };
     bool done = options_parse(call, table, error) && reply_settings_read(&job.settings, call, error) &&
                 read_prompt(&job, call, error) &&
-                engine_find_writer(&job.engine, call, !job.settings.raw && !job.settings.template_path, error) &&
+                setup_find_writer(&job.loaded, call, !job.settings.raw && !job.settings.template_path, error) &&
                 tokenize_prompt(&job, error) && prompt_fits(&job, call->context, error) &&
-                engine_begin_load(&job.engine, call, error) && open_session(&job, call->context, error) &&
-                engine_finish_load(&job.engine, (uint32_t)job.tokens.count, error) &&
-                reply_stream(&job.engine, &job.settings, job.tokens, NULL, error);
-    engine_close(&job.engine);
+                setup_begin_load(&job.loaded, call, error) && open_engine(&job, call->context, error) &&
+                setup_finish_load(&job.loaded, (uint32_t)job.tokens.count, error) &&
+                reply_stream(&job.loaded, &job.settings, job.tokens, NULL, error);
+    setup_close(&job.loaded);
     gnl_free(job.tokens.ids);
     call->question = NULL;
     text_free(&job.question);
     text_free(&job.prompt);
-    text_free(&job.settings.chat_template);
+    reply_settings_free(&job.settings);
     return done;
 }

@@ -1,7 +1,6 @@
 #include "base/numbers.h"
 #include "chat/request.h"
 #include "commands.h"
-#include "engine.h"
 #include "formats/file_names.h"
 #include "hub/hub.h"
 #include "hub/platform.h"
@@ -10,6 +9,7 @@
 #include "server/page.h"
 #include "server/server.h"
 #include "session/scheduler.h"
+#include "setup.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -23,7 +23,7 @@ typedef struct serve_job {
     const char *key_path, *template_path, *pooling;
     string_list hosts, origins;
     text key, chat_template, name;
-    engine engine;
+    setup loaded;
 } serve_job;
 
 static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
@@ -48,8 +48,8 @@ static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
          "replies at once (default: 16 on a discrete GPU, else 4)", .least = 1, .most = SCHEDULER_MAX_PARALLEL},
         {"--cache-tokens", "N", OPTION_COUNT, &job->back.cache_tokens,
          "the KV cache that they share (default: twice the context)", .least = 1},
-        {"--speculate", "N", OPTION_COUNT, &job->back.guesses,
-         "for a reply that runs alone, guess up to N tokens a step; try 7", .most = SCHEDULER_MAX_GUESSES},
+        {"--speculate", "N", OPTION_COUNT, &job->back.speculate,
+         "for a reply that runs alone, draft up to N tokens a step; try 7", .most = SCHEDULER_MAX_GUESSES},
         {"--alias", "NAME", OPTION_STRING, (void *)&job->back.model_name, .help = "the model's name in the API"},
         {"--chat-template", "FILE", OPTION_STRING, (void *)&job->template_path,
          .help = "a Jinja template to use in place of the model's"},
@@ -152,9 +152,9 @@ static void announce(const char *url) {
 
 static bool run_front(serve_job *job, invocation *call, char **arguments, gnl_error *error) {
     if (!read_key(job, call, error) || !check_exposure(&job->front, call, error) || !read_template(job, error) ||
-        !engine_find(&job->engine, call, error))
+        !setup_find(&job->loaded, call, error))
         return false;
-    char *first[] = {"gunnel", "serve", worker_option, job->engine.path};
+    char *first[] = {"gunnel", "serve", worker_option, job->loaded.path};
     size_t count = 0;
     while (arguments[count])
         count++;
@@ -197,11 +197,11 @@ static bool run_worker(serve_job *job, worker *self, invocation *call, const cha
     if (!job->back.model_name)
         job->back.model_name = default_name(call->model, &job->name);
     call->model = path;
-    if (!engine_find(&job->engine, call, error) || !engine_begin_load(&job->engine, call, error) ||
-        !worker_prepare(self, job->engine.model, &job->back, error) || !engine_finish_load(&job->engine, 0, error) ||
+    if (!setup_find(&job->loaded, call, error) || !setup_begin_load(&job->loaded, call, error) ||
+        !worker_prepare(self, job->loaded.model, &job->back, error) || !setup_finish_load(&job->loaded, 0, error) ||
         !worker_serve(self, error))
         worker_give_up(self, error);
-    engine_close(&job->engine);
+    setup_close(&job->loaded);
     worker_disconnect(self);
     return true;
 }
@@ -217,7 +217,7 @@ bool command_serve(invocation *call, gnl_error *error) {
     } else {
         done = read_options(&job, call, error) && run_front(&job, call, arguments, error);
     }
-    engine_close(&job.engine);
+    setup_close(&job.loaded);
     text_free(&job.key);
     text_free(&job.chat_template);
     text_free(&job.name);

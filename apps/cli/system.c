@@ -119,12 +119,21 @@ void system_catch_interrupt(bool caught) {
     handle_interrupt(caught ? on_interrupt : SIG_DFL, SA_RESTART);
 }
 
-line_outcome system_edit_line(const char *prompt, text *line) {
+static void set_up_editor(void) {
     // libedit drops all but ASCII unless the locale has wide characters.
     if (!setlocale(LC_CTYPE, "") || MB_CUR_MAX == 1)
         setlocale(LC_CTYPE, "C.UTF-8");
     rl_outstream = stderr;
-    rl_inhibit_completion = 1;         // a tab is text
+    rl_inhibit_completion = 1; // a tab is text
+}
+
+void system_remember_line(const char *line) {
+    set_up_editor();
+    add_history(line);
+}
+
+line_outcome system_edit_line(const char *prompt, text *line) {
+    set_up_editor();
     handle_interrupt(on_interrupt, 0); // so that the read returns
     char *typed = readline(prompt);
     bool abandoned = interrupted;

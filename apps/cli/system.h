@@ -19,5 +19,7 @@ typedef enum line_outcome { LINE_READ, LINE_ABANDONED, LINE_NONE_LEFT } line_out
 
 // Reads a line from the terminal, with editing and history, and appends it without its newline.
 line_outcome system_edit_line(const char *prompt, text *line);
+// Adds a line to that history. Not on Windows.
+void system_remember_line(const char *line);
 // Whether the terminal holds input that has not been read yet.
 bool system_input_waiting(void);

@@ -1,12 +1,12 @@
 // Finds the fastest kernel shapes for a GPU, and stores them where every native program finds them.
 #include "commands.h"
-#include "engine.h"
 #include "gpu/tuning.h"
 #include "gpu/tuning_store.h"
 #include "hub/platform.h"
 #include "locate.h"
 #include "native/files.h"
 #include "output.h"
+#include "setup.h"
 #include "tune/model_layer.h"
 #include "tune/search.h"
 
@@ -143,7 +143,7 @@ bool command_tune(invocation *call, gnl_error *error) {
     if (show + reset + (dry_run || names.count > 0 || call->model) > 1)
         return MISUSE(call, error, "--show and --reset each stand alone, and take no model");
     if ((call->model && !read_shape(call, &layer.shape, error)) ||
-        !(layer.device = engine_open_device(call, (gnl_device_desc){0}, error)))
+        !(layer.device = setup_open_device(call, (gnl_device_desc){0}, error)))
         return false;
 
     text path = tuning_store_path(gnl_device_describe(layer.device));

@@ -8,7 +8,7 @@ bool batcher_open(batcher *self, gnl_model *model, const worker_desc *desc, cons
     const gnl_engine_desc sizes = {.context = desc->context,
                                    .parallel = desc->parallel ? desc->parallel : GNL_PARALLEL_AUTO,
                                    .cache_tokens = desc->cache_tokens,
-                                   .speculate = desc->guesses,
+                                   .speculate = desc->speculate,
                                    .chat_template = chat_template,
                                    .pooling = desc->pooling};
     self->chunks = json_array();

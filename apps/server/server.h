@@ -40,7 +40,7 @@ typedef struct worker worker;
 typedef struct worker_desc {
     const char *model_name;
     uint32_t context, parallel, cache_tokens; // 0 suits the device
-    uint32_t guesses;
+    uint32_t speculate;
     gnl_pooling pooling;
     bool truncate, takes_ids; // for embeddings, as in embeddings_desc
     bool control;             // spellings in a "prompt" become control tokens

@@ -14,6 +14,8 @@ PROGRAM = Path(os.environ.get("GUNNEL", ROOT / "build/gunnel")).resolve()
 
 # No test may see the tuning that the user has stored.
 os.environ["GUNNEL_TUNING"] = "off"
+# Nor add to the lines that the user has typed.
+os.environ["GUNNEL_HISTORY"] = "off"
 # Tiny models spend their time in lavapipe's compiler, which is three times as fast without its optimizer.
 os.environ["GALLIVM_PERF"] = "nopt"
 if (quick_compiler := PROGRAM.parent / "tests/libquick_compiler.so").exists():

@@ -178,11 +178,17 @@ CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required"
 TOOLS = [{"type": "function", "function": {"name": "weather", "description": "Tells the weather", "parameters": CITY}}]
 
 
-def serve_assistant(gunnel, folder, *options, key=None):
-    """A scripted model that also calls a tool, reasons and gives embeddings."""
+def write_assistant(folder):
+    """A scripted model that, with TOOL_TEMPLATE, also calls a tool and reasons."""
     calling = [":", "<tool_call>", *CALL, "</tool_call>", "<|end|>"]
     scripts = [SCRIPTS[0], SCRIPTS[2], calling, "=SUN<|end|>", "%<think>Why</think>OK<|end|>"]
-    write_scripted_model(folder, scripts, words=CALL, added=["<tool_call>", "</tool_call>", "<think>", "</think>"])
+    markers = ["<tool_call>", "</tool_call>", "<think>", "</think>"]
+    return write_scripted_model(folder, scripts, words=CALL, added=markers)
+
+
+def serve_assistant(gunnel, folder, *options, key=None):
+    """That model, which then gives embeddings too."""
+    write_assistant(folder)
     (folder / "tools.jinja").write_text(TOOL_TEMPLATE)
     extras = ["--chat-template", folder / "tools.jinja", "--pooling", "mean"]
     return Server(gunnel, folder, *extras, *options, key=key, env={"GUNNEL_API_KEY": key or ""})

@@ -121,6 +121,51 @@ def test_chat_forgets_old_turns_but_not_the_system_message(gunnel, scripted, tmp
     assert "forgotten" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("schema", "words"), [("{", "not valid JSON"), ('{"contains": {}}', '"contains"'), (None, "cannot open")]
+)
+@pytest.mark.parametrize("command", ["run", "chat"])
+def test_a_bad_schema_is_refused_before_the_gpu_is_needed(gunnel, scripted, tmp_path, command, schema, words):
+    path = tmp_path / "shape.json"
+    if schema:
+        path.write_text(schema)
+    message = gunnel.error(command, scripted, "--json-schema", path, "--device", "name=absent", stdin="Hello")
+    assert words in message
+    assert "shape.json" in message
+
+
+def test_json_that_is_cut_short_gets_a_warning(gunnel, scripted, tmp_path):
+    (tmp_path / "shape.json").write_text('{"const": "longer than three tokens"}')
+    result = gunnel("run", scripted, "-p", "Hello", "--json-schema", tmp_path / "shape.json", "-n", 3)
+    assert "warning: the reply ended before its JSON did" in result.stderr
+
+
+def test_chat_recalls_lines_of_earlier_chats(gunnel, scripted, tmp_path, monkeypatch):
+    def type_lines(*lines, options=()):
+        """Unknown commands, which are answered without the model."""
+        with Terminal(gunnel.path, "chat", scripted, *options) as terminal:
+            for keys, meant in lines:
+                terminal.wait_for_prompt()
+                terminal.type(keys + "\r")
+                terminal.read_until(f"no command {meant}")
+
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    type_lines(("/secret", "/secret"))
+    monkeypatch.delenv("GUNNEL_HISTORY")
+    type_lines(("/secret", "/secret"), options=["--no-history"])
+    assert not (tmp_path / "state").exists()
+
+    history = tmp_path / "state/gunnel/history"
+    type_lines(("/save café", "/save"), ("/second", "/second"))
+    assert history.stat().st_mode & 0o777 == 0o600
+    history.write_text(("old " * 250 + "\n") * 600 + history.read_text())
+    type_lines(("\x10\x10", "/save"))  # Ctrl-P goes a line back
+    *old, first, second, again = history.read_text().splitlines()
+    assert (first, second, again) == ("/save café", "/second", "/save café")
+    assert set(old) == {"old " * 250}
+    assert len(old) < 300
+
+
 def test_chat_at_a_terminal(gunnel, scripted, tmp_path):
     template = tmp_path / "echo.jinja"
     template.write_text("{{ messages[-1].content }}")

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scripted_model import REPLY
+from server_rig import TOOL_TEMPLATE, write_assistant
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -72,6 +73,16 @@ def test_example_through_cmake(examples, scripted):
     assert output_of(examples / "generate", scripted, "Hello", env={}) == REPLY + "\n"
     failed = subprocess.run([examples / "generate", "absent", "Hello"], capture_output=True, text=True, check=False)
     assert (failed.returncode, "absent" in failed.stderr) == (1, True)
+
+
+def test_tool_call_example_makes_a_round_trip(examples, tmp_path):
+    (write_assistant(tmp_path) / "chat_template.jinja").write_text(TOOL_TEMPLATE)
+    assert output_of(examples / "tool_call", tmp_path, "Hello") == '[weather {"city": "Troms\\u00f8"}]\nSUN\n'
+
+
+def test_many_replies_example_answers_more_than_run_at_once(examples, scripted):
+    lines = output_of(examples / "many_replies", scripted, *"abcdef").splitlines()
+    assert sorted(lines) == [f"{question}: {REPLY}" for question in "abcdef"]
 
 
 def numbers_from(program):

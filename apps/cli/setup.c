@@ -1,19 +1,20 @@
-#include "engine.h"
+#include "setup.h"
 
-#include "engine/session.h"
+#include "engine/engine.h"
 #include "hub/platform.h"
 #include "locate.h"
 #include "models/model.h"
 #include "native/model_load.h"
 #include "output.h"
 #include "platform/platform.h"
+#include "session/scheduling.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-bool engine_find(engine *self, const invocation *call, gnl_error *error) {
+bool setup_find(setup *self, const invocation *call, gnl_error *error) {
     self->path = locate_model(call->model, NEED_WEIGHTS, error);
     model_files *files = self->path ? model_files_open(self->path, true, error) : NULL;
     if (!files)
@@ -31,8 +32,8 @@ bool engine_find(engine *self, const invocation *call, gnl_error *error) {
     return runs;
 }
 
-bool engine_find_writer(engine *self, const invocation *call, bool own_template, gnl_error *error) {
-    return engine_find(self, call, error) &&
+bool setup_find_writer(setup *self, const invocation *call, bool own_template, gnl_error *error) {
+    return setup_find(self, call, error) &&
            (self->writes_text ||
             FAIL(error, GNL_ERROR_UNSUPPORTED,
                  "this model has no output layer, so it cannot write text; use it with `gunnel embed`")) &&
@@ -53,7 +54,7 @@ static bool write_file(const char *path, const char *content) {
 
 // One kernel has many variants, so the file's name ends in a hash of the source.
 static void dump_shader(void *user, const char *name, const char *wgsl) {
-    engine *self = user;
+    setup *self = user;
     text path = {0};
     text_printf(&path, "%s/", self->dump_folder);
     for (size_t i = 0; name[i] && i < 100; i++)
@@ -71,7 +72,7 @@ static bool show_load(void *bar, uint64_t done_bytes, uint64_t total_bytes) {
     return true;
 }
 
-gnl_device *engine_open_device(const invocation *call, gnl_device_desc desc, gnl_error *error) {
+gnl_device *setup_open_device(const invocation *call, gnl_device_desc desc, gnl_error *error) {
     desc.spec = call->device;
     desc.limits = call->limits;
     desc.log = notice_logger();
@@ -82,7 +83,7 @@ gnl_device *engine_open_device(const invocation *call, gnl_device_desc desc, gnl
     return NULL;
 }
 
-bool engine_begin_load(engine *self, const invocation *call, gnl_error *error) {
+bool setup_begin_load(setup *self, const invocation *call, gnl_error *error) {
     self->dump_folder = call->dump_folder;
     if (self->dump_folder && platform_path_kind(self->dump_folder, NULL) != PATH_FOLDER &&
         !platform_make_folder(self->dump_folder))
@@ -91,7 +92,7 @@ bool engine_begin_load(engine *self, const invocation *call, gnl_error *error) {
         .on_shader = self->dump_folder ? dump_shader : NULL,
         .on_shader_user = self,
     };
-    self->device = engine_open_device(call, device, error);
+    self->device = setup_open_device(call, device, error);
     if (!self->device)
         return false;
     const gnl_model_desc model = {.path = self->path, .quant = call->quant, .kv_cache = call->kv_cache};
@@ -99,12 +100,12 @@ bool engine_begin_load(engine *self, const invocation *call, gnl_error *error) {
     return self->model != NULL;
 }
 
-bool engine_finish_load(engine *self, uint32_t longest, gnl_error *error) {
+bool setup_finish_load(setup *self, uint32_t longest, gnl_error *error) {
     // On a CPU adapter, compiling what may not be needed would only take time from the rest.
-    bool early = self->session && gpu_capabilities(self->device)->pace != GPU_CPU;
+    bool early = self->engine && gpu_capabilities(self->device)->pace != GPU_CPU;
     progress_bar bar = {0};
     const gnl_model_desc watched = {.progress = show_load, .user = &bar};
-    bool loaded = (!early || runner_build_plans(&self->session->engine->scheduler->runner, longest, error)) &&
+    bool loaded = (!early || runner_build_plans(&self->engine->scheduler->runner, longest, error)) &&
                   model_load_finish(self->model, self->files, &watched, error);
     progress_erase(&bar);
     model_files_close(self->files);
@@ -112,17 +113,24 @@ bool engine_finish_load(engine *self, uint32_t longest, gnl_error *error) {
     return loaded;
 }
 
-bool engine_load(engine *self, const invocation *call, gnl_error *error) {
-    return engine_begin_load(self, call, error) && engine_finish_load(self, 0, error);
+bool setup_load(setup *self, const invocation *call, gnl_error *error) {
+    return setup_begin_load(self, call, error) && setup_finish_load(self, 0, error);
 }
 
-bool engine_open_session(engine *self, uint32_t context, uint32_t batch, gnl_error *error) {
-    const gnl_session_desc desc = {.context = context, .batch = batch, .speculate = self->speculate};
+bool setup_open_engine(setup *self, uint32_t context, uint32_t speculate, gnl_error *error) {
+    self->engine =
+        gnl_engine_create(self->model, &(gnl_engine_desc){.context = context, .speculate = speculate}, error);
+    return self->engine != NULL;
+}
+
+bool setup_open_session(setup *self, uint32_t context, uint32_t batch, gnl_error *error) {
+    const gnl_session_desc desc = {.context = context, .batch = batch};
     self->session = gnl_session_create(self->model, &desc, error);
     return self->session != NULL;
 }
 
-void engine_close(engine *self) {
+void setup_close(setup *self) {
+    gnl_engine_free(self->engine);
     if (self->session)
         gnl_session_free(self->session);
     if (self->model)
@@ -131,5 +139,5 @@ void engine_close(engine *self) {
         gnl_device_close(self->device);
     model_files_close(self->files);
     free(self->path);
-    *self = (engine){0};
+    *self = (setup){0};
 }

@@ -1,0 +1,38 @@
+// A device, a model on it, and an engine or a session, as the command line asks for them. They open in steps, so that
+// a command can find cheap faults before the slow load.
+#pragma once
+
+#include "gunnel.h"
+#include "native/files.h"
+#include "options.h"
+
+// Zero is empty; setup_close accepts any stage.
+typedef struct setup {
+    char *path;
+    uint32_t trained_context; // known before the load, as are the next two
+    bool writes_text;
+    bool template_is_ollamas; // so it is outside the file, and no Jinja
+    gnl_device *device;
+    gnl_model *model;
+    gnl_engine *engine;   // for replies
+    gnl_session *session; // for logits and benchmarks
+    model_files *files;   // while loading
+    const char *dump_folder;
+    bool dump_failed;
+} setup;
+
+// Sets `path`, downloading the model if it must, and checks all that its headers tell.
+bool setup_find(setup *self, const invocation *call, gnl_error *error);
+// The same, for a command that wants a reply, and with `own_template` uses the model's chat template.
+bool setup_find_writer(setup *self, const invocation *call, bool own_template, gnl_error *error);
+// The device that the command line asks for. `desc` adds to that.
+gnl_device *setup_open_device(const invocation *call, gnl_device_desc desc, gnl_error *error);
+// Opens the device and loads the weights.
+bool setup_load(setup *self, const invocation *call, gnl_error *error);
+// The same in two steps, for a command that opens its engine between them. The shaders for prompts of up to
+// `longest` tokens then compile while the weights are on their way.
+bool setup_begin_load(setup *self, const invocation *call, gnl_error *error);
+bool setup_finish_load(setup *self, uint32_t longest, gnl_error *error);
+bool setup_open_engine(setup *self, uint32_t context, uint32_t speculate, gnl_error *error);
+bool setup_open_session(setup *self, uint32_t context, uint32_t batch, gnl_error *error);
+void setup_close(setup *self);
