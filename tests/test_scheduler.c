@@ -26,7 +26,7 @@ typedef struct job {
     int32_t tokens[CONTEXT];
     uint32_t length, reused;
     uint32_t hang_up; // after this many tokens; 0 is never
-    uint64_t mask;    // of a steered job; it turns by a bit for each token
+    uint64_t mask;    // of a constrained job; it turns by a bit for each token
     float logits[MOST_REPLY][VOCABULARY];
     sequence *running;
     uint32_t first_turn, last_turn; // of the loop, when its tokens came
@@ -111,7 +111,7 @@ static job make_job(rig *r, const job *like, uint32_t shared, uint32_t prompt, u
 
 static void allow_next(job *j) {
     j->mask = j->mask << 1 | j->mask >> 63;
-    if (j->desc.steered)
+    if (j->desc.constrained)
         sequence_allow(j->running, (const uint32_t[]){(uint32_t)j->mask, (uint32_t)(j->mask >> 32)});
 }
 
@@ -130,7 +130,7 @@ static void take_tokens(job *j, uint32_t turn) {
         size_t index = j->length - j->desc.count;
         if (j->desc.wants_logits)
             memcpy(j->logits[index], next.logits, sizeof j->logits[index]);
-        assert_true(!j->desc.steered || (j->mask >> next.token & 1));
+        assert_true(!j->desc.constrained || (j->mask >> next.token & 1));
         j->tokens[j->length++] = next.token;
         j->reused = sequence_reused(j->running);
         j->first_turn = index ? j->first_turn : turn;
@@ -240,6 +240,43 @@ static void prefixes_are_reused(rig *r, bool recurrent) {
     assert_int_equal(together[1].reused + together[2].reused, 2 * 6 * PAGE);
 }
 
+// The tokens that hold a picture's places are the same for every picture.
+static void only_equal_spans_and_adapters_share_the_cache(void **state) {
+    rig *r = *state;
+    static job first, next;
+    for (uint32_t parallel = 0; parallel <= PARALLEL; parallel += PARALLEL) {
+        open_scheduler(r, (scheduler_desc){.batch = 2 * PAGE, .parallel = parallel});
+        const encoded_span pictures[] = {{3, 2, {1}}, {PAGE + 8, PAGE, {1, 2, 3, 4}}};
+        const uint32_t all = 3 * PAGE, before_second = parallel ? PAGE : pictures[1].first;
+        const struct {
+            encoded_span second;
+            uint64_t adapter;
+            uint32_t reused;
+        } cases[] = {
+            {pictures[1], 0, all},
+            {{PAGE + 8, PAGE, {1, 2, 3, 5}}, 0, before_second},
+            {{PAGE + 8, PAGE + 1, {1, 2, 3, 4}}, 0, before_second},
+            {{0}, 0, before_second},
+            {pictures[1], 9, 0},
+        };
+        first = make_job(r, NULL, 0, all + 1, 1);
+        first.desc.spans = pictures;
+        first.desc.span_count = COUNT_OF(pictures);
+        for (size_t i = 0; i < COUNT_OF(cases); i++) {
+            run(r, &first, 1);
+            next = first;
+            next.desc.spans = (const encoded_span[]){pictures[0], cases[i].second};
+            next.desc.span_count = cases[i].second.count ? 2 : 1;
+            next.desc.adapter = cases[i].adapter;
+            run(r, &next, 1);
+            assert_int_equal(next.reused, cases[i].reused);
+        }
+    }
+    gnl_error error;
+    const sequence_desc past_the_end = {first.tokens, 4, &(encoded_span){.first = 3, .count = 2}, .span_count = 1};
+    assert_refused(sequence_create(r->scheduler, &past_the_end, &error), error, GNL_ERROR_ARGUMENT, "spans");
+}
+
 static void pages_are_reused(void **state) {
     prefixes_are_reused(*state, false);
 }
@@ -248,7 +285,7 @@ static void states_are_reused(void **state) {
     prefixes_are_reused(*state, true);
 }
 
-// Replies are given up, run ahead or are steered, in a cache that is too small for them all.
+// Replies are given up, run ahead or are constrained, in a cache that is too small for them all.
 static void any_crowd_in_a_small_cache(void **state) {
     rig *r = *state;
     open_scheduler(r, (scheduler_desc){.context = 160, .parallel = PARALLEL, .cache_tokens = 7 * PAGE});
@@ -261,7 +298,7 @@ static void any_crowd_in_a_small_cache(void **state) {
             *j = make_job(r, &earlier, random_below(&r->seed, 140), prompt, MOST_REPLY - random_below(&r->seed, 10));
             j->hang_up = random_below(&r->seed, 3) ? 0 : 1 + random_below(&r->seed, 20);
             j->desc.wants_logits = random_below(&r->seed, 4) > 0;
-            j->desc.steered = random_below(&r->seed, 4) == 0;
+            j->desc.constrained = random_below(&r->seed, 4) == 0;
             j->desc.request = j < jobs + 2 * (size_t)round ? jobs : NULL;
             j->desc.fresh = random_below(&r->seed, 4) == 0;
             j->mask = 0x1001001000100301;
@@ -331,7 +368,7 @@ static void sequences_come_and_go(void **state) {
 }
 
 static void one_sequence_follows_another(void **state) {
-    come_and_go(*state, (scheduler_desc){.context = 250, .guesses = 3});
+    come_and_go(*state, (scheduler_desc){.context = 250, .drafts = 3});
 }
 
 // The first job must end, though each of the others is started again as soon as it has.
@@ -485,9 +522,9 @@ static void biases_and_penalties_follow_the_formula(void **state) {
 }
 
 // A draw depends on the seed, the position and the logits alone, so not even the tokens may change.
-static void guesses_leave_the_reply_as_it_is(void **state) {
+static void drafts_leave_the_reply_as_it_is(void **state) {
     rig *r = *state;
-    static job plain[8], guessed;
+    static job plain[8], drafted;
     open_scheduler(r, (scheduler_desc){0});
     for (size_t i = 0; i < COUNT_OF(plain); i++) {
         plain[i] = make_job(r, NULL, 0, 10, 150);
@@ -496,20 +533,20 @@ static void guesses_leave_the_reply_as_it_is(void **state) {
         run(r, &plain[i], 1);
     }
     for (uint32_t parallel = 0; parallel <= PARALLEL; parallel += PARALLEL) {
-        open_scheduler(r, (scheduler_desc){.parallel = parallel, .guesses = 3});
+        open_scheduler(r, (scheduler_desc){.parallel = parallel, .drafts = 3});
         for (size_t i = 0; i < COUNT_OF(plain); i++) {
-            guessed = plain[i];
-            run(r, &guessed, 1);
-            assert_memory_equal(guessed.tokens, plain[i].tokens, sizeof guessed.tokens);
+            drafted = plain[i];
+            run(r, &drafted, 1);
+            assert_memory_equal(drafted.tokens, plain[i].tokens, sizeof drafted.tokens);
         }
         scheduler_info info = scheduler_describe(r->scheduler);
-        print_message("    %d of %d guesses were right\n", (int)info.guessed_right, (int)info.guessed);
-        assert_true(info.guessed_right > 10 && info.guessed > info.guessed_right + 10);
+        print_message("    %d of %d draft tokens were right\n", (int)info.accepted, (int)info.drafted);
+        assert_true(info.accepted > 10 && info.drafted > info.accepted + 10);
     }
 }
 
 // A session takes one token between feeds. The steps must not fall back to single tokens meanwhile.
-static void right_guesses_follow_each_other(void **state) {
+static void right_drafts_follow_each_other(void **state) {
     rig *r = *state;
     gnl_error error;
     gnl_session *session = gnl_session_create(r->model.model, &(gnl_session_desc){CONTEXT, .speculate = 3}, &error);
@@ -527,7 +564,7 @@ static void wrong_sizes_are_refused(void **state) {
     gnl_error error;
     gnl_model *model = r->model.model;
     assert_refused(scheduler_create(model, &(scheduler_desc){.parallel = 65}, &error), error, GNL_ERROR_LIMIT, "64");
-    assert_refused(scheduler_create(model, &(scheduler_desc){.guesses = 16}, &error), error, GNL_ERROR_LIMIT, "15");
+    assert_refused(scheduler_create(model, &(scheduler_desc){.drafts = 16}, &error), error, GNL_ERROR_LIMIT, "15");
     const scheduler_desc cramped = {.context = 100, .parallel = 2, .cache_tokens = 99};
     assert_refused(scheduler_create(model, &cramped, &error), error, GNL_ERROR_ARGUMENT, "cannot hold");
     open_scheduler(r, (scheduler_desc){.parallel = 2});
@@ -555,7 +592,7 @@ static void rope_factors_follow_the_length_of_each_text(void **state) {
     for (uint32_t parallel = 0; parallel <= PARALLEL; parallel += PARALLEL) {
         // Only a GPU's steps run ahead, and its kernels are slow to compile for each size of a batch.
         model_use_kernels(r->model.model, parallel ? CPU_KERNELS : GPU_KERNELS);
-        open_scheduler(r, (scheduler_desc){.context = 128, .batch = PAGE, .parallel = parallel, .guesses = parallel});
+        open_scheduler(r, (scheduler_desc){.context = 128, .batch = PAGE, .parallel = parallel, .drafts = parallel});
         first = make_job(r, NULL, 0, 70, 1);
         for (size_t i = 0; i < COUNT_OF(sizes); i++)
             jobs[i] = make_job(r, &first, 70, sizes[i][0], sizes[i][1]);
@@ -564,7 +601,7 @@ static void rope_factors_follow_the_length_of_each_text(void **state) {
         run(r, &first, 1);
         assert_true(first.reused >= 2 * PAGE);
 
-        // Steps that run ahead, and guesses, stop at that length too.
+        // Steps that run ahead, and draft tokens, stop at that length too.
         jobs[0] = make_job(r, NULL, 0, SHORT_LENGTH - 2, 24);
         jobs[0].desc.wants_logits = false;
         jobs[0].desc.sampling.temperature = 0;
@@ -582,6 +619,7 @@ int main(void) {
         ON(hybrid, a_batch_gives_each_its_own_logits),
         ON(llama, a_reply_rides_along_with_a_prompt),
         ON(llama, pages_are_reused),
+        ON(llama, only_equal_spans_and_adapters_share_the_cache),
         ON(windowed, pages_are_reused),
         ON(hybrid, states_are_reused),
         ON(llama, any_crowd_in_a_small_cache),
@@ -596,9 +634,9 @@ int main(void) {
         ON(windowed, a_paused_sequence_lets_others_pass),
         ON(windowed, a_plain_cache_forgets_a_fresh_prompt),
         ON(llama, biases_and_penalties_follow_the_formula),
-        ON(llama, guesses_leave_the_reply_as_it_is),
-        ON(windowed, guesses_leave_the_reply_as_it_is),
-        ON(hollow, right_guesses_follow_each_other),
+        ON(llama, drafts_leave_the_reply_as_it_is),
+        ON(windowed, drafts_leave_the_reply_as_it_is),
+        ON(hollow, right_drafts_follow_each_other),
         ON(long_rope, rope_factors_follow_the_length_of_each_text),
         ON(windowed, wrong_sizes_are_refused),
     };

@@ -35,7 +35,7 @@ const option *reply_options(reply_settings *settings) {
         {"--seed", "S", OPTION_SEED, &sampling->seed, "repeat an earlier reply (default: a fresh seed)",
          .given = &settings->given.seed},
         {"--speculate", "N", OPTION_COUNT, &settings->speculate,
-         "where the text repeats itself, draft up to N tokens a step; try 7", .most = SCHEDULER_MAX_GUESSES},
+         "where the text repeats itself, draft up to N tokens a step; try 7", .most = SCHEDULER_MAX_DRAFTS},
     };
     memcpy(settings->table, table, sizeof table);
     return settings->table;

@@ -49,7 +49,7 @@ static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
         {"--cache-tokens", "N", OPTION_COUNT, &job->back.cache_tokens,
          "the KV cache that they share (default: twice the context)", .least = 1},
         {"--speculate", "N", OPTION_COUNT, &job->back.speculate,
-         "for a reply that runs alone, draft up to N tokens a step; try 7", .most = SCHEDULER_MAX_GUESSES},
+         "for a reply that runs alone, draft up to N tokens a step; try 7", .most = SCHEDULER_MAX_DRAFTS},
         {"--alias", "NAME", OPTION_STRING, (void *)&job->back.model_name, .help = "the model's name in the API"},
         {"--chat-template", "FILE", OPTION_STRING, (void *)&job->template_path,
          .help = "a Jinja template to use in place of the model's"},

@@ -103,7 +103,7 @@ typedef struct gnl_reply_desc {
     uint32_t top_logprobs; // with `logprobs`, how many of the likeliest tokens to list
 
     bool no_cache;        // take no prompt from the cache, and leave none in it
-    uint64_t cache_scope; // a paged cache shares prompts only among requests with the same number
+    uint64_t cache_scope; // the cache shares prompts only among requests with the same number
 } gnl_reply_desc;
 
 // ---- Replies ----

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-// The last row has no seat, and each of the others has a slot of its own.
+// The last row has no target, and each of the others has a slot of its own.
 enum { DRAWS = 200, PEAKS = 12, ROWS = 5, SLOTS = ROWS - 1 };
 
 typedef struct chance {
@@ -75,8 +75,8 @@ static float *build(check *c, sampler *s, int32_t peaks[PEAKS]) {
     s->settings = check_memory(c, NULL, s->settings.bytes);
     s->state = check_memory(c, NULL, s->state.bytes);
     s->results = check_memory(c, NULL, s->results.bytes);
-    const uint32_t seats[ROWS] = {3, 2, 1, 0, SAMPLER_NO_SEAT};
-    sampler_build(s, check_floats(c, logits, SHAPE(s->vocabulary, ROWS)), check_indices(c, seats, ROWS));
+    const uint32_t targets[ROWS] = {3, 2, 1, 0, SAMPLER_NO_TARGET};
+    sampler_build(s, check_floats(c, logits, SHAPE(s->vocabulary, ROWS)), check_indices(c, targets, ROWS));
     return logits;
 }
 

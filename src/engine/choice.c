@@ -60,7 +60,7 @@ bool choice_start(choice *c, const gnl_engine *engine, bool dormant, gnl_error *
         .request = c->request,
         .cache_scope = asked->cache_scope,
         .fresh = asked->no_cache,
-        .steered = reply_rules_constrain(&c->request->rules),
+        .constrained = reply_rules_constrain(&c->request->rules),
         .wants_logits = asked->logprobs,
     };
     // Far apart, so that requests with neighbouring seeds share no reply.

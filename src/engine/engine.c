@@ -30,7 +30,7 @@ static bool open_scheduler(gnl_engine *engine, const gnl_engine_desc *desc, gnl_
                                   .batch = desc->batch,
                                   .parallel = desc->parallel == GNL_PARALLEL_AUTO ? suitable : desc->parallel,
                                   .cache_tokens = desc->cache_tokens,
-                                  .guesses = desc->speculate};
+                                  .drafts = desc->speculate};
     engine->scheduler = scheduler_create(engine->model, &sizes, error);
     engine->context = engine->scheduler ? scheduler_describe(engine->scheduler).context : 0;
     return engine->scheduler != NULL;
@@ -100,8 +100,8 @@ gnl_engine_info gnl_engine_describe(const gnl_engine *engine) {
                              .cache_bytes = load.cache_bytes,
                              .work_bytes = load.work_bytes,
                              .preemptions = load.preemptions,
-                             .drafted = load.guessed,
-                             .accepted = load.guessed_right};
+                             .drafted = load.drafted,
+                             .accepted = load.accepted};
 }
 
 bool gnl_engine_warm_up(gnl_engine *engine, gnl_error *error) {

@@ -30,7 +30,7 @@ const STATE_ADJUSTMENTS = ${4 + RECENT};
 const STATE_SEEN = ${4 + RECENT + CHUNKS * CHUNK};
 
 fn slot_of(row: u32) -> u32 {
-    return min(seats_word(row) & 0xffff, ${SLOTS - 1});
+    return min(targets_word(row) & 0xffff, ${SLOTS - 1});
 }
 
 // A row of the scan's result: each token's rank, then each chunk's highest.

@@ -203,7 +203,7 @@ fn remember(state: u32, settings: Settings, token: u32, position: u32) {
 }
 
 fn run(row: u32, lanes: u32) {
-    if (seats_word(row) == 0xffffffffu) {
+    if (targets_word(row) == 0xffffffffu) {
         return;
     }
     clear_counters();
@@ -211,8 +211,8 @@ fn run(row: u32, lanes: u32) {
     lists = row * $LIST_WORDS;
     let settings = read_settings(slot_of(row));
     let state = slot_of(row) * $STATE_WORDS;
-    let guess = seats_word(row) >> 16;
-    let position = state_word(state + STATE_POSITION) + max(guess, 1);
+    let draft = targets_word(row) >> 16;
+    let position = state_word(state + STATE_POSITION) + max(draft, 1);
     var own_top = 0u;
     for (var chunk = thread; chunk < $CHUNKS; chunk += $THREADS) {
         own_top = max(own_top, ranks_word(ranks + CHUNK_TOPS + chunk));
@@ -246,7 +246,7 @@ fn run(row: u32, lanes: u32) {
     storageBarrier();
     if (thread == 0) {
         results_set(row, select(0xffffffffu, token, highest < INFINITY_RANK && highest > ~INFINITY_RANK));
-        if (guess == 0) {
+        if (draft == 0) {
             remember(state, settings, token, position);
         }
     }

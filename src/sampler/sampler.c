@@ -112,12 +112,12 @@ bool sampler_write_adjustments(const sampler *s, uint32_t slot, const sampler_se
 
 // ---- Kernels ----
 
-enum { INPUT, SETTINGS, SEATS, STATE };
+enum { INPUT, SETTINGS, TARGETS, STATE };
 
 static void define_common(kernel *k, const gnl_tensor *node) {
     const layout *words = node->parameters;
     kernel_read(k, "settings", node->sources[SETTINGS]);
-    kernel_read(k, "seats", node->sources[SEATS]);
+    kernel_read(k, "targets", node->sources[TARGETS]);
     kernel_set(k, "VOCABULARY", words->vocabulary);
     kernel_set(k, "SLOTS", words->slots);
     kernel_set(k, "CHUNK", CHUNK);
@@ -171,8 +171,8 @@ static gnl_tensor *slots_of(const sampler *s, gnl_graph *graph, gpu_range memory
     return graph_external(graph, TENSOR_U32, SHAPE((uint32_t)(memory.bytes / 4 / s->slots), s->slots), memory);
 }
 
-void sampler_build(const sampler *s, gnl_tensor *logits, gnl_tensor *seats) {
-    if (!logits || !seats)
+void sampler_build(const sampler *s, gnl_tensor *logits, gnl_tensor *targets) {
+    if (!logits || !targets)
         return;
     gnl_graph *graph = logits->graph;
     layout words = layout_of(s->vocabulary, s->slots);
@@ -180,7 +180,7 @@ void sampler_build(const sampler *s, gnl_tensor *logits, gnl_tensor *seats) {
                       .type = TENSOR_U32,
                       .shape = SHAPE(words.ranks, s->rows),
                       .batched = true,
-                      .sources = {logits, slots_of(s, graph, s->settings), seats, slots_of(s, graph, s->state)},
+                      .sources = {logits, slots_of(s, graph, s->settings), targets, slots_of(s, graph, s->state)},
                       .parameters = &words,
                       .parameter_bytes = sizeof words};
     node.sources[INPUT] = graph_node(graph, &node);

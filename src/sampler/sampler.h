@@ -7,7 +7,7 @@
 
 enum { SAMPLER_RECENT = 64 };
 
-#define SAMPLER_NO_SEAT UINT32_MAX
+#define SAMPLER_NO_TARGET UINT32_MAX
 #define SAMPLER_NOT_FINITE UINT32_MAX
 
 typedef struct sampler {
@@ -53,13 +53,13 @@ bool sampler_write_adjustments(const sampler *s, uint32_t slot, const sampler_se
                                const gnl_bias *biases, size_t bias_count, const int32_t *reply, size_t reply_length,
                                gnl_error *error);
 
-// A row that guesses what lies `ahead` tokens past its slot's position. It leaves the slot's state as it is.
-static inline uint32_t sampler_guess_seat(uint32_t slot, uint32_t ahead) {
+// A row that drafts what lies `ahead` tokens past its slot's position. It leaves the slot's state as it is.
+static inline uint32_t sampler_draft_target(uint32_t slot, uint32_t ahead) {
     return (ahead + 1) << 16 | slot;
 }
 
-// Adds the kernels that take each row of F32 logits to a token. A row's seat is its slot, a sampler_guess_seat or
-// SAMPLER_NO_SEAT.
-void sampler_build(const sampler *s, gnl_tensor *logits, gnl_tensor *seats);
+// Adds the kernels that take each row of F32 logits to a token. A row's target is its slot, a sampler_draft_target or
+// SAMPLER_NO_TARGET.
+void sampler_build(const sampler *s, gnl_tensor *logits, gnl_tensor *targets);
 // The `given` tokens, with each UINT32_MAX replaced by the token that was sampled last in that row's slot.
 gnl_tensor *sampler_tokens(const sampler *s, gnl_tensor *given, gnl_tensor *slots);

@@ -33,11 +33,10 @@ static bool gains_by_waiting(const scheduler *s, const sequence *q) {
     uint32_t lag = s->runner.cache.recurrent;
     for (uint32_t slot = 0; slot < s->runner.slots; slot++) {
         const sequence *other = s->in_slot[slot];
-        if (!other || other->pages.root != q->pages.root || other->arrival > q->arrival)
+        if (!other || other->arrival > q->arrival)
             continue;
         uint32_t end = ((MAX(other->queued, lag) - lag) / ATTENTION_PAGE + 1) * ATTENTION_PAGE;
-        if (end + lag <= other->given && end < q->known &&
-            memcmp(other->tokens, q->tokens, end * sizeof *q->tokens) == 0)
+        if (end + lag <= other->given && end < q->known && claims_share(&other->claim, &q->claim, end))
             return true;
     }
     return false;
@@ -72,12 +71,8 @@ static bool choose_rope(const scheduler *s, sequence *q) {
 }
 
 static bool admit(scheduler *s, sequence *q) {
-    bool long_rope = choose_rope(s, q), other_rope = long_rope != s->history.long_rope;
-    s->history.long_rope = q->pages.long_rope = long_rope;
-    if (!scheduler_is_paged(s))
-        q->queued = history_resume(&s->history, &s->runner.cache, q->tokens, q->known, q->fresh || other_rope);
-    // A page to spare for each, or the newcomer would soon have to leave again.
-    else if (!pages_resume(&s->pool, &q->pages, q->tokens, q->known, s->running, &q->queued))
+    q->claim.long_rope = choose_rope(s, q);
+    if (!s->prefixes.policy->resume(&s->prefixes, &q->claim, q->known, s->running, &q->queued))
         return false;
     for (q->slot = 0; s->in_slot[q->slot];)
         q->slot++;
@@ -109,18 +104,6 @@ void scheduler_admit(scheduler *s) {
     }
 }
 
-static void release_cache(scheduler *s, sequence *q, sequence_phase phase) {
-    if (!scheduler_is_paged(s)) {
-        history_keep(&s->history, &s->runner.cache, q->tokens, q->fresh ? 0 : q->known, q->queued);
-        return;
-    }
-    if (q->fresh && phase == SEQUENCE_OVER)
-        pages_unlist(&s->pool, &q->pages);
-    else
-        pages_publish(&s->pool, &q->pages, q->tokens, MIN(q->known, q->queued));
-    pages_release(&s->pool, &q->pages);
-}
-
 void scheduler_release(sequence *q, sequence_phase phase) {
     scheduler *s = q->owner;
     for (uint64_t step = s->collected; step <= s->sent; step++) {
@@ -129,11 +112,11 @@ void scheduler_release(sequence *q, sequence_phase phase) {
             if (pending->parts[i].owner == q)
                 pending->parts[i].owner = NULL;
     }
-    release_cache(s, q, phase);
+    s->prefixes.policy->release(&s->prefixes, &q->claim, progress_of(q), phase == SEQUENCE_OVER);
     s->in_slot[q->slot] = NULL;
     s->running--;
     q->phase = phase;
-    q->guessing = false;
+    q->drafting = false;
     // The request has had its turn, so the rest of it goes to the back of the line.
     for (sequence *other = s->oldest; other && phase == SEQUENCE_OVER; other = other->newer)
         if (other->request == q->request)
@@ -142,7 +125,7 @@ void scheduler_release(sequence *q, sequence_phase phase) {
 
 bool scheduler_reserve(sequence *q, uint32_t end) {
     scheduler *s = q->owner;
-    while (scheduler_is_paged(s) && q->phase == SEQUENCE_RUNNING && !pages_reserve(&s->pool, &q->pages, end)) {
+    while (q->phase == SEQUENCE_RUNNING && !s->prefixes.policy->reserve(&s->prefixes, &q->claim, end)) {
         scheduler_release(first_to_yield(s), SEQUENCE_WAITING);
         s->preemptions++;
     }

@@ -51,9 +51,9 @@ static uint32_t resume_state(history *h, uint32_t same, uint32_t length) {
     return start;
 }
 
-uint32_t history_resume(history *h, const nn_cache *cache, const int32_t *prompt, uint32_t length, bool fresh) {
+uint32_t history_resume(history *h, const nn_cache *cache, const spanned_text *prompt, uint32_t length, bool fresh) {
     uint32_t same = 0;
-    while (!fresh && same < MIN(length - 1, h->length) && h->tokens[same] == prompt[same])
+    while (!fresh && same < MIN(length - 1, h->length) && h->keys[same] == spans_key(prompt, same))
         same++;
     shorten(h, cache, same);
     return cache->recurrent ? resume_state(h, h->length, length) : h->length;
@@ -63,9 +63,9 @@ void history_advance(history *h, uint32_t queued) {
     h->positions[0] = queued;
 }
 
-void history_keep(history *h, const nn_cache *cache, const int32_t *tokens, uint32_t known, uint32_t queued) {
+void history_keep(history *h, const nn_cache *cache, const spanned_text *whole, uint32_t known, uint32_t queued) {
     h->length = MIN(known, queued);
-    memcpy(h->tokens, tokens, h->length * sizeof *tokens);
+    spans_keys(whole, 0, h->length, h->keys);
     for (uint32_t slot = 1; slot < PLAIN_STATE_SLOTS; slot++)
         if (h->route.keep_before[slot] && h->route.keep_before[slot] >= queued)
             h->positions[slot] = 0; // no step reached it

@@ -3,7 +3,7 @@
 // A shorter match is wrong too often, and a longer one tells no more.
 enum { SHORTEST_MATCH = 3, LONGEST_MATCH = 12 };
 
-uint32_t lookup_guess(int32_t *tokens, uint32_t length, uint32_t most) {
+uint32_t lookup_draft(int32_t *tokens, uint32_t length, uint32_t most) {
     uint32_t best = SHORTEST_MATCH - 1, source = 0;
     for (uint32_t end = length - 1; end > best && best < LONGEST_MATCH; end--) {
         uint32_t match = 0;

@@ -67,12 +67,12 @@ void page_pool_free(page_pool *pool) {
 
 // ---- The listing ----
 
-// The link to the page with this parent and these tokens, or the end of its bucket.
-static uint32_t *find(const page_pool *pool, uint64_t parent, const int32_t *tokens) {
-    const span bytes = {(const char *)tokens, PAGE * sizeof *tokens};
+// The link to the page with this parent and these keys, or the end of its bucket.
+static uint32_t *find(const page_pool *pool, uint64_t parent, const uint64_t *keys) {
+    const span bytes = {(const char *)keys, PAGE * sizeof *keys};
     uint32_t *link = &pool->buckets[(span_hash(bytes) + parent) % pool->count];
     while (*link != no_page &&
-           (pool->pages[*link].parent != parent || memcmp(pool->pages[*link].tokens, tokens, bytes.length) != 0))
+           (pool->pages[*link].parent != parent || memcmp(pool->pages[*link].keys, keys, bytes.length) != 0))
         link = &pool->pages[*link].next_listed;
     return link;
 }
@@ -91,12 +91,12 @@ void pages_set_scope(page_list *list, uint64_t scope) {
     list->root = scope ? scope >> 2 | UINT64_C(1) << 62 : 0;
 }
 
-void pages_publish(page_pool *pool, page_list *list, const int32_t *tokens, uint32_t written) {
+void pages_publish(page_pool *pool, page_list *list, const spanned_text *whole, uint32_t written) {
     for (; list->named < written / PAGE; list->named++) {
         page *p = &pool->pages[list->pages[list->named]];
         p->parent = name_before(pool, list, list->named * PAGE);
-        memcpy(p->tokens, tokens + (size_t)list->named * PAGE, sizeof p->tokens);
-        uint32_t *link = find(pool, p->parent, p->tokens);
+        spans_keys(whole, list->named * PAGE, PAGE, p->keys);
+        uint32_t *link = find(pool, p->parent, p->keys);
         // Of two equal pages the newer is listed, which keeps the start of a sequence as long as its end.
         p->name = *link == no_page ? ++pool->clock : pool->pages[*link].name;
         p->next_listed = *link == no_page ? no_page : pool->pages[*link].next_listed;
@@ -109,7 +109,7 @@ void pages_publish(page_pool *pool, page_list *list, const int32_t *tokens, uint
 
 static void unlist(const page_pool *pool, page *p) {
     if (p->listed)
-        *find(pool, p->parent, p->tokens) = p->next_listed;
+        *find(pool, p->parent, p->keys) = p->next_listed;
     p->listed = false;
 }
 
@@ -136,12 +136,14 @@ static snapshot *find_snapshot(const page_pool *pool, uint64_t name) {
     return NULL;
 }
 
-bool pages_resume(page_pool *pool, page_list *list, const int32_t *prompt, uint32_t length, uint32_t spare,
+bool pages_resume(page_pool *pool, page_list *list, const spanned_text *prompt, uint32_t length, uint32_t spare,
                   uint32_t *start) {
     uint32_t same = 0, usable = 0;
     snapshot *resume = NULL;
     while (same + PAGE < length) {
-        uint32_t index = *find(pool, name_before(pool, list, same), prompt + same);
+        uint64_t keys[PAGE];
+        spans_keys(prompt, same, PAGE, keys);
+        uint32_t index = *find(pool, name_before(pool, list, same), keys);
         if (index == no_page)
             break;
         list->pages[same / PAGE] = index;

@@ -1,15 +1,16 @@
-// Shares a paged cache among sequences. A full page is listed under its tokens and the page before it, so that later
-// prompts that begin the same way can use it. It stays until its room is needed. This is the host's side alone.
+// Shares a paged cache among sequences. A full page is listed under its positions' keys and the page before it, so that
+// later prompts that begin the same way can use it. It stays until its room is needed. This is the host's side alone.
 //
 // Steps run in the order they were queued. So a page counts as written, and may change hands, once its step is queued.
 #pragma once
 
 #include "ops/ops.h"
 #include "ops/recurrent.h"
+#include "session/spans.h"
 
 typedef struct page {
-    uint64_t name, parent; // a name stands for all tokens up to the page's end; 0 is none
-    int32_t tokens[ATTENTION_PAGE];
+    uint64_t name, parent; // a name stands for all keys up to the page's end; 0 is none
+    uint64_t keys[ATTENTION_PAGE];
     uint32_t users;
     bool listed;
     uint32_t next_listed;  // in its bucket
@@ -52,12 +53,12 @@ void pages_make_private(page_pool *pool, page_list *list);
 void pages_set_scope(page_list *list, uint64_t scope);
 // Takes the pages of a prompt, and sets `start` past those that hold it already. Its last token always runs. False,
 // with nothing taken, unless `spare` more pages would be left.
-bool pages_resume(page_pool *pool, page_list *list, const int32_t *prompt, uint32_t length, uint32_t spare,
+bool pages_resume(page_pool *pool, page_list *list, const spanned_text *prompt, uint32_t length, uint32_t spare,
                   uint32_t *start);
 // False when no page is left for the positions before `end`.
 bool pages_reserve(page_pool *pool, page_list *list, uint32_t end);
 // Lists the pages that the first `written` tokens fill.
-void pages_publish(page_pool *pool, page_list *list, const int32_t *tokens, uint32_t written);
+void pages_publish(page_pool *pool, page_list *list, const spanned_text *whole, uint32_t written);
 // Takes a private list's pages out of the listing, so that their room is the first to be used again.
 void pages_unlist(page_pool *pool, const page_list *list);
 // For a step over the positions from `first` to before `end`, whose pages are published.

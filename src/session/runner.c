@@ -49,10 +49,10 @@ static void stage_rows(const runner *r, step_plan shape, uint32_t first_row, con
 // A chunk's step has a row of logits for each part, and a step of rows has one for each of those.
 static void stage_outputs(const runner *r, step_plan shape, uint32_t first_row, const step_part *part, bool rides) {
     uint32_t last_row = first_row + part->count - 1, output = shape.kind == PLAN_ROWS ? last_row : first_row;
-    for (uint32_t i = 0; part->sampling == SAMPLE_GUESSES && i < part->count; i++)
-        set_output(r, OUTPUT_SEAT, first_row + i, sampler_guess_seat(part->slot, i));
+    for (uint32_t i = 0; part->sampling == SAMPLE_DRAFTS && i < part->count; i++)
+        set_output(r, OUTPUT_TARGET, first_row + i, sampler_draft_target(part->slot, i));
     if (part->sampling == SAMPLE_LAST)
-        set_output(r, OUTPUT_SEAT, output, part->slot);
+        set_output(r, OUTPUT_TARGET, output, part->slot);
     set_output(r, OUTPUT_ROW, output, last_row);
     set_output(r, OUTPUT_POSITION, output, part->position + part->count - 1);
     if (rides) {

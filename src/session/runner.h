@@ -1,4 +1,4 @@
-// Runs a model over tokens: its KV cache, its plans for each batch shape, and the small buffers that steer them.
+// Runs a model over tokens: its KV cache, its plans for each batch shape, and the small buffers that drive them.
 #pragma once
 
 #include "ops/recurrent.h"
@@ -37,7 +37,7 @@ typedef struct runner {
     uint32_t slots;        // sequences at once
     uint32_t batch;        // the most tokens in a chunk of a prompt
     uint32_t logits_batch; // the same, when every token needs logits
-    uint32_t rows;         // the most tokens in a step of several parts, or of guesses
+    uint32_t rows;         // the most tokens in a step of several parts, or of draft tokens
     uint32_t slot_pages;   // the width of the page table; 0 for a plain cache
     sampler sampler;
     gpu_range inputs, route, logits, all_logits;
@@ -62,7 +62,7 @@ bool runner_build_plans(runner *r, uint32_t longest, gnl_error *error);
 gnl_session_info runner_estimate(const gnl_model *model, uint32_t context);
 
 // Which rows of a part the sampler draws from.
-typedef enum part_sampling { SAMPLE_LAST, SAMPLE_NONE, SAMPLE_GUESSES } part_sampling;
+typedef enum part_sampling { SAMPLE_LAST, SAMPLE_NONE, SAMPLE_DRAFTS } part_sampling;
 
 // One sequence's share of a step.
 typedef struct step_part {

@@ -97,9 +97,9 @@ static bool check_sizes(const gnl_model *model, const scheduler_desc *asked, gnl
     if (asked->parallel > SCHEDULER_MAX_PARALLEL)
         return FAIL(error, GNL_ERROR_LIMIT, "%u sequences at once are past the limit of %d; ask for fewer",
                     asked->parallel, SCHEDULER_MAX_PARALLEL);
-    return asked->guesses <= SCHEDULER_MAX_GUESSES ||
-           FAIL(error, GNL_ERROR_LIMIT, "%u guesses in a step are past the limit of %d; ask for fewer", asked->guesses,
-                SCHEDULER_MAX_GUESSES);
+    return asked->drafts <= SCHEDULER_MAX_DRAFTS ||
+           FAIL(error, GNL_ERROR_LIMIT, "%u draft tokens in a step are past the limit of %d; ask for fewer",
+                asked->drafts, SCHEDULER_MAX_DRAFTS);
 }
 
 static bool create_cache(runner *r, const scheduler_desc *asked, gnl_error *error) {
@@ -146,8 +146,8 @@ static void choose_rows(runner *r, const scheduler_desc *asked) {
         log_write(gpu_logger(r->model->device), GNL_LOG_WARNING,
                   "%u sequences run at once, as this device's bindings are too small for %u", r->slots,
                   asked->parallel);
-    // Short prompts and guesses take the spare rows, which a recurrent state does not allow.
-    uint32_t rows = asked->parallel ? MAX(2 * power_of_two_above(r->slots), LEAST_PAGED_ROWS) : asked->guesses + 1;
+    // Short prompts and draft tokens take the spare rows, which a recurrent state does not allow.
+    uint32_t rows = asked->parallel ? MAX(2 * power_of_two_above(r->slots), LEAST_PAGED_ROWS) : asked->drafts + 1;
     r->rows = model->state_count ? r->slots : MIN(rows, most);
 }
 

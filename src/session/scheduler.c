@@ -4,18 +4,15 @@
 
 #include <stdlib.h>
 
-enum { LONGEST_REST = 5 }; // after wrong guesses, up to 2 to this many tokens are written without any
+enum { LONGEST_REST = 5 }; // after a rejected draft, up to 2 to this many tokens are written without any
 
 static bool allocate(scheduler *s, gnl_error *error) {
     const runner *r = &s->runner;
     for (size_t i = 0; i < SCHEDULER_MAX_AHEAD; i++)
         if (!(s->steps[i].results = gpu_readback_create(r->model->device, r->sampler.results.bytes, error)))
             return false;
-    if (scheduler_is_paged(s))
-        return page_pool_create(&s->pool, r->cache.desc.paged_rows / ATTENTION_PAGE,
-                                r->cache.recurrent ? PAGED_SNAPSHOTS(r->slots) : 0, r->slots, error);
-    s->history.tokens = calloc(r->cache.desc.context, sizeof *s->history.tokens);
-    return s->history.tokens || FAIL_MEMORY(error);
+    return prefix_cache_create(&s->prefixes, &r->cache, r->slots, r->cache.recurrent ? PAGED_SNAPSHOTS(r->slots) : 0,
+                               error);
 }
 
 scheduler *scheduler_create(gnl_model *model, const scheduler_desc *desc, gnl_error *error) {
@@ -28,10 +25,10 @@ scheduler *scheduler_create(gnl_model *model, const scheduler_desc *desc, gnl_er
         scheduler_free(s);
         return NULL;
     }
-    s->guesses = s->runner.cache.recurrent ? 0 : MIN(desc->guesses, s->runner.rows - 1);
-    if (desc->guesses && s->runner.cache.recurrent)
+    s->drafts = s->runner.cache.recurrent ? 0 : MIN(desc->drafts, s->runner.rows - 1);
+    if (desc->drafts && s->runner.cache.recurrent)
         log_write(gpu_logger(model->device), GNL_LOG_WARNING,
-                  "a model with recurrent layers cannot take back wrong guesses, so it does not speculate");
+                  "a model with recurrent layers cannot take back wrong draft tokens, so it does not speculate");
     return s;
 }
 
@@ -41,8 +38,7 @@ void scheduler_free(scheduler *s) {
     for (size_t i = 0; i < SCHEDULER_MAX_AHEAD; i++)
         gpu_readback_free(s->runner.model->device, s->steps[i].results);
     runner_free(&s->runner);
-    page_pool_free(&s->pool);
-    free(s->history.tokens);
+    prefix_cache_free(&s->prefixes);
     free(s);
 }
 
@@ -51,13 +47,13 @@ scheduler_info scheduler_describe(const scheduler *s) {
     scheduler_info info = {.context = cache->desc.context,
                            .parallel = s->runner.slots,
                            .cache_tokens = MAX(cache->desc.paged_rows, cache->desc.context),
-                           .used_tokens = (s->pool.count - s->pool.unused) * ATTENTION_PAGE,
+                           .used_tokens = prefix_cache_used_tokens(&s->prefixes),
                            .running = s->running,
                            .cache_bytes = cache->buffers.bytes,
                            .work_bytes = runner_work_bytes(&s->runner),
                            .preemptions = s->preemptions,
-                           .guessed = s->guessed,
-                           .guessed_right = s->guessed_right};
+                           .drafted = s->drafted,
+                           .accepted = s->accepted};
     for (const sequence *q = s->oldest; q; q = q->newer)
         info.waiting += q->phase == SEQUENCE_WAITING;
     return info;
@@ -68,9 +64,8 @@ bool scheduler_build_plans(scheduler *s, gnl_error *error) {
 }
 
 void scheduler_truncate(scheduler *s, uint32_t length) {
-    history_truncate(&s->history, &s->runner.cache, length);
     // Otherwise the tokens that are kept may need the step that is queued.
-    if (s->history.length == 0) {
+    if (prefix_cache_truncate(&s->prefixes, length) == 0) {
         replay_reset(&s->runner.queue);
         s->unsampled = false;
     }
@@ -83,7 +78,7 @@ runner *scheduler_lend_runner(scheduler *s) {
 
 // ---- Results ----
 
-// Every guess was sampled as if it were the only token of its step, so the reply is the same as without guesses.
+// Every draft token was sampled as if it were the only token of its step, so the reply is the same as without drafts.
 static void accept_tokens(scheduler *s, sequence *q, const uint32_t *results, uint32_t count) {
     uint32_t right = 0;
     while (right + 1 < count && results[right] == (uint32_t)q->tokens[q->known + right])
@@ -92,14 +87,14 @@ static void accept_tokens(scheduler *s, sequence *q, const uint32_t *results, ui
     q->not_finite = results[right] == SAMPLER_NOT_FINITE;
     if (!q->not_finite)
         q->tokens[q->known++] = (int32_t)results[right];
-    if (q->guessing) {
-        s->guessed += count - 1;
-        s->guessed_right += right;
-        q->guessing = false;
+    if (q->drafting) {
+        s->drafted += count - 1;
+        s->accepted += right;
+        q->drafting = false;
         q->given = q->known;
         q->queued = q->known - 1;
-        q->bad_guesses = right ? 0 : MIN(q->bad_guesses + 1, LONGEST_REST);
-        q->guess_from = q->known + (1U << q->bad_guesses) - 1;
+        q->bad_drafts = right ? 0 : MIN(q->bad_drafts + 1, LONGEST_REST);
+        q->draft_from = q->known + (1U << q->bad_drafts) - 1;
     }
     if (q->not_finite || q->known == q->end)
         scheduler_release(q, SEQUENCE_OVER);

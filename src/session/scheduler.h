@@ -6,11 +6,12 @@
 
 #include "models/model.h"
 #include "sampler/sampler.h"
+#include "session/spans.h"
 
 typedef struct scheduler scheduler;
 typedef struct sequence sequence;
 
-enum { SCHEDULER_MAX_PARALLEL = 64, SCHEDULER_MAX_GUESSES = 15 };
+enum { SCHEDULER_MAX_PARALLEL = 64, SCHEDULER_MAX_DRAFTS = 15 };
 
 typedef struct scheduler_desc {
     uint32_t context, batch; // as in gnl_session_desc
@@ -18,7 +19,7 @@ typedef struct scheduler_desc {
     // plain cache that keeps the latest.
     uint32_t parallel;
     uint32_t cache_tokens; // of all pages; 0 is twice the context, if that fits
-    uint32_t guesses;      // `speculate` of gnl_session_desc, for a sequence that runs alone
+    uint32_t drafts;       // `speculate` of gnl_session_desc, for a sequence that runs alone
 } scheduler_desc;
 
 typedef struct scheduler_info {
@@ -27,7 +28,7 @@ typedef struct scheduler_info {
     uint32_t running, waiting;
     uint64_t cache_bytes, work_bytes;
     uint64_t preemptions; // times that a sequence gave up its pages, to be computed again later
-    uint64_t guessed, guessed_right;
+    uint64_t drafted, accepted;
 } scheduler_info;
 
 scheduler *scheduler_create(gnl_model *model, const scheduler_desc *desc, gnl_error *error);
@@ -51,6 +52,8 @@ bool model_check_token(const gnl_model *model, int32_t token, gnl_error *error);
 typedef struct sequence_desc {
     const int32_t *tokens;
     size_t count;
+    const encoded_span *spans; // the positions that are no tokens
+    size_t span_count;
     size_t replied;      // the last so many are the start of the reply, which goes on from a lost device
     uint32_t max_tokens; // still to write; 0 runs until the context is full
     gnl_sampling sampling;
@@ -59,9 +62,10 @@ typedef struct sequence_desc {
     size_t bias_count;
     // The same address for the sequences of one request, as slots and pages are shared by request. NULL is alone.
     const void *request;
-    uint64_t cache_scope; // a paged cache shares pages only within one scope
+    uint64_t cache_scope; // sequences share the cache only within one scope,
+    uint64_t adapter;     // and only if this key of what changes their weights is the same
     bool fresh;           // take nothing from the cache, and leave nothing in it
-    bool steered;         // each token waits for sequence_allow, and so does every sequence in its step
+    bool constrained;     // each token waits for sequence_allow, and so does every sequence in its step
     bool wants_logits;    // each token comes with its logits; the next then waits until this one is taken
 } sequence_desc;
 
@@ -78,7 +82,7 @@ typedef struct sampled_token {
 
 // Sets `ready` and `next` when a token has arrived. Its failure concerns this sequence alone.
 bool sequence_take(sequence *q, sampled_token *next, bool *ready, gnl_error *error);
-// Limits the next token of a steered sequence; call it after creating the sequence, and after each token it goes on
+// Limits the next token of a constrained sequence; call it after creating the sequence, and after each token it goes on
 // from. Bit t % 32 of `mask[t / 32]` allows token t, for all of the model's `vocabulary`. NULL allows all.
 void sequence_allow(sequence *q, const uint32_t *mask);
 // Whether it is in line for a slot.

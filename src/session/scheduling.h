@@ -1,8 +1,7 @@
 // The inside of a scheduler: what sequence.c, scheduler.c, admission.c and steps.c share.
 #pragma once
 
-#include "session/history.h"
-#include "session/pages.h"
+#include "session/prefix_cache.h"
 #include "session/runner.h"
 
 enum { SCHEDULER_MAX_AHEAD = 16 }; // steps whose tokens the host has not seen, if the device's queue is as deep
@@ -16,8 +15,9 @@ struct sequence {
     uint64_t arrival, waits_since; // on the clock of `step_count`
     sequence_phase phase;
     uint32_t slot;
-    page_list pages;
+    cache_claim claim;
 
+    encoded_span *spans;
     int32_t *tokens;           // with room up to `end`
     uint32_t reply_start, end; // the reply stops when `known` reaches `end`
     uint32_t run_end;          // it leaves its slot there: at `end`, or earlier to be computed again with long RoPE
@@ -26,15 +26,15 @@ struct sequence {
     uint32_t queued;           // positions whose step has been queued, which may be ahead of `known`
     uint32_t reused;           // of the prompt
     uint64_t last_step;        // or its admission; long prompts take turns in this order
-    bool fresh, paused, not_finite;
-    bool guessing;                    // until the step with its guesses has come back
-    uint32_t guess_from, bad_guesses; // it guesses less often after guesses that were all wrong
+    bool paused, not_finite;
+    bool drafting;                   // until the step with its draft tokens has come back
+    uint32_t draft_from, bad_drafts; // it drafts less often after draft tokens that were all wrong
 
     sampler_settings settings;
     bool settings_sent;
     gnl_bias *biases;
     size_t bias_count;
-    uint32_t *mask;       // if it is steered
+    uint32_t *mask;       // if it is constrained
     uint32_t allowed;     // the index of the token that sequence_allow was last called for
     gpu_readback *logits; // if it wants them
 };
@@ -46,16 +46,15 @@ typedef struct sampled_step {
     struct sampled_part {
         sequence *owner;     // NULL when it no longer wants the tokens
         uint32_t row, index; // of its first token, among the results and in the sequence
-        uint32_t count;      // more than one for guesses
+        uint32_t count;      // more than one for draft tokens
     } parts[RUNNER_MAX_ROWS];
 } sampled_step;
 
 struct scheduler {
     runner runner;
-    history history; // of a plain cache
-    page_pool pool;  // of a paged one
-    uint32_t guesses;
-    uint64_t guessed, guessed_right;
+    prefix_cache prefixes;
+    uint32_t drafts;
+    uint64_t drafted, accepted;
 
     sequence *oldest, *newest;
     sequence *in_slot[SCHEDULER_MAX_PARALLEL];
@@ -71,6 +70,10 @@ struct scheduler {
 
 static inline bool scheduler_is_paged(const scheduler *s) {
     return s->runner.slot_pages > 0;
+}
+
+static inline claim_progress progress_of(const sequence *q) {
+    return (claim_progress){q->known, q->queued};
 }
 
 // Gives slots, and room in the cache, to the sequences that are next in line. Others may go back in line for them.

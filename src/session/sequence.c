@@ -44,12 +44,20 @@ static bool read_sampling(const gnl_model *model, const sequence_desc *desc, sam
 static bool allocate(sequence *q, const sequence_desc *desc, gnl_error *error) {
     const gnl_model *model = q->owner->runner.model;
     q->tokens = calloc(q->end, sizeof *q->tokens);
-    q->pages.pages = calloc(CEIL_DIV(q->end, ATTENTION_PAGE), sizeof *q->pages.pages);
+    q->spans = calloc(desc->span_count + 1, sizeof *q->spans);
     q->biases = calloc(desc->bias_count + 1, sizeof *q->biases);
-    q->mask = desc->steered ? calloc(sampler_mask_words(model->info.vocabulary), sizeof *q->mask) : NULL;
-    if (!q->tokens || !q->pages.pages || !q->biases || (desc->steered && !q->mask))
+    q->mask = desc->constrained ? calloc(sampler_mask_words(model->info.vocabulary), sizeof *q->mask) : NULL;
+    if (!q->tokens || !q->spans || !q->biases || (desc->constrained && !q->mask))
         return FAIL_MEMORY(error);
     memcpy(q->tokens, desc->tokens, desc->count * sizeof *q->tokens);
+    for (size_t i = 0; i < desc->span_count; i++)
+        q->spans[i] = desc->spans[i];
+    const uint64_t space[] = {desc->cache_scope, desc->adapter};
+    q->claim = (cache_claim){.text = {q->tokens, q->spans, desc->span_count},
+                             .space = span_hash((span){(const char *)space, sizeof space}),
+                             .fresh = desc->fresh};
+    if (!claim_open(&q->claim, &q->owner->prefixes, q->end, error))
+        return false;
     for (; q->bias_count < desc->bias_count; q->bias_count++)
         q->biases[q->bias_count] = desc->biases[q->bias_count];
     q->logits =
@@ -57,9 +65,14 @@ static bool allocate(sequence *q, const sequence_desc *desc, gnl_error *error) {
     return q->logits || !desc->wants_logits;
 }
 
+static bool check_spans(const sequence_desc *desc, gnl_error *error) {
+    return spans_fit(&(spanned_text){desc->tokens, desc->spans, desc->span_count}, desc->count) ||
+           FAIL(error, GNL_ERROR_ARGUMENT, "the prompt's spans overlap or pass its end; give them in order");
+}
+
 sequence *sequence_create(scheduler *s, const sequence_desc *desc, gnl_error *error) {
     sampler_settings settings;
-    if (!scheduler_check_tokens(s, desc->tokens, desc->count, 1, error) ||
+    if (!scheduler_check_tokens(s, desc->tokens, desc->count, 1, error) || !check_spans(desc, error) ||
         !read_sampling(s->runner.model, desc, &settings, error))
         return NULL;
     sequence *q = calloc(1, sizeof *q);
@@ -76,12 +89,8 @@ sequence *sequence_create(scheduler *s, const sequence_desc *desc, gnl_error *er
                     .end = length + (desc->max_tokens ? MIN(desc->max_tokens, room) : room),
                     .known = length,
                     .taken = length,
-                    .fresh = desc->fresh,
                     .settings = settings};
     q->waits_since = q->arrival;
-    pages_set_scope(&q->pages, desc->cache_scope);
-    if (q->fresh)
-        pages_make_private(&s->pool, &q->pages);
     *(s->newest ? &s->newest->newer : &s->oldest) = q;
     s->newest = q;
     if (allocate(q, desc, error))
@@ -100,7 +109,8 @@ void sequence_free(sequence *q) {
     *(q->newer ? &q->newer->older : &s->newest) = q->older;
     gpu_readback_free(s->runner.model->device, q->logits);
     free(q->tokens);
-    free(q->pages.pages);
+    free(q->spans);
+    claim_close(&q->claim);
     free(q->biases);
     free(q->mask);
     free(q);

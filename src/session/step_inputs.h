@@ -12,7 +12,7 @@
 enum { INPUT_CHUNK_SLOT = 0 };
 
 typedef enum output_field {
-    OUTPUT_SEAT,      // see sampler_build
+    OUTPUT_TARGET,    // see sampler_build
     OUTPUT_ROW,       // the row of a chunk's step that it comes from
     OUTPUT_POSITION,  // that row's
     OUTPUT_RIDER_ROW, // the same two, but only for riders

@@ -93,7 +93,7 @@ static void build_graph(const runner *r, step_plan shape, gnl_graph *graph) {
     nn_builder b = {.graph = graph, .cache = &r->cache, .route = r->route, .depth = r->cache.desc.context};
     if (shape.kind == PLAN_SAMPLE) {
         logits = model->suppressed ? gnl_add(batched(logits), nn_vector(&b, model->suppressed)) : logits;
-        sampler_build(&r->sampler, logits, gnl_slice(inputs, 1, output_field_start(r, OUTPUT_SEAT), shape.rows));
+        sampler_build(&r->sampler, logits, gnl_slice(inputs, 1, output_field_start(r, OUTPUT_TARGET), shape.rows));
         return;
     }
     if (shape.short_cache)

@@ -24,7 +24,7 @@ static bool caller_lags(const sequence *q) {
 }
 
 static bool wants_a_token(const sequence *q) {
-    return q->phase == SEQUENCE_RUNNING && !left_to_read(q) && !q->guessing && q->queued + 1 < q->run_end &&
+    return q->phase == SEQUENCE_RUNNING && !left_to_read(q) && !q->drafting && q->queued + 1 < q->run_end &&
            !q->paused && !caller_lags(q);
 }
 
@@ -33,7 +33,7 @@ static bool reads_in_shared_steps(const sequence *q) {
     return scheduler_is_paged(q->owner) && !r->cache.recurrent && left_to_read(q) <= r->rows;
 }
 
-// Moves the sequence on by `count` positions. The last one's logits will be in `row`, or with guesses, the first one's.
+// Moves the sequence on by `count` positions. The last one's logits will be in `row`, or with a draft, the first one's.
 static step_part take_part(sequence *q, uint32_t count, uint32_t row) {
     scheduler *s = q->owner;
     step_part part = {.tokens = left_to_read(q) ? q->tokens + q->queued : NULL,
@@ -41,21 +41,15 @@ static step_part take_part(sequence *q, uint32_t count, uint32_t row) {
                       .count = count,
                       .slot = q->slot,
                       .length = q->given,
-                      .pages = q->pages.pages,
-                      .route = s->history.route};
+                      .pages = q->claim.pages.pages};
     q->queued += count;
     q->last_step = ++s->step_count;
-    part.sampling = q->guessing ? SAMPLE_GUESSES : SAMPLE_LAST;
+    part.sampling = q->drafting ? SAMPLE_DRAFTS : SAMPLE_LAST;
     part.sampling = left_to_read(q) ? SAMPLE_NONE : part.sampling;
-    if (scheduler_is_paged(s)) {
-        pages_publish(&s->pool, &q->pages, q->tokens, MIN(q->known, q->queued));
-        part.route = pages_route(&s->pool, &q->pages, q->slot, part.position, q->queued);
-    } else {
-        history_advance(&s->history, q->queued);
-    }
+    part.route = s->prefixes.policy->advance(&s->prefixes, &q->claim, q->slot, part.position, progress_of(q));
     if (part.sampling != SAMPLE_NONE) {
         sampled_step *step = next_step(s);
-        uint32_t tokens = q->guessing ? count : 1;
+        uint32_t tokens = q->drafting ? count : 1;
         step->parts[step->count++] = (struct sampled_part){q, row, q->queued + 1 - tokens, tokens};
         step->rows = row + tokens;
         s->unsampled = true;
@@ -108,28 +102,28 @@ static bool queue_shared_step(scheduler *s, gnl_error *error) {
 
 // ---- Speculation ----
 
-// Penalties and masks depend on the tokens before, which the sampler does not have for guesses.
-static bool may_guess(const sequence *q) {
-    return q->phase == SEQUENCE_RUNNING && q->settings_sent && q->known > q->reply_start && q->known >= q->guess_from &&
+// Penalties and masks depend on the tokens before, which the sampler does not have for draft tokens.
+static bool may_draft(const sequence *q) {
+    return q->phase == SEQUENCE_RUNNING && q->settings_sent && q->known > q->reply_start && q->known >= q->draft_from &&
            !q->mask && !q->logits && !q->settings.adjusted && q->settings.penalty == 1;
 }
 
 // With several sequences, a step has no time to spare. Sets `decided` if no other step should be queued now.
-static bool queue_guesses(scheduler *s, bool *decided, gnl_error *error) {
+static bool queue_drafts(scheduler *s, bool *decided, gnl_error *error) {
     sequence *q = s->oldest;
-    if (!s->guesses || !q || q->newer || q->guessing || !may_guess(q))
+    if (!s->drafts || !q || q->newer || q->drafting || !may_draft(q))
         return true;
-    // Right guesses arrive all at once. A plain step while the caller takes them would only hold up the next guesses.
+    // Accepted tokens arrive all at once. A plain step while the caller takes them would only hold up the next draft.
     *decided = caller_lags(q);
     if (*decided)
         return true;
-    uint32_t count = lookup_guess(q->tokens, q->known, MIN(s->guesses, q->run_end - q->known - 1));
+    uint32_t count = lookup_draft(q->tokens, q->known, MIN(s->drafts, q->run_end - q->known - 1));
     *decided = count > 0;
-    // Guesses follow from the latest token, so the steps that ran ahead must come back first.
+    // Draft tokens follow from the latest token, so the steps that ran ahead must come back first.
     if (!count || q->queued >= q->known || !scheduler_reserve(q, q->known + count))
         return true;
     q->given = q->known;
-    q->guessing = true;
+    q->drafting = true;
     const step_part part = take_part(q, count + 1, 0);
     return runner_queue_rows(&s->runner, &part, 1, error);
 }
@@ -143,7 +137,7 @@ static bool queue_next(scheduler *s, gnl_error *error) {
     next_step(s)->count = 0;
     scheduler_admit(s);
     bool decided = false;
-    bool fine = queue_guesses(s, &decided, error);
+    bool fine = queue_drafts(s, &decided, error);
     if (decided || !fine)
         return fine;
     reserve_tokens(s);

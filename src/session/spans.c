@@ -1,0 +1,54 @@
+#include "session/spans.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+static const encoded_span *span_at(const spanned_text *whole, uint32_t position) {
+    size_t low = 0, high = whole->span_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        const encoded_span *found = &whole->spans[middle];
+        if (position < found->first)
+            high = middle;
+        else if (position - found->first >= found->count)
+            low = middle + 1;
+        else
+            return found;
+    }
+    return NULL;
+}
+
+// Each row may depend on all of its span, so its key covers the whole digest. Any four rows in turn also spell that
+// out, and the top bit keeps them apart from tokens.
+uint64_t spans_key(const spanned_text *whole, uint32_t position) {
+    const encoded_span *encoded = span_at(whole, position);
+    if (!encoded)
+        return (uint32_t)whole->tokens[position];
+    uint32_t row = position - encoded->first;
+    uint64_t all = span_hash((span){(const char *)encoded, sizeof *encoded});
+    return (all + encoded->digest[row % COUNT_OF(encoded->digest)] + row) | UINT64_C(1) << 63;
+}
+
+void spans_keys(const spanned_text *whole, uint32_t first, uint32_t count, uint64_t *keys) {
+    for (uint32_t i = 0; i < count; i++)
+        keys[i] = spans_key(whole, first + i);
+}
+
+bool spans_same_start(const spanned_text *a, const spanned_text *b, uint32_t end) {
+    if (!a->span_count && !b->span_count)
+        return memcmp(a->tokens, b->tokens, end * sizeof *a->tokens) == 0;
+    for (uint32_t position = 0; position < end; position++)
+        if (spans_key(a, position) != spans_key(b, position))
+            return false;
+    return true;
+}
+
+bool spans_fit(const spanned_text *whole, size_t length) {
+    uint64_t end = 0;
+    for (size_t i = 0; i < whole->span_count; i++) {
+        if (whole->spans[i].first < end || !whole->spans[i].count)
+            return false;
+        end = (uint64_t)whole->spans[i].first + whole->spans[i].count;
+    }
+    return end <= length;
+}

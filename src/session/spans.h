@@ -1,0 +1,27 @@
+// A prompt is a run of spans: tokens, or rows that an encoder made of a picture or a sound. The caches know each
+// position by a key, which covers all that its input depends on.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// Positions that hold an encoder's rows. Their tokens only hold the places. All other positions are spans of tokens.
+typedef struct encoded_span {
+    uint32_t first, count;
+    uint64_t digest[4]; // of what was encoded, and how
+} encoded_span;
+
+typedef struct spanned_text {
+    const int32_t *tokens;
+    const encoded_span *spans; // in order, and apart
+    size_t span_count;
+} spanned_text;
+
+uint64_t spans_key(const spanned_text *whole, uint32_t position);
+// Those of `count` positions from `first` on.
+void spans_keys(const spanned_text *whole, uint32_t first, uint32_t count, uint64_t *keys);
+// Whether the positions before `end` have the same keys.
+bool spans_same_start(const spanned_text *a, const spanned_text *b, uint32_t end);
+// Whether the spans are in order, apart, not empty, and within `length` positions.
+bool spans_fit(const spanned_text *whole, size_t length);
