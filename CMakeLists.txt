@@ -101,6 +101,8 @@ endif()
 
 add_executable(bench_kernels EXCLUDE_FROM_ALL bench/kernels.c)
 target_link_libraries(bench_kernels PRIVATE gunnel_core)
+add_executable(bench_ops EXCLUDE_FROM_ALL bench/ops.c)
+target_link_libraries(bench_ops PRIVATE gunnel_core)
 
 include(cmake/install.cmake)
 

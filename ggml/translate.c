@@ -165,9 +165,20 @@ static bool can_replace_root(const gnl_tensor *value, uint32_t first_new, const 
            ggml_nbytes(node) == ggml_nbytes(root_of(node)) && tensor_span_bytes(value) == ggml_nbytes(node);
 }
 
+// True where ggml's CPU back end rounds the second operand to F16. In attention it does so at any precision.
+static bool may_round(const struct ggml_tensor *node) {
+    if (node->op == GGML_OP_FLASH_ATTN_EXT)
+        return true;
+    enum { OF_SUMS = 0, OF_SECOND_OPERAND = 3 };
+    bool precise = node->op == GGML_OP_MUL_MAT &&
+                   (node->op_params[OF_SUMS] == GGML_PREC_F32 || node->op_params[OF_SECOND_OPERAND] == GGML_PREC_F32);
+    return node->src[0] && node->src[0]->type == GGML_TYPE_F16 && !precise;
+}
+
 static void translate_node(translation *t, const struct ggml_tensor *node) {
     translator *translate = find_translator(node);
     uint32_t first_new = t->graph->root_count;
+    t->graph->rounds_to_halves = may_round(node);
     gnl_tensor *value = translate ? translate(t, node) : NULL;
     tensor_layout layout;
     if (!value) {

@@ -21,11 +21,14 @@
 
 // ---- Graphs ----
 
-// Zero means the fastest shaders.
+// Zero means shaders made for their sizes, and the precision of F32.
 typedef struct gnl_graph_desc {
     // Reads sizes from a buffer, in place of compiling them in, so that graphs of many shapes share most shaders. A
     // shader takes up to a second to compile, and the device keeps it until it closes.
     bool share_shaders;
+    // Lets products, convolutions and attention with F16 operands run on tensor cores, where the device has them. Their
+    // other operands are then rounded to the 11 bits of F16. Sums stay F32.
+    bool half_precision;
 } gnl_graph_desc;
 
 // `desc` may be NULL. A device that is closed stays until its last graph is freed.

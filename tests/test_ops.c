@@ -15,7 +15,8 @@ static op_suite open_suite(const char *limits, gpu_class kind, bool shares_shade
     gnl_error error;
     gnl_device *device = gnl_device_open(&(gnl_device_desc){.limits = limits}, &error);
     assert_ok(device, error);
-    op_suite s = {{.device = device, .caps = *gpu_capabilities(device), .report = report}, shares_shaders, 0};
+    op_suite s = {{.device = device, .caps = *gpu_capabilities(device), .report = report},
+                  .shares_shaders = shares_shaders};
     s.suite.caps.kind = kind;
     return s;
 }
@@ -44,6 +45,19 @@ static void cpu_kernels_with_constant_sizes_and_folded_launches(void **state) {
     op_cases_rows(&s);
     op_cases_attention(&s);
     close_suite(&s);
+}
+
+static void kernels_for_tensor_cores(void **state) {
+    (void)state;
+    op_suite s = open_suite(NULL, GPU_DISCRETE, true);
+    s.tensor_cores = gpu_uses_tensor_cores(&s.suite.caps);
+    if (s.tensor_cores) {
+        op_cases_products_on_tensor_cores(&s, getenv("GUNNEL_FULL_TESTS"));
+        op_cases_attention_on_tensor_cores(&s, getenv("GUNNEL_FULL_TESTS"));
+    }
+    close_suite(&s);
+    if (!s.tensor_cores)
+        skip();
 }
 
 static void other_devices(void **state) {
@@ -123,6 +137,7 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gpu_kernels_within_default_limits),
         cmocka_unit_test(cpu_kernels_with_constant_sizes_and_folded_launches),
+        cmocka_unit_test(kernels_for_tensor_cores),
         cmocka_unit_test(other_devices),
         cmocka_unit_test(more_than_65535_workgroups),
         cmocka_unit_test(long_work_is_cut_up),

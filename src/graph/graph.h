@@ -47,6 +47,7 @@ struct gnl_tensor {
 struct gnl_graph {
     gpu_caps caps;
     bool halves_overflow;       // F16 stores give infinity past 65,504, and do not saturate
+    bool rounds_to_halves;      // what meets an F16 operand may be rounded to as many bits, for tensor cores
     bool shares_shaders;        // see kernel_pass
     struct buffer_store *store; // if set, it lends the plan its temporary memory
     arena memory;

@@ -63,12 +63,16 @@ static void define_step(kernel *k, const gnl_tensor *node, uint32_t team, uint32
     kernel_expand(k, "ops/attention_step.wgsl");
 }
 
+static attention_size size_of(const attention *a, uint32_t queries) {
+    return (attention_size){queries, a->heads, a->desc.head_size};
+}
+
 static void generate_cores(kernel *k, const gnl_tensor *node) {
     const attention *a = node->parameters;
     define_keys(k, node);
     if (a->splits > 1)
         kernel_write(k, "partial", node);
-    cores_generate_attention(k, node->sources[QUERIES], a->desc.head_size, a->splits);
+    cores_generate_attention(k, size_of(a, node->shape[1]), a->splits);
 }
 
 static void generate_prefill(kernel *k, const gnl_tensor *node) {
@@ -164,9 +168,9 @@ gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *val
                       .parameter_bytes = sizeof a};
     node.sources[OPTIONAL + (desc.pages ? 2 : 0)] = desc.sinks;
     bool long_cache = depth > ATTENTION_SHORT_CACHE && graph->caps.kind != GPU_CPU;
-    if (node.op == &prefill_op && cores_suit_attention(queries, size)) {
+    if (node.op == &prefill_op && cores_suit_attention(&graph->caps, size_of(&a, rows))) {
         node.op = &cores_op;
-        a.splits = long_cache && !desc.ranges ? cores_attention_splits(queries, size) : 1;
+        a.splits = long_cache && !desc.ranges ? cores_attention_splits(&graph->caps, size_of(&a, rows)) : 1;
     } else if (node.op == &decode_op && long_cache) {
         a.splits = gpu_tuned(&graph->caps, KNOB_DECODE_SPLITS) / MIN(power_of_two_above(rows), MANY_QUERIES);
     }

@@ -29,40 +29,37 @@ static bool fits(const gpu_caps *caps, uint32_t head_size, tile t) {
            (MAX(step, queries / 2 * stride) + scores) * 16 + reductions <= caps->max_workgroup_bytes;
 }
 
-static uint64_t count_groups(const gnl_tensor *queries, uint32_t head_size, tile t) {
-    return (uint64_t)(queries->shape[0] / head_size) *
-           CEIL_DIV(queries->shape[1], queries_of(&queries->graph->caps, t));
+static uint64_t count_groups(const gpu_caps *caps, attention_size size, tile t) {
+    return (uint64_t)size.heads * CEIL_DIV(size.queries, queries_of(caps, t));
 }
 
 // It has no teams if none fits.
-static tile choose_tile(const gnl_tensor *queries, uint32_t head_size) {
+static tile choose_tile(const gpu_caps *caps, attention_size size) {
     // The first is for small heads, and needs two workgroups to a processor.
     static const tile tiles[] = {{4, 2, 1}, {8, 2, 2}, {8, 1, 2}, {4, 1, 1}, {2, 1, 1}};
-    const gpu_caps *caps = &queries->graph->caps;
     bool plenty = caps->matrices.dialect == MATRICES_WGPU &&
-                  count_groups(queries, head_size, tiles[0]) >= 2 * (uint64_t)gpu_tuned(caps, KNOB_ENOUGH_GROUPS);
+                  count_groups(caps, size, tiles[0]) >= 2 * (uint64_t)gpu_tuned(caps, KNOB_ENOUGH_GROUPS);
     for (size_t i = !plenty; i < COUNT_OF(tiles); i++)
-        if (fits(caps, head_size, tiles[i]) &&
-            queries_of(caps, tiles[i]) <= MAX(power_of_two_above(queries->shape[1]), 64))
+        if (fits(caps, size.head_size, tiles[i]) &&
+            queries_of(caps, tiles[i]) <= MAX(power_of_two_above(size.queries), 64))
             return tiles[i];
     return (tile){0};
 }
 
-bool cores_suit_attention(const gnl_tensor *queries, uint32_t head_size) {
-    return gpu_uses_tensor_cores(&queries->graph->caps) && queries->shape[1] >= FEWEST_QUERIES && head_size % 16 == 0 &&
-           head_size <= LARGEST_HEAD && choose_tile(queries, head_size).teams;
+bool cores_suit_attention(const gpu_caps *caps, attention_size size) {
+    return gpu_uses_tensor_cores(caps) && size.queries >= FEWEST_QUERIES && size.head_size % 16 == 0 &&
+           size.head_size <= LARGEST_HEAD && choose_tile(caps, size).teams;
 }
 
-uint32_t cores_attention_splits(const gnl_tensor *queries, uint32_t head_size) {
-    uint64_t groups = count_groups(queries, head_size, choose_tile(queries, head_size));
-    return (uint32_t)MIN(MAX(gpu_tuned(&queries->graph->caps, KNOB_ENOUGH_GROUPS) * 11 / 10 / groups, 1), MOST_SPLITS);
+uint32_t cores_attention_splits(const gpu_caps *caps, attention_size size) {
+    uint64_t groups = count_groups(caps, size, choose_tile(caps, size));
+    return (uint32_t)MIN(MAX(gpu_tuned(caps, KNOB_ENOUGH_GROUPS) * 11 / 10 / groups, 1), MOST_SPLITS);
 }
 
-void cores_generate_attention(kernel *k, const gnl_tensor *queries, uint32_t head_size, uint32_t splits) {
-    tile t = choose_tile(queries, head_size);
+void cores_generate_attention(kernel *k, attention_size size, uint32_t splits) {
+    tile t = choose_tile(k->caps, size);
     uint32_t threads = t.teams * k->caps->matrices.most_lanes, members = threads / queries_of(k->caps, t);
-    kernel_launch(
-        k, (kernel_grid){threads, queries->shape[0] / head_size * splits, queries_of(k->caps, t), queries->shape[1]});
+    kernel_launch(k, (kernel_grid){threads, size.heads * splits, queries_of(k->caps, t), size.queries});
     kernel_reduction(k, (kernel_team){.function = "query_size", .value = "u32", .members = members, .maximum = true});
     kernel_reduction(k, (kernel_team){.function = "query_max", .value = "f32", .members = members, .maximum = true});
     kernel_reduction(k, (kernel_team){.function = "query_sum", .value = "f32", .members = members});

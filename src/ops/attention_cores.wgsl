@@ -8,6 +8,16 @@
 //     $LEFTS matrices   team 2 | team 3   team 2 | team 3        them and their sums in registers.
 //
 // With $SPLITS, as many workgroups share the keys, and write what ops/attention_decode.wgsl does.
+//
+// Its operands are defined as in ops/attention_keys.wgsl. Columns count through all heads, and scores are for exp2.
+//
+//     $query_four(row, column)                            four columns of a query
+//     key_chunk(row, column), value_chunk(row, column)    eight, as halves; `places_of` gives a key's row
+//     $keys_seen(head, row)                               what `first_of` and `end_of` take, to bound a query's keys
+//     $tile_keys(head, first_row, count)                  the same bounds for a tile
+//     adjust_scores(scores, head, row, seen, first_key)   with $ADJUSTS_SCORES: caps and masks four of them
+//     $sink_score(head)                                   with $SINKS
+//     $put(row, column, four)                             takes the results
 #include ops/size_bits.wgsl
 #let TILE = TEAMS / ACROSS * LEFTS * M
 #let OWN_KEYS = KEYS / N / ACROSS
@@ -78,7 +88,7 @@ fn stage(start: u32, i: u32, chunk: vec4u) {
 }
 
 fn query_quad(row: u32, head: u32, chunk: u32, half: u32) -> vec4f {
-    return queries_load(min(row, ${QUERY_ROWS - 1}), head * $HEAD_SIZE + chunk * 8 + half * 4);
+    return $query_four(min(row, $LAST_QUERY), head * $HEAD_SIZE + chunk * 8 + half * 4);
 }
 
 // What scales a query down from the range of f16 to its own.
@@ -103,12 +113,12 @@ fn run(group: u32, lanes: u32) {
     let split = group / $HEADS % $SPLITS;
     let tile_row = group / $GROUPS_PER_TILE * $TILE;
     choose_sequence(0);
-    let all = keys_of_tile(tile_row, $TILE);
+    let all = $tile_keys(head, tile_row, $TILE);
     let share = (all.y - min(all.x, all.y) + ${SPLITS * KEYS - 1}) / ${SPLITS * KEYS} * $KEYS;
     let seen = min(vec2u(min(all.x, all.y)) + vec2u(split, split + 1) * share, vec2u(all.y));
     let team = min(team_of(lanes), ${TEAMS - 1});
     let row = tile_row + thread / $MEMBERS;
-    let position = positions_word(min(row, ${QUERY_ROWS - 1}));
+    let position = $keys_seen(head, min(row, $LAST_QUERY));
     let end = min(end_of(position), seen.y);
     let first = max(first_of(position), seen.x);
     let down = team / $ACROSS;
@@ -151,7 +161,7 @@ fn run(group: u32, lanes: u32) {
     var total = 0.0;
     #if SINKS
     if (split == 0) {
-        top = sinks_element(head) * 1.44269504;
+        top = $sink_score(head);
         total = exp2(LIFT) / $MEMBERS;
     }
     #end
@@ -213,6 +223,11 @@ fn run(group: u32, lanes: u32) {
 
         #for j in OWN_QUADS
         var scores$j = spilled_quad(own_scores + $j) * scale;
+        #end
+        #if ADJUSTS_SCORES
+        #for j in OWN_QUADS
+        scores$j = adjust_scores(scores$j, head, row, position, key + thread % $MEMBERS * ${4 * OWN_QUADS} + ${4 * j});
+        #end
         #end
         if (key < first || key + $KEYS > end) {
             #for j in OWN_QUADS
@@ -285,7 +300,7 @@ fn run(group: u32, lanes: u32) {
     for (var quad = thread % $MEMBERS; quad < ${COUNT * ACROSS * N / 4}; quad += $MEMBERS) {
         let sum = spilled_quad(thread / $MEMBERS * $SCORE_STRIDE + quad);
         #if SPLITS == 1
-        emit(row, head * $HEAD_SIZE + ${part * KEYS} + quad * 4, true, lanes, sum * (1 / max(total, 1e-30)));
+        $put(row, head * $HEAD_SIZE + ${part * KEYS} + quad * 4, sum * (1 / max(total, 1e-30)));
         #else
         if (row < $QUERY_ROWS) {
             partial_store(row, start + ${part * KEYS} + quad * 4, sum);

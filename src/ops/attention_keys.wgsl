@@ -1,6 +1,15 @@
 // Which keys a query sees, and where they lie.
 #include ops/attention_cache.wgsl
 
+// For ops/attention_cores.wgsl.
+#let LAST_QUERY = QUERY_ROWS - 1
+#let ADJUSTS_SCORES = 0
+#define query_four queries_load($A, $B)
+#define tile_keys keys_of_tile($B, $C)
+#define keys_seen positions_word($B)
+#define sink_score sinks_element($A) * 1.44269504
+#define put emit($A, $B, true, lanes, $C)
+
 // Not infinite, so that a query that sees no key gives zeros.
 const MASKED = -1e30;
 

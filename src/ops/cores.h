@@ -11,12 +11,32 @@ bool cores_suit_product(const gnl_tensor *weights, const gnl_tensor *x, product 
 // As product_node.
 gnl_tensor *cores_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *table, uint32_t columns, product desc);
 
-// The same for attention with many queries.
-bool cores_suit_attention(const gnl_tensor *queries, uint32_t head_size);
+// A workgroup's teams stand `across` by `down`, and share `rows` weight rows, of both matrices if there are two.
+typedef struct product_tile {
+    uint32_t tokens, rows, down, across;
+} product_tile;
+
+enum {
+    PRODUCT_STEP = 64, // columns staged at a time
+    PRODUCT_TILES = 10,
+};
+
+// The wide ones first, and of those the tall ones.
+extern const product_tile product_tiles[PRODUCT_TILES];
+bool cores_fit_product(const gpu_caps *caps, const quant_format *format, product_tile t);
+// Expands ops/matmul_cores.wgsl, which says what the two templates must define. Call it after cores_define.
+void cores_expand_product(kernel *k, product_tile t, const char *operands, const char *find_tile);
+
+typedef struct attention_size {
+    uint32_t queries, heads, head_size;
+} attention_size;
+
+// True when the device has a tile for this attention, and the queries to use it.
+bool cores_suit_attention(const gpu_caps *caps, attention_size size);
 // How many workgroups should share a long run of keys.
-uint32_t cores_attention_splits(const gnl_tensor *queries, uint32_t head_size);
-// Call it after ops/attention_keys.wgsl is defined.
-void cores_generate_attention(kernel *k, const gnl_tensor *queries, uint32_t head_size, uint32_t splits);
+uint32_t cores_attention_splits(const gpu_caps *caps, attention_size size);
+// Launches, and expands ops/attention_cores.wgsl. Call it after the operands that that lists are defined.
+void cores_generate_attention(kernel *k, attention_size size, uint32_t splits);
 
 // The input of the products: see ops/scaled_halves.wgsl. The width of `x` is a multiple of 8.
 gnl_tensor *scaled_halves(gnl_tensor *x);

@@ -5,17 +5,17 @@
 enum { WEIGHTS, INPUT, TABLE };
 
 enum {
-    STEP = 64, // columns staged at a time
     MOST_SPLITS = 16,
     // Below these, the kernels that keep weights in registers are faster.
     FEWEST_TOKENS = 9,
     FEWEST_BESIDE_PACKED_DOTS = 17,
 };
 
-// A workgroup's teams stand `across` by `down`, and share `rows` weight rows, of both matrices if there are two.
-typedef struct tile {
-    uint32_t tokens, rows, down, across;
-} tile;
+typedef product_tile tile;
+
+const product_tile product_tiles[PRODUCT_TILES] = {{128, 128, 2, 2}, {128, 128, 2, 4}, {64, 128, 1, 4}, {32, 128, 1, 4},
+                                                   {16, 128, 1, 4},  {64, 64, 2, 2},   {32, 64, 1, 2},  {16, 64, 1, 2},
+                                                   {16, 32, 2, 2},   {16, 32, 1, 2}};
 
 typedef struct core_product {
     product desc;    // first, for ops/experts.c
@@ -33,9 +33,9 @@ static uint32_t most_sums(const gpu_matrices *matrices, const quant_format *form
     return matrices->m == 16 && matrices->dialect == MATRICES_WGPU && format->integer ? 128 : 64;
 }
 
-static bool fits(const gpu_caps *caps, const quant_format *format, tile t) {
+bool cores_fit_product(const gpu_caps *caps, const quant_format *format, tile t) {
     const gpu_matrices *m = &caps->matrices;
-    uint32_t teams = t.down * t.across, staged = (t.rows + t.tokens) * (STEP / 8 + 1),
+    uint32_t teams = t.down * t.across, staged = (t.rows + t.tokens) * (PRODUCT_STEP / 8 + 1),
              spilled = teams * m->m * m->n / 4;
     return threads_of(caps, t) <= caps->max_threads && (staged + spilled + 1) * 16 <= caps->max_workgroup_bytes &&
            t.tokens * t.rows <= most_sums(m, format) * teams * m->fewest_lanes && t.tokens >= t.down * m->m &&
@@ -48,15 +48,13 @@ static uint64_t count_tiles(tile t, uint64_t rows, uint32_t tokens) {
 
 // The largest that fits, and of which there are enough to fill the device. It has no tokens if none fits.
 static tile choose_tile(const gnl_tensor *weights, uint64_t rows, uint32_t tokens, const product *desc) {
-    static const tile tiles[] = {{128, 128, 2, 2}, {128, 128, 2, 4}, {64, 128, 1, 4}, {32, 128, 1, 4}, {16, 128, 1, 4},
-                                 {64, 64, 2, 2},   {32, 64, 1, 2},   {16, 64, 1, 2},  {16, 32, 2, 2},  {16, 32, 1, 2}};
     const gpu_caps *caps = &weights->graph->caps;
     uint32_t most_tokens = desc->chosen ? desc->tile_tokens : MAX(power_of_two_above(tokens), 16);
     tile chosen = {0};
-    for (const tile *t = tiles; t < tiles + COUNT_OF(tiles); t++) {
+    for (const tile *t = product_tiles; t < product_tiles + PRODUCT_TILES; t++) {
         bool suits = desc->chosen ? t->tokens == most_tokens : t->tokens <= most_tokens;
         bool smaller = !chosen.tokens || (t->rows < chosen.rows && t->rows >= 64);
-        if (!suits || !smaller || !fits(caps, weights->format, *t))
+        if (!suits || !smaller || !cores_fit_product(caps, weights->format, *t))
             continue;
         chosen = *t;
         if (desc->chosen || count_tiles(chosen, rows, tokens) >= gpu_tuned(caps, KNOB_ENOUGH_GROUPS))
@@ -68,7 +66,7 @@ static tile choose_tile(const gnl_tensor *weights, uint64_t rows, uint32_t token
 // A GPU is best filled with two workgroups to a processor. Smaller tiles would read their operands more often, so
 // workgroups rather share a tile's columns.
 static uint32_t choose_splits(const gnl_tensor *weights, uint32_t tokens) {
-    uint32_t columns = weights->shape[0], rows = weights->shape[1], steps = CEIL_DIV(columns, STEP), best = 1;
+    uint32_t columns = weights->shape[0], rows = weights->shape[1], steps = CEIL_DIV(columns, PRODUCT_STEP), best = 1;
     tile largest = choose_tile(weights, UINT32_MAX, tokens, &(product){0});
     uint64_t tiles = count_tiles(largest, rows, tokens), enough = gpu_tuned(&weights->graph->caps, KNOB_ENOUGH_GROUPS);
     // A matrix that widens this much may be a gate or its twin, which splits would part.
@@ -78,6 +76,17 @@ static uint32_t choose_splits(const gnl_tensor *weights, uint32_t tokens) {
     for (uint32_t splits = 2; splits <= MOST_SPLITS && tiles * splits <= enough * 22 / 10; splits++)
         best = steps % splits == 0 && steps / splits >= fewest_steps ? splits : best;
     return best;
+}
+
+void cores_expand_product(kernel *k, tile t, const char *operands, const char *find_tile) {
+    wgsl_set_string(&k->values, "OPERANDS", operands);
+    wgsl_set_string(&k->values, "FIND_TILE", find_tile);
+    kernel_set(k, "ACROSS", t.across);
+    kernel_set(k, "DOWN", t.down);
+    kernel_set(k, "LEFTS", t.tokens / t.down / k->caps->matrices.m);
+    kernel_set(k, "RIGHTS", t.rows / t.across / k->caps->matrices.n);
+    kernel_set(k, "STEP", PRODUCT_STEP);
+    kernel_expand(k, "ops/matmul_cores.wgsl");
 }
 
 static void generate(kernel *k, const gnl_tensor *node) {
@@ -99,13 +108,8 @@ static void generate(kernel *k, const gnl_tensor *node) {
     kernel_pass(k, "X_ROWS", tokens);
     kernel_set(k, "X_ROW_WORDS", x->shape[0]);
     kernel_set(k, "X_SCALE_WORD", columns / 2);
-    kernel_set(k, "ACROSS", t.across);
-    kernel_set(k, "DOWN", t.down);
-    kernel_set(k, "LEFTS", t.tokens / t.down / k->caps->matrices.m);
-    kernel_set(k, "RIGHTS", t.rows / t.across / k->caps->matrices.n);
-    kernel_set(k, "STEP", STEP);
     kernel_set(k, "SPLITS", p->splits);
-    kernel_expand(k, "ops/matmul_cores.wgsl");
+    cores_expand_product(k, t, "ops/matmul_cores_weights.wgsl", "ops/matmul_cores_weights_tile.wgsl");
 }
 
 static void generate_sum(kernel *k, const gnl_tensor *node) {

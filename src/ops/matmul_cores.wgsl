@@ -9,13 +9,21 @@
 //                  +----------+----------+
 //
 // With $SPLITS, as many workgroups share a tile's columns, and their results stand side by side.
+//
+// The snippet $FIND_TILE sets `first_row`, `first_token` and `split`. The file $OPERANDS has ops/half_range.wgsl, and:
+//
+//     $SPLIT_STEPS                     how many steps a workgroup takes
+//     fetch_weights(step)              starts to load a thread's pieces of $PIECE columns
+//     decode(step)                     turns them into chunks of 8 halves, in `decoded$i`
+//     fetch_tokens(step)               starts to load its chunks of the tokens, to `x$i`
+//     $token_chunk(x)                  one of those as halves
+//     $token_scale(token)              what to multiply the token's results by
+//     $put(token, row, live)           opens the call that takes four results of each matrix
 #let SLOTS = ACROSS * RIGHTS * N
 #let TILE_ROWS = SLOTS / MATRICES
 #let TILE_TOKENS = DOWN * LEFTS * M
 #let STEP_PIECES = STEP / PIECE
 #let STEP_CHUNKS = STEP / 8
-#let CHUNKS = PIECES * PIECE / 8
-#let SPLIT_STEPS = ceil_div(PIECES, STEP_PIECES) / SPLITS
 #let WEIGHT_LOADS = ceil_div(SLOTS * STEP_PIECES, THREADS)
 #let TOKEN_LOADS = ceil_div(TILE_TOKENS * STEP_CHUNKS, THREADS)
 // Odd strides spread rows over the banks.
@@ -27,62 +35,7 @@
 var<workgroup> staged: $halves(${(SLOTS + TILE_TOKENS) * STRIDE});
 var<workgroup> spilled: $floats(${TEAMS * M * SUM_STRIDE});
 
-#include ops/staged_weights.wgsl
-
-// Weights pass from memory to `packed`, then to `decoded`, and then to `staged`.
-#for i in WEIGHT_LOADS
-var<private> start$i: u32;
-var<private> packed$i: $STORED;
-var<private> decoded$i: array<vec4u, ${PIECE / 8}>;
-#end
-#for i in TOKEN_LOADS
-var<private> x_start$i: u32;
-var<private> x$i: vec4u;
-#end
-
-fn piece_of(step: u32) -> u32 {
-    return min(step * $STEP_PIECES + thread % $STEP_PIECES, ${PIECES - 1});
-}
-
-// The row of `x` that a token of the tile reads, and the first chunk that it reads there.
-fn input_of(token: u32) -> vec2u {
-    #if ROUTED
-    let input = routed_input(token);
-    #else
-    let input = vec2u(token, 0);
-    #end
-    return vec2u(min(input.x, $X_ROWS - 1), input.y * $CHUNKS);
-}
-
-fn fetch_tokens(step: u32) {
-    #for i in TOKEN_LOADS
-    x$i = x_vec4(x_start$i + min(step * $STEP_CHUNKS + thread % $STEP_CHUNKS, ${CHUNKS - 1}));
-    #end
-}
-
-fn fetch_weights(step: u32) {
-    #for i in WEIGHT_LOADS
-    #let FIRST = i * THREADS / STEP_PIECES
-    #if FIRST + THREADS / STEP_PIECES <= TILE_ROWS || MATRICES == 1
-    packed$i = w0_fetch(start$i + piece_of(step));
-    #elif FIRST >= TILE_ROWS
-    packed$i = w1_fetch(start$i + piece_of(step));
-    #else
-    if (thread / $STEP_PIECES >= $TILE_ROWS) {
-        packed$i = w1_fetch(start$i + piece_of(step));
-    } else {
-        packed$i = w0_fetch(start$i + piece_of(step));
-    }
-    #end
-    #end
-}
-
-fn decode(step: u32) {
-    let inside = ${PIECES % STEP_PIECES} == 0 || step * $STEP_PIECES + thread % $STEP_PIECES < $PIECES;
-    #for i in WEIGHT_LOADS
-    decoded$i = piece_chunks(w0_decode(packed$i, start$i + piece_of(step)), inside);
-    #end
-}
+#include $OPERANDS
 
 fn stage() {
     let own = min(thread, ${THREADS - 1});
@@ -97,31 +50,13 @@ fn stage() {
     #for i in TOKEN_LOADS
     let token$i = ${i * THREADS / STEP_CHUNKS} + own / $STEP_CHUNKS;
     if (${(i + 1) * THREADS} <= ${TILE_TOKENS * STEP_CHUNKS} || token$i < $TILE_TOKENS) {
-        stage_chunk(($SLOTS + token$i) * $STRIDE + own % $STEP_CHUNKS, x$i);
+        stage_chunk(($SLOTS + token$i) * $STRIDE + own % $STEP_CHUNKS, $token_chunk(x$i));
     }
     #end
 }
 
 fn run(group: u32, lanes: u32) {
-    #if ROUTED
-    let tile = group % $GROUPS_PER_TILE;
-    let first_token = group / $GROUPS_PER_TILE * $TILE_TOKENS;
-    #else
-    // Workgroups that run together have the same weights, and so find them in a cache.
-    let token_tiles = min(launched / $GROUPS_PER_TILE, ($X_ROWS - 1) / $TILE_TOKENS + 1);
-    let tile = group / token_tiles;
-    let first_token = group % token_tiles * $TILE_TOKENS;
-    #end
-    #include ops/first_expert.wgsl
-    let first_row = tile / $SPLITS * $TILE_ROWS;
-    let split = tile % $SPLITS;
-    #for i in WEIGHT_LOADS
-    start$i = matrix_start + min(first_row + (${i * THREADS} + thread) / $STEP_PIECES % $TILE_ROWS, ${WEIGHT_ROWS - 1}) * $PIECES;
-    #end
-    #for i in TOKEN_LOADS
-    let input$i = input_of(first_token + min((${i * THREADS} + thread) / $STEP_CHUNKS, ${TILE_TOKENS - 1}));
-    x_start$i = input$i.x * ${X_ROW_WORDS / 4} + input$i.y;
-    #end
+    #include $FIND_TILE
     let team = min(team_of(lanes), ${TEAMS - 1});
     let first_left = team / $ACROSS * ${LEFTS * M};
     // A team has the same rows of each matrix.
@@ -201,8 +136,8 @@ fn run(group: u32, lanes: u32) {
         {
             let token = first_token + (holder / $ACROSS * $LEFTS + round / $OWN_RIGHTS) * $M + quad0_$p / ${N / 4};
             let row = first_row + (holder % $ACROSS * $OWN_RIGHTS + round % $OWN_RIGHTS) * $N + quad0_$p % ${N / 4} * 4;
-            let scale = bitcast<f32>(x_word(input_of(token).x * $X_ROW_WORDS + $X_SCALE_WORD)) / power;
-            ${VIA}emit(token, split * $WEIGHT_ROWS + row, row < $WEIGHT_ROWS && ${p * LANES} + thread % $LANES < $SUM_QUADS, lanes,
+            let scale = $token_scale(token) / power;
+            $put(token, row, ${p * LANES} + thread % $LANES < $SUM_QUADS)
                 #for m in MATRICES
                 four${m}_$p * scale,
                 #end

@@ -22,6 +22,7 @@ gnl_graph *gnl_graph_create(gnl_device *device, const gnl_graph_desc *desc, gnl_
     p->graph.caps = *gpu_capabilities(device);
     p->graph.halves_overflow = true;
     p->graph.shares_shaders = desc && desc->share_shaders;
+    p->graph.rounds_to_halves = desc && desc->half_precision;
     return &p->graph;
 }
 

@@ -158,6 +158,9 @@ static void list_cores(listing *l, const char *name, gpu_matrices matrices, uint
     begin(l, "checks");
     check_suite suite = suite_for(l);
     check_cores(&suite, true);
+    op_suite ops = {suite, .shares_shaders = true, .tensor_cores = true};
+    op_cases_products_on_tensor_cores(&ops, true);
+    op_cases_attention_on_tensor_cores(&ops, true);
     for (size_t i = 0; i < COUNT_OF(models); i++)
         list_model(l, models[i].name);
 }

@@ -14,9 +14,15 @@ void op_cases_all(op_suite *s) {
 check op_begin(const op_suite *s) {
     check c = check_begin(&s->suite);
     c.graph.shares_shaders = s->shares_shaders;
+    c.graph.rounds_to_halves = s->tensor_cores;
     if (s->binding_bytes)
         c.graph.caps.max_binding_bytes = s->binding_bytes;
     return c;
+}
+
+void op_expect_tensor_cores(const op_suite *s, check *c) {
+    if (!c->plans_only && c->plan && c->plan->tensor_cores != s->tensor_cores)
+        (void)GRAPH_FAIL(&c->graph, GNL_ERROR_DEVICE, "it should %srun on tensor cores", s->tensor_cores ? "" : "not ");
 }
 
 sample sample_blank(check *c, tensor_shape shape) {
@@ -50,8 +56,9 @@ void sample_upload(check *c, sample *x, unsigned layout) {
 
 sample sample_random(check *c, tensor_shape shape, unsigned layout) {
     sample x = sample_blank(c, shape);
+    float size = layout & AS_HUGE ? 1e9F : layout & AS_TINY ? 1e-9F : 1;
     for (size_t i = 0; i < sample_count(x); i++)
-        x.values[i] = random_signed(&c->seed);
+        x.values[i] = random_signed(&c->seed) * size;
     sample_upload(c, &x, layout);
     return x;
 }

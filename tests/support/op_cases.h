@@ -10,6 +10,7 @@ typedef struct op_suite {
     check_suite suite;
     bool shares_shaders;
     uint32_t binding_bytes; // if set, a limit that makes operations work in parts
+    bool tensor_cores;      // graphs may round to f16, and must then reach them
 } op_suite;
 
 void op_cases_products(op_suite *s);
@@ -19,8 +20,13 @@ void op_cases_attention(op_suite *s);
 void op_cases_layout(op_suite *s);
 void op_cases_scans(op_suite *s);
 void op_cases_all(op_suite *s);
+// Not part of that. For a suite with `tensor_cores`. Each case is slow to compile without a GPU.
+void op_cases_products_on_tensor_cores(op_suite *s, bool thorough);
+void op_cases_attention_on_tensor_cores(op_suite *s, bool thorough);
 
 check op_begin(const op_suite *s);
+// Fails a case that has run on tensor cores and should not have, or the other way round.
+void op_expect_tensor_cores(const op_suite *s, check *c);
 
 // Values on the host, in order, and the tensor that holds them, if any.
 typedef struct sample {
@@ -33,6 +39,8 @@ typedef enum sample_layout {
     AS_F32,
     AS_F16,
     AS_STRIDED = 2, // added to either: the first two axes change places in memory, with gaps and an odd offset
+    AS_HUGE = 4,    // for sample_random in F32: far past the range of f16
+    AS_TINY = 8,    // far below it
 } sample_layout;
 
 // Zeros, on the host alone.

@@ -6,7 +6,13 @@ typedef struct scoring {
     sample mask, sinks;
 } scoring;
 
-typedef enum score_extras { PLAIN, MASKED = 1, SINKS = 2, SLOPED_AND_CAPPED = 4 } score_extras;
+typedef enum score_extras {
+    PLAIN,
+    MASKED = 1,
+    SINKS = 2,
+    SLOPED_AND_CAPPED = 4,
+    BANDED = 8, // the mask shows each query a window of keys, and adds nothing
+} score_extras;
 
 // The mask has a spare row, and hides all from query 1, and keys 64 to 127 from all.
 static scoring make_scoring(check *c, const uint32_t size[4], unsigned extras) {
@@ -16,6 +22,9 @@ static scoring make_scoring(check *c, const uint32_t size[4], unsigned extras) {
         FOR_PLACES (p, s.mask)
             if (p.at[1] == 1 || p.at[0] / 64 == 1 || s.mask.values[p.index] < -0.5F)
                 s.mask.values[p.index] = -INFINITY;
+        FOR_PLACES (p, s.mask)
+            if (extras & BANDED)
+                s.mask.values[p.index] = p.at[0] - p.at[1] - 11 * p.at[3] < 45 && p.at[1] != 1 ? 0 : -INFINITY;
         sample_upload(c, &s.mask, AS_F16);
         s.scores.mask = s.mask.tensor;
     }
@@ -78,12 +87,13 @@ typedef struct attention_case {
 static void check_attend(op_suite *s, attention_case t) {
     enum { HEADS = 6, KEY_HEADS = 2, SHARING = HEADS / KEY_HEADS, BATCH = 2 };
     check c = op_begin(s);
-    sample q = sample_random(&c, SHAPE(t.key_size, t.queries, HEADS, BATCH), t.layout & AS_STRIDED);
-    sample k = sample_random(&c, SHAPE(t.key_size, t.keys, KEY_HEADS, BATCH), t.layout);
-    sample v = sample_random(&c, SHAPE(t.value_size, t.keys, KEY_HEADS, BATCH), t.layout);
+    sample q = sample_random(&c, SHAPE(t.key_size, t.queries, HEADS, BATCH), t.layout & (AS_STRIDED | AS_HUGE));
+    sample k = sample_random(&c, SHAPE(t.key_size, t.keys, KEY_HEADS, BATCH), t.layout & ~AS_HUGE);
+    sample v = sample_random(&c, SHAPE(t.value_size, t.keys, KEY_HEADS, BATCH), t.layout & ~AS_HUGE);
     sample weights = sample_blank(&c, SHAPE(t.keys, t.queries, HEADS, BATCH));
     sample expected = sample_blank(&c, SHAPE(t.value_size * HEADS, t.queries, BATCH));
     scoring rules = make_scoring(&c, weights.size, t.extras);
+    rules.scores.scale *= t.layout & AS_HUGE ? 1e-9F : 1;
     FOR_PLACES (p, weights) {
         const float *query = sample_at(q, 0, p.at[1], p.at[2], p.at[3]);
         const float *key = sample_at(k, 0, p.at[0], p.at[2] / SHARING, p.at[3]);
@@ -98,6 +108,7 @@ static void check_attend(op_suite *s, attention_case t) {
             out[i] += weights.values[p.index] * value[i];
     }
     sample_expect(&c, gnl_attend(q.tensor, k.tensor, v.tensor, rules.scores), expected, CHECK_FLOAT_TOLERANCE);
+    op_expect_tensor_cores(s, &c);
     check_end(&s->suite, &c, "attention of %u queries to %u keys", t.queries, t.keys);
 }
 
@@ -190,4 +201,13 @@ void op_cases_attention(op_suite *s) {
     s->binding_bytes = 0;
     check_log_softmax(s);
     check_timestep_embedding(s);
+}
+
+void op_cases_attention_on_tensor_cores(op_suite *s, bool thorough) {
+    if (thorough)
+        check_attend(s, (attention_case){32, 32, 33, 77, PLAIN, AS_F16});
+    check_attend(s, (attention_case){13, 24, 35, 203, MASKED | SINKS | SLOPED_AND_CAPPED, AS_F16 | AS_STRIDED});
+    s->binding_bytes = 64000;
+    check_attend(s, (attention_case){8, 32, 130, 100, MASKED | BANDED, AS_F16 | AS_HUGE});
+    s->binding_bytes = 0;
 }

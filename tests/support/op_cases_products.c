@@ -1,13 +1,37 @@
 // Products, and the windows that are computed as products or like them.
 #include "support/op_cases.h"
 
+typedef struct product_case {
+    uint32_t k, m, n, a_batches[2], b_batches[2];
+    unsigned a_layout, b_layout;
+    bool outer;
+    uint32_t binding_bytes;
+} product_case;
+
+static void run_product(op_suite *s, product_case t) {
+    s->binding_bytes = t.binding_bytes;
+    check c = op_begin(s);
+    const uint32_t *few = t.a_batches, *many = t.b_batches;
+    sample a = sample_random(&c, SHAPE(t.k, t.m, few[0], few[1]), t.a_layout);
+    sample b = sample_random(&c, SHAPE(t.k, t.n, many[0], many[1]), t.b_layout);
+    sample expected = sample_blank(&c, SHAPE(t.m, t.n, many[0], many[1]));
+    FOR_PLACES (p, expected) {
+        const float *left = sample_at(a, 0, p.at[0], p.at[2] * few[0] / many[0], p.at[3] * few[1] / many[1]);
+        const float *right = sample_at(b, 0, p.at[1], p.at[2], p.at[3]);
+        for (uint32_t j = 0; j < t.k; j++)
+            expected.values[p.index] += left[j] * right[j];
+    }
+    gnl_tensor *result =
+        t.outer ? gnl_outer_product(gnl_contiguous(gnl_transpose(a.tensor, 0, 1)), gnl_transpose(b.tensor, 0, 1))
+                : gnl_batched_matmul(a.tensor, b.tensor);
+    sample_expect(&c, result, expected, CHECK_FLOAT_TOLERANCE);
+    op_expect_tensor_cores(s, &c);
+    check_end(&s->suite, &c, "product %u x %u x %u", t.m, t.n, t.k);
+    s->binding_bytes = 0;
+}
+
 void op_cases_products(op_suite *s) {
-    static const struct {
-        uint32_t k, m, n, a_batches[2], b_batches[2];
-        unsigned a_layout, b_layout;
-        bool outer;
-        uint32_t binding_bytes;
-    } cases[] = {
+    static const product_case cases[] = {
         {1, 1, 1, {1, 1}, {1, 1}, AS_F32, AS_F32, false, 0},
         {67, 13, 5, {2, 3}, {4, 6}, AS_F16 | AS_STRIDED, AS_F32, false, 0},
         {1032, 37, 1, {1, 1}, {1, 1}, AS_F16, AS_F32, false, 0},
@@ -17,27 +41,8 @@ void op_cases_products(op_suite *s) {
         {9, 1443, 1410, {1, 1}, {1, 1}, AS_F32, AS_F32, true, 0},
         {40, 21, 30, {2, 1}, {6, 1}, AS_F32, AS_F32, false, 3000},
     };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        s->binding_bytes = cases[i].binding_bytes;
-        check c = op_begin(s);
-        uint32_t k = cases[i].k, m = cases[i].m, n = cases[i].n;
-        const uint32_t *few = cases[i].a_batches, *many = cases[i].b_batches;
-        sample a = sample_random(&c, SHAPE(k, m, few[0], few[1]), cases[i].a_layout);
-        sample b = sample_random(&c, SHAPE(k, n, many[0], many[1]), cases[i].b_layout);
-        sample expected = sample_blank(&c, SHAPE(m, n, many[0], many[1]));
-        FOR_PLACES (p, expected) {
-            const float *left = sample_at(a, 0, p.at[0], p.at[2] * few[0] / many[0], p.at[3] * few[1] / many[1]);
-            const float *right = sample_at(b, 0, p.at[1], p.at[2], p.at[3]);
-            for (uint32_t j = 0; j < k; j++)
-                expected.values[p.index] += left[j] * right[j];
-        }
-        gnl_tensor *result = cases[i].outer ? gnl_outer_product(gnl_contiguous(gnl_transpose(a.tensor, 0, 1)),
-                                                                gnl_transpose(b.tensor, 0, 1))
-                                            : gnl_batched_matmul(a.tensor, b.tensor);
-        sample_expect(&c, result, expected, CHECK_FLOAT_TOLERANCE);
-        check_end(&s->suite, &c, "product %u x %u x %u", m, n, k);
-    }
-    s->binding_bytes = 0;
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        run_product(s, cases[i]);
 }
 
 typedef enum window_op {
@@ -152,7 +157,7 @@ static void run_window(op_suite *s, window_case t) {
     sample filters = sample_random(&c,
                                    t.kind == TRANSPOSED ? with_planes(w.axes, w.size, outputs, inputs)
                                                         : with_planes(w.axes, w.size, inputs, outputs),
-                                   t.layout | AS_F16);
+                                   (t.layout & AS_STRIDED) | AS_F16);
     tensor_shape columns = w.axes == 1 ? SHAPE(taps * t.channels, out[0], t.batch)
                                        : SHAPE(taps * t.channels, out[0], out[1], out[2] * t.batch);
     sample expected = sample_blank(&c, t.kind == IM2COL ? columns : with_planes(w.axes, out, outputs, t.batch));
@@ -170,6 +175,7 @@ static void run_window(op_suite *s, window_case t) {
     for (size_t i = 0; c.plan && t.kind == COLUMNS_PRODUCT && i < c.plan->step_count; i++)
         if (strstr(c.plan->steps[i].label, "im2col"))
             (void)GRAPH_FAIL(&c.graph, GNL_ERROR_DEVICE, "the columns were stored");
+    op_expect_tensor_cores(s, &c);
     check_end(&s->suite, &c, "window op %d over %u x %u x %u", t.kind, t.in[0], t.in[1], t.in[2]);
 }
 
@@ -204,4 +210,15 @@ void op_cases_windows(op_suite *s) {
     run_window(s, (window_case){DEPTHWISE, {50, 40, 1}, 3, 0, 2, image, AS_F32});
     run_window(s, (window_case){COLUMNS_PRODUCT, {19, 17, 1}, 7, 2, 2, image, AS_F32});
     s->binding_bytes = 0;
+}
+
+void op_cases_products_on_tensor_cores(op_suite *s, bool thorough) {
+    const gnl_window image = {2, {3, 2, 1}, {1, 2, 1}, {1, 3, 1}, {1, 2, 0}, 0};
+    run_product(s, (product_case){136, 131, 129, {2, 1}, {4, 1}, AS_F16, AS_F32 | AS_HUGE, false, 0});
+    run_window(s, (window_case){CONV, {61, 67, 1}, 13, 29, 2, image, AS_F32 | AS_HUGE});
+    if (!thorough)
+        return;
+    run_product(s,
+                (product_case){77, 101, 370, {1, 2}, {3, 2}, AS_STRIDED | AS_TINY, AS_F16 | AS_STRIDED, false, 600000});
+    run_window(s, (window_case){TRANSPOSED, {41, 30, 1}, 17, 19, 2, image, AS_F32});
 }

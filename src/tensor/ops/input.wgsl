@@ -28,3 +28,15 @@ fn ${T}_eight(start: u32, column: u32) -> mat2x4f {
     return mat2x4f(${T}_four(start, column), ${T}_four(start, column + 4));
     #end
 }
+
+#if HALF
+// The same as they are stored. Columns past the width are zeros, or repeat others.
+fn ${T}_halves(start: u32, column: u32) -> vec4u {
+    #if ADJACENT == 8
+    return ${T}_vec4((start + min(column, ${T}_shape().x - 8)) / 8);
+    #else
+    let eight = ${T}_eight(start, column);
+    return vec4u(pack2x16float(eight[0].xy), pack2x16float(eight[0].zw), pack2x16float(eight[1].xy), pack2x16float(eight[1].zw));
+    #end
+}
+#end

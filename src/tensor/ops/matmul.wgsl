@@ -15,8 +15,8 @@ fn put(batch: u32, m: u32, n: u32, lanes: u32, four: vec4f) {
     emit(batch * $N + n, m, n < $N, lanes, four);
 }
 
-#if TILED
-#include tensor/ops/product_tiled.wgsl
-#else
+#if !TILED
 #include tensor/ops/product_dots.wgsl
+#elif !ON_CORES
+#include tensor/ops/product_tiled.wgsl
 #end

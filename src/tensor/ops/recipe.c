@@ -53,7 +53,11 @@ static void expand(kernel *k, const recipe *r) {
     wgsl_set_string(&k->values, "PREFIX", prefix);
     snprintf(file, sizeof file, "tensor/ops/%s.wgsl", r->name);
     kernel_expand(k, file);
+    if (r->finish)
+        r->finish(k, r);
     k->values.count = scope;
+    if (r->finish)
+        kernel_launch(k, k->grid); // which it may have changed
 }
 
 static void generate(kernel *k, const gnl_tensor *node) {
@@ -106,6 +110,13 @@ void recipe_add(recipe_value list[RECIPE_MAX_VALUES], const char *name, uint32_t
     while (i < RECIPE_MAX_VALUES - 1 && list[i].name)
         i++;
     list[i] = (recipe_value){name, number};
+}
+
+uint32_t recipe_find(const recipe_value list[RECIPE_MAX_VALUES], const char *name) {
+    for (int i = 0; i < RECIPE_MAX_VALUES && list[i].name; i++)
+        if (strcmp(list[i].name, name) == 0)
+            return list[i].number;
+    return 0;
 }
 
 void recipe_add_first(recipe *r, box part) {

@@ -33,12 +33,13 @@ typedef struct recipe {
     } fours[RECIPE_MAX_VALUES];
     bool specialized; // passes nothing: the work is worth a shader of its own
 
-    uint32_t threads, groups; // without them, the launch is that of tensor/places.wgsl
-    uint32_t team;            // $TEAM, the threads that `team_sum` and `team_max` span
-    const char *sums, *tops;  // the WGSL types of those two, where they are wanted
-    double cost;              // beyond that of writing the result
-    bool emits_blocks;        // see op_kind
-    const void *note;         // for its maker to find again
+    uint32_t threads, groups;                          // without them, the launch is that of tensor/places.wgsl
+    uint32_t team;                                     // $TEAM, the threads that `team_sum` and `team_max` span
+    const char *sums, *tops;                           // the WGSL types of those two, where they are wanted
+    double cost;                                       // beyond that of writing the result
+    bool emits_blocks;                                 // see op_kind
+    void (*finish)(kernel *k, const struct recipe *r); // optional: adds a kernel whose operands the template defines
+    const void *note;                                  // for its maker to find again
 } recipe;
 
 // The first input names the graph. Fails it when another input belongs to another graph.
@@ -47,6 +48,8 @@ gnl_tensor *recipe_node(const recipe *r);
 const recipe *recipe_of(const gnl_tensor *node);
 // Appends to a recipe's `constants` or `values`.
 void recipe_add(recipe_value list[RECIPE_MAX_VALUES], const char *name, uint32_t number);
+// The number of that name there, or 0.
+uint32_t recipe_find(const recipe_value list[RECIPE_MAX_VALUES], const char *name);
 
 // Passes $FIRST, the place where a part begins.
 void recipe_add_first(recipe *r, box part);
