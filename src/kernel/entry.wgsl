@@ -39,6 +39,11 @@ fn main(
     }
 }
 
+// 1, but compilers cannot tell. It keeps them from undoing what a kernel does for speed.
+fn opaque_one() -> u32 {
+    return min(launched, 1);
+}
+
 fn halves_to_floats(words: vec2u) -> vec4f {
     return vec4f(unpack2x16float(words.x), unpack2x16float(words.y));
 }

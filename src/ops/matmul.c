@@ -35,7 +35,9 @@ static bool takes_bytes(const gnl_tensor *weights) {
 static bool takes_matvec(const gnl_tensor *weights, uint32_t tokens, const product *desc) {
     if (desc->chosen)
         return !desc->tile_tokens;
-    return weights->graph->caps.kind == GPU_CPU || tokens <= (takes_bytes(weights) ? 1 : MATVEC_MAX_TOKENS);
+    // A token's 32 floats for a piece of integers take so many registers that more than two would spill.
+    uint32_t most = weights->format->integer ? 2 : MATVEC_MAX_TOKENS;
+    return weights->graph->caps.kind == GPU_CPU || tokens <= (takes_bytes(weights) ? 1 : most);
 }
 
 bool product_is_tiled(const gnl_tensor *x) {

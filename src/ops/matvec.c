@@ -11,18 +11,28 @@ uint32_t matvec_norm_bytes(uint32_t columns, bool packed) {
     return 128 + (packed ? columns / 32 * 36 : columns * 4);
 }
 
+// Eight teams make a block of 32 results, or share the cost of a norm.
+static uint32_t choose_wide_team(const kernel *k, const product_job *job, uint32_t threads) {
+    uint32_t useful = MIN(power_of_two_above(job->pieces), threads), team = MAX(MIN(threads / 8, useful), 1);
+    uint64_t at_once = 2 * (uint64_t)gpu_tuned(k->caps, KNOB_ENOUGH_GROUPS), teams = job->rows / 4;
+    while (!k->whole_blocks && team < useful && teams * team / threads < at_once)
+        team *= 2;
+    // Twins that are slow to decode leave registers for few workgroups, and each later one would repeat the norm.
+    bool crowded = k->twin && job->packed && !job->format->quick && teams * team / threads > at_once * 11 / 10;
+    return crowded ? MAX(team / 2, 1) : team;
+}
+
 static matvec_shape choose_shape(const kernel *k, const product_job *job) {
     const gpu_caps *caps = k->caps;
     if (caps->kind == GPU_CPU) // barriers are slow there
         return (matvec_shape){kernel_threads(caps, gpu_tuned(caps, KNOB_MATVEC_CPU_THREADS)), 1};
     uint32_t useful = power_of_two_above(job->pieces);
-    // Eight teams make a block of 32 results, or share the cost of a norm.
     if (k->whole_blocks || job->norm_weight) {
         // Without subgroups, reductions take up to 28 bytes a thread.
         uint32_t staged = job->norm_weight ? matvec_norm_bytes(job->pieces * job->piece_values, job->packed) : 0;
         uint32_t fitting = (caps->max_workgroup_bytes - staged) / 32;
         uint32_t threads = kernel_threads(caps, MIN(gpu_tuned(caps, KNOB_MATVEC_WIDE_THREADS), MAX(fitting, 256)));
-        return (matvec_shape){threads, MAX(MIN(threads / 8, useful), 1)};
+        return (matvec_shape){threads, choose_wide_team(k, job, threads)};
     }
     // Small teams reduce faster, so they grow only until the GPU has enough threads.
     uint32_t threads = kernel_threads(caps, gpu_tuned(caps, KNOB_MATVEC_THREADS));

@@ -53,9 +53,14 @@ fn ${PART}sum_rows(tile: u32, first_token: u32, lanes: u32) -> vec2u {
     #else
     let starts = min(first_row + vec4u(0, 1, 2, 3), vec4u(${WEIGHT_ROWS - 1})) * $PIECES;
     #end
-    ${PART}fetch_step(starts, member);
     #if NORMED
+    ${PART}fetch_step(starts, member);
     stage_input(lanes);
+    #else
+    // In a branch, the loads stay together. Otherwise a compiler spreads them out, to save registers.
+    if (opaque_one() == 1) {
+        ${PART}fetch_step(starts, member);
+    }
     #end
     var step = 0u;
     #if PIECES > STRIDE
@@ -89,7 +94,7 @@ fn ${PART}sum_rows(tile: u32, first_token: u32, lanes: u32) -> vec2u {
         #end
         #end
         #if PIECES > STRIDE
-        step += $STRIDE;
+        step += $STRIDE * opaque_one(); // unrolled, it would do the same
         if (step >= $PIECES) {
             break;
         }

@@ -12,7 +12,7 @@ struct Piece {
 // A byte plus 128 is the mantissa of an f16 from 1024 up. GPUs convert those faster than integers.
 fn biased_halves(word: u32) -> vec2u {
     // As a constant, this would take NVIDIA's compiler an instruction of its own.
-    let bias = 0x64806480 + (launched >> 31);
+    let bias = 0x64806480 * opaque_one();
     return (vec2u(word, word >> 8) & vec2u(0x00ff00ff)) ^ vec2u(bias);
 }
 
