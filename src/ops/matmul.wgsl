@@ -81,7 +81,8 @@ fn run(group: u32, lanes: u32) {
         x$i = ${VIA}x_fetch(first_token + token$i, piece);
         #end
 
-        #if PACKED
+        // Unrolled, floats take long to compile. That pays only for the largest tile, which has a processor to itself.
+        #if PACKED || THREADS >= 256
         #for at in DEPTH
         accumulate(place_in($at, across, $ACROSS), place_in($at, down, $DOWN));
         #end

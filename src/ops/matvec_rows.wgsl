@@ -56,6 +56,8 @@ fn ${PART}sum_rows(tile: u32, first_token: u32, lanes: u32) -> vec2u {
     #if NORMED
     ${PART}fetch_step(starts, member);
     stage_input(lanes);
+    #elif INTEGER && !PACKED
+    ${PART}fetch_step(starts, member);
     #else
     // In a branch, the loads stay together. Otherwise a compiler spreads them out, to save registers.
     if (opaque_one() == 1) {
