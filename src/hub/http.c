@@ -111,9 +111,27 @@ static bool set_token(hub_job *job) {
     return true;
 }
 
+// A libcurl that travels in a wheel or an archive names a file that stayed behind. Then the system's is used.
+static const char *default_certificates(void) {
+    const char *built_in = curl_version_info(CURLVERSION_NOW)->cainfo;
+    const char *files[] = {
+        built_in,
+        "/etc/ssl/certs/ca-certificates.crt", // Debian, Ubuntu, Arch, Alpine
+        "/etc/pki/tls/certs/ca-bundle.crt",   // Fedora, RHEL
+        "/etc/ssl/ca-bundle.pem",             // openSUSE
+        "/etc/ssl/cert.pem",                  // macOS, the BSDs
+    };
+    for (size_t i = 0; built_in && i < COUNT_OF(files); i++)
+        if (platform_path_kind(files[i], &(uint64_t){0}) == PATH_FILE)
+            return files[i];
+    return NULL;
+}
+
 static void set_certificates(hub_job *job, CURL *curl) {
     const char *bundle =
         first_variable(job, (const char *[]){"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", NULL});
+    if (!bundle)
+        bundle = default_certificates();
     if (bundle)
         curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
     const char *certificates = job_variable(job, "SSL_CERT_DIR");
