@@ -25,6 +25,10 @@ GNL_API void gnl_tokenizer_free(gnl_tokenizer *tokenizer);
 GNL_API bool gnl_tokenize(const gnl_tokenizer *tokenizer, const char *text, size_t length, unsigned flags,
                           gnl_tokens *tokens, gnl_error *error);
 
+// The text that the tokens stand for, with U+FFFD for bytes that form no character. Release it with gnl_free.
+GNL_API char *gnl_detokenize(const gnl_tokenizer *tokenizer, const int32_t *tokens, size_t count, size_t *length,
+                             gnl_error *error);
+
 // The bytes a token stands for, which may be part of a character. Empty for control tokens and unknown ids.
 GNL_API const char *gnl_token_bytes(const gnl_tokenizer *tokenizer, int32_t token, size_t *length);
 

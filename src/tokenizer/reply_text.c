@@ -143,3 +143,29 @@ bool reply_text_add_bytes(reply_text *reply, span bytes, bool last, span *out, b
     *stopped = reply->stopped;
     return !(reply->partial.failed || reply->held.failed || reply->out.failed) || FAIL_MEMORY(error);
 }
+
+char *gnl_detokenize(const gnl_tokenizer *tokenizer, const int32_t *tokens, size_t count, size_t *length,
+                     gnl_error *error) {
+    if (!tokenizer || (count && !tokens) || !length) {
+        error_set(error, GNL_ERROR_ARGUMENT, "gnl_detokenize needs a tokenizer, tokens and a place for the length");
+        return NULL;
+    }
+    reply_text *reply = reply_text_create(tokenizer, -1, NULL, 0, error);
+    text whole = {0};
+    text_add(&whole, "");
+    bool fine = reply != NULL, stopped = false;
+    for (size_t i = 0; fine && i < count; i++) {
+        span part = span_of("");
+        if ((uint32_t)tokens[i] >= tokenizer_size(tokenizer))
+            fine = FAIL(error, GNL_ERROR_ARGUMENT, "token %d is outside the vocabulary; use ids from 0 to %u",
+                        tokens[i], tokenizer_size(tokenizer) - 1);
+        else
+            fine = reply_text_add(reply, tokens[i], i + 1 == count, &part, &stopped, error);
+        text_append(&whole, part.data, part.length);
+    }
+    reply_text_free(reply);
+    if (!fine || (whole.failed && !FAIL_MEMORY(error)))
+        text_free(&whole);
+    *length = whole.length;
+    return whole.data;
+}
