@@ -87,6 +87,7 @@ help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F'|' '{ printf "make %-15s%s\n", $$1, $$2 }'
 
 include ggml/ggml.mk
+include python/python.mk
 include web/web.mk
 include web/page/page.mk
 
@@ -113,7 +114,7 @@ define create_environment
 	echo "Installing the packages of $< into $(@D); this happens once."
 	rm -rf $(@D)
 	$(if $(filter Linux,$(shell uname)),cat,grep -v 'Linux only') $< > $(@D).yml
-	PIP_COMPILE=0 "$(conda)" env create --quiet --yes --prefix "$(CURDIR)/$(@D)" --file $(@D).yml
+	PIP_COMPILE=0 "$(conda)" env create --quiet --yes --prefix "$(abspath $(@D))" --file $(@D).yml
 	mv $(@D).yml $@
 endef
 

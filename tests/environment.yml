@@ -10,12 +10,16 @@ dependencies:
   - python=3.12
   - pytorch-cpu
   - pip:
+      - auditwheel
+      - cffi
       - gguf>=0.17
+      - hatchling
       - jinja2
       - jsonschema[format-nongpl]
       - matplotlib
       - mypy>=2.5,<3
       - openai
+      - patchelf
       - prometheus-client
       - pydantic
       - pytest
@@ -25,3 +29,5 @@ dependencies:
       - sentencepiece
       - tokenizers
       - transformers>=5,<6
+      - types-cffi
+      - types-tqdm
