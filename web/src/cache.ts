@@ -8,6 +8,8 @@ import type { CachedModel, Notice } from "./types.js";
 
 export const CHUNK_BYTES = 4 << 20;
 const MANIFEST = "manifest.json";
+// Of a newer version, whose chunks gather beside the whole one until it has loaded.
+const NEXT_MANIFEST = "next.json";
 
 export interface StoredFile extends Identity {
   name: string;
@@ -39,9 +41,9 @@ export function chunkLength(file: Identity, index: number): number {
   return Math.min(CHUNK_BYTES, file.size - index * CHUNK_BYTES);
 }
 
-async function readManifest(store: Store, folder: string): Promise<Manifest | undefined> {
+async function readManifest(store: Store, folder: string, name = MANIFEST): Promise<Manifest | undefined> {
   try {
-    const manifest = JSON.parse(new TextDecoder().decode(await store.read(folder, MANIFEST))) as Manifest;
+    const manifest = JSON.parse(new TextDecoder().decode(await store.read(folder, name))) as Manifest;
     return manifest.format === 1 ? manifest : undefined;
   } catch {
     return undefined;
@@ -56,6 +58,7 @@ export class CacheEntry {
   readonly #notify: (notice: Notice) => void;
   #writing: Promise<void> = Promise.resolve();
   #failed = false;
+  #kept?: Manifest;
 
   private constructor(store: Store, folder: string, unlock: () => void, notify: (notice: Notice) => void) {
     this.#store = store;
@@ -74,8 +77,34 @@ export class CacheEntry {
     return readManifest(this.#store, this.#folder);
   }
 
+  /** If this version is whole, guards it until another has loaded in its place, and returns true. */
+  async keep(manifest: Manifest): Promise<boolean> {
+    if (measure(manifest, await this.#store.sizes(this.#folder)).complete) this.#kept = manifest;
+    return this.#kept !== undefined;
+  }
+
+  /** What has been downloaded of the version that is to replace the kept one. */
+  nextManifest(): Promise<Manifest | undefined> {
+    return readManifest(this.#store, this.#folder, NEXT_MANIFEST);
+  }
+
+  /** Sets the chunks of a new version apart from the kept ones, even for a file that looks the same. */
+  get keptIds(): string[] {
+    return this.#kept?.files.map((file) => file.id) ?? [];
+  }
+
   saveManifest(manifest: Manifest): Promise<void> {
-    return this.#write(MANIFEST, encoder.encode(JSON.stringify(manifest)));
+    const name = this.#kept && this.#kept !== manifest ? NEXT_MANIFEST : MANIFEST;
+    return this.#write(name, encoder.encode(JSON.stringify(manifest)));
+  }
+
+  /** This version has loaded, so it takes the kept one's place if all of it could be stored. */
+  async adopt(manifest: Manifest): Promise<void> {
+    if (!this.#kept || this.#kept === manifest) return;
+    await this.#write(MANIFEST, encoder.encode(JSON.stringify(manifest)));
+    await this.#writing;
+    if (!this.#failed) this.#kept = manifest;
+    await this.clear();
   }
 
   async chunk(file: StoredFile, index: number): Promise<Bytes | undefined> {
@@ -87,9 +116,15 @@ export class CacheEntry {
     return this.#write(chunkName(file, index), bytes);
   }
 
+  /** Removes all but the kept version. */
   async clear(): Promise<void> {
     await this.#writing;
-    await this.#store.remove(this.#folder).catch(() => {});
+    if (!this.#kept) return this.#store.remove(this.#folder).catch(() => {});
+    const prefixes = [MANIFEST, ...this.keptIds.map((id) => `${id}.`)];
+    for (const name of (await this.#store.sizes(this.#folder)).keys()) {
+      if (!prefixes.some((prefix) => name.startsWith(prefix)))
+        await this.#store.remove(this.#folder, name).catch(() => {});
+    }
   }
 
   /** A model that does not fit would only keep the storage full. */
@@ -118,23 +153,25 @@ export class CacheEntry {
   }
 }
 
+function measure(manifest: Manifest, sizes: Map<string, number>): CachedModel {
+  const needed = manifest.needed && new Set(manifest.needed);
+  let [bytes, totalBytes] = [0, 0];
+  for (const file of manifest.files) {
+    for (let index = 0; index * CHUNK_BYTES < file.size; index++) {
+      const [name, length] = [chunkName(file, index), chunkLength(file, index)];
+      if (needed?.has(name) === false) continue;
+      totalBytes += length;
+      if (sizes.get(name) === length) bytes += length;
+    }
+  }
+  return { source: manifest.source, bytes, totalBytes, complete: manifest.listed && bytes === totalBytes };
+}
+
 export async function listModels(store: Store): Promise<CachedModel[]> {
   const models = [];
   for (const folder of await store.folders()) {
     const manifest = await readManifest(store, folder);
-    if (!manifest) continue;
-    const sizes = await store.sizes(folder);
-    const needed = manifest.needed && new Set(manifest.needed);
-    let [bytes, totalBytes] = [0, 0];
-    for (const file of manifest.files) {
-      for (let index = 0; index * CHUNK_BYTES < file.size; index++) {
-        const [name, length] = [chunkName(file, index), chunkLength(file, index)];
-        if (needed?.has(name) === false) continue;
-        totalBytes += length;
-        if (sizes.get(name) === length) bytes += length;
-      }
-    }
-    models.push({ source: manifest.source, bytes, totalBytes, complete: manifest.listed && bytes === totalBytes });
+    if (manifest) models.push(measure(manifest, await store.sizes(folder)));
   }
   return models.sort((a, b) => a.source.localeCompare(b.source));
 }

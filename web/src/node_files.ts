@@ -61,7 +61,7 @@ export const diskStore: Store = {
     await rename(partial, cached(folder, name));
   },
 
-  remove: (folder) => rm(cached(folder), { recursive: true, force: true }),
+  remove: (folder, name = "") => rm(cached(folder, name), { recursive: true, force: true }),
   // Two programs that load one model each download it, and write the same chunks.
   lock: () => Promise.resolve(() => {}),
 };

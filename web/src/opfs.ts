@@ -44,7 +44,8 @@ export const opfs: Store = {
     await stream.close();
   },
 
-  async remove(folder) {
+  async remove(folder, name) {
+    if (name !== undefined) return (await openFolder(folder)).removeEntry(name);
     if ((await opfs.folders()).includes(folder)) await (await root()).removeEntry(folder, { recursive: true });
   },
 

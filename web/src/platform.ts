@@ -31,7 +31,8 @@ export interface Store {
   /** Undefined when the file is missing or unreadable. */
   read(folder: string, name: string): Promise<Bytes | undefined>;
   write(folder: string, name: string, bytes: Bytes): Promise<void>;
-  remove(folder: string): Promise<void>;
+  /** Without a name, the whole folder. */
+  remove(folder: string, name?: string): Promise<void>;
   /** Keeps other tabs out of the folder, until the result is called. */
   lock(folder: string, signal?: AbortSignal, onWait?: () => void): Promise<() => void>;
 }

@@ -35,13 +35,26 @@ async function isStale(manifest: Manifest, context: RemoteContext): Promise<bool
   return (await Promise.all(checks)).includes(true);
 }
 
+/** The cached version to load or to go on downloading, if any. */
+async function usableManifest(cache: CacheEntry, context: RemoteContext): Promise<Manifest | undefined> {
+  const manifest = await cache.manifest();
+  if (!manifest || !(await isStale(manifest, context))) return manifest;
+  if (!(await cache.keep(manifest))) return undefined;
+  if (context.options.cache === "keep") {
+    context.notify({ kind: "outdated", message: "the model has changed on its server; the cached copy is in use" });
+    return manifest;
+  }
+  const next = await cache.nextManifest();
+  return next && !(await isStale(next, context)) ? next : undefined;
+}
+
 export async function openRemote(source: string, context: RemoteContext): Promise<ModelFiles> {
   const { core, store, options, signal, notify } = context;
   const cached = options.cache !== false && /^(hf|https?):/i.test(source);
   const cache = cached ? await CacheEntry.open(store, source, notify, signal) : undefined;
   try {
-    let manifest = await cache?.manifest();
-    if (!manifest || (await isStale(manifest, context))) {
+    let manifest = cache && (await usableManifest(cache, context));
+    if (!manifest) {
       manifest = { format: 1, source, place: await locate(source, core, options, context), files: [], listed: false };
       await cache?.clear();
     }
@@ -118,6 +131,7 @@ class RemoteFiles implements ModelFiles {
       this.#manifest.needed = [...this.#needed];
       await this.#cache?.saveManifest(this.#manifest);
     }
+    if (outcome === "loaded" && !this.#changed) await this.#cache?.adopt(this.#manifest);
     await this.#cache?.close(outcome === "useless" || this.#changed);
   }
 
@@ -139,7 +153,8 @@ class RemoteFiles implements ModelFiles {
     if (this.#manifest.listed || this.#manifest.place.hub?.files.includes(name) === false) return undefined;
     const identity = await this.#download(name).open();
     if (!identity) return undefined;
-    const file = { ...identity, name, id: await digest(JSON.stringify([name, identity])) };
+    const id = await digest(JSON.stringify([name, identity, ...(this.#cache?.keptIds ?? [])]));
+    const file = { ...identity, name, id };
     this.#manifest.files.push(file);
     await this.#cache?.saveManifest(this.#manifest);
     return file;

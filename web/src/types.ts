@@ -42,7 +42,15 @@ export interface Progress {
 
 export interface Notice {
   /** `device-lost` begins a recovery, which reports progress as a load does and ends with `recovered`. */
-  kind: "software-adapter" | "not-cached" | "waiting" | "rate-limited" | "device-lost" | "recovered" | "engine";
+  kind:
+    | "software-adapter"
+    | "not-cached"
+    | "outdated"
+    | "waiting"
+    | "rate-limited"
+    | "device-lost"
+    | "recovered"
+    | "engine";
   message: string;
 }
 
@@ -64,8 +72,11 @@ export interface LoadOptions extends DeviceOptions {
   batch?: number;
   /** Quantizes float matrices while loading. */
   quant?: "q8_0" | "q4_0";
-  /** Keeps downloads in the origin's private file system, or in Node under ~/.cache/gunnel. Default: true. */
-  cache?: boolean;
+  /**
+   * Keeps downloads in the origin's private file system, or in Node under ~/.cache/gunnel. Default: true.
+   * With `keep`, a whole cached model loads even if its server has another by now, with an `outdated` notice.
+   */
+  cache?: boolean | "keep";
   /** Where `hf:` names are looked up, and the token for gated models, which is sent to that host alone. */
   hub?: { endpoint?: string; token?: string };
   signal?: AbortSignal;

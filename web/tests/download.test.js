@@ -93,6 +93,34 @@ test("a damaged chunk is fetched again, and a file that has changed is fetched a
   assert.deepEqual(await listCachedModels(), []);
 });
 
+test("a whole copy stays until the version that replaces it has loaded", async () => {
+  const file = join(models, "replaced.gguf");
+  const storedFiles = () => readdirSync(process.env.XDG_CACHE_HOME, { recursive: true }).length;
+  copyFileSync(join(models, "random.gguf"), file);
+  await logits("/replaced.gguf");
+  const filesOfOne = storedFiles();
+
+  writeFileSync(file, "just some words, and no model at all");
+  await assert.rejects(logits("/replaced.gguf"), { code: "format" });
+  copyFileSync(join(models, "other.gguf"), file);
+  utimesSync(file, 1e9, 1e9);
+  server.cutAt = 9 * MIB;
+  const stop = new AbortController();
+  const onProgress = ({ loaded }) => loaded > 4 * MIB && stop.abort();
+  await assert.rejects(logits("/replaced.gguf", { signal: stop.signal, onProgress }), { name: "AbortError" });
+
+  const notices = [];
+  Object.assign(server, { cutAt: Infinity, sent: 0 });
+  const onNotice = ({ kind }) => notices.push(kind);
+  assertLogitsMatch(await logits("/replaced.gguf", { cache: "keep", onNotice }), expected);
+  assert.ok(notices.includes("outdated") && server.sent === 0);
+
+  assert.ok(difference(await logits("/replaced.gguf"), expected) > 0.5);
+  assert.ok(server.sent <= size - 4 * MIB, "it must resume");
+  assert.equal(storedFiles(), filesOfOne);
+  assert.equal((await listCachedModels())[0].complete, true);
+});
+
 test("two versions of a file are never mixed", async () => {
   const file = join(models, "mixed.gguf");
   copyFileSync(join(models, "random.gguf"), file);
