@@ -23,7 +23,7 @@ add_custom_command(OUTPUT ${page}/node_modules/.ready DEPENDS ${page}/package.js
   COMMAND ${CMAKE_COMMAND} -DNPM=${NPM} -P ${PROJECT_SOURCE_DIR}/cmake/install_page.cmake
   COMMENT "Installing the chat page's libraries with npm (-DGUNNEL_PAGE=OFF builds without the page)")
 
-file(GLOB page_sources CONFIGURE_DEPENDS ${page}/src/*.ts ${page}/styles/*.css)
+file(GLOB_RECURSE page_sources CONFIGURE_DEPENDS ${page}/src/*.ts ${page}/styles/*.css)
 add_custom_command(OUTPUT page.c VERBATIM
   DEPENDS ${page_sources} ${page}/index.html ${page}/icon.svg ${page}/build.js ${page}/node_modules/.ready ${embed_script}
   COMMAND ${embed_page} -DNODE=${NODE} -DSOURCE=${page} -DROOT=${CMAKE_CURRENT_BINARY_DIR}/page -P ${embed_script})

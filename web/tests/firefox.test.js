@@ -6,25 +6,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { test } from "node:test";
-import { DIST, findProgram, makeModels, REPLY, ROOT, serve, temporaryFolder } from "./harness.js";
+import { DIST, findProgram, firefoxPreferences, makeModels, REPLY, ROOT, serve, temporaryFolder } from "./harness.js";
 import { assertLogitsMatch, nativeLogits, TOKENS } from "./logits.js";
-
-// The server is also the proxy for all that Firefox asks of the internet, and answers none of it.
-const preferences = (port) => ({
-  "dom.webgpu.enabled": true,
-  "gfx.webgpu.ignore-blocklist": true,
-  "network.proxy.type": 1,
-  "network.proxy.http": "127.0.0.1",
-  "network.proxy.http_port": port,
-  "network.proxy.ssl": "127.0.0.1",
-  "network.proxy.ssl_port": port,
-  "network.proxy.allow_bypass": false,
-  "network.proxy.failover_direct": false,
-  "network.captive-portal-service.enabled": false,
-  "network.connectivity-service.enabled": false,
-  "network.dns.disablePrefetch": true,
-  "network.trr.mode": 5,
-});
 
 test("Firefox gives native gunnel's logits, replies from a worker, and caches", { timeout: 300_000 }, async (t) => {
   const models = makeModels();
@@ -35,7 +18,7 @@ test("Firefox gives native gunnel's logits, replies from a worker, and caches", 
       request.url === "/report" && !resolve(json(request).finally(() => response.end()));
   });
   const profile = temporaryFolder();
-  const lines = Object.entries(preferences(Number(new URL(server.url).port))).map(
+  const lines = Object.entries(firefoxPreferences(server.url)).map(
     (pair) => `user_pref(${JSON.stringify(pair).slice(1, -1)});\n`,
   );
   writeFileSync(join(profile, "user.js"), lines.join(""));

@@ -100,11 +100,33 @@ function sendFile(file, request, response, state) {
   response.write(body, () => response.socket?.end());
 }
 
+/** WebGPU is on. The server at `url` is the proxy for all that Firefox asks of the internet, and answers none of it. */
+export function firefoxPreferences(url) {
+  const port = Number(new URL(url).port);
+  return {
+    "dom.webgpu.enabled": true,
+    "gfx.webgpu.ignore-blocklist": true,
+    "network.proxy.type": 1,
+    "network.proxy.http": "127.0.0.1",
+    "network.proxy.http_port": port,
+    "network.proxy.ssl": "127.0.0.1",
+    "network.proxy.ssl_port": port,
+    "network.proxy.allow_bypass": false,
+    "network.proxy.failover_direct": false,
+    "network.captive-portal-service.enabled": false,
+    "network.connectivity-service.enabled": false,
+    "network.dns.disablePrefetch": true,
+    "network.trr.mode": 5,
+  };
+}
+
+export const SOFTWARE_GPU_FLAGS = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader", "--disable-quic"];
+
 /** Headless Chromium with WebGPU on SwiftShader, as a Playwright browser. Each of its contexts has empty storage. */
 export function launchChromium(...flags) {
   return chromium.launch({
     executablePath: findProgram("CHROMIUM", "chromium", "chromium-browser", "google-chrome"),
-    args: ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader", "--disable-quic", ...flags],
+    args: [...SOFTWARE_GPU_FLAGS, ...flags],
   });
 }
 

@@ -1,8 +1,11 @@
 // All that the page knows of the engine. browser-backend.ts runs it on this device; server-backend.ts calls a server.
 
+export type Part = { type: "text"; text: string } | { type: "image_url"; image_url: { url: string } };
+
 export interface Message {
   role: "system" | "user" | "assistant";
-  content: string;
+  /** In parts only where there is a picture. */
+  content: string | Part[];
   reasoning_content?: string;
 }
 
@@ -27,6 +30,8 @@ export interface LoadSettings {
   context?: number;
   quant?: "q8_0" | "q4_0";
   powerPreference?: "low-power";
+  /** Downloads a model again if its server has changed it. Otherwise that brings only an `outdated` notice. */
+  update?: boolean;
 }
 
 export interface LoadProgress {
@@ -69,10 +74,26 @@ export class PromptTooLong extends Error {
   }
 }
 
+/** Its message names the cause and the remedy. `obstacle` tells what the page can offer for it. */
+export class LoadFailure extends Error {
+  readonly obstacle: "connection" | "server" | "access" | "memory" | "choice" | "key";
+
+  constructor(obstacle: LoadFailure["obstacle"], message: string) {
+    super(message);
+    this.obstacle = obstacle;
+  }
+}
+
 export interface Model {
+  /** Present where the backend names the model, and not the user's choice. */
+  readonly name?: string;
   readonly gpu: Gpu;
   readonly context: number;
-  readonly defaults: Sampling;
+  readonly seesPictures: boolean;
+  /** What the settings come to when they are left empty. */
+  readonly defaults: Sampling & { context: number };
+  /** Present where the model can change under the page. Gives what is there now. */
+  latest?(): Promise<Model>;
   countTokens(text: string): Promise<number>;
   /** Throws PromptTooLong before the first piece if the messages do not fit the context. */
   reply(messages: readonly Message[], sampling: Sampling, signal: AbortSignal): AsyncIterable<Piece>;
@@ -88,7 +109,14 @@ export interface StoredModel {
   complete: boolean;
 }
 
-export type Source = string | readonly File[];
+export interface LocalModel {
+  title: string;
+  files: readonly File[];
+  /** Of what the user picked, where the browser can open it again on a later visit. */
+  handles?: readonly FileSystemHandle[];
+}
+
+export type Source = string | LocalModel;
 
 export interface Backend {
   /** Present where there is one model and no choice. Gives its source, once `gpu` has succeeded. */

@@ -1,4 +1,5 @@
-import { byId, copyButton, element } from "./dom.ts";
+import { copyButton } from "./copy.ts";
+import { byId, element } from "./dom.ts";
 import type { Loaded } from "./loader.ts";
 import { countText, sentence, speedText } from "./words.ts";
 

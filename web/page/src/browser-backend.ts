@@ -1,19 +1,39 @@
-import { deleteCachedModel, describeAdapter, type Engine, GunnelError, listCachedModels, load } from "gunnel";
-import { type Backend, type Model, PromptTooLong } from "./backend.ts";
+import {
+  deleteCachedModel,
+  describeAdapter,
+  type ChatMessage,
+  type Engine,
+  GunnelError,
+  listCachedModels,
+  load,
+} from "gunnel";
+import {
+  type Backend,
+  LoadFailure,
+  type LoadEvents,
+  type LoadSettings,
+  type Model,
+  PromptTooLong,
+  type Source,
+} from "./backend.ts";
+import { explainFailure, inPageTerms } from "./load-failures.ts";
 
 // The usual 512 and 128 tokens would take a software adapter many minutes.
 const SHORT_BENCHMARK = { promptTokens: 16, replyTokens: 8, repetitions: 1 };
+const LONGEST_DEFAULT_CONTEXT = 8192; // as LoadOptions states it
 
-function modelOf(engine: Engine): Model {
-  const { context, sampling: defaults } = engine.model;
+function modelOf(engine: Engine, settings: LoadSettings): Model {
+  const { context, trainedContext, sampling } = engine.model;
   return {
     gpu: engine.adapter,
     context,
-    defaults,
+    seesPictures: false, // the package takes only text
+    defaults: { ...sampling, context: settings.context ? Math.min(trainedContext, LONGEST_DEFAULT_CONTEXT) : context },
     countTokens: async (text) => (await engine.tokenize(text, { special: false })).length,
     async *reply(messages, sampling, signal) {
       try {
-        const chunks = await engine.chat.completions.create({ messages, ...sampling, stream: true }, { signal });
+        const request = { messages: messages as ChatMessage[], ...sampling, stream: true as const };
+        const chunks = await engine.chat.completions.create(request, { signal });
         for await (const { choices, timings } of chunks) {
           yield {
             text: choices[0]?.delta.content ?? "",
@@ -24,7 +44,8 @@ function modelOf(engine: Engine): Model {
           };
         }
       } catch (error) {
-        if (!(error instanceof GunnelError) || error.code !== "limit") throw error;
+        if (!(error instanceof GunnelError)) throw error;
+        if (error.code !== "limit") throw new Error(inPageTerms(error.message), { cause: error });
         throw new PromptTooLong(error.message, "Edit the message, or raise the context in Settings.");
       }
     },
@@ -36,9 +57,23 @@ function modelOf(engine: Engine): Model {
   };
 }
 
+async function loadModel(source: Source, { update, ...settings }: LoadSettings, events: LoadEvents): Promise<Model> {
+  const options = { ...settings, ...events, worker: true, cache: update ?? ("keep" as const) };
+  const engine = await load(typeof source === "string" ? source : source.files, options).catch((error: unknown) => {
+    throw error instanceof GunnelError ? explainFailure(error, source) : error;
+  });
+  if (engine.model.hasChatTemplate) return modelOf(engine, settings);
+  await engine.dispose();
+  throw new LoadFailure(
+    "choice",
+    "it cannot chat, as it has no chat template: it is made for embeddings, or only to continue a text. " +
+      "Choose a model with “Instruct” or “Chat” in its name.",
+  );
+}
+
 export const browserBackend: Backend = {
   gpu: describeAdapter,
-  load: async (source, settings, events) => modelOf(await load(source, { ...settings, ...events, worker: true })),
+  load: loadModel,
   storedModels: listCachedModels,
   deleteModel: deleteCachedModel,
 };

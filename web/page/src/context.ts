@@ -3,6 +3,14 @@ import type { Message, Model } from "./backend.ts";
 
 // A guess at what a chat template adds. If it is too low the engine refuses the prompt, and more is forgotten.
 const TEMPLATE_TOKENS_A_MESSAGE = 8;
+const TOKENS_A_PICTURE = 256; // a guess too
+
+async function tokensIn(model: Pick<Model, "countTokens">, content: Message["content"]): Promise<number> {
+  if (typeof content === "string") return model.countTokens(content);
+  let tokens = 0;
+  for (const part of content) tokens += part.type === "text" ? await model.countTokens(part.text) : TOKENS_A_PICTURE;
+  return tokens;
+}
 
 /**
  * How many of the oldest `turns` to leave out, so that a quarter of the context is free for the reply. Forgetting voids
@@ -18,7 +26,7 @@ export async function messagesToForget(
   let fitsThreeQuarters = turns.length - 1;
   let fitsHalf = turns.length - 1;
   for (const [index, { role, content }] of [...turns.entries()].reverse()) {
-    tokens += (await model.countTokens(content)) + TEMPLATE_TOKENS_A_MESSAGE;
+    tokens += (await tokensIn(model, content)) + TEMPLATE_TOKENS_A_MESSAGE;
     if (tokens > model.context * 0.75) break;
     if (role !== "user") continue;
     fitsThreeQuarters = index;

@@ -35,8 +35,10 @@ export function button(attributes: Record<string, string>, action: () => unknown
   return node;
 }
 
-export function iconButton(name: string, label: string, action: () => unknown): HTMLButtonElement {
-  return button({ class: "icon", "aria-label": label, title: label }, action, icon(name));
+/** `key` tells apart buttons that may have the same label. */
+export function iconButton(name: string, label: string, action: () => unknown, key?: string): HTMLButtonElement {
+  const attributes = { class: "icon", "aria-label": label, title: label, ...(key && { "data-key": `${name} ${key}` }) };
+  return button(attributes, action, icon(name));
 }
 
 export function onClick(id: string, action: () => unknown): void {
@@ -59,7 +61,7 @@ export function submitOnEnter(field: HTMLTextAreaElement): void {
   });
 }
 
-function isTouchScreen(): boolean {
+export function isTouchScreen(): boolean {
   return matchMedia("(pointer: coarse)").matches;
 }
 
@@ -83,14 +85,21 @@ export function setChildren(parent: Element, children: readonly Element[]): void
   }
 }
 
-/** Runs `redraw`, then returns the focus to the control in `parent` that has the same name as before. */
+/** What a control is known by from one drawing to the next. */
+export function nameOf(control: Element): string | null {
+  return control.getAttribute("data-key") ?? control.getAttribute("aria-label");
+}
+
+/** Runs `redraw`, then returns the focus to the control of the same name, or else to the row that took its place. */
 export function keepingFocus(parent: Element, redraw: () => void): void {
-  const nameOf = (node: Element) => node.getAttribute("data-key") ?? node.getAttribute("aria-label");
   const focused = document.activeElement;
-  const name = focused && parent.contains(focused) ? nameOf(focused) : null;
+  const place = [...parent.children].findIndex((child) => child.contains(focused));
   redraw();
-  if (name === null || focused?.isConnected) return;
-  [...parent.querySelectorAll<HTMLElement>("a, button")].find((node) => nameOf(node) === name)?.focus();
+  if (place < 0 || !focused || focused.isConnected) return;
+  const namesake = [...parent.querySelectorAll("button")].find((node) => nameOf(node) === nameOf(focused));
+  const rows = [...parent.children];
+  const nearest = [...rows.slice(place), ...rows.slice(0, place).reverse()].find((row) => row.querySelector("button"));
+  (namesake ?? nearest?.querySelector("button"))?.focus();
 }
 
 /** Tells screen readers. */
@@ -98,25 +107,19 @@ export function announce(text: string): void {
   byId("announcer", HTMLElement).replaceChildren(element("p", {}, text));
 }
 
-export function copyButton(label: string, text: () => string): HTMLButtonElement {
-  const node = iconButton("copy", label, async () => {
-    const copied =
-      isSecureContext &&
-      (await navigator.clipboard.writeText(text()).then(
-        () => true,
-        () => false,
-      ));
-    announce(copied ? "Copied" : "The browser did not allow copying");
-    node.replaceChildren(icon(copied ? "check" : "close"));
-    setTimeout(() => {
-      node.replaceChildren(icon("copy"));
-    }, 1500);
+/** Calls `action` with what the user picks in a hidden file input. */
+export function onFiles(id: string, action: (files: File[]) => unknown): HTMLInputElement {
+  const input = byId(id, HTMLInputElement);
+  input.addEventListener("change", () => {
+    const files = [...(input.files ?? [])];
+    input.value = "";
+    if (files.length > 0) action(files);
   });
-  return node;
+  return input;
 }
 
-export function download(name: string, text: string): void {
-  const url = URL.createObjectURL(new Blob([text], { type: "application/json" }));
+export function download(name: string, file: Blob): void {
+  const url = URL.createObjectURL(file);
   element("a", { href: url, download: name }).click();
   setTimeout(() => {
     URL.revokeObjectURL(url);

@@ -1,11 +1,15 @@
 // The saved chats: all in memory, written through to IndexedDB, and kept in step between tabs.
 import { type IDBPDatabase, openDB } from "idb";
-import { type Chat, isChat, isRecord, randomId } from "./chat.ts";
+import { type Chat, isChat, isRecord, type Marks, randomId } from "./chat.ts";
 
 const DATABASE = "gunnel-chats";
 const STORE = "chats";
 const CHECKPOINT_MS = 1000;
-const LARGEST_IMPORT = 256e6;
+
+interface Changes {
+  hasNewMessages: boolean;
+  marks: Marks;
+}
 
 export interface LibraryEvents {
   changed(): void;
@@ -19,7 +23,7 @@ export class Library {
   readonly #chats = new Map<string, Chat>();
   /** Records from a newer release, or damaged ones. They are exported, and never written or deleted. */
   readonly #unreadable = new Map<unknown, unknown>();
-  readonly #unsaved = new Set<Chat>();
+  readonly #unsaved = new Map<Chat, Changes>();
   readonly #otherTabs = new BroadcastChannel(DATABASE);
   readonly #events: LibraryEvents;
   #queue = Promise.resolve();
@@ -37,13 +41,21 @@ export class Library {
     });
   }
 
-  /** Newest first. */
+  /** Newest first, without the deleted ones. */
   get chats(): Chat[] {
-    return [...this.#chats.values()].sort((a, b) => b.updated - a.updated);
+    return this.#newestFirst.filter((chat) => !chat.deleted);
   }
 
-  get unreadableCount(): number {
-    return this.#unreadable.size;
+  get deleted(): Chat[] {
+    return this.#newestFirst.filter((chat) => chat.deleted);
+  }
+
+  get unreadable(): unknown[] {
+    return [...this.#unreadable.values()];
+  }
+
+  get #newestFirst(): Chat[] {
+    return [...this.#chats.values()].sort((a, b) => b.updated - a.updated);
   }
 
   get hasUnsaved(): boolean {
@@ -61,16 +73,26 @@ export class Library {
     });
   }
 
-  async save(chat: Chat): Promise<void> {
-    this.#chats.set(chat.id, chat);
-    this.#unsaved.add(chat);
+  async save(chats: readonly Chat[]): Promise<void> {
+    for (const chat of chats) {
+      this.#chats.set(chat.id, chat);
+      this.#note(chat, { hasNewMessages: true, marks: {} });
+    }
     await this.flush();
   }
 
   /** For a chat that changes many times a second. */
   saveSoon(chat: Chat): void {
-    this.#unsaved.add(chat);
+    this.#note(chat, { hasNewMessages: true, marks: {} });
     this.#checkpoint ??= window.setTimeout(() => void this.flush(), CHECKPOINT_MS);
+  }
+
+  /** Leaves the messages and the revision alone, so that a tab which is writing them goes on undisturbed. */
+  async mark(chat: Chat, marks: Marks): Promise<void> {
+    Object.assign(chat, marks);
+    this.#note(chat, { hasNewMessages: false, marks });
+    this.#events.changed();
+    await this.flush();
   }
 
   /** Writes every unsaved chat. One that fails stays in memory, and is tried again with the next. */
@@ -79,10 +101,14 @@ export class Library {
     this.#checkpoint = undefined;
     let failure: unknown;
     await this.#enqueue(async (database) => {
-      for (const chat of [...this.#unsaved]) {
+      for (const chat of [...this.#unsaved.keys()]) {
+        const changes = this.#unsaved.get(chat);
+        if (!changes) continue;
         this.#unsaved.delete(chat);
-        await this.#write(database, chat).catch((error: unknown) => {
-          this.#unsaved.add(chat);
+        await this.#write(database, chat, changes).catch((error: unknown) => {
+          const later = this.#unsaved.get(chat);
+          this.#unsaved.set(chat, changes);
+          if (later) this.#note(chat, later);
           failure = error;
         });
       }
@@ -90,62 +116,56 @@ export class Library {
     this.#events.saveFailed(failure);
   }
 
-  /** Returns false, and keeps the chat, if another tab has changed it meanwhile. */
-  async delete(chat: Chat): Promise<boolean> {
-    return this.#enqueue(async (database) => {
-      const { store, done } = database.transaction(STORE, "readwrite");
-      const [stored] = await Promise.all([
-        store.get(chat.id).then(async (record: unknown) => {
-          if (!isUntouched(record, chat)) return record;
+  /** Removes deleted chats for good, but none that another tab has restored or changed meanwhile. */
+  async erase(chats: readonly Chat[]): Promise<void> {
+    await this.#enqueue(async (database) => {
+      for (const chat of chats) {
+        const { store, done } = database.transaction(STORE, "readwrite");
+        const remove = async () => {
+          const stored: unknown = await store.get(chat.id);
+          const isRestored = isChat(stored) && !stored.deleted && !this.#unsaved.has(chat);
+          if (isRestored || !isUntouched(stored, chat)) return stored;
           await store.delete(chat.id);
           return undefined;
-        }),
-        done,
-      ]);
-      if (stored === undefined) this.#unsaved.delete(chat);
-      this.#take(chat.id, stored);
-      this.#otherTabs.postMessage(chat.id);
-      return stored === undefined;
+        };
+        const [left] = await Promise.all([remove(), done]);
+        if (left === undefined) this.#unsaved.delete(chat);
+        this.#take(chat.id, left);
+        this.#otherTabs.postMessage(chat.id);
+      }
+    });
+    await this.flush(); // there may be room now
+  }
+
+  #note(chat: Chat, { hasNewMessages, marks }: Changes): void {
+    const earlier = this.#unsaved.get(chat);
+    this.#unsaved.set(chat, {
+      hasNewMessages: hasNewMessages || earlier?.hasNewMessages === true,
+      marks: { ...earlier?.marks, ...marks },
     });
   }
 
-  export(): string {
-    return JSON.stringify({ gunnelChats: [...this.chats, ...this.#unreadable.values()] }, null, 1);
-  }
-
-  /** Adds the chats of an exported file. One that differs from its namesake here becomes a chat of its own. */
-  async import(file: Blob): Promise<{ added: number; known: number; unreadable: number }> {
-    if (file.size > LARGEST_IMPORT) throw new Error("it is larger than 256 MB, so it is not a file of exported chats");
-    const content: unknown = await new Response(file).json().catch(() => undefined);
-    const records: unknown = isRecord(content) && content["gunnelChats"];
-    if (!Array.isArray(records)) throw new Error("it was not made by Export, or is cut short");
-    const chats = records.filter(isChat);
-    const present = new Set(this.chats.map((chat) => JSON.stringify(chat.messages)));
-    const fresh = chats.filter((chat) => !present.has(JSON.stringify(chat.messages)));
-    for (const chat of fresh) {
-      chat.id = randomId();
-      this.#chats.set(chat.id, chat);
-      this.#unsaved.add(chat);
-    }
-    await this.flush();
-    return { added: fresh.length, known: chats.length - fresh.length, unreadable: records.length - chats.length };
-  }
-
   // The check and the write share a transaction, so no other tab can come between them.
-  async #write(database: IDBPDatabase, chat: Chat): Promise<void> {
+  async #write(database: IDBPDatabase, chat: Chat, { hasNewMessages, marks }: Changes): Promise<void> {
     const { store, done } = database.transaction(STORE, "readwrite", { durability: "strict" });
     const put = async () => {
       const stored: unknown = await store.get(chat.id);
-      const copy = isUntouched(stored, chat) ? {} : { id: randomId(), title: `${chat.title} (copy)` };
-      const changes = { ...copy, revision: randomId() };
-      await store.put({ ...chat, ...changes });
-      return { stored, changes };
+      if (!hasNewMessages && isChat(stored)) {
+        await store.put({ ...stored, ...marks });
+        return { stored: { ...stored, ...marks } };
+      }
+      const copy = isUntouched(stored, chat) ? undefined : { id: randomId(), title: `${chat.title} (copy)` };
+      const identity = { ...copy, revision: randomId() };
+      const shared = !copy && isChat(stored) ? { ...sharedMarks(stored), ...sharedMarks(marks) } : {};
+      await store.put({ ...chat, ...shared, ...identity });
+      return { stored, identity };
     };
-    const [{ stored, changes }] = await Promise.all([put(), done]);
+    const [{ stored, identity }] = await Promise.all([put(), done]);
     const { id } = chat;
-    Object.assign(chat, changes);
-    this.#chats.set(chat.id, chat);
+    Object.assign(chat, identity);
     this.#otherTabs.postMessage(chat.id);
+    if (!identity) return this.#take(id, stored);
+    this.#chats.set(chat.id, chat);
     if (chat.id === id) return;
     this.#chats.delete(id);
     this.#take(id, stored);
@@ -153,11 +173,15 @@ export class Library {
   }
 
   #take(id: unknown, record: unknown): void {
-    if (typeof id === "string") {
-      const held = this.#chats.get(id);
-      if (held && (this.#unsaved.has(held) || (isChat(record) && record.revision === held.revision))) return;
-      this.#chats.delete(id);
+    const held = typeof id === "string" ? this.#chats.get(id) : undefined;
+    if (held && isChat(record)) {
+      Object.assign(held, sharedMarks(record), sharedMarks(this.#unsaved.get(held)?.marks ?? {}));
+      if (record.revision === held.revision) return;
+      // A reply that grows elsewhere does not pull this tab back to its thread.
+      if (record.messages.length === held.messages.length) record.leaf = held.leaf;
     }
+    if (held && this.#unsaved.has(held)) return;
+    if (held) this.#chats.delete(held.id);
     this.#unreadable.delete(id);
     if (isChat(record)) this.#chats.set(record.id, record);
     else if (record !== undefined) this.#unreadable.set(id, record);
@@ -182,6 +206,11 @@ export class Library {
     this.#queue = result.then(settled, settled);
     return result;
   }
+}
+
+/** Those that all tabs agree on. Each shows the thread that it likes. */
+function sharedMarks({ title, deleted }: Marks): Marks {
+  return { ...(title !== undefined && { title }), ...(deleted !== undefined && { deleted }) };
 }
 
 function isUntouched(stored: unknown, chat: Chat): boolean {

@@ -1,4 +1,5 @@
 import { App } from "./app.ts";
 import { browserBackend } from "./browser-backend.ts";
+import { keepForOffline } from "./offline.ts";
 
-await new App(browserBackend).start();
+await Promise.all([new App(browserBackend).start(), keepForOffline()]);

@@ -1,6 +1,9 @@
+import { attachmentView } from "./attachment-view.ts";
 import type { ChatMessage, Ending } from "./chat.ts";
-import { button, copyButton, element, fitHeight, iconButton, keepingFocus, onSubmit, submitOnEnter } from "./dom.ts";
-import { MarkdownView } from "./markdown.ts";
+import { copyButton } from "./copy.ts";
+import { button, element, fitHeight, iconButton, keepingFocus, onSubmit, submitOnEnter } from "./dom.ts";
+import { draftText, editKey, keepDraftText } from "./drafts.ts";
+import { MarkdownView } from "./markdown/view.ts";
 import { countText, speedText } from "./words.ts";
 
 const ENDINGS: Partial<Record<Ending, string>> = {
@@ -29,7 +32,8 @@ export function endingText({ ending, error }: ChatMessage): string {
 
 export class MessageView {
   readonly node: HTMLElement;
-  readonly #index: number;
+  readonly index: number;
+  readonly #draftKey: string;
   readonly #actions: MessageActions;
   readonly #markdown: MarkdownView | undefined;
   readonly #body: HTMLElement;
@@ -39,14 +43,23 @@ export class MessageView {
   #footerKey = "";
   #content = "";
 
-  constructor(index: number, { role, content }: ChatMessage, actions: MessageActions) {
-    this.#index = index;
+  constructor(chatId: string, index: number, { role, content, attachments }: ChatMessage, actions: MessageActions) {
+    this.index = index;
+    this.#draftKey = editKey(chatId, index);
     this.#actions = actions;
     this.#markdown = role === "assistant" ? new MarkdownView() : undefined;
     this.#body = this.#markdown?.node ?? element("div", { class: "bubble" }, content);
     this.#body.dir = "auto";
     const heading = element("h2", { class: "for-readers" }, role === "user" ? "You" : "Model");
-    this.node = element("article", { class: role }, heading, this.#body, this.#footer);
+    const files =
+      attachments && element("ul", { class: "attachments" }, ...attachments.map((file) => attachmentView(file)));
+    this.node = element("article", { class: role }, heading, files, this.#body, this.#footer);
+    const draft = draftText(this.#draftKey);
+    if (draft && role === "user") this.#openEditor(draft);
+  }
+
+  redraw(): void {
+    this.#markdown?.redraw();
   }
 
   show(state: MessageState): void {
@@ -78,30 +91,39 @@ export class MessageView {
       message.model,
       message.tokensPerSecond && speedText(message.tokensPerSecond),
       message.forgotten && `${countText(message.forgotten, "older message")} left out to fit the context`,
+      message.unseenPictures && `${countText(message.unseenPictures, "picture")} left out, as this model cannot see`,
     ];
     return [
       ...(ending ? [element("p", { class: message.error ? "ending failure" : "ending" }, ending)] : []),
       ...this.#versionSwitch(versions),
       copy,
-      iconButton("retry", "Retry", () => this.#actions.retry(this.#index)),
+      iconButton("retry", "Retry", () => this.#actions.retry(this.index)),
       element("span", { class: "details" }, details.filter(Boolean).join(" · ")),
     ];
   }
 
   #versionSwitch(versions: readonly number[]): HTMLElement[] {
     if (versions.length < 2) return [];
-    const position = versions.indexOf(this.#index);
+    const position = versions.indexOf(this.index);
     const step = (name: string, label: string, offset: number) =>
       iconButton(name, label, () => {
-        this.#actions.showVersion(versions.at((position + offset) % versions.length) ?? this.#index);
+        this.#actions.showVersion(versions.at((position + offset) % versions.length) ?? this.index);
       });
     const count = element("span", {}, `${String(position + 1)} / ${String(versions.length)}`);
     return [step("left", "Previous version", -1), count, step("right", "Next version", 1)];
   }
 
   #edit(): void {
-    const field = element("textarea", { "aria-label": "Edited message", rows: "1", dir: "auto" }, this.#content);
+    const field = this.#openEditor(this.#content);
+    keepDraftText(this.#draftKey, field.value);
+    field.focus();
+    field.selectionStart = field.value.length;
+  }
+
+  #openEditor(text: string): HTMLTextAreaElement {
+    const field = element("textarea", { "aria-label": "Edited message", rows: "1", dir: "auto" }, text);
     const close = () => {
+      keepDraftText(this.#draftKey, "");
       form.remove();
       this.#body.hidden = this.#footer.hidden = false;
       this.#footer.querySelector<HTMLElement>('[aria-label="Edit"]')?.focus();
@@ -114,19 +136,19 @@ export class MessageView {
     );
     const form = element("form", { class: "editor" }, field, buttons);
     onSubmit(form, () => {
-      if (field.value.trim() && this.#actions.edit(this.#index, field.value)) close();
+      if (field.value.trim() && this.#actions.edit(this.index, field.value)) close();
     });
     form.addEventListener("keydown", ({ key, isComposing }) => {
       if (key === "Escape" && !isComposing) close();
     });
     field.addEventListener("input", () => {
+      keepDraftText(this.#draftKey, field.value);
       fitHeight(field);
     });
     submitOnEnter(field);
     this.#body.hidden = this.#footer.hidden = true;
     this.node.append(form);
-    fitHeight(field);
-    field.focus();
-    field.selectionStart = field.value.length;
+    queueMicrotask(() => fitHeight(field)); // once it is on the page
+    return field;
   }
 }

@@ -1,78 +1,104 @@
-import type { Backend, Source, StoredModel } from "./backend.ts";
+// The Models dialog, and the cards of the first screen.
+import type { Backend, LocalModel, Source, StoredModel } from "./backend.ts";
 import {
   announce,
   button,
   byId,
   element,
+  focusMessageBox,
   iconButton,
   keepingFocus,
   onClick,
+  onFiles,
   onSubmit,
-  focusMessageBox,
 } from "./dom.ts";
 import type { Loader } from "./loader.ts";
-import { droppedFiles, sourceOf, SUGGESTED, titleOf } from "./sources.ts";
+import { modelAmong, modelAt, pickedFiles } from "./local-models.ts";
+import { ModelSwitch } from "./model-switch.ts";
+import { notify } from "./notices.ts";
+import type { Settings } from "./settings.ts";
+import { flawOf, readable, sourceOf, SUGGESTED, titleOf } from "./sources.ts";
+import { askToKeepStorage } from "./storage.ts";
+import { isConfirmed } from "./stray-clicks.ts";
 import { sentence, sizeText } from "./words.ts";
 
-function storedText({ complete, bytes, totalBytes }: StoredModel): string {
-  return complete ? `${sizeText(bytes)} · downloaded` : `${sizeText(bytes)} of ${sizeText(totalBytes)} · resume`;
-}
-
 export class ModelPicker {
+  readonly switch: ModelSwitch;
   readonly #dialog = byId("models", HTMLDialogElement);
+  readonly #error = byId("models-error", HTMLElement);
+  readonly #deletions = new BroadcastChannel("gunnel-deleted-models");
   readonly #backend: Backend;
   readonly #loader: Loader;
+  #drawn = "";
 
-  constructor(backend: Backend, loader: Loader) {
+  constructor(backend: Backend, loader: Loader, settings: Settings) {
     this.#backend = backend;
     this.#loader = loader;
+    this.switch = new ModelSwitch(backend, loader, settings, this.open.bind(this));
     for (const id of ["open-models", "more-models"]) onClick(id, this.open.bind(this));
-    onSubmit(byId("source-form", HTMLFormElement), () => {
-      this.#choose(sourceOf(byId("source", HTMLInputElement).value));
-    });
-    for (const kind of ["files", "folder"]) {
-      const input = byId(`model-${kind}`, HTMLInputElement);
-      onClick(`choose-${kind}`, input.click.bind(input));
-      input.addEventListener("change", () => {
-        this.#choose([...(input.files ?? [])].filter((file) => file.webkitRelativePath.split("/").length <= 2));
-        input.value = "";
-      });
-    }
-    this.#acceptDrops();
+    onSubmit(byId("source-form", HTMLFormElement), this.#chooseTyped.bind(this));
+    this.#offerLocal("files", window.showOpenFilePicker?.bind(window, { multiple: true }));
+    this.#offerLocal(
+      "folder",
+      window.showDirectoryPicker && (async () => [(await window.showDirectoryPicker?.()) ?? []].flat()),
+    );
     loader.addEventListener("change", () => void this.#refresh());
+    this.#deletions.addEventListener("message", ({ data: source }: MessageEvent<string>) => {
+      if (loader.loading?.source !== source) return;
+      void loader.cancel();
+      notify("load", { text: `${titleOf(source)} was deleted in another tab.` });
+    });
     this.#draw([]);
   }
 
+  get isOpen(): boolean {
+    return this.#dialog.open;
+  }
+
   open(): void {
+    this.#error.textContent = byId("source-error", HTMLElement).textContent = "";
     this.#dialog.showModal();
     void this.#refresh();
   }
 
-  #choose(source: Source): void {
-    if (source.length === 0) return;
-    this.#dialog.close();
-    focusMessageBox();
-    // Models can fill the origin's quota, and a browser short of space would otherwise clear the chats with them.
-    if (isSecureContext) void navigator.storage.persist();
-    void this.#loader.load(source);
+  /** `name` stands for the model if `find` finds none. */
+  async chooseLocal(name: string, find: () => LocalModel | Promise<LocalModel>): Promise<void> {
+    try {
+      this.#choose(await find());
+    } catch (error) {
+      this.#dialog.close();
+      this.switch.report(name, error);
+    }
   }
 
-  #acceptDrops(): void {
-    const hasFiles = (event: DragEvent) => event.dataTransfer?.types.includes("Files") ?? false;
-    addEventListener("dragover", (event) => {
-      if (!hasFiles(event)) return;
-      event.preventDefault();
-      document.body.classList.add("dropping");
+  // The browser's own picker gives handles, which open the files again on the next visit.
+  #offerLocal(kind: string, pickHandles: (() => Promise<FileSystemHandle[]>) | undefined): void {
+    const input = onFiles(`model-${kind}`, (files) => {
+      const name = files[0]?.webkitRelativePath.split("/")[0] || (files[0]?.name ?? "");
+      return this.chooseLocal(name, () => modelAmong(pickedFiles(files)));
     });
-    addEventListener("dragleave", (event) => {
-      if (!event.relatedTarget) document.body.classList.remove("dropping");
+    onClick(`choose-${kind}`, async () => {
+      if (!pickHandles) return input.click();
+      const handles = await pickHandles().catch((error: Error) => {
+        if (error.name !== "AbortError") input.click(); // as in a frame, which may not have handles
+        return [];
+      });
+      if (handles[0]) await this.chooseLocal(handles[0].name, () => modelAt(handles));
     });
-    addEventListener("drop", (event) => {
-      document.body.classList.remove("dropping");
-      if (!event.dataTransfer || !hasFiles(event)) return;
-      event.preventDefault();
-      droppedFiles(event.dataTransfer).then(this.#choose.bind(this), this.#report.bind(this));
-    });
+  }
+
+  #chooseTyped(): void {
+    const typed = byId("source", HTMLInputElement).value;
+    const flaw = flawOf(typed);
+    byId("source-error", HTMLElement).textContent = flaw ?? "";
+    if (!flaw) this.#choose(sourceOf(typed));
+  }
+
+  #choose(source: Source): void {
+    this.#dialog.close();
+    focusMessageBox();
+    askToKeepStorage();
+    void this.switch.choose(source);
   }
 
   async #refresh(): Promise<void> {
@@ -80,56 +106,84 @@ export class ModelPicker {
     this.#draw(await this.#backend.storedModels().catch(() => []));
   }
 
-  async #delete(source: string): Promise<void> {
-    byId("models-error", HTMLElement).textContent = "";
-    await this.#backend.deleteModel(source).then(() => {
-      announce(`Deleted ${titleOf(source)}`);
-    }, this.#report.bind(this));
+  async #delete({ source, totalBytes }: StoredModel): Promise<void> {
+    const title = titleOf(source);
+    const consequence = `To use it on a later visit, you will have to download its ${sizeText(totalBytes)} again.`;
+    if (!(await isConfirmed(`Delete ${title}?`, consequence, "Delete"))) return;
+    this.#error.textContent = "";
+    notify("download");
+    this.#deletions.postMessage(source);
+    if (this.#loader.loading?.source === source) await this.#loader.cancel();
+    try {
+      await this.#backend.deleteModel(source);
+      announce(`Deleted ${title}`);
+    } catch (error) {
+      this.#error.textContent = sentence(error);
+    }
     await this.#refresh();
+    if (!this.#dialog.contains(document.activeElement)) this.#dialog.querySelector<HTMLElement>(".card")?.focus();
   }
 
-  #report(error: unknown): void {
-    this.#dialog.showModal();
-    byId("models-error", HTMLElement).textContent = sentence(error);
+  #stateText(source: Source, stored: StoredModel | undefined): string | undefined {
+    if (this.#loader.loading?.source === source) return "loading";
+    if (this.#loader.loaded?.source === source) return "in use";
+    return stored && (stored.complete ? "downloaded" : "resume");
   }
 
-  #card(source: string, size: string, about: string): HTMLElement {
-    const inUse = this.#loader.loaded?.source === source;
+  #card(source: Source, about: string, bytes: number, stored?: StoredModel): HTMLElement {
+    const state = this.#stateText(source, stored);
+    const size =
+      stored?.complete === false
+        ? `${sizeText(stored.bytes)} of ${sizeText(stored.totalBytes)}`
+        : sizeText(stored?.bytes ?? bytes);
     const choose = () => {
-      if (inUse) this.#dialog.close();
+      if (state === "in use" || state === "loading") this.#dialog.close();
       else this.#choose(source);
     };
     return button(
-      { class: "card", "data-key": source, "aria-current": String(inUse) },
+      {
+        class: "card",
+        "data-key": typeof source === "string" ? source : "local",
+        "aria-current": String(state === "in use"),
+      },
       choose,
       element("strong", {}, titleOf(source)),
-      element("span", { class: "size" }, inUse ? "in use" : size),
+      element("span", { class: "size" }, state ? `${size} · ${state}` : size),
       element("span", { class: "about" }, about),
     );
   }
 
   #draw(stored: readonly StoredModel[]): void {
-    for (const list of document.querySelectorAll(".suggested")) {
-      const cards = SUGGESTED.map(({ source, bytes, about }) => {
-        const copy = stored.find((model) => model.source === source);
-        return element("li", {}, this.#card(source, copy ? storedText(copy) : sizeText(bytes), about));
-      });
-      keepingFocus(list, () => {
-        list.replaceChildren(...cards);
-      });
+    const { loaded, loading } = this.#loader;
+    const key = JSON.stringify([stored, loaded?.source, loading?.source]);
+    if (key === this.#drawn) return;
+    this.#drawn = key;
+    const fill = (list: Element, rows: HTMLElement[][]) => {
+      keepingFocus(list, () => list.replaceChildren(...rows.map((row) => element("li", {}, ...row))));
+    };
+    const storedCard = (model: StoredModel) => this.#card(model.source, readable(model.source), model.bytes, model);
+    const suggested = () =>
+      SUGGESTED.map(({ source, bytes, about }) => [
+        this.#card(
+          source,
+          about,
+          bytes,
+          stored.find((model) => model.source === source),
+        ),
+      ]);
+    const own = stored.filter((model) => !SUGGESTED.some(({ source }) => source === model.source));
+    fill(byId("first-models", HTMLElement), [...own.map((model) => [storedCard(model)]), ...suggested()]);
+    fill(byId("suggested-models", HTMLElement), suggested());
+
+    const rows = stored.map((model) => [
+      storedCard(model),
+      iconButton("delete", `Delete ${titleOf(model.source)}`, () => this.#delete(model), model.source),
+    ]);
+    if (typeof loaded?.source === "object") {
+      const bytes = loaded.source.files.reduce((sum, { size }) => sum + size, 0);
+      rows.unshift([this.#card(loaded.source, "Read from this device, and not copied.", bytes)]);
     }
-    const list = byId("stored-models", HTMLElement);
-    const rows = stored.map((model) =>
-      element(
-        "li",
-        {},
-        this.#card(model.source, storedText(model), model.source),
-        iconButton("delete", `Delete ${titleOf(model.source)}`, () => this.#delete(model.source)),
-      ),
-    );
-    keepingFocus(list, () => {
-      list.replaceChildren(...rows);
-    });
-    byId("stored-section", HTMLElement).hidden = stored.length === 0;
+    fill(byId("stored-models", HTMLElement), rows);
+    byId("stored-section", HTMLElement).hidden = rows.length === 0;
   }
 }

@@ -1,10 +1,12 @@
 import { type Message, type Model, PromptTooLong, type Sampling } from "./backend.ts";
 import type { ChatMessage } from "./chat.ts";
 import { forgetMore, messagesToForget } from "./context.ts";
+import { answeredTurns, messageOf, picturesIn } from "./prompt.ts";
 import { sentence } from "./words.ts";
 
 export interface ReplyRequest {
-  model: Model;
+  /** Asked for at each reply, since a server may have restarted with another. */
+  current: () => Promise<{ model: Model; title: string }>;
   system: string;
   history: readonly ChatMessage[];
   sampling: Sampling;
@@ -12,8 +14,8 @@ export interface ReplyRequest {
   onPiece: () => void;
 }
 
-async function stream(reply: ChatMessage, messages: readonly Message[], request: ReplyRequest): Promise<void> {
-  const { model, sampling, signal } = request;
+async function stream(reply: ChatMessage, model: Model, messages: Message[], request: ReplyRequest): Promise<void> {
+  const { sampling, signal } = request;
   for await (const piece of model.reply(messages, sampling, signal)) {
     signal.throwIfAborted();
     reply.content += piece.text;
@@ -26,22 +28,27 @@ async function stream(reply: ChatMessage, messages: readonly Message[], request:
 }
 
 async function streamWhatFits(reply: ChatMessage, request: ReplyRequest): Promise<void> {
-  const { model, system, history } = request;
+  const { system } = request;
+  const { model, title } = await request.current();
+  request.signal.throwIfAborted();
+  reply.model = title;
   const preamble: Message[] = system ? [{ role: "system", content: system }] : [];
-  const turns = history.map(({ role, content, reasoning }) => ({
-    role,
-    content,
-    ...(reasoning && { reasoning_content: reasoning }),
-  }));
+  const history = answeredTurns(request.history);
+  const turns = history.map((message) => messageOf(message, model.seesPictures));
   let forgotten = await messagesToForget(model, system, turns, history.at(-2)?.forgotten ?? 0);
   for (;;) {
     request.signal.throwIfAborted();
     if (forgotten > 0) reply.forgotten = forgotten;
+    const unseen = model.seesPictures ? 0 : history.slice(forgotten).flatMap(picturesIn).length;
+    if (unseen > 0) reply.unseenPictures = unseen;
     try {
-      await stream(reply, [...preamble, ...turns.slice(forgotten)], request);
+      await stream(reply, model, [...preamble, ...turns.slice(forgotten)], request);
       return;
     } catch (error) {
-      if (!(error instanceof PromptTooLong) || forgotten === turns.length - 1) throw error;
+      if (!(error instanceof PromptTooLong)) throw error;
+      delete reply.forgotten;
+      delete reply.unseenPictures;
+      if (forgotten === turns.length - 1) throw error;
       forgotten = forgetMore(turns, forgotten);
     }
   }

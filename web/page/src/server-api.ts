@@ -1,5 +1,6 @@
 // Calls the server that this page came from, and asks the user for its key when it wants one.
 import { createParser } from "eventsource-parser";
+import { LoadFailure } from "./backend.ts";
 import { byId } from "./dom.ts";
 
 const KEY_NAME = "gunnel.key";
@@ -10,15 +11,18 @@ interface Failure {
 
 export class ServerError extends Error {
   readonly code: string | undefined;
+  readonly status: number | undefined;
 
-  constructor({ error }: Failure, otherwise: string) {
+  constructor({ error }: Failure, otherwise: string, status?: number) {
     super(error?.message ?? otherwise);
     this.code = error?.code ?? undefined;
+    this.status = status;
   }
 }
 
 // Not in localStorage: the next program to use this port could read it there.
 let key = keptKey();
+let asking: Promise<void> | undefined; // calls that are refused together share one prompt
 
 function keptKey(next?: string): string {
   try {
@@ -38,12 +42,14 @@ async function askForKey(): Promise<void> {
   await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
   const typed = field.value.trim();
   field.value = "";
-  if (!dialog.returnValue) throw new Error("The server needs its API key. Reload the page to enter it.");
+  if (!dialog.returnValue) throw new LoadFailure("key", "The server needs its API key. Try again to enter it.");
   key = keptKey(typed);
 }
 
 function reportLostConnection(error: unknown): never {
-  throw error instanceof TypeError ? new Error("The server does not answer. Check that it runs.") : error;
+  throw error instanceof TypeError
+    ? new Error("The server does not answer. Check that it runs, and try again.")
+    : error;
 }
 
 /** `path` is relative, so that a proxy may put the server under a path of its own. Without `body`, a GET. */
@@ -57,8 +63,9 @@ export async function call(path: string, body?: object, signal?: AbortSignal): P
     }).catch(reportLostConnection);
     if (response.ok) return response;
     const failure = (await response.json().catch(() => ({}))) as Failure;
-    if (response.status !== 401) throw new ServerError(failure, `The server answered ${String(response.status)}.`);
-    await askForKey();
+    const { status } = response;
+    if (status !== 401) throw new ServerError(failure, `The server answered ${String(status)}. Try again.`, status);
+    await (asking ??= askForKey().finally(() => (asking = undefined)));
   }
 }
 

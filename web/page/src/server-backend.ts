@@ -12,7 +12,14 @@ import { call, events, ServerError } from "./server-api.ts";
 
 interface Listing {
   id: string;
-  meta: { n_ctx: number; completions: boolean; device: string; software: boolean; sampling: Sampling };
+  meta: {
+    n_ctx: number;
+    completions: boolean;
+    device: string;
+    software: boolean;
+    sampling: Sampling;
+    vision?: boolean;
+  };
 }
 
 interface Chunk {
@@ -31,12 +38,20 @@ async function fetchListing(): Promise<Listing> {
   }
 }
 
-function modelOf({ id, meta }: Listing): Model {
+function modelOf(listing: Listing): Model {
+  const { id, meta } = listing;
+  if (!meta.completions) throw new Error(`${id} gives embeddings but no text. Start the server with a chat model.`);
   const counts = new Map<string, number>(); // each turn counts all that came before it
-  return {
+  const model: Model = {
+    name: id,
     gpu: { name: meta.device, software: meta.software },
     context: meta.n_ctx,
-    defaults: meta.sampling,
+    seesPictures: meta.vision === true,
+    defaults: { ...meta.sampling, context: meta.n_ctx },
+    async latest() {
+      const now = await fetchListing();
+      return now.id === id && JSON.stringify(now.meta) === JSON.stringify(meta) ? model : modelOf(now);
+    },
     async countTokens(content) {
       const count =
         counts.get(content) ?? ((await (await call("tokenize", { content })).json()) as { tokens: [] }).tokens.length;
@@ -56,12 +71,16 @@ function modelOf({ id, meta }: Listing): Model {
           };
         }
       } catch (error) {
-        if (!(error instanceof ServerError) || error.code !== "context_length_exceeded") throw error;
+        if (!(error instanceof ServerError)) throw error;
+        if (error.status === 413)
+          throw new PromptTooLong("The message is larger than the server takes", "Attach fewer or smaller files.");
+        if (error.code !== "context_length_exceeded") throw error;
         throw new PromptTooLong(error.message, "Edit the message, or start the server with a larger context.");
       }
     },
     unload: () => Promise.resolve(),
   };
+  return model;
 }
 
 export class ServerBackend implements Backend {
@@ -73,7 +92,6 @@ export class ServerBackend implements Backend {
 
   async gpu(): Promise<Gpu> {
     const listing = await fetchListing();
-    if (!listing.meta.completions) throw new Error(`${listing.id} gives embeddings, at /v1/embeddings, but no text.`);
     this.#name = listing.id;
     return modelOf(listing).gpu;
   }

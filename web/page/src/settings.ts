@@ -3,27 +3,9 @@
 import { type LoadSettings, type Sampling, SAMPLING_KEYS } from "./backend.ts";
 import { byId, onClick } from "./dom.ts";
 import { notify } from "./notices.ts";
+import { recall, remember } from "./storage.ts";
 
 type Field = HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement;
-
-export function recall(name: string): string {
-  try {
-    return localStorage.getItem(`gunnel.${name}`) ?? "";
-  } catch {
-    return ""; // the browser blocks site data
-  }
-}
-
-/** Returns false if the browser refuses. */
-export function remember(name: string, value: string): boolean {
-  try {
-    if (value) localStorage.setItem(`gunnel.${name}`, value);
-    else localStorage.removeItem(`gunnel.${name}`);
-    return true;
-  } catch {
-    return false;
-  }
-}
 
 export class Settings {
   readonly #form = byId("settings-form", HTMLFormElement);

@@ -1,97 +1,127 @@
-// The list of saved chats, with their export and import.
+// The list of saved chats: by day, searched, renamed and deleted.
 import type { Chat } from "./chat.ts";
-import { button, byId, download, element, iconButton, keepingFocus, onClick } from "./dom.ts";
+import { button, byId, element, iconButton, keepingFocus, onClick, onFiles } from "./dom.ts";
 import type { Library } from "./library.ts";
 import { notify } from "./notices.ts";
-import { countText, errorText } from "./words.ts";
+import { type Match, search } from "./search.ts";
+import { exportChats, importChats } from "./transfer.ts";
+import { Trash } from "./trash.ts";
+import { countText, dayText } from "./words.ts";
 
-export function exportChats(library: Library): void {
-  download(`gunnel-chats-${new Date().toISOString().slice(0, 10)}.json`, library.export());
-}
-
-export interface SidebarActions {
-  /** Without a chat, a new one. */
-  open(chat?: Chat): void;
-  delete(chat: Chat): Promise<void>;
-}
+/** Without a chat, a new one. With an index, at that message. */
+export type Open = (chat?: Chat, index?: number) => void;
 
 export class Sidebar {
   readonly #drawer = byId("sidebar", HTMLElement);
+  readonly #list = byId("chats", HTMLElement);
+  readonly #query = byId("search", HTMLInputElement);
   readonly #library: Library;
-  readonly #actions: SidebarActions;
+  readonly trash: Trash;
+  readonly #openChat: Open;
+  #currentId = "";
   #drawn = "";
+  #isRenaming = false;
 
-  constructor(library: Library, actions: SidebarActions) {
+  constructor(library: Library, open: Open) {
     this.#library = library;
-    this.#actions = actions;
-    onClick("new-chat", () => {
-      this.#open();
+    this.#openChat = open;
+    this.trash = new Trash(library, this.#open.bind(this));
+    onClick("new-chat", () => this.#open());
+    onClick("export-chats", () => exportChats(library));
+    const input = onFiles("chats-file", async (files) => {
+      this.#drawer.togglePopover(false);
+      for (const file of files) await importChats(library, file);
     });
-    onClick("export-chats", () => {
-      exportChats(library);
-    });
-    const input = byId("chats-file", HTMLInputElement);
     onClick("import-chats", input.click.bind(input));
-    input.addEventListener("change", () => {
-      for (const file of input.files ?? []) void this.#import(file);
-      input.value = "";
-    });
+    this.#query.addEventListener("input", this.#draw.bind(this));
   }
 
   show(current: Chat): void {
-    const { chats, unreadableCount } = this.#library;
-    const key = JSON.stringify([current.id, unreadableCount, chats.map(({ id, title }) => [id, title])]);
-    if (key === this.#drawn) return;
+    this.#currentId = current.id;
+    this.#draw();
+    this.trash.show();
+  }
+
+  #draw(): void {
+    const { chats, unreadable } = this.#library;
+    const query = this.#query.value.trim();
+    const rows = chats.map(({ id, title, updated, revision }) => [id, title, updated, query && revision]);
+    const key = JSON.stringify([this.#currentId, unreadable.length, query, new Date().toDateString(), rows]);
+    if (key === this.#drawn || this.#isRenaming) return;
     this.#drawn = key;
-    const list = byId("chats", HTMLElement);
-    keepingFocus(list, () => {
-      list.replaceChildren(...chats.map(({ id, title }) => this.#row(id, title || "Untitled", id === current.id)));
-    });
-    const unreadable = `${countText(unreadableCount, "chat")} that this version cannot read. Nothing is changed there, and Export takes all.`;
-    const empty = chats.length === 0 ? "Chats are saved here, in this browser only." : "";
-    byId("chats-note", HTMLElement).textContent = unreadableCount > 0 ? unreadable : empty;
+    const matches = search(chats, query);
+    const items: HTMLElement[] = [];
+    let lastDay = "";
+    for (const match of matches) {
+      const day = dayText(match.chat.updated);
+      if (day !== lastDay) items.push(element("li", { class: "day" }, (lastDay = day)));
+      items.push(this.#row(match));
+    }
+    keepingFocus(this.#list, () => this.#list.replaceChildren(...items));
+    const notes = [
+      matches.length === 0 && (query ? "No chat has these words." : "Chats are saved here, in this browser only."),
+      unreadable.length > 0 &&
+        `${countText(unreadable.length, "chat")} that this version cannot read. Nothing is changed there, and Export takes all.`,
+    ];
+    byId("chats-note", HTMLElement).textContent = notes.filter(Boolean).join(" ");
   }
 
   // Rows look their chat up when pressed, as another tab may have replaced it since.
-  #row(id: string, title: string, isCurrent: boolean): HTMLElement {
-    const open = () => {
-      this.#open(this.#library.get(id));
-    };
-    const remove = async () => {
-      const chat = this.#library.get(id);
-      byId("new-chat", HTMLElement).focus();
-      this.#hideDrawer();
-      if (chat) await this.#actions.delete(chat);
-    };
-    return element(
+  #row({ chat: { id, title: given, updated }, place }: Match): HTMLElement {
+    const title = given || "Untitled";
+    const tip = `${title}\n${new Date(updated).toLocaleString()}`;
+    const row: HTMLElement = element(
       "li",
       {},
-      button({ "data-key": id, "aria-current": String(isCurrent), title, dir: "auto" }, open, title),
-      iconButton("delete", `Delete ${title}`, remove),
+      button(
+        { class: "chat", "data-key": id, "aria-current": String(id === this.#currentId), title: tip, dir: "auto" },
+        () => this.#open(this.#library.get(id), place?.index),
+        title,
+        place && element("small", {}, place.excerpt),
+      ),
+      iconButton("edit", `Rename ${title}`, () => this.#rename(row, id, given), id),
+      iconButton("delete", `Delete ${title}`, () => this.#delete(id), id),
     );
+    return row;
   }
 
-  #open(chat?: Chat): void {
-    this.#hideDrawer();
-    this.#actions.open(chat);
+  #rename(row: HTMLElement, id: string, title: string): void {
+    const field = element("input", {
+      "aria-label": "Name of the chat",
+      "data-key": id,
+      maxlength: "200",
+      value: title,
+    });
+    const finish = (name: string) => {
+      if (!this.#isRenaming) return;
+      this.#isRenaming = false;
+      this.#drawn = "";
+      const chat = this.#library.get(id);
+      if (chat && name && name !== chat.title) void this.#library.mark(chat, { title: name });
+      this.#draw();
+    };
+    field.addEventListener("blur", () => finish(field.value.trim()));
+    field.addEventListener("keydown", (event) => {
+      if (event.isComposing || (event.key !== "Enter" && event.key !== "Escape")) return;
+      event.preventDefault();
+      finish(event.key === "Enter" ? field.value.trim() : "");
+    });
+    this.#isRenaming = true;
+    row.replaceChildren(field);
+    field.focus();
+    field.select();
   }
 
-  #hideDrawer(): void {
+  #delete(id: string): void {
+    const chat = this.#library.get(id);
+    if (!chat) return;
+    void this.#library.mark(chat, { deleted: true });
+    if (!this.#drawer.contains(document.activeElement)) byId("new-chat", HTMLElement).focus();
+    notify("chats", { text: `Deleted “${chat.title}”.`, actions: { Undo: () => this.trash.restore(id) } });
+  }
+
+  #open(chat?: Chat, index?: number): void {
     this.#drawer.togglePopover(false);
-  }
-
-  async #import(file: File): Promise<void> {
-    this.#hideDrawer();
-    try {
-      const { added, known, unreadable } = await this.#library.import(file);
-      const parts = [
-        `Imported ${countText(added, "chat")}.`,
-        known > 0 && `Skipped ${String(known)} already here.`,
-        unreadable > 0 && `Left out ${String(unreadable)} that this version cannot read; keep the file.`,
-      ];
-      notify("chats", { text: parts.filter(Boolean).join(" ") });
-    } catch (error) {
-      notify("chats", { text: `Could not import ${file.name}: ${errorText(error)}`, isError: true });
-    }
+    this.#openChat(chat, index);
   }
 }

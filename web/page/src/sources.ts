@@ -1,4 +1,4 @@
-// Where models come from: suggestions, typed names and dropped files.
+// Where models come from: suggestions, and typed names and addresses.
 import type { Source } from "./backend.ts";
 
 export const SUGGESTED = [
@@ -28,43 +28,57 @@ export const SUGGESTED = [
   },
 ] as const;
 
-/** Takes what people paste: `owner/name`, or the address of a repository's or a file's page on the Hub. */
-export function sourceOf(typed: string): string {
+const HUB_NAME = /^[\w-][\w.-]*\/[\w.-]+(?<!\.gguf)(:[^:]+)?$/i;
+const OWN_NETWORK = /^(localhost|[\d.]{7,15}|\[[\da-f:]+\]|[\w.-]+(?=:\d+\/))(:\d+)?\//i;
+const PUBLIC_HOST = /^([a-z\d-]+\.)+[a-z]{2,}\//i;
+
+/**
+ * Takes what people paste: `owner/name`, the address of a page on the Hub, or any address, with or without its start.
+ * Gives it as the list of stored models spells it.
+ */
+export function sourceOf(typed: string, base = document.baseURI): string {
   const text = typed.trim();
+  if (/^hf:/i.test(text)) return text;
   const onHub = /^(?:https?:\/\/)?(?:www\.)?(?:huggingface\.co|hf\.co)\/([^?#]+)/i.exec(text)?.[1];
   const name = onHub?.replace(/(\/tree\/main)?\/?$/, "") ?? text;
-  if (/^[\w-][\w.-]*\/[\w.-]+(?<!\.gguf)(:[^:]+)?$/.test(name)) return `hf:${name}`;
-  return onHub ? `https://huggingface.co/${onHub.replace("/blob/", "/resolve/")}` : text;
+  if (HUB_NAME.test(name) && !OWN_NETWORK.test(name)) return `hf:${name}`;
+  let address = text;
+  if (onHub) address = `https://huggingface.co/${onHub.replace("/blob/", "/resolve/")}`;
+  else if (OWN_NETWORK.test(text)) address = `http://${text}`;
+  else if (PUBLIC_HOST.test(text)) address = `https://${text}`;
+  return URL.canParse(address, base) ? new URL(address, base).href.replace(/#.*/, "") : text;
+}
+
+/** Why there is no point in trying to load this. */
+export function flawOf(typed: string, base = document.baseURI): string | undefined {
+  const text = typed.trim();
+  if (/^(file:|~|[a-z]:[\\/]|\\\\)/i.test(text))
+    return "A page cannot open a path. Use Choose files or Choose a folder.";
+  const source = sourceOf(text, base);
+  const isAddress = /^https?:/.test(source) && URL.canParse(source) && /\/|\.gguf$/i.test(text);
+  if (!source.startsWith("hf:") && !isAddress)
+    return `“${text}” is neither a model's full name nor an address. Write owner/name, as on Hugging Face, or take a suggestion.`;
+  if (base.startsWith("https:") && /^http:\/\/(?!(localhost|127\.0\.0\.1|\[::1\])[:/])/.test(source))
+    return "A secure page cannot download from http://. Use https://, or download the model and choose its files.";
+  return undefined;
+}
+
+export function hubPageOf(source: string): string | undefined {
+  const repository = /^(?:hf:|https:\/\/huggingface\.co\/)([\w.-]+\/[\w.-]+)/.exec(source)?.[1];
+  return repository && `https://huggingface.co/${repository}`;
+}
+
+export function readable(address: string): string {
+  try {
+    return decodeURIComponent(address);
+  } catch {
+    return address;
+  }
 }
 
 export function titleOf(source: Source): string {
-  if (typeof source !== "string") {
-    const weights = source.find(({ name }) => /\.gguf$/i.test(name)) ?? source[0];
-    const folder = weights?.webkitRelativePath.split("/")[0];
-    return weights && /\.gguf$/i.test(weights.name) ? titleOf(weights.name) : (folder ?? "") || "Local model";
-  }
-  const last =
-    source
-      .replace(/\/*([?#].*)?$/, "")
-      .split("/")
-      .at(-1) ?? source;
-  return SUGGESTED.find((model) => model.source === source)?.title ?? last.replace(/(-\d{5}-of-\d{5})?\.gguf$/i, "");
-}
-
-async function filesIn(folder: FileSystemDirectoryEntry): Promise<File[]> {
-  const reader = folder.createReader();
-  const files: File[] = [];
-  for (;;) {
-    const entries = await new Promise<FileSystemEntry[]>(reader.readEntries.bind(reader));
-    if (entries.length === 0) return files;
-    for (const entry of entries.filter(({ isFile }) => isFile) as FileSystemFileEntry[]) {
-      files.push(await new Promise<File>(entry.file.bind(entry)));
-    }
-  }
-}
-
-/** The dropped files, or those directly inside a dropped folder. */
-export async function droppedFiles(drop: DataTransfer): Promise<File[]> {
-  const entry = drop.items.length === 1 ? drop.items[0]?.webkitGetAsEntry() : undefined;
-  return entry?.isDirectory ? filesIn(entry as FileSystemDirectoryEntry) : [...drop.files];
+  if (typeof source !== "string") return source.title;
+  const path = source.replace(/[?#].*/, "").replace(/(\/resolve\/\w+)?(\/[^/]*\.(json|safetensors)|\/*)$/i, "");
+  const name = readable(path.split("/").at(-1) ?? source).replace(/(-\d{5}-of-\d{5})?\.gguf$/i, "");
+  return SUGGESTED.find((model) => model.source === source)?.title ?? name;
 }

@@ -9,7 +9,8 @@ export function showStatus({ loaded, gpu, problem, isLoading, hasChoice }: Loade
   byId("model-name", HTMLElement).textContent = loaded?.title ?? (isOnItsWay ? "Loading…" : absent);
   byId("gpu", HTMLElement).textContent = gpu?.name ?? (problem && hasChoice ? "No WebGPU" : "");
   byId("software", HTMLElement).hidden = !gpu?.software;
-  byId("problem-text", HTMLElement).textContent = problem ?? "";
+  byId("problem-text", HTMLElement).textContent = problem?.text ?? "";
+  byId("reconnect", HTMLElement).textContent = problem?.needsKey ? "Enter the key" : "Try again";
   const hasModel = loaded !== undefined || isLoading;
   byId("problem", HTMLElement).hidden = !problem || hasModel;
   byId("welcome", HTMLElement).hidden = !isChatEmpty || hasModel || problem !== undefined;

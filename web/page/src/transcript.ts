@@ -1,5 +1,6 @@
 import { type Chat, type ChatMessage, thread, versionsByParent } from "./chat.ts";
 import { byId, onClick, setChildren } from "./dom.ts";
+import { libraries } from "./markdown/draw.ts";
 import { type MessageActions, MessageView } from "./message-view.ts";
 
 const NEAR_END_PIXELS = 32;
@@ -18,6 +19,10 @@ export class Transcript {
     this.#scroller.addEventListener("scroll", this.#noteScroll.bind(this));
     new ResizeObserver(this.#keepUp.bind(this)).observe(this.#scroller);
     onClick("to-end", this.follow.bind(this));
+    libraries.addEventListener("arrive", () => {
+      for (const view of this.#views.values()) view.redraw();
+      this.#keepUp();
+    });
   }
 
   /** As it reads, without Markdown's marks. */
@@ -30,13 +35,19 @@ export class Transcript {
     this.#keepUp();
   }
 
+  /** Scrolls to a message of the thread on show. */
+  reveal(index: number): void {
+    this.#following = false;
+    [...this.#views.values()].find((view) => view.index === index)?.node.scrollIntoView();
+  }
+
   show(chat: Chat, growing: ChatMessage | undefined): void {
     this.#noteScroll();
     const versions = versionsByParent(chat);
     const views = new Map<string, MessageView>();
     for (const { index, message } of thread(chat)) {
       const key = `${chat.id} ${String(index)} ${message.role === "user" ? message.content : ""}`;
-      const view = this.#views.get(key) ?? new MessageView(index, message, this.#actions);
+      const view = this.#views.get(key) ?? new MessageView(chat.id, index, message, this.#actions);
       view.show({ message, versions: versions.get(message.parent) ?? [], isGrowing: message === growing });
       views.set(key, view);
     }
@@ -64,7 +75,9 @@ export class Transcript {
   }
 
   #keepUp(): void {
-    if (this.#following) this.#scroller.scrollTop = this.#views.size > 0 ? this.#scroller.scrollHeight : 0;
+    const isPressing = this.#list.querySelector(".code-bar button:active") !== null; // it must stay under the pointer
+    if (this.#following && !isPressing)
+      this.#scroller.scrollTop = this.#views.size > 0 ? this.#scroller.scrollHeight : 0;
     this.#noteScroll();
   }
 }

@@ -20,6 +20,13 @@ export function countText(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+export function dayText(time: number, now = new Date()): string {
+  const day = new Date(time).toDateString();
+  if (day === now.toDateString()) return "Today";
+  if (day === new Date(now.getFullYear(), now.getMonth(), now.getDate() - 1).toDateString()) return "Yesterday";
+  return new Date(time).toLocaleDateString(undefined, { dateStyle: "long" });
+}
+
 export function errorText(error: unknown): string {
   const text = error instanceof Error ? error.message || error.name : String(error);
   return /[.!?]$/.test(text) ? text : `${text}.`;

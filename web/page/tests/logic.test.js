@@ -1,25 +1,10 @@
 // The parts of the page that need no browser.
-import { build } from "esbuild";
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
-import { fileURLToPath } from "node:url";
+import { importSources, seeded } from "./sources.js";
 
-const modules = ["backend", "chat", "rate", "reply", "sources"];
-const { outputFiles } = await build({
-  stdin: {
-    contents: modules.map((name) => `export * from "./${name}.ts";`).join("\n"),
-    resolveDir: fileURLToPath(new URL("../src", import.meta.url)),
-  },
-  bundle: true,
-  format: "esm",
-  write: false,
-});
-const page = await import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`);
-
-function seeded(seed) {
-  return (limit) => (seed = (seed * 48271) % 2147483647) % limit;
-}
+const page = await importSources("backend", "chat", "local-models", "prompt", "rate", "reply", "sources", "transfer");
 
 /** A token is a character, and the template adds `overhead` to each message. */
 function countingModel(context, overhead) {
@@ -42,7 +27,14 @@ async function ask(model, history, content) {
   history.push({ role: "user", content });
   const reply = { role: "assistant", content: "" };
   const { signal } = new AbortController();
-  await page.writeReply(reply, { model, system: "be brief", history, sampling: {}, signal, onPiece() {} });
+  await page.writeReply(reply, {
+    current: async () => ({ model, title: "m" }),
+    system: "be brief",
+    history,
+    sampling: {},
+    signal,
+    onPiece() {},
+  });
   history.push(reply);
   return reply;
 }
@@ -100,12 +92,60 @@ test("what people paste becomes a source", () => {
     ["https://HuggingFace.co/a/b/?x=1", "hf:a/b"],
     ["https://huggingface.co/a/b/blob/main/c.gguf", file],
     [`${file}?download=true`, file],
-    ["models/c.gguf", "models/c.gguf"],
+    ["models/c.gguf", "http://page/chat/models/c.gguf"],
+    ["../my modèle/#x", "http://page/my%20mod%C3%A8le/"],
+    ["example.com/m/c.gguf", "https://example.com/m/c.gguf"],
+    ["localhost:8000/c", "http://localhost:8000/c"],
+    ["192.168.1.9/c", "http://192.168.1.9/c"],
     ["https://huggingface.co.example/a/b", "https://huggingface.co.example/a/b"],
   ]) {
-    assert.equal(page.sourceOf(typed), source);
+    assert.equal(page.sourceOf(typed, "http://page/chat/"), source);
   }
   assert.equal(page.titleOf("https://host/x/m-Q4_0-00002-of-00003.gguf?y=/z"), "m-Q4_0");
+  assert.equal(page.titleOf("https://host/my%20mod%C3%A8le/config.json"), "my modèle");
+});
+
+test("what cannot be a source is refused with the remedy", () => {
+  const flaw = (typed) => page.flawOf(typed, "https://page/");
+  for (const typed of ["llama3", "llama3:8b", " ", "http://", "ftp://host/m.gguf"])
+    assert.match(flaw(typed), /owner\/name/);
+  for (const typed of ["C:\\m.gguf", "~/m.gguf", "file:///m.gguf"]) assert.match(flaw(typed), /Choose files/);
+  assert.match(flaw("http://host/m.gguf"), /Use https/);
+  for (const typed of ["a/b", "m.gguf", "models/m/", "http://localhost:1/m.gguf"]) assert.equal(flaw(typed), undefined);
+});
+
+test("the one model among local files is found, in whichever folder", () => {
+  const among = (...paths) =>
+    page.modelAmong(
+      paths.map((path) => ({ folder: path.replace(/\/?[^/]*$/, ""), file: { name: path.split("/").at(-1) } })),
+    );
+  const found = among("top/.DS_Store", "top/m/config.json", "top/m/model.safetensors", "top/m/onnx/old.gguf");
+  assert.deepEqual([found.title, found.files.length], ["m", 2]);
+  assert.equal(among("mmproj-F16.gguf", "100% #1.GGUF").title, "100% #1");
+  assert.throws(() => among("top/a/a.gguf", "top/b/b.gguf"), /several models.*top\/a, top\/b/);
+  assert.throws(() => among("model.safetensors"), /Choose the whole folder/);
+  for (const paths of [[], ["top/sub/a.txt"], ["config.json"]]) assert.throws(() => among(...paths), /no \.gguf/);
+});
+
+test("an export too large for Import is split, and loses no chat", async () => {
+  const records = Array.from({ length: 40 }, (_, id) => ({ id, text: "é".repeat(id) }));
+  const files = page.exportedFiles(records, 500);
+  assert.ok(files.length > 1 && files.every(({ size }) => size <= 500));
+  const contents = await Promise.all(files.map((file) => new Response(file).json()));
+  assert.deepEqual(
+    contents.flatMap(({ gunnelChats }) => gunnelChats),
+    records,
+  );
+});
+
+test("an attached text cannot end its own quotation, and a picture is never an address to fetch", () => {
+  const attachments = [{ kind: "text", name: "a.md", content: "````\nx\n" }];
+  const message = { role: "user", content: "Why?", parent: -1, attachments };
+  assert.equal(page.messageOf(message, true).content, "a.md:\n`````\n````\nx\n`````\n\nWhy?");
+  const chat = { ...page.newChat(), messages: [message] };
+  assert.ok(page.isChat(chat));
+  attachments.push({ kind: "picture", name: "p", content: "http://host/p.png" });
+  assert.ok(!page.isChat(chat));
 });
 
 test("a rate leaves out what a resumed download had, and follows the recent past", () => {

@@ -16,19 +16,6 @@ const MARKDOWN = [
   "```",
 ];
 
-/** Output that would run, or would reach `trap`, in a page that trusted it. */
-const hostile = (trap) => [
-  `<script>window.hacked = 1</script>\n\n<img src="${trap}/html" onerror="window.hacked = 1">\n\n`,
-  `![secret](${trap}/image) ![by reference][r] ![inline](data:image/png;base64,AAAA)\n\n[r]: ${trap}/reference\n\n`,
-  "[one](javascript:window.hacked=1) [two](JaVaScRiPt&#58;x) <javascript:x> [three](/own) [four](//host/x)\n\n",
-  `<iframe src="${trap}/frame"></iframe><link rel="prefetch" href="${trap}/link"><style>@import "${trap}/css";</style>\n\n`,
-  `<meta http-equiv="refresh" content="0;url=${trap}/refresh"><svg onload="window.hacked = 1"></svg>\n\n`,
-  '```html" onclick="window.hacked=1\n</code></pre><img src=x onerror="window.hacked = 1">\n```\n\n',
-  `${"> ".repeat(300)}deep\n\n${"wide".repeat(200)}\n\n`,
-  `${"*a ".repeat(300)}b${" a*".repeat(300)}\n\n`,
-  `[fine](${trap}/page "a\\" onmouseover=\\"window.hacked=1") The end.`,
-];
-
 // GPT-2's spelling of bytes as printable characters.
 const isPrintable = (byte) => (byte > 32 && byte < 127) || (byte > 160 && byte !== 173);
 let unprintable = 0;
@@ -79,13 +66,13 @@ function weights(vocabulary, scripts, inner) {
 
 /**
  * The folder's files by name; `inner` adds weights that do nothing.
- * A message that ends in ? gets GREETING; # Markdown; ! hostile text; % reasoning; ~ a reply with no end.
+ * A message that ends in ? gets GREETING; # Markdown; @ a formula; % reasoning; ~ a reply with no end.
  */
-export function scriptedModel(trap, inner = 64) {
+export function scriptedModel(inner = 64) {
   const scripts = [
     ["?", ...GREETING.split(/(?= )/), END],
     ["#", ...MARKDOWN, END],
-    ["!", ...hostile(trap), END],
+    ["@", "So $f'(x) = \\frac{a*b}{2}$.", END],
     ["%", "<think>", "Let me <b>see</b>.", "</think>", "Done.", END],
     ["~", "tick ", "tock ", "tick "],
   ];

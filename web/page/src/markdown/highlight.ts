@@ -1,5 +1,5 @@
 import { common, createLowlight } from "lowlight";
-import { element } from "./dom.ts";
+import { element } from "../dom.ts";
 
 const lowlight = createLowlight(common);
 type Part = ReturnType<typeof lowlight.highlight>["children"][number];
