@@ -2,9 +2,9 @@
 
 #include "base/numbers.h"
 #include "buffer.h"
+#include "graph/layouts.h"
+#include "ops/strided/gather/blocks.h"
 #include "planes.h"
-#include "tensor/blocks.h"
-#include "tensor/views.h"
 #include "translator.h"
 
 #include <ggml-impl.h>

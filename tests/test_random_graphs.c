@@ -133,7 +133,7 @@ static value copy(program *p) {
 }
 
 static value norm(program *p) {
-    value a = pick(p), y = fresh(p, gnl_rms_norm(a.tensor, 0.5F), a.columns, a.rows);
+    value a = pick(p), y = fresh(p, op_rms_norm(a.tensor, 0.5F), a.columns, a.rows);
     for (size_t i = 0; i < size_of(a); i++) {
         float squares = 0;
         for (size_t j = i - i % a.columns, end = j + a.columns; j < end; j++)
@@ -146,7 +146,7 @@ static value norm(program *p) {
 static value product(program *p) {
     value x = pick_at_least(p, SIDE, below(p, 4) ? SIDE : 1);
     uint32_t which = below(p, 2);
-    value y = fresh(p, gnl_matmul(p->weights[which], x.tensor), SIDE, x.rows);
+    value y = fresh(p, op_matmul(p->weights[which], x.tensor), SIDE, x.rows);
     for (size_t i = 0; i < size_of(y); i++)
         for (size_t j = 0; j < SIDE; j++)
             y.data[i] += p->weight_values[which][i % SIDE * SIDE + j] * *at(x, i - i % SIDE + j);

@@ -18,7 +18,8 @@ wasm_flags := $(wasm_target) $(wasm_includes) -std=c11 -Iinclude -Isrc -DGNL_VER
 wasm_library_flags := $(wasm_target) $(wasm_includes) -Os -w -DNDEBUG -DHAVE_STDINT_H -DHAVE_UNISTD_H
 
 wasm_core = $(shell find src -name '*.c' ! -path 'src/native/*' ! -path 'src/platform/*' ! -path 'src/gpu/*' ! -path 'src/hub/*' \
-                          ! -path 'src/check/*' ! -path 'src/tensor/*' ! -path 'src/tune/*' ! -path 'src/profile/*') \
+                          ! -path 'src/check/*' ! -path 'src/tensor/*' ! -path 'src/tune/*' ! -path 'src/profile/*' \
+                          ! -path '*/strided/*') \
             $(addprefix src/gpu/,bindings.c knobs.c limits.c words.c) src/hub/choice.c src/hub/job.c $(wildcard web/core/*.c)
 wasm_jansson := dump error hashtable hashtable_seed load memory pack_unpack strbuffer strconv utf value
 wasm_pcre2 := auto_possess chartables compile context error extuni find_bracket match match_data newline ord2utf \
@@ -90,7 +91,7 @@ build-web/%.o: %.c web/web.mk
 	$(WASM_CC) $(wasm_flags) $(wasm_optimize) -MMD -MP -c $< -o $@
 
 build-web/shaders.o: $(shell find src -name '*.wgsl') cmake/embed_shaders.cmake
-	$(cmake) -DROOT="$(CURDIR)/src" -DOUTPUT=build-web/shaders.c -DCOMPACT=ON '-DLEAVE_OUT=^(tensor|profile|gpu)/' \
+	$(cmake) -DROOT="$(CURDIR)/src" -DOUTPUT=build-web/shaders.c -DCOMPACT=ON '-DLEAVE_OUT=^(tensor|profile|gpu)/|/strided/' \
 	    -P cmake/embed_shaders.cmake
 	$(WASM_CC) $(wasm_flags) -c build-web/shaders.c -o $@
 

@@ -1,5 +1,5 @@
 // Copies, repeats, and moves of rows.
-#include "tensor/views.h"
+#include "graph/layouts.h"
 #include "translator.h"
 
 // The whole of a quantized tensor, in its own shape.

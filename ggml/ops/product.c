@@ -1,8 +1,8 @@
 // Matrix products.
 #include "ops/op.h"
 #include "ops/ops.h"
-#include "tensor/by_expert.h"
-#include "tensor/ops/window.h"
+#include "ops/strided/gather/by_expert.h"
+#include "ops/strided/window.h"
 #include "translator.h"
 
 enum {
@@ -20,7 +20,7 @@ static bool fits(const gnl_tensor *a, const gnl_tensor *b) {
 }
 
 static gnl_tensor *multiply(gnl_tensor *a, gnl_tensor *b) {
-    return a->type == TENSOR_WEIGHTS ? gnl_matmul(a, b) : gnl_batched_matmul(a, b);
+    return a->type == TENSOR_WEIGHTS ? op_matmul(a, b) : gnl_batched_matmul(a, b);
 }
 
 static gnl_tensor *half_of(gnl_tensor *tensor, unsigned axis, uint32_t cut, bool second) {

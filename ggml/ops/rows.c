@@ -12,7 +12,7 @@ static gnl_tensor *translate_rms_norm(translation *t, const struct ggml_tensor *
     gnl_tensor *x = translate_source(t, node->src[0]);
     float epsilon = float_parameter(node, 0);
     bool hidden_state = ggml_is_matrix(node) && node->ne[0] % 32 == 0 && node->ne[0] >= 256 && node->ne[0] <= 16384;
-    return hidden_state ? gnl_rms_norm(x, epsilon) : gnl_norm(x, GNL_NORM_RMS, epsilon);
+    return hidden_state ? op_rms_norm(x, epsilon) : gnl_norm(x, GNL_NORM_RMS, epsilon);
 }
 
 static gnl_tensor *translate_group_norm(translation *t, const struct ggml_tensor *node) {

@@ -1,5 +1,5 @@
 // Linear recurrences, and the triangular solver that their chunked forms use.
-#include "tensor/ops/scan.h"
+#include "ops/strided/scan.h"
 #include "translator.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 // Convolutions, im2col and pooling.
-#include "tensor/ops/window.h"
+#include "ops/strided/window.h"
 #include "translator.h"
 
 // From parameters that list the strides, then the paddings, then the dilations, `listed` of each.

@@ -41,7 +41,7 @@ static void reference_head(const attention_case *a, const attention_data *data, 
     }
 }
 
-// Writes the rows through gnl_set_rows, after moving each value to one that bytes hold exactly.
+// Writes the rows through op_set_rows, after moving each value to one that bytes hold exactly.
 static gnl_tensor *byte_cache(check *c, float *values, uint32_t width, uint32_t rows) {
     uint32_t *ids = check_array(c, rows, sizeof *ids);
     for (uint32_t row = 0; ids && row < rows; row++)
@@ -52,8 +52,8 @@ static gnl_tensor *byte_cache(check *c, float *values, uint32_t width, uint32_t 
         values[i] = level * (float)(1 + block % 3) / 256;
     }
     gpu_range memory = check_memory(c, NULL, tensor_q8_row_bytes(width) * rows);
-    return gnl_set_rows(graph_external(&c->graph, TENSOR_Q8, SHAPE(width, rows), memory),
-                        check_floats(c, values, SHAPE(width, rows)), check_indices(c, ids, rows));
+    return op_set_rows(graph_external(&c->graph, TENSOR_Q8, SHAPE(width, rows), memory),
+                       check_floats(c, values, SHAPE(width, rows)), check_indices(c, ids, rows));
 }
 
 typedef enum attention_extra { PLAIN, SINKS, BYTE_CACHE, PAGED, PAGED_APART, STEEP } attention_extra;
@@ -138,8 +138,8 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
             key_cache = upload_cache(&c, keys, cache_width, a->cache_rows, extra);
             value_cache = upload_cache(&c, values, cache_width, a->cache_rows, extra);
         }
-        gnl_tensor *mixed = gnl_attention(check_floats(&c, data.queries, SHAPE(width, a->queries)), key_cache,
-                                          value_cache, check_indices(&c, positions, a->queries), desc);
+        gnl_tensor *mixed = op_attention(check_floats(&c, data.queries, SHAPE(width, a->queries)), key_cache,
+                                         value_cache, check_indices(&c, positions, a->queries), desc);
         check_result(&c, a->to_bytes ? check_through_bytes(&c, mixed) : mixed, expected,
                      a->to_bytes ? CHECK_BYTE_TOLERANCE : CHECK_FLOAT_TOLERANCE);
     }

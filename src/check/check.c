@@ -138,7 +138,7 @@ gnl_tensor *check_through_bytes(check *c, gnl_tensor *x) {
         half_store(block, 1);
         block[2 + i % 32] = 1;
     }
-    return gnl_matmul(upload_blocks(c, format, blocks, SHAPE(x->shape[0], x->shape[0])), x);
+    return op_matmul(upload_blocks(c, format, blocks, SHAPE(x->shape[0], x->shape[0])), x);
 }
 
 void check_run(check *c, uint32_t rows) {

@@ -85,15 +85,15 @@ static void experts(check_suite *suite, mixture m) {
             reference_token(&m, &d, own, x + row * m.width, expected + row * m.width);
         }
         bool biased = m.glu.limit > 0;
-        gnl_tensor *in = gnl_rms_norm(check_floats(&c, x, SHAPE(m.width, m.rows)), 0);
+        gnl_tensor *in = op_rms_norm(check_floats(&c, x, SHAPE(m.width, m.rows)), 0);
         in = gnl_mul(in, check_floats(&c, d.norm, SHAPE(m.width)));
         gnl_tensor *in_biases = biased ? check_floats(&c, d.in_biases, SHAPE(2 * count * m.hidden)) : NULL;
         gnl_tensor *out_biases = biased ? check_floats(&c, d.out_biases, SHAPE(count * m.width)) : NULL;
-        routing route = gnl_route(check_floats(&c, logits, SHAPE(m.experts, m.rows)),
-                                  check_indices(&c, positions, m.rows), m.routing);
-        gate = gnl_experts_in(gate, in, &route);
-        gnl_tensor *hidden = gnl_experts_glu(gate, gnl_experts_in(up, in, &route), in_biases, &route, m.glu);
-        check_result(&c, gnl_slice(gnl_experts_out(down, hidden, out_biases, &route), 1, 0, m.live_rows), expected,
+        routing route = op_route(check_floats(&c, logits, SHAPE(m.experts, m.rows)),
+                                 check_indices(&c, positions, m.rows), m.routing);
+        gate = op_experts_in(gate, in, &route);
+        gnl_tensor *hidden = op_experts_glu(gate, op_experts_in(up, in, &route), in_biases, &route, m.glu);
+        check_result(&c, gnl_slice(op_experts_out(down, hidden, out_biases, &route), 1, 0, m.live_rows), expected,
                      format->integer ? 6 * CHECK_BYTE_TOLERANCE : 5 * CHECK_FLOAT_TOLERANCE);
     }
     check_end(suite, &c, "%u of %u %s experts, %u rows", m.routing.chosen, m.experts, m.format, m.rows);

@@ -58,7 +58,7 @@ static void norm(check_suite *suite, uint32_t size, uint32_t heads, uint32_t row
     for (size_t i = 0; x && i < (size_t)width * rows; i++)
         x[i] += (float)(i / size % 7);
     gnl_tensor *result = check_floats(&c, x, SHAPE(width, rows));
-    result = heads ? gnl_head_norm(result, size, 0.01F) : gnl_layer_norm(result, 0.01F);
+    result = heads ? op_head_norm(result, size, 0.01F) : op_layer_norm(result, 0.01F);
     for (size_t i = 0; x && i < (size_t)width * rows; i += size)
         normalize(x + i, size, heads == 0);
     check_result(&c, to_bytes ? check_through_bytes(&c, result) : result, x,
@@ -72,7 +72,7 @@ static void scale_by_position(check_suite *suite) {
     check c = check_begin(suite);
     float *x = check_random(&c, WIDTH * TOKENS, 1);
     gnl_tensor *rows = check_floats(&c, x, SHAPE(WIDTH, TOKENS));
-    rows = gnl_scale_by_position(rows, check_indices(&c, positions, TOKENS), (position_scale){0.1F, PERIOD});
+    rows = op_scale_by_position(rows, check_indices(&c, positions, TOKENS), (position_scale){0.1F, PERIOD});
     for (size_t i = 0; x && i < WIDTH * TOKENS; i++) {
         uint32_t periods = positions[i / WIDTH] / PERIOD;
         x[i] *= (float)(1 + 0.1 * log(1 + periods));
@@ -91,7 +91,7 @@ static void mean_rows(check_suite *suite) {
         size_t text_index = i >= WIDTH;
         expected[text_index * WIDTH + i % WIDTH] += x[i] / (float)(firsts[text_index + 1] - firsts[text_index]);
     }
-    check_result(&c, gnl_mean_rows(check_floats(&c, x, SHAPE(WIDTH, ROWS)), check_indices(&c, ranges, TEXTS)), expected,
+    check_result(&c, op_mean_rows(check_floats(&c, x, SHAPE(WIDTH, ROWS)), check_indices(&c, ranges, TEXTS)), expected,
                  CHECK_FLOAT_TOLERANCE);
     check_end(suite, &c, "mean of rows");
 }
@@ -139,10 +139,10 @@ static void attention(check_suite *suite, uint32_t size, uint32_t rows, uint32_t
         }
         gnl_tensor *positions = check_indices(&c, words, rows);
         if (window)
-            gnl_set_ring_rows(cache, fresh, positions);
+            op_set_ring_rows(cache, fresh, positions);
         attention_desc desc = {
             .head_size = size, .window = window, .scale = 0.25F, .ring = window > 0, .ranges = !window};
-        check_result(&c, gnl_attention(check_floats(&c, queries, SHAPE(size, rows)), cache, cache, positions, desc),
+        check_result(&c, op_attention(check_floats(&c, queries, SHAPE(size, rows)), cache, cache, positions, desc),
                      expected, CHECK_FLOAT_TOLERANCE);
     }
     check_end(suite, &c, "attention %s, head of %u, %u queries", window ? "in a ring" : "by ranges", size, rows);

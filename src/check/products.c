@@ -42,7 +42,7 @@ static void plain(check_suite *suite, const quant_format *format, product_shape 
     shape.columns = ROUND_UP(shape.columns, MAX(format->block_values, quant_piece_values(format)));
     float *values = NULL, *x = random_activations(&c, shape);
     gnl_tensor *weights = check_weights(&c, format, shape.columns, shape.rows, &values);
-    gnl_tensor *product = gnl_matmul(weights, check_floats(&c, x, SHAPE(shape.columns, shape.tokens)));
+    gnl_tensor *product = op_matmul(weights, check_floats(&c, x, SHAPE(shape.columns, shape.tokens)));
     check_result(&c, product, reference_product(&c, values, x, shape), CHECK_FLOAT_TOLERANCE);
     check_end(suite, &c, "matmul %s %ux%u, %u tokens", format->name, shape.rows, shape.columns, shape.tokens);
 }
@@ -51,8 +51,8 @@ static void swiglu(check_suite *suite, const quant_format *format, product_shape
     check c = check_begin(suite);
     float *gate_values = NULL, *up_values = NULL, *x = random_activations(&c, shape);
     gnl_tensor *input = check_floats(&c, x, SHAPE(shape.columns, shape.tokens));
-    gnl_tensor *gate = gnl_silu(gnl_matmul(check_weights(&c, format, shape.columns, shape.rows, &gate_values), input));
-    gnl_tensor *up = gnl_matmul(check_weights(&c, format, shape.columns, shape.rows, &up_values), input);
+    gnl_tensor *gate = gnl_silu(op_matmul(check_weights(&c, format, shape.columns, shape.rows, &gate_values), input));
+    gnl_tensor *up = op_matmul(check_weights(&c, format, shape.columns, shape.rows, &up_values), input);
     const float *gates = reference_product(&c, gate_values, x, shape);
     float *expected = reference_product(&c, up_values, x, shape);
     for (size_t i = 0; gates && expected && i < (size_t)shape.rows * shape.tokens; i++)
@@ -72,9 +72,9 @@ static void normed(check_suite *suite, const quant_format *format, product_shape
         x[i] = weighted[i] / norm_weight[i];
         squares += (double)x[i] * x[i];
     }
-    gnl_tensor *input = gnl_mul(gnl_rms_norm(check_floats(&c, x, SHAPE(shape.columns)), 0.01F),
+    gnl_tensor *input = gnl_mul(op_rms_norm(check_floats(&c, x, SHAPE(shape.columns)), 0.01F),
                                 check_floats(&c, norm_weight, SHAPE(shape.columns)));
-    gnl_tensor *product = gnl_matmul(check_weights(&c, format, shape.columns, shape.rows, &values), input);
+    gnl_tensor *product = op_matmul(check_weights(&c, format, shape.columns, shape.rows, &values), input);
     float *expected = reference_product(&c, values, weighted, shape);
     for (size_t i = 0; expected && i < shape.rows; i++)
         expected[i] /= (float)sqrt(squares / shape.columns + 0.01);
@@ -96,8 +96,8 @@ static void normed_sum(check_suite *suite, const quant_format *format, product_s
         halves[i] = weighted[i] / norm_weight[i % shape.columns] / 2;
     }
     gnl_tensor *half = check_floats(&c, halves, SHAPE(shape.columns, shape.tokens)), *sum = gnl_add(half, half);
-    gnl_tensor *input = gnl_mul(gnl_rms_norm(sum, 0.01F), check_floats(&c, norm_weight, SHAPE(shape.columns)));
-    gnl_tensor *product = gnl_matmul(check_weights(&c, format, shape.columns, shape.rows, &values), input);
+    gnl_tensor *input = gnl_mul(op_rms_norm(sum, 0.01F), check_floats(&c, norm_weight, SHAPE(shape.columns)));
+    gnl_tensor *product = op_matmul(check_weights(&c, format, shape.columns, shape.rows, &values), input);
     float *expected = reference_product(&c, values, weighted, shape);
     for (size_t token = 0; halves && expected && token < shape.tokens; token++) {
         const float *row = halves + token * shape.columns;
@@ -121,10 +121,10 @@ static void before_norm(check_suite *suite, const quant_format *format, uint32_t
     size_t count = (size_t)width * tokens;
     float *values = NULL, *x = random_activations(&c, shape), *residual = check_random(&c, count, 1);
     gnl_tensor *weights = check_weights(&c, format, width, width, &values);
-    gnl_tensor *sum = gnl_matmul(weights, check_floats(&c, x, SHAPE(width, tokens)));
+    gnl_tensor *sum = op_matmul(weights, check_floats(&c, x, SHAPE(width, tokens)));
     sum = gnl_add(sum, check_floats(&c, residual, SHAPE(width, tokens)));
-    gnl_tensor *input = gnl_mul(gnl_rms_norm(sum, 0.01F), check_floats(&c, residual, SHAPE(width)));
-    gnl_tensor *nothing = gnl_scale(gnl_matmul(weights, input), 0);
+    gnl_tensor *input = gnl_mul(op_rms_norm(sum, 0.01F), check_floats(&c, residual, SHAPE(width)));
+    gnl_tensor *nothing = gnl_scale(op_matmul(weights, input), 0);
     float *expected = reference_product(&c, values, x, shape);
     for (size_t i = 0; expected && residual && i < count; i++)
         expected[i] += residual[i];
@@ -165,7 +165,7 @@ static void embedding(check_suite *suite, const quant_format *format) {
     for (size_t i = 0; values && expected && i < COUNT; i++)
         if (ids[i] - FIRST < ROWS)
             memcpy(expected + i * COLUMNS, values + (size_t)(ids[i] - FIRST) * COLUMNS, COLUMNS * sizeof *values);
-    check_result(&c, gnl_get_rows(table, check_indices(&c, ids, COUNT), FIRST), expected, CHECK_FLOAT_TOLERANCE);
+    check_result(&c, op_get_rows(table, check_indices(&c, ids, COUNT), FIRST), expected, CHECK_FLOAT_TOLERANCE);
     check_end(suite, &c, "get_rows %s", format->name);
 }
 
@@ -245,7 +245,7 @@ static void any_size(check_suite *suite, const quant_format *format, product_sha
     if (x)
         x[(size_t)shape.columns * (BROKEN + 1) - 1] = NAN;
     gnl_tensor *weights = check_weights(&c, format, shape.columns, shape.rows, &values);
-    gnl_tensor *product = gnl_matmul(weights, check_floats(&c, x, SHAPE(shape.columns, shape.tokens)));
+    gnl_tensor *product = op_matmul(weights, check_floats(&c, x, SHAPE(shape.columns, shape.tokens)));
     gnl_tensor *output = gnl_copy(check_floats(&c, NULL, SHAPE(shape.rows, shape.tokens)), product);
     check_run(&c, shape.tokens);
     const float *got = output ? check_download(&c, output->memory) : NULL;
@@ -264,7 +264,7 @@ static void weights_beyond_halves(check_suite *suite, const quant_format *format
     check c = check_begin(suite);
     float *values = NULL, *x = random_activations(&c, shape);
     gnl_tensor *weights = check_sized_weights(&c, format, SHAPE(shape.columns, shape.rows), size, &values);
-    gnl_tensor *product = gnl_matmul(weights, check_floats(&c, x, SHAPE(shape.columns, shape.tokens)));
+    gnl_tensor *product = op_matmul(weights, check_floats(&c, x, SHAPE(shape.columns, shape.tokens)));
     check_result(&c, product, reference_product(&c, values, x, shape), CHECK_FLOAT_TOLERANCE);
     check_end(suite, &c, "matmul %s, weights of %g", format->name, size);
 }

@@ -132,9 +132,9 @@ static void delta_net(check_suite *suite, delta_net_desc desc, uint32_t rows, bo
     s.memory.route = check_indices(&c, positions, apart ? rows : sizeof(state_route) / 4);
     s.memory.apart = apart;
     gnl_copy(s.output,
-             gnl_delta_net(gnl_slice(s.inputs, 0, 0, d.at.channels), gnl_slice(s.inputs, 0, d.at.channels, heads),
-                           gnl_slice(s.inputs, 0, d.at.channels + heads, heads),
-                           check_floats(&c, constants, SHAPE(d.at.constant_count)), s.memory, desc));
+             op_delta_net(gnl_slice(s.inputs, 0, 0, d.at.channels), gnl_slice(s.inputs, 0, d.at.channels, heads),
+                          gnl_slice(s.inputs, 0, d.at.channels + heads, heads),
+                          check_floats(&c, constants, SHAPE(d.at.constant_count)), s.memory, desc));
     s.expected = check_is_fine(&c) && s.inputs && constants && d.inputs ? reference(&c, &d) : NULL;
     if (s.expected && apart) {
         run_apart(&c, &d, &s);
@@ -156,7 +156,7 @@ static void convolution_apart(check_suite *suite) {
     gnl_tensor *input = check_floats(&c, x, SHAPE(WIDTH, 2)), *output = check_floats(&c, NULL, SHAPE(WIDTH, 2));
     const recurrence memory = {check_floats(&c, NULL, SHAPE(WIDTH * TAPS, 2)), check_indices(&c, first, 2),
                                check_indices(&c, slots, 2), true};
-    gnl_copy(output, gnl_convolve(input, check_floats(&c, taps, SHAPE(WIDTH * TAPS)), memory));
+    gnl_copy(output, op_convolve(input, check_floats(&c, taps, SHAPE(WIDTH * TAPS)), memory));
     check_run(&c, 2);
     if (check_is_fine(&c) && x && taps && input && output && memory.positions && memory.route) {
         float expected[2 * WIDTH];

@@ -50,7 +50,7 @@ static void rms_norm(check_suite *suite, uint32_t columns, uint32_t rows, float 
         for (size_t i = 0; i < columns; i++)
             expected[row * columns + i] = (float)(x[row * columns + i] * weight[i] / sqrt(squares / columns + 1e-5));
     }
-    gnl_tensor *normed = gnl_rms_norm(check_floats(&c, x, SHAPE(columns, rows)), 1e-5F);
+    gnl_tensor *normed = op_rms_norm(check_floats(&c, x, SHAPE(columns, rows)), 1e-5F);
     normed = gnl_mul(normed, check_floats(&c, weight, SHAPE(columns)));
     bool to_bytes = columns % 32 == 0;
     check_result(&c, to_bytes ? check_through_bytes(&c, normed) : normed, expected,
@@ -81,7 +81,7 @@ static void rope(check_suite *suite, bool long_rope) {
     gnl_tensor *turns = graph_external(&c.graph, TENSOR_U32, SHAPE(HEAD, 2), check_memory(&c, table, sizeof table));
     gnl_tensor *rows = check_floats(&c, x, SHAPE(WIDTH, TOKENS)), *places = check_indices(&c, positions, TOKENS);
     gnl_tensor *turned = long_rope ? op_long_rope(rows, places, turns, check_indices(&c, lengths, TOKENS), SHORT_LENGTH)
-                                   : gnl_rope(rows, places, turns);
+                                   : op_rope(rows, places, turns);
     check_result(&c, turned, expected, 0x1p-10); // WGSL promises sin and cos to 2^-11
     check_end(suite, &c, "%srope", long_rope ? "long " : "");
 }
@@ -96,7 +96,7 @@ static void set_rows(check_suite *suite) {
         for (size_t i = 0; i < WIDTH * TOKENS; i++)
             if (ids[i / WIDTH] < CACHE_ROWS)
                 expected[(size_t)ids[i / WIDTH] * WIDTH + i % WIDTH] = fminf(fmaxf(x[i], -65504), 65504);
-        gnl_set_rows(cache, check_floats(&c, x, SHAPE(WIDTH, TOKENS)), check_indices(&c, ids, TOKENS));
+        op_set_rows(cache, check_floats(&c, x, SHAPE(WIDTH, TOKENS)), check_indices(&c, ids, TOKENS));
         check_result(&c, cache, expected, 0x1p-10); // f16, rounded either way
     }
     check_end(suite, &c, "set_rows to f16");
@@ -108,7 +108,7 @@ static void get_rows(check_suite *suite) {
     float *table = check_random(&c, WIDTH * 3, 1), *expected = check_array(&c, WIDTH * TOKENS, sizeof *expected);
     for (size_t i = 0; table && expected && i < WIDTH * TOKENS; i++)
         expected[i] = ids[i / WIDTH] < 3 ? table[(size_t)ids[i / WIDTH] * WIDTH + i % WIDTH] : 0;
-    gnl_tensor *rows = gnl_get_rows(check_floats(&c, table, SHAPE(WIDTH, 3)), check_indices(&c, ids, TOKENS), 0);
+    gnl_tensor *rows = op_get_rows(check_floats(&c, table, SHAPE(WIDTH, 3)), check_indices(&c, ids, TOKENS), 0);
     check_result(&c, rows, expected, 0);
     check_end(suite, &c, "get_rows of activations");
 }

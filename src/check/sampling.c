@@ -155,7 +155,7 @@ static void hand_on_tokens(check_suite *suite) {
     const uint32_t given[] = {UINT32_MAX, 0, UINT32_MAX}, slots[] = {2, 1, 0};
     const float table[] = {10, 11, 12, 13, 14}, expected[] = {12, 10, 14};
     gnl_tensor *tokens = sampler_tokens(&s, check_indices(&c, given, 3), check_indices(&c, slots, 3));
-    check_result(&c, gnl_get_rows(check_floats(&c, table, SHAPE(1, 5)), tokens, 0), expected, 0);
+    check_result(&c, op_get_rows(check_floats(&c, table, SHAPE(1, 5)), tokens, 0), expected, 0);
     check_end(suite, &c, "sampling, handing tokens on");
 }
 

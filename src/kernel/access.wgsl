@@ -2,7 +2,7 @@
 // because a write to one lane of a vector may rewrite its neighbours.
 
 #if ATOMIC
-#include tensor/atomic_words.wgsl
+#include kernel/strided/atomic_words.wgsl
 #else
 fn buffer_word_$T(i: u32) -> u32 {
     #if WORDS
@@ -37,7 +37,7 @@ fn ${T}_vec4(i: u32) -> vec4u {
 }
 
 #if ELEMENTS
-#include tensor/elements.wgsl
+#include kernel/strided/elements.wgsl
 #elif FLOATS
 fn ${T}_row(row: u32) -> u32 {
     return 0u$ROW_TERMS;

@@ -58,8 +58,8 @@ void kernel_write(kernel *k, const char *name, const gnl_tensor *tensor);
 void kernel_launch(kernel *k, kernel_grid grid);
 // Launches a thread per four columns of `shape`, to be located by kernel/quads.wgsl.
 void kernel_launch_quads(kernel *k, tensor_shape shape, uint32_t threads);
-// The same for tensor/places.wgsl, which leaves no thread idle between rows and passes its sizes. Not for a `batched`
-// result.
+// The same for kernel/strided/places.wgsl, which leaves no thread idle between rows and passes its sizes. Not for a
+// `batched` result.
 void kernel_launch_places(kernel *k, tensor_shape shape);
 
 void kernel_set(kernel *k, const char *name, int64_t number);

@@ -25,7 +25,7 @@ typedef struct gemma4 {
 static gnl_tensor *layer_inputs(nn_builder *b, const gemma4 *model, gnl_tensor *x) {
     gnl_tensor *looked_up = gemma_embed(b, model->input_embedding, model->input_size);
     gnl_tensor *projected = gnl_scale(nn_apply(b, &model->input_projection, x), 1 / sqrtf((float)model->decoder.width));
-    projected = gnl_head_norm(projected, model->input_size, model->input_norm.epsilon);
+    projected = op_head_norm(projected, model->input_size, model->input_norm.epsilon);
     return gnl_scale(gnl_add(gnl_mul(projected, nn_vector(b, model->input_norm.weight)), looked_up), sqrtf(0.5F));
 }
 

@@ -23,7 +23,7 @@ typedef struct lfm2 {
 static gnl_tensor *convolve(nn_builder *b, const short_convolution *w, uint32_t width, gnl_tensor *x) {
     gnl_tensor *all = nn_apply(b, &w->inputs, x);
     gnl_tensor *gated = gnl_mul(gnl_slice(all, 0, 0, width), gnl_slice(all, 0, 2 * width, width));
-    gnl_tensor *mixed = gnl_convolve(gated, nn_vector(b, w->taps), nn_recurrence(b, w->state));
+    gnl_tensor *mixed = op_convolve(gated, nn_vector(b, w->taps), nn_recurrence(b, w->state));
     return nn_apply(b, &w->output, gnl_mul(mixed, gnl_slice(all, 0, width, width)));
 }
 

@@ -61,12 +61,12 @@ static void norm_heads(nn_builder *b, const nn_attention_weights *weights, gnl_t
     if (q && k && q->root == k->root && q->offset + q->shape[0] == k->offset) {
         uint32_t query_width = q->shape[0], key_width = k->shape[0];
         gnl_tensor *both = gnl_slice(q->root, 0, (uint32_t)q->offset, query_width + key_width);
-        both = gnl_head_norm(both, desc->head_size, desc->epsilon);
+        both = op_head_norm(both, desc->head_size, desc->epsilon);
         q = gnl_slice(both, 0, 0, query_width);
         k = gnl_slice(both, 0, query_width, key_width);
     } else {
-        q = gnl_head_norm(q, desc->head_size, desc->epsilon);
-        k = gnl_head_norm(k, desc->head_size, desc->epsilon);
+        q = op_head_norm(q, desc->head_size, desc->epsilon);
+        k = op_head_norm(k, desc->head_size, desc->epsilon);
     }
     *queries = gnl_mul(q, nn_vector(b, weights->query_norm.weight));
     *keys = k ? gnl_mul(k, nn_vector(b, weights->key_norm.weight)) : NULL;
@@ -76,7 +76,7 @@ static void norm_heads(nn_builder *b, const nn_attention_weights *weights, gnl_t
 static gnl_tensor *remember(nn_builder *b, gpu_range memory, tensor_shape shape, gnl_tensor *rows) {
     gnl_tensor *cache = graph_external(b->graph, b->cache->bytes ? TENSOR_Q8 : TENSOR_F16, shape, memory);
     gnl_tensor *places = b->pages ? b->places : b->positions;
-    return rows ? (shape.sizes[1] < b->depth ? gnl_set_ring_rows : gnl_set_rows)(cache, rows, places) : cache;
+    return rows ? (shape.sizes[1] < b->depth ? op_set_ring_rows : op_set_rows)(cache, rows, places) : cache;
 }
 
 // Riders attend apart, and their results then replace the zeros that the chunk's kernel gave for their rows.
@@ -85,11 +85,11 @@ static gnl_tensor *attend_with_riders(nn_builder *b, gnl_tensor *queries, gnl_te
     const nn_riders *riders = &b->riders;
     uint32_t most = riders->rows->shape[1];
     desc.slots = riders->chunk_slot;
-    gnl_tensor *mixed = gnl_attention(queries, keys, values, riders->chunk_positions, desc);
+    gnl_tensor *mixed = op_attention(queries, keys, values, riders->chunk_positions, desc);
     desc.apart = true;
     desc.slots = gnl_slice(b->slots, 1, 0, most);
-    gnl_tensor *apart = gnl_attention(gnl_slice(queries, 1, 0, most), keys, values, riders->positions, desc);
-    return gnl_set_rows(mixed, apart, riders->rows);
+    gnl_tensor *apart = op_attention(gnl_slice(queries, 1, 0, most), keys, values, riders->positions, desc);
+    return op_set_rows(mixed, apart, riders->rows);
 }
 
 static gnl_tensor *attend_cached(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries,
@@ -117,7 +117,7 @@ static gnl_tensor *attend_cached(nn_builder *b, const nn_attention_weights *weig
             desc.sinks = gnl_slice(nn_vector(b, weights->sinks), 0, first / size * sharing, width / size * sharing);
         gnl_tensor *own = gnl_slice(queries, 0, first * sharing, width * sharing);
         gnl_tensor *heads = b->riders.rows ? attend_with_riders(b, own, all_keys, all_values, desc)
-                                           : gnl_attention(own, all_keys, all_values, b->positions, desc);
+                                           : op_attention(own, all_keys, all_values, b->positions, desc);
         if (cache->part_count == 1)
             mixed = heads;
         else
@@ -135,14 +135,14 @@ static gnl_tensor *attend_packed(nn_builder *b, const nn_attention_weights *weig
     const nn_attention_desc *a = &weights->desc;
     keys = as_halves(b, keys);
     values = as_halves(b, values);
-    return gnl_attention(
+    return op_attention(
         queries, keys, values, b->ranges,
         (attention_desc){.head_size = a->head_size, .window = a->window, .scale = a->scale, .ranges = true});
 }
 
 static gnl_tensor *rotate(nn_builder *b, const nn_rope *rope, gnl_tensor *table, gnl_tensor *x) {
     return rope->long_divisors ? op_long_rope(x, b->positions, table, b->lengths, rope->short_length)
-                               : gnl_rope(x, b->positions, table);
+                               : op_rope(x, b->positions, table);
 }
 
 gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries, gnl_tensor *keys,
@@ -151,7 +151,7 @@ gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_te
     if (weights->query_norm.weight)
         norm_heads(b, weights, &queries, &keys);
     if (desc->value_norm)
-        values = gnl_head_norm(values, desc->head_size, desc->epsilon);
+        values = op_head_norm(values, desc->head_size, desc->epsilon);
     if (desc->rope) {
         const tensor_shape shape = SHAPE(desc->head_size, desc->rope->long_divisors ? 2 : 1);
         gnl_tensor *table = graph_external(b->graph, TENSOR_U32, shape, desc->rope->table->parts[0]);
@@ -159,7 +159,7 @@ gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_te
         keys = rotate(b, desc->rope, table, keys);
     }
     if (desc->query_scale.strength != 0)
-        queries = gnl_scale_by_position(queries, b->positions, desc->query_scale);
+        queries = op_scale_by_position(queries, b->positions, desc->query_scale);
     return (b->ranges ? attend_packed : attend_cached)(b, weights, queries, keys, values);
 }
 

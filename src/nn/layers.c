@@ -11,9 +11,9 @@ gnl_tensor *nn_matrix_part(nn_builder *b, const nn_matrix *matrix, uint32_t part
 
 // A part gives zeros for the tokens that it does not hold.
 gnl_tensor *nn_look_up(nn_builder *b, const nn_matrix *table, gnl_tensor *ids) {
-    gnl_tensor *x = gnl_get_rows(nn_matrix_part(b, table, 0), ids, 0);
+    gnl_tensor *x = op_get_rows(nn_matrix_part(b, table, 0), ids, 0);
     for (uint32_t part = 1; part < table->part_count; part++)
-        x = gnl_add(gnl_get_rows(nn_matrix_part(b, table, part), ids, part * table->part_rows), x);
+        x = gnl_add(op_get_rows(nn_matrix_part(b, table, part), ids, part * table->part_rows), x);
     return x;
 }
 
@@ -30,11 +30,11 @@ gnl_tensor *nn_scratch_like(nn_builder *b, const gnl_tensor *like, uint32_t colu
 
 gnl_tensor *nn_matmul(nn_builder *b, const nn_matrix *matrix, gnl_tensor *x) {
     if (matrix->part_count == 1)
-        return gnl_matmul(nn_matrix_part(b, matrix, 0), x);
+        return op_matmul(nn_matrix_part(b, matrix, 0), x);
     gnl_tensor *whole = nn_scratch_like(b, x, matrix->rows);
     for (uint32_t part = 0; part < matrix->part_count; part++)
         gnl_copy(gnl_slice(whole, 0, part * matrix->part_rows, nn_part_rows(matrix, part)),
-                 gnl_matmul(nn_matrix_part(b, matrix, part), x));
+                 op_matmul(nn_matrix_part(b, matrix, part), x));
     return whole;
 }
 
@@ -46,7 +46,7 @@ gnl_tensor *nn_keep_wanted(nn_builder *b, gnl_tensor *x) {
     if (!b->wanted_rows)
         return x;
     b->positions = b->wanted_positions;
-    return gnl_get_rows(x, b->wanted_rows, 0);
+    return op_get_rows(x, b->wanted_rows, 0);
 }
 
 nn_norm nn_load_head_norm(nn_loader *loader, nn_name name, uint32_t size, float epsilon, nn_pairing pairing) {
@@ -61,7 +61,7 @@ nn_norm nn_load_norm(nn_loader *loader, nn_name name, uint32_t width, float epsi
 }
 
 gnl_tensor *nn_rms_norm(nn_builder *b, const nn_norm *norm, gnl_tensor *x) {
-    return gnl_mul(gnl_rms_norm(x, norm->epsilon), nn_vector(b, norm->weight));
+    return gnl_mul(op_rms_norm(x, norm->epsilon), nn_vector(b, norm->weight));
 }
 
 // Checkpoints that came from TensorFlow say gamma and beta.
@@ -74,7 +74,7 @@ nn_norm nn_load_layer_norm(nn_loader *loader, nn_name name, uint32_t width, floa
 }
 
 gnl_tensor *nn_layer_norm(nn_builder *b, const nn_norm *norm, gnl_tensor *x) {
-    return gnl_add(gnl_mul(gnl_layer_norm(x, norm->epsilon), nn_vector(b, norm->weight)), nn_vector(b, norm->bias));
+    return gnl_add(gnl_mul(op_layer_norm(x, norm->epsilon), nn_vector(b, norm->weight)), nn_vector(b, norm->bias));
 }
 
 nn_feed_forward nn_load_feed_forward(nn_loader *loader, uint32_t width, uint32_t hidden) {

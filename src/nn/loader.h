@@ -36,7 +36,7 @@ static inline uint32_t nn_part_rows(const nn_matrix *matrix, uint32_t part) {
     return part + 1 < matrix->part_count ? matrix->part_rows : matrix->rows - part * matrix->part_rows;
 }
 
-// Hugging Face pairs column i of a head with column i + rotated / 2. gnl_rope pairs neighbours, so rows are
+// Hugging Face pairs column i of a head with column i + rotated / 2. op_rope pairs neighbours, so rows are
 // reordered as they load. Zero keeps the order.
 typedef struct nn_pairing {
     uint32_t head_size, rotated;

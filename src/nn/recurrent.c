@@ -77,6 +77,6 @@ gnl_tensor *nn_delta_net(nn_builder *b, const nn_delta_net_weights *w, gnl_tenso
     gnl_tensor *in[NN_MAX_OUTPUTS];
     nn_apply_joined(b, &w->inputs, x, in);
     gnl_tensor *gate = gnl_silu(in[GATE]), *constants = nn_vector(b, w->constants);
-    gnl_tensor *mixed = gnl_delta_net(in[MIXED], in[ALPHA], in[BETA], constants, nn_recurrence(b, w->state), w->desc);
+    gnl_tensor *mixed = op_delta_net(in[MIXED], in[ALPHA], in[BETA], constants, nn_recurrence(b, w->state), w->desc);
     return nn_apply(b, &w->output, gnl_mul(mixed, gate));
 }

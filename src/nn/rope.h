@@ -1,4 +1,4 @@
-// Rotary position settings: plain, linear, Llama 3, YaRN and LongRoPE. Each comes down to a table for gnl_rope.
+// Rotary position settings: plain, linear, Llama 3, YaRN and LongRoPE. Each comes down to a table for op_rope.
 #pragma once
 
 #include "nn/loader.h"

@@ -141,8 +141,8 @@ static bool is_cache(const gnl_tensor *cache) {
     return (halves || bytes) && tensor_rows(cache) == cache->shape[1];
 }
 
-gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_tensor *positions,
-                          attention_desc desc) {
+gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_tensor *positions,
+                         attention_desc desc) {
     if (!queries || !keys || !values || !positions)
         return NULL;
     gnl_graph *graph = queries->graph;

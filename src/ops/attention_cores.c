@@ -22,8 +22,10 @@ static bool fits(const gpu_caps *caps, uint32_t head_size, tile t) {
     uint32_t queries = queries_of(caps, t), threads = t.teams * caps->matrices.most_lanes;
     uint32_t stride = head_size / 8 + 1, step = 2 * KEYS * stride + queries * (KEYS / 8 + 1);
     uint32_t reductions = (threads > 4 * queries ? threads * 12 : 0) + 64, scores = queries * (KEYS / 4 + 1);
-    // Of queries in a team's registers. A software adapter would take long to compile more.
-    uint32_t most_columns = t.lefts == 1 ? LARGEST_HEAD : caps->matrices.most_lanes < 16 ? 64 : 128 * t.across;
+    // Of queries in a team's registers. AMD's cards, whose subgroups vary, hold each operand twice.
+    const gpu_matrices *m = &caps->matrices;
+    bool roomy = m->most_lanes == m->fewest_lanes && m->most_lanes >= 16;
+    uint32_t most_columns = t.lefts == 1 ? LARGEST_HEAD : roomy ? 128 * t.across : 64;
     return threads <= caps->max_threads && threads >= queries && threads / queries * 8 <= MIN(KEYS, head_size) &&
            (t.across == 1 || head_size % KEYS == 0) && t.lefts * head_size <= most_columns &&
            (MAX(step, queries / 2 * stride) + scores) * 16 + reductions <= caps->max_workgroup_bytes;

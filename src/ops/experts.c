@@ -129,7 +129,7 @@ void routing_sort(routing *route, gnl_tensor *positions, uint32_t experts) {
                                                   .parameter_bytes = sizeof *route});
 }
 
-routing gnl_route(gnl_tensor *logits, gnl_tensor *positions, routing_desc desc) {
+routing op_route(gnl_tensor *logits, gnl_tensor *positions, routing_desc desc) {
     routing route = {.desc = desc};
     if (!logits || !positions)
         return route;
@@ -168,7 +168,7 @@ static gnl_tensor *multiply(gnl_tensor *weights, gnl_tensor *x, const routing *r
     return product_node(weights, x, route->tiles ? route->tiles : route->choices, columns, desc);
 }
 
-gnl_tensor *gnl_experts_in(gnl_tensor *weights, gnl_tensor *x, const routing *route) {
+gnl_tensor *op_experts_in(gnl_tensor *weights, gnl_tensor *x, const routing *route) {
     return multiply(weights, x, route, false);
 }
 
@@ -177,8 +177,7 @@ static bool biases_fit(const gnl_tensor *biases, const routing *route, uint32_t 
                                  "experts take a row of biases, with one for each of their rows");
 }
 
-gnl_tensor *gnl_experts_glu(gnl_tensor *gate, gnl_tensor *up, gnl_tensor *biases, const routing *route,
-                            expert_glu glu) {
+gnl_tensor *op_experts_glu(gnl_tensor *gate, gnl_tensor *up, gnl_tensor *biases, const routing *route, expert_glu glu) {
     if (!gate || !up || !biases_fit(biases, route, 2 * gate->shape[0] / route->desc.chosen) ||
         !op_require(gate->graph, tensor_same_shape(gate, up), "a GLU takes two results of one shape"))
         return NULL;
@@ -190,7 +189,7 @@ gnl_tensor *gnl_experts_glu(gnl_tensor *gate, gnl_tensor *up, gnl_tensor *biases
                                                 .parameter_bytes = sizeof glu});
 }
 
-gnl_tensor *gnl_experts_out(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *biases, const routing *route) {
+gnl_tensor *op_experts_out(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *biases, const routing *route) {
     gnl_tensor *y = multiply(weights, x, route, true);
     if (!y)
         return NULL;

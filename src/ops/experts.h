@@ -22,22 +22,22 @@ typedef struct routing {
 } routing;
 
 // Chooses the experts with the highest `logits`, the earlier of equal ones. `positions` marks a batch's padding.
-routing gnl_route(gnl_tensor *logits, gnl_tensor *positions, routing_desc desc);
+routing op_route(gnl_tensor *logits, gnl_tensor *positions, routing_desc desc);
 
 // Adds the tiles of a batch to a routing that has its choices, out of `experts` in all.
 void routing_sort(routing *route, gnl_tensor *positions, uint32_t experts);
 
 // Each row of `x` times each of its experts.
-gnl_tensor *gnl_experts_in(gnl_tensor *weights, gnl_tensor *x, const routing *route);
+gnl_tensor *op_experts_in(gnl_tensor *weights, gnl_tensor *x, const routing *route);
 
 typedef struct expert_glu {
     // With a limit, it is (up + 1) * gate * sigmoid(sharpness * gate), of inputs cut to the limit. Otherwise SwiGLU.
     float limit, sharpness;
 } expert_glu;
 
-// Joins two results of gnl_experts_in, and applies the experts' weights. `biases` is NULL, or one row with all of the
+// Joins two results of op_experts_in, and applies the experts' weights. `biases` is NULL, or one row with all of the
 // gate's and then all of the other's.
-gnl_tensor *gnl_experts_glu(gnl_tensor *gate, gnl_tensor *up, gnl_tensor *biases, const routing *route, expert_glu glu);
+gnl_tensor *op_experts_glu(gnl_tensor *gate, gnl_tensor *up, gnl_tensor *biases, const routing *route, expert_glu glu);
 
 // The sum of each expert's part of `x` times that expert. `biases` may be NULL, and counts by the experts' weights.
-gnl_tensor *gnl_experts_out(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *biases, const routing *route);
+gnl_tensor *op_experts_out(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *biases, const routing *route);

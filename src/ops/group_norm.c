@@ -48,10 +48,10 @@ static gnl_tensor *normalize(gnl_tensor *x, group_norm norm) {
                                              .parameter_bytes = sizeof norm});
 }
 
-gnl_tensor *gnl_head_norm(gnl_tensor *x, uint32_t head_size, float epsilon) {
+gnl_tensor *op_head_norm(gnl_tensor *x, uint32_t head_size, float epsilon) {
     return x ? normalize(x, (group_norm){head_size, epsilon, false}) : NULL;
 }
 
-gnl_tensor *gnl_layer_norm(gnl_tensor *x, float epsilon) {
+gnl_tensor *op_layer_norm(gnl_tensor *x, float epsilon) {
     return x ? normalize(x, (group_norm){x->shape[0], epsilon, true}) : NULL;
 }

@@ -117,7 +117,7 @@ static bool can_end_norm(const gnl_tensor *x) {
     return tensor_rows(x) > 1 && tensor_rows(x) <= FEW_MAX_TOKENS && x->shape[0] % 128 == 0 && x->shape[0] <= 16384;
 }
 
-gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x) {
+gnl_tensor *op_matmul(gnl_tensor *weights, gnl_tensor *x) {
     if (!weights || !x ||
         !op_require(x->graph,
                     weights->type == TENSOR_WEIGHTS && tensor_rows(weights) == weights->shape[1] && op_is_float(x) &&
@@ -146,7 +146,7 @@ static gnl_tensor *add_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *c
     } else if (packed && !desc.chosen && can_end_norm(x) && op_match_norm(x, &norm)) {
         node.sources[INPUT] = op_norm_input(x, norm);
     } else if (packed) {
-        node.sources[INPUT] = gnl_quantize(x);
+        node.sources[INPUT] = op_quantize(x);
     } else if (matvec && weights->format->integer && x->graph->caps.kind != GPU_CPU) {
         node.sources[INPUT] = product_interleave(x);
     }

@@ -11,7 +11,7 @@ static void generate(kernel *k, const gnl_tensor *node) {
 
 static const op mean_op = {.name = "mean_rows", .kind = OP_HEAVY, .generate = generate};
 
-gnl_tensor *gnl_mean_rows(gnl_tensor *x, gnl_tensor *ranges) {
+gnl_tensor *op_mean_rows(gnl_tensor *x, gnl_tensor *ranges) {
     if (!x || !ranges ||
         !op_require(x->graph, op_is_float(x) && op_is_index(ranges, ranges->shape[1]),
                     "mean_rows takes floats, and a U32 range per row"))

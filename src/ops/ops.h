@@ -5,35 +5,35 @@
 
 // Row i of the result is row `ids[i] - first_id` of `table`, or zeros when there is no such row.
 // `ids` is U32, one per row; `table` is weights or floats.
-gnl_tensor *gnl_get_rows(gnl_tensor *table, gnl_tensor *ids, uint32_t first_id);
+gnl_tensor *op_get_rows(gnl_tensor *table, gnl_tensor *ids, uint32_t first_id);
 // Writes row i of `source` over row `ids[i]` of `target`, unless there is no such row. Returns `target`.
-// A Q8 target is rounded as by gnl_quantize.
-gnl_tensor *gnl_set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids);
+// A Q8 target is rounded as by op_quantize.
+gnl_tensor *op_set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids);
 // The same, but ids wrap around the target's rows. Only UINT32_MAX writes nothing.
-gnl_tensor *gnl_set_ring_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids);
+gnl_tensor *op_set_ring_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids);
 
 // Row i of the result is the mean of the rows of `x` in `ranges[i]`, an attention_range; zeros for UINT32_MAX.
-gnl_tensor *gnl_mean_rows(gnl_tensor *x, gnl_tensor *ranges);
+gnl_tensor *op_mean_rows(gnl_tensor *x, gnl_tensor *ranges);
 
 // Each row of `x` times each row of `weights`: [k, n] and [k, m] give [m, n].
-gnl_tensor *gnl_matmul(gnl_tensor *weights, gnl_tensor *x);
+gnl_tensor *op_matmul(gnl_tensor *weights, gnl_tensor *x);
 enum { MATMUL_MAX_STACKED = 3 };
 // The same in one dispatch, for matrices of several formats that stand one above the other. Only some products can.
 bool matmul_can_stack(gnl_tensor *const *weights, uint32_t count, const gnl_tensor *x);
 gnl_tensor *matmul_stacked(gnl_tensor *const *weights, uint32_t count, gnl_tensor *x);
-// Rounds each 32 columns to signed bytes with one scale. gnl_matmul does this where it pays.
-gnl_tensor *gnl_quantize(gnl_tensor *x);
+// Rounds each 32 columns to signed bytes with one scale. op_matmul does this where it pays.
+gnl_tensor *op_quantize(gnl_tensor *x);
 
 // Divides each row by its root mean square.
-gnl_tensor *gnl_rms_norm(gnl_tensor *x, float epsilon);
+gnl_tensor *op_rms_norm(gnl_tensor *x, float epsilon);
 // The same for each head of a row. Its size is a multiple of 4.
-gnl_tensor *gnl_head_norm(gnl_tensor *x, uint32_t head_size, float epsilon);
+gnl_tensor *op_head_norm(gnl_tensor *x, uint32_t head_size, float epsilon);
 // Gives each row a mean of 0 and a variance of 1. Its width is a multiple of 4.
-gnl_tensor *gnl_layer_norm(gnl_tensor *x, float epsilon);
+gnl_tensor *op_layer_norm(gnl_tensor *x, float epsilon);
 
 // Rotates adjacent pairs of columns by their row's position. `table` is U32, with two words for each pair of a
 // head: its turns per position, times 2^32, and the f32 bits of a factor.
-gnl_tensor *gnl_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table);
+gnl_tensor *op_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table);
 // LongRoPE. `table` has a second row, for the rows of `x` whose entry in `lengths` is above `short_length`.
 gnl_tensor *op_long_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table, gnl_tensor *lengths,
                          uint32_t short_length);
@@ -44,7 +44,7 @@ typedef struct position_scale {
 } position_scale;
 
 // Multiplies each row by 1 + strength * ln(1 + floor(position / period)).
-gnl_tensor *gnl_scale_by_position(gnl_tensor *x, gnl_tensor *positions, position_scale scale);
+gnl_tensor *op_scale_by_position(gnl_tensor *x, gnl_tensor *positions, position_scale scale);
 
 typedef struct attention_desc {
     uint32_t head_size; // a multiple of 8, at most ATTENTION_MAX_HEAD_SIZE
@@ -74,5 +74,5 @@ static inline uint32_t attention_range(uint32_t first, uint32_t last) {
 
 // Causal attention. Row i of `queries` sees rows 0 to `positions[i]` of the F16 or Q8 `keys` and `values`, and nothing
 // when its position is UINT32_MAX. Rows hold whole heads, and adjacent query heads share a key head.
-gnl_tensor *gnl_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_tensor *positions,
-                          attention_desc desc);
+gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_tensor *positions,
+                         attention_desc desc);

@@ -11,7 +11,7 @@ static void generate(kernel *k, const gnl_tensor *node) {
 
 static const op scale_op = {.name = "position_scale", .kind = OP_POINTWISE, .generate = generate, .operands = 1};
 
-gnl_tensor *gnl_scale_by_position(gnl_tensor *x, gnl_tensor *positions, position_scale scale) {
+gnl_tensor *op_scale_by_position(gnl_tensor *x, gnl_tensor *positions, position_scale scale) {
     if (!x || !positions ||
         !op_require(x->graph, op_is_float(x) && op_is_index(positions, tensor_rows(x)) && scale.period,
                     "scaling by position takes floats, a U32 position per row, and a period"))

@@ -18,7 +18,7 @@ static void generate(kernel *k, const gnl_tensor *node) {
 static const op quantize_op = {
     .name = "quantize", .kind = OP_STORE, .generate = generate, .operands = 1, .needs_blocks = true};
 
-gnl_tensor *gnl_quantize(gnl_tensor *x) {
+gnl_tensor *op_quantize(gnl_tensor *x) {
     if (!x || !op_require(x->graph, op_is_float(x) && x->shape[0] % 32 == 0,
                           "quantize takes a float tensor whose width is a multiple of 32"))
         return NULL;

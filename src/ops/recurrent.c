@@ -110,7 +110,7 @@ static bool fits(recurrence memory, uint32_t state_size, uint32_t rows) {
            tensor_span_bytes(memory.route) == (memory.apart ? rows * sizeof(uint32_t) : sizeof(state_route));
 }
 
-gnl_tensor *gnl_convolve(gnl_tensor *x, gnl_tensor *taps, recurrence memory) {
+gnl_tensor *op_convolve(gnl_tensor *x, gnl_tensor *taps, recurrence memory) {
     if (!x || !taps || !memory.state || !memory.positions || !memory.route)
         return NULL;
     uint32_t width = x->shape[0], count = taps->shape[0] / width;
@@ -144,8 +144,8 @@ delta_net_layout delta_net_lay_out(delta_net_desc d) {
     return layout;
 }
 
-gnl_tensor *gnl_delta_net(gnl_tensor *x, gnl_tensor *alpha, gnl_tensor *beta, gnl_tensor *constants, recurrence memory,
-                          delta_net_desc desc) {
+gnl_tensor *op_delta_net(gnl_tensor *x, gnl_tensor *alpha, gnl_tensor *beta, gnl_tensor *constants, recurrence memory,
+                         delta_net_desc desc) {
     if (!x || !alpha || !beta || !constants || !memory.state || !memory.positions || !memory.route)
         return NULL;
     delta_net_layout layout = delta_net_lay_out(desc);
@@ -167,7 +167,7 @@ gnl_tensor *gnl_delta_net(gnl_tensor *x, gnl_tensor *alpha, gnl_tensor *beta, gn
 
     memory.state = gnl_slice(memory.state, 0, 0, layout.matrices);
     node.op = &prefill_op;
-    node.sources[INPUT] = gnl_silu(gnl_convolve(x, gnl_slice(constants, 0, 0, layout.norm), memory));
-    gnl_tensor *normed = gnl_head_norm(graph_node(x->graph, &node), desc.value_size, desc.epsilon);
+    node.sources[INPUT] = gnl_silu(op_convolve(x, gnl_slice(constants, 0, 0, layout.norm), memory));
+    gnl_tensor *normed = op_head_norm(graph_node(x->graph, &node), desc.value_size, desc.epsilon);
     return gnl_mul(normed, gnl_slice(constants, 0, layout.norm, desc.value_size));
 }

@@ -25,7 +25,7 @@ typedef struct recurrence {
 
 // A causal convolution of each column by itself. `taps` is one row, with each column's taps side by side, the latest
 // token's last. A slot of the state is as long as `taps`.
-gnl_tensor *gnl_convolve(gnl_tensor *x, gnl_tensor *taps, recurrence memory);
+gnl_tensor *op_convolve(gnl_tensor *x, gnl_tensor *taps, recurrence memory);
 
 typedef struct delta_net_desc {
     uint32_t key_heads, key_size;     // the size is a multiple of 16, up to 256
@@ -53,5 +53,5 @@ delta_net_layout delta_net_lay_out(delta_net_desc desc);
 //     S += k (sigmoid(beta) * (v - k S))
 //
 // and the result is the RMS norm of q S / sqrt(key_size), times the norm's weight.
-gnl_tensor *gnl_delta_net(gnl_tensor *x, gnl_tensor *alpha, gnl_tensor *beta, gnl_tensor *constants, recurrence memory,
-                          delta_net_desc desc);
+gnl_tensor *op_delta_net(gnl_tensor *x, gnl_tensor *alpha, gnl_tensor *beta, gnl_tensor *constants, recurrence memory,
+                         delta_net_desc desc);

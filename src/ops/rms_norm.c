@@ -19,7 +19,7 @@ static void generate(kernel *k, const gnl_tensor *node) {
 
 static const op norm_op = {.name = "rms_norm", .kind = OP_HEAVY, .generate = generate, .emits_blocks = op_always};
 
-gnl_tensor *gnl_rms_norm(gnl_tensor *x, float epsilon) {
+gnl_tensor *op_rms_norm(gnl_tensor *x, float epsilon) {
     if (!x || !op_require(x->graph, op_is_float(x), "rms_norm takes a float tensor"))
         return NULL;
     return graph_node(x->graph, &(node_desc){.op = &norm_op,

@@ -31,7 +31,7 @@ static gnl_tensor *rotate(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *tabl
                                              .parameter_bytes = sizeof short_length});
 }
 
-gnl_tensor *gnl_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table) {
+gnl_tensor *op_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table) {
     return rotate(x, positions, table, NULL, 0);
 }
 

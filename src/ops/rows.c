@@ -33,7 +33,7 @@ static const op set_op = {.name = "set_rows", .kind = OP_STORE, .generate = gene
 static const op set_bytes_op = {
     .name = "set_byte_rows", .kind = OP_STORE, .generate = generate_set, .operands = 1, .needs_blocks = true};
 
-gnl_tensor *gnl_get_rows(gnl_tensor *table, gnl_tensor *ids, uint32_t first_id) {
+gnl_tensor *op_get_rows(gnl_tensor *table, gnl_tensor *ids, uint32_t first_id) {
     if (!table || !ids ||
         !op_require(table->graph, !op_is_integer(table) && table->type != TENSOR_Q8 && op_is_index(ids, ids->shape[1]),
                     "get_rows takes weights or floats, and a U32 id per row"))
@@ -64,10 +64,10 @@ static gnl_tensor *set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *
     return target;
 }
 
-gnl_tensor *gnl_set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids) {
+gnl_tensor *op_set_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids) {
     return set_rows(target, source, ids, false);
 }
 
-gnl_tensor *gnl_set_ring_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids) {
+gnl_tensor *op_set_ring_rows(gnl_tensor *target, gnl_tensor *source, gnl_tensor *ids) {
     return set_rows(target, source, ids, true);
 }

@@ -116,7 +116,7 @@ void generate_group(kernel *k, const fused_group *group, text *label) {
             kernel_launch_places(k, tensor_shape_of(result));
         else
             kernel_launch_quads(k, tensor_shape_of(result), 128);
-        wgsl_set_string(&k->values, "LOCATE", places ? "tensor/places.wgsl" : "kernel/quads.wgsl");
+        wgsl_set_string(&k->values, "LOCATE", places ? "kernel/strided/places.wgsl" : "kernel/quads.wgsl");
         kernel_expand(k, "ops/map.wgsl");
     }
     if (group->branch_count)

@@ -109,7 +109,7 @@ static bool build_plan(gnl_embedder *e, uint32_t rows, gnl_error *error) {
     b.ranges = row_input(inputs, INPUT_RANGES, rows);
     b.lengths = row_input(inputs, INPUT_LENGTHS, rows);
     gnl_tensor *states = b.ranges ? model->architecture->forward(&b, model->weights) : NULL;
-    gnl_tensor *pooled = gnl_mean_rows(states, gnl_slice(inputs, 1, INPUT_POOLS * rows, STEP_TEXTS));
+    gnl_tensor *pooled = op_mean_rows(states, gnl_slice(inputs, 1, INPUT_POOLS * rows, STEP_TEXTS));
     gnl_copy(graph_external(&graph, TENSOR_F32, SHAPE(model->info.width, STEP_TEXTS), e->vectors), pooled);
     replay_reset(&e->queue);
     plan_free(e->plan);

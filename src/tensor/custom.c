@@ -1,6 +1,6 @@
 // Operations written by the library's user.
 #include "base/numbers.h"
-#include "tensor/gather.h"
+#include "ops/strided/gather/gather.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
 #include "base/array.h"
 #include "base/numbers.h"
 #include "gpu/native/foreign.h"
+#include "graph/layouts.h"
 #include "ops/op.h"
 #include "tensor/program.h"
-#include "tensor/views.h"
 
 #include <stdlib.h>
 

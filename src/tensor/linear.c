@@ -11,6 +11,6 @@ gnl_tensor *gnl_linear(gnl_tensor *weights, gnl_tensor *x) {
                           TENSOR_TEXT(weights), TENSOR_TEXT(x));
     if (weights->type != TENSOR_WEIGHTS)
         return gnl_batched_matmul(weights, x);
-    gnl_tensor *product = gnl_matmul(weights, gnl_reshape(x, SHAPE(x->shape[0], tensor_rows(x))));
+    gnl_tensor *product = op_matmul(weights, gnl_reshape(x, SHAPE(x->shape[0], tensor_rows(x))));
     return gnl_reshape(product, SHAPE(weights->shape[1], x->shape[1], x->shape[2], x->shape[3]));
 }

@@ -95,7 +95,7 @@ static gnl_tensor *count_up(check *c, uint32_t first, uint32_t rows) {
 }
 
 static gnl_tensor *normed(gnl_tensor *x, gnl_tensor *weight) {
-    return gnl_mul(gnl_rms_norm(x, 1e-5F), weight);
+    return gnl_mul(op_rms_norm(x, 1e-5F), weight);
 }
 
 static void add_products(trial *t, random_layer *layer, layer_stage stage, uint32_t tokens) {
@@ -124,12 +124,12 @@ static void add_products(trial *t, random_layer *layer, layer_stage stage, uint3
     const gpu_range *matrices = layer->matrices[MIN((unsigned)stage, STAGE_DOWN)];
     for (uint32_t i = 0; i < t->repeats; i++, matrices += each) {
         gnl_tensor *input = stage == STAGE_QKV || stage == STAGE_GATE_UP ? normed(x, norm_weight) : x;
-        gnl_tensor *y = gnl_matmul(graph_weights(&c->graph, s->format, SHAPE(columns, rows), matrices[0]), input);
+        gnl_tensor *y = op_matmul(graph_weights(&c->graph, s->format, SHAPE(columns, rows), matrices[0]), input);
         if (each == 2) {
             y = gnl_silu(y);
-            y = gnl_mul(y, gnl_matmul(graph_weights(&c->graph, s->format, SHAPE(columns, rows), matrices[1]), input));
+            y = gnl_mul(y, op_matmul(graph_weights(&c->graph, s->format, SHAPE(columns, rows), matrices[1]), input));
         }
-        gnl_set_rows(t->result, input == x ? gnl_add(y, residual) : y, numbers);
+        op_set_rows(t->result, input == x ? gnl_add(y, residual) : y, numbers);
     }
 }
 
@@ -155,10 +155,10 @@ static void add_experts(trial *t, random_layer *layer, uint32_t tokens) {
     for (uint32_t i = 0; i < t->repeats; i++) {
         gnl_tensor *input = normed(x, norm_weight);
         routing route =
-            gnl_route(gnl_slice(logits, 1, i * tokens, tokens), positions, (routing_desc){s->chosen, true, 0, count});
-        gnl_tensor *gated = gnl_experts_in(gate, input, &route);
-        gnl_tensor *hidden = gnl_experts_glu(gated, gnl_experts_in(up, input, &route), NULL, &route, (expert_glu){0});
-        gnl_copy(t->result, gnl_add(gnl_experts_out(down, hidden, NULL, &route), x));
+            op_route(gnl_slice(logits, 1, i * tokens, tokens), positions, (routing_desc){s->chosen, true, 0, count});
+        gnl_tensor *gated = op_experts_in(gate, input, &route);
+        gnl_tensor *hidden = op_experts_glu(gated, op_experts_in(up, input, &route), NULL, &route, (expert_glu){0});
+        gnl_copy(t->result, gnl_add(op_experts_out(down, hidden, NULL, &route), x));
     }
 }
 
@@ -184,7 +184,7 @@ static void add_attention(trial *t, random_layer *layer, layer_load load) {
         gnl_tensor *keys = graph_external(&c->graph, TENSOR_F16, SHAPE(cache_width, depth), caches[0]);
         gnl_tensor *values = graph_external(&c->graph, TENSOR_F16, SHAPE(cache_width, depth), caches[1]);
         attention_desc desc = {.head_size = s->head_size, .scale = 0.1F, .apart = apart};
-        gnl_copy(t->result, gnl_attention(queries, keys, values, positions, desc));
+        gnl_copy(t->result, op_attention(queries, keys, values, positions, desc));
     }
 }
 

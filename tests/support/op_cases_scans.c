@@ -1,6 +1,6 @@
 // Operations in which each step needs the one before.
+#include "ops/strided/scan.h"
 #include "support/op_cases.h"
-#include "tensor/ops/scan.h"
 
 static void check_solve(op_suite *s) {
     check c = op_begin(s);

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ops/strided/recipe.h"
+
+// `batches` products of an [k, m] and a [k, n] matrix.
+typedef struct product_size {
+    uint32_t m, n, k, batches;
+} product_size;
+
+// Launches for product_tiled.wgsl, or with $ON_CORES for tensor cores, unless the work is too little for that to pay.
+bool product_try_tiles(recipe *r, product_size size);
