@@ -1,7 +1,7 @@
 #include "gpu/native/probe.h"
 
 #include "base/numbers.h"
-#include "native/wait.h"
+#include "gpu/native/polling.h"
 #include "wgsl/template.h"
 
 enum { MOST_THREADS = 256, LONG_LOOP = 66000 };
