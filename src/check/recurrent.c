@@ -77,7 +77,7 @@ static void run_from(check *c, const delta_case *d, const stepper *s, uint32_t f
         uint32_t positions[TOKENS];
         for (uint32_t row = 0; row < rows; row++)
             positions[row] = row < count ? first + row : UINT32_MAX;
-        gpu_range inputs = s->inputs->memory, where = s->memory.positions->memory;
+        gpu_range inputs = s->inputs->memory, where = s->memory.indices->memory;
         inputs.bytes = (uint64_t)count * d->input_width * sizeof(float);
         where.bytes = rows * sizeof *positions;
         if (!gpu_write(c->device, inputs, d->inputs + (size_t)first * d->input_width, error) ||
@@ -103,7 +103,7 @@ static void run_apart(check *c, const delta_case *d, const stepper *s) {
             gpu_write(c->device, (gpu_range){s->inputs->memory.buffer, row * input_bytes, input_bytes},
                       d->inputs + (size_t)positions[row] * d->input_width, error);
         }
-        gpu_write(c->device, s->memory.positions->memory, positions, error);
+        gpu_write(c->device, s->memory.indices->memory, positions, error);
         gpu_write(c->device, s->memory.route->memory, slots, error);
         check_run(c, SLOTS);
         const float *got = check_download(c, s->output->memory);
@@ -128,7 +128,7 @@ static void delta_net(check_suite *suite, delta_net_desc desc, uint32_t rows, bo
     s.output = check_floats(&c, NULL, SHAPE(d.width, rows));
     s.memory.state =
         check_floats(&c, check_random(&c, (size_t)d.at.state_size * SLOTS, 1), SHAPE(d.at.state_size, SLOTS));
-    s.memory.positions = check_indices(&c, positions, rows);
+    s.memory.indices = check_indices(&c, positions, rows);
     s.memory.route = check_indices(&c, positions, apart ? rows : sizeof(state_route) / 4);
     s.memory.apart = apart;
     gnl_copy(s.output,
@@ -158,13 +158,13 @@ static void convolution_apart(check_suite *suite) {
                                check_indices(&c, slots, 2), true};
     gnl_copy(output, op_convolve(input, check_floats(&c, taps, SHAPE(WIDTH * TAPS)), memory));
     check_run(&c, 2);
-    if (check_is_fine(&c) && x && taps && input && output && memory.positions && memory.route) {
+    if (check_is_fine(&c) && x && taps && input && output && memory.indices && memory.route) {
         float expected[2 * WIDTH];
         for (size_t i = 0; i < COUNT_OF(expected); i++)
             expected[i] = x[(i + WIDTH) % COUNT_OF(expected)] * taps[i % WIDTH * TAPS] +
                           x[COUNT_OF(expected) + i] * taps[i % WIDTH * TAPS + 1];
         gpu_write(c.device, input->memory, x + COUNT_OF(expected), &c.graph.error);
-        gpu_write(c.device, memory.positions->memory, second, &c.graph.error);
+        gpu_write(c.device, memory.indices->memory, second, &c.graph.error);
         gpu_write(c.device, memory.route->memory, swapped, &c.graph.error);
         check_run(&c, 2);
         check_compare(&c, check_download(&c, output->memory), expected, COUNT_OF(expected), CHECK_FLOAT_TOLERANCE);

@@ -75,8 +75,7 @@ static void norm_heads(nn_builder *b, const nn_attention_weights *weights, gnl_t
 // Stores the new rows, if there are any, and returns the rows that this plan can reach.
 static gnl_tensor *remember(nn_builder *b, gpu_range memory, tensor_shape shape, gnl_tensor *rows) {
     gnl_tensor *cache = graph_external(b->graph, b->cache->bytes ? TENSOR_Q8 : TENSOR_F16, shape, memory);
-    gnl_tensor *places = b->pages ? b->places : b->positions;
-    return rows ? (shape.sizes[1] < b->depth ? op_set_ring_rows : op_set_rows)(cache, rows, places) : cache;
+    return rows ? (shape.sizes[1] < b->depth ? op_set_ring_rows : op_set_rows)(cache, rows, b->cache_rows) : cache;
 }
 
 // Riders attend apart, and their results then replace the zeros that the chunk's kernel gave for their rows.
@@ -85,10 +84,10 @@ static gnl_tensor *attend_with_riders(nn_builder *b, gnl_tensor *queries, gnl_te
     const nn_riders *riders = &b->riders;
     uint32_t most = riders->rows->shape[1];
     desc.slots = riders->chunk_slot;
-    gnl_tensor *mixed = op_attention(queries, keys, values, riders->chunk_positions, desc);
+    gnl_tensor *mixed = op_attention(queries, keys, values, riders->chunk_last_keys, desc);
     desc.apart = true;
     desc.slots = gnl_slice(b->slots, 1, 0, most);
-    gnl_tensor *apart = op_attention(gnl_slice(queries, 1, 0, most), keys, values, riders->positions, desc);
+    gnl_tensor *apart = op_attention(gnl_slice(queries, 1, 0, most), keys, values, riders->last_keys, desc);
     return op_set_rows(mixed, apart, riders->rows);
 }
 
@@ -117,7 +116,7 @@ static gnl_tensor *attend_cached(nn_builder *b, const nn_attention_weights *weig
             desc.sinks = gnl_slice(nn_vector(b, weights->sinks), 0, first / size * sharing, width / size * sharing);
         gnl_tensor *own = gnl_slice(queries, 0, first * sharing, width * sharing);
         gnl_tensor *heads = b->riders.rows ? attend_with_riders(b, own, all_keys, all_values, desc)
-                                           : op_attention(own, all_keys, all_values, b->positions, desc);
+                                           : op_attention(own, all_keys, all_values, b->last_keys, desc);
         if (cache->part_count == 1)
             mixed = heads;
         else

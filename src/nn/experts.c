@@ -116,7 +116,7 @@ gnl_tensor *nn_experts(nn_builder *b, const nn_experts_weights *w, gnl_tensor *x
     gnl_tensor *sum = d->shared_hidden ? gnl_gate(nn_swiglu(b, &w->shared, x), scores[SHARED_GATE]) : NULL;
     for (const nn_experts_part *part = w->parts; part < w->parts + w->part_count; part++) {
         routing route =
-            op_route(scores[ROUTER], b->positions, (routing_desc){d->chosen, d->normalized, part->first, part->count});
+            op_route(scores[ROUTER], b->indices, (routing_desc){d->chosen, d->normalized, part->first, part->count});
         gnl_tensor *gate = op_experts_in(nn_matrix_part(b, part->gate, 0), x, &route);
         gnl_tensor *up = op_experts_in(nn_matrix_part(b, part->up, 0), x, &route);
         gnl_tensor *hidden = op_experts_glu(gate, up, if_any(b, part->in_biases), &route, d->glu);

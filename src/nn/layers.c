@@ -45,7 +45,7 @@ gnl_tensor *nn_output(nn_builder *b, const nn_matrix *head, gnl_tensor *x) {
 gnl_tensor *nn_keep_wanted(nn_builder *b, gnl_tensor *x) {
     if (!b->wanted_rows)
         return x;
-    b->positions = b->wanted_positions;
+    b->indices = b->wanted_indices;
     return op_get_rows(x, b->wanted_rows, 0);
 }
 

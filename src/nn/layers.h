@@ -8,26 +8,31 @@
 
 // Tokens of other sequences in the first rows of a chunk's step. Each entry is UINT32_MAX where it does not apply.
 typedef struct nn_riders {
-    gnl_tensor *rows, *positions; // as many as there may be riders
-    gnl_tensor *chunk_positions;  // for all rows of the step
+    gnl_tensor *rows, *last_keys; // as many as there may be riders
+    gnl_tensor *chunk_last_keys;  // for all rows of the step
     gnl_tensor *chunk_slot;
 } nn_riders;
 
 typedef struct nn_builder {
     gnl_graph *graph;
-    gnl_tensor *tokens, *positions;
-    gnl_tensor *lengths;                        // of each row's whole text, which picks LongRoPE's factors
-    gnl_tensor *wanted_rows, *wanted_positions; // of the rows that need logits; NULL is all
+    gnl_tensor *tokens;
+    // Four U32s for each row. For text in a plain cache they are equal.
+    gnl_tensor *indices;    // its number in its sequence, which recurrent layers follow; UINT32_MAX marks padding
+    gnl_tensor *positions;  // what the model is told of its place: RoPE's angle, or a learned embedding's row
+    gnl_tensor *cache_rows; // where its keys and values go; UINT32_MAX is nowhere
+    gnl_tensor *last_keys;  // the index of the last key that it sees; UINT32_MAX is none
+    gnl_tensor *lengths;    // of each row's whole text, which picks LongRoPE's factors
+    gnl_tensor *wanted_rows, *wanted_indices; // of the rows that need logits; NULL is all
     // For embeddings, whole texts lie end to end, with no cache. This is then the attention_range of each row.
     gnl_tensor *ranges;
     const nn_cache *cache;
-    // With a paged cache: each token's row in it, and `pages` and `slots` as in attention_desc.
-    gnl_tensor *places, *pages, *slots;
+    // With a paged cache: as in attention_desc.
+    gnl_tensor *pages, *slots;
     uint32_t slot_pages;
     nn_riders riders; // zero without them
     bool apart;       // each row is computed as a decoding step of its own
     gpu_range route;  // a state_route, for recurrent layers
-    uint32_t depth;   // no position reaches this
+    uint32_t depth;   // no index reaches this
 } nn_builder;
 
 // A vector's values as one row.
@@ -39,7 +44,7 @@ gnl_tensor *nn_embed(nn_builder *b, const nn_matrix *table);
 gnl_tensor *nn_matmul(nn_builder *b, const nn_matrix *matrix, gnl_tensor *x);
 // The logits of the final states `x`; for embeddings, those states themselves.
 gnl_tensor *nn_output(nn_builder *b, const nn_matrix *head, gnl_tensor *x);
-// Drops the rows that need no logits, from `b->positions` too. Nothing after the last attention depends on them.
+// Drops the rows that need no logits, from `b->indices` too. Nothing after the last attention depends on them.
 gnl_tensor *nn_keep_wanted(nn_builder *b, gnl_tensor *x);
 // Room for results that arrive in parts, with the rows of `like`.
 gnl_tensor *nn_scratch_like(nn_builder *b, const gnl_tensor *like, uint32_t columns);

@@ -19,7 +19,7 @@ recurrence nn_recurrence(nn_builder *b, size_t state) {
     uint32_t slots = b->cache->desc.state_slots, size = (uint32_t)(memory.bytes / sizeof(float) / slots);
     gnl_tensor *route = graph_external(b->graph, TENSOR_U32, SHAPE(sizeof(state_route) / 4), b->route);
     return (recurrence){.state = graph_external(b->graph, TENSOR_F32, SHAPE(size, slots), memory),
-                        .positions = b->positions,
+                        .indices = b->indices,
                         .route = b->apart ? b->slots : route,
                         .apart = b->apart};
 }

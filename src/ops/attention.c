@@ -4,7 +4,7 @@
 #include "ops/cores.h"
 #include "ops/ops.h"
 
-enum { QUERIES, KEYS, VALUES, POSITIONS, OPTIONAL }; // then the pages, the slots and the sinks, where there are any
+enum { QUERIES, KEYS, VALUES, LAST_KEYS, OPTIONAL }; // then the pages, the slots and the sinks, where there are any
 
 enum {
     MERGE_THREADS = 32,
@@ -24,7 +24,7 @@ static void define_keys(kernel *k, const gnl_tensor *node) {
     kernel_read(k, "queries", node->sources[QUERIES]);
     kernel_read(k, "keys", node->sources[KEYS]);
     kernel_read(k, "values", node->sources[VALUES]);
-    kernel_read(k, "positions", node->sources[POSITIONS]);
+    kernel_read(k, "last_keys", node->sources[LAST_KEYS]);
     if (a->desc.pages) {
         kernel_read(k, "pages", a->desc.pages);
         kernel_read(k, "slots", a->desc.slots);
@@ -141,9 +141,9 @@ static bool is_cache(const gnl_tensor *cache) {
     return (halves || bytes) && tensor_rows(cache) == cache->shape[1];
 }
 
-gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_tensor *positions,
+gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_tensor *last_keys,
                          attention_desc desc) {
-    if (!queries || !keys || !values || !positions)
+    if (!queries || !keys || !values || !last_keys)
         return NULL;
     gnl_graph *graph = queries->graph;
     uint32_t size = desc.head_size;
@@ -153,9 +153,9 @@ gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *valu
                     op_is_float(queries) && tensor_rows(queries) == queries->shape[1] && is_cache(keys) &&
                         is_cache(values) && keys->type == values->type && tensor_same_shape(keys, values) &&
                         keys->shape[0] % size == 0 && queries->shape[0] % keys->shape[0] == 0 &&
-                        op_is_index(positions, queries->shape[1]) &&
+                        op_is_index(last_keys, queries->shape[1]) &&
                         (!desc.pages || op_is_index(desc.slots, desc.apart ? queries->shape[1] : desc.slots->shape[1])),
-                    "attention takes rows of whole heads, aligned F16 or Q8 keys and values, and a position per query"))
+                    "attention takes rows of whole heads, aligned F16 or Q8 keys and values, and a last key per query"))
         return NULL;
 
     uint32_t rows = queries->shape[1], depth = desc.pages ? desc.depth : keys->shape[1];
@@ -163,7 +163,7 @@ gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *valu
     node_desc node = {.op = rows > 1 && !desc.apart ? &prefill_op : &decode_op,
                       .shape = tensor_shape_of(queries),
                       .batched = queries->batched,
-                      .sources = {queries, keys, values, positions, desc.pages, desc.pages ? desc.slots : NULL},
+                      .sources = {queries, keys, values, last_keys, desc.pages, desc.pages ? desc.slots : NULL},
                       .parameters = &a,
                       .parameter_bytes = sizeof a};
     node.sources[OPTIONAL + (desc.pages ? 2 : 0)] = desc.sinks;

@@ -118,9 +118,9 @@ fn run(group: u32, lanes: u32) {
     let seen = min(vec2u(min(all.x, all.y)) + vec2u(split, split + 1) * share, vec2u(all.y));
     let team = min(team_of(lanes), ${TEAMS - 1});
     let row = tile_row + thread / $MEMBERS;
-    let position = $keys_seen(head, min(row, $LAST_QUERY));
-    let end = min(end_of(position), seen.y);
-    let first = max(first_of(position), seen.x);
+    let bounds = $keys_seen(head, min(row, $LAST_QUERY));
+    let end = min(end_of(bounds), seen.y);
+    let first = max(first_of(bounds), seen.x);
     let down = team / $ACROSS;
     let across = team % $ACROSS;
     let team_scores = down * ${LEFTS * M * SCORE_STRIDE} + across * ${OWN_KEYS * N / 4};
@@ -226,7 +226,7 @@ fn run(group: u32, lanes: u32) {
         #end
         #if ADJUSTS_SCORES
         #for j in OWN_QUADS
-        scores$j = adjust_scores(scores$j, head, row, position, key + thread % $MEMBERS * ${4 * OWN_QUADS} + ${4 * j});
+        scores$j = adjust_scores(scores$j, head, row, bounds, key + thread % $MEMBERS * ${4 * OWN_QUADS} + ${4 * j});
         #end
         #end
         if (key < first || key + $KEYS > end) {

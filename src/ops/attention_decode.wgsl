@@ -23,8 +23,8 @@ fn run(group: u32, lanes: u32) {
     let row = group / $GROUPS_PER_TILE;
     choose_sequence(row);
     let team = thread / $TEAM;
-    let all_end = end_of(positions_word(row));
-    let all_first = first_of(positions_word(row));
+    let all_end = end_of(last_keys_word(row));
+    let all_first = first_of(last_keys_word(row));
     let share = (all_end - all_first + ${SPLITS * TEAMS * 4 - 1}) / ${SPLITS * TEAMS * 4} * ${TEAMS * 4};
     let first = all_first + split * share;
     let end = min(first + share, all_end);

@@ -6,30 +6,30 @@
 #let ADJUSTS_SCORES = 0
 #define query_four queries_load($A, $B)
 #define tile_keys keys_of_tile($B, $C)
-#define keys_seen positions_word($B)
+#define keys_seen last_keys_word($B)
 #define sink_score sinks_element($A) * 1.44269504
 #define put emit($A, $B, true, lanes, $C)
 
 // Not infinite, so that a query that sees no key gives zeros.
 const MASKED = -1e30;
 
-fn end_of(position: u32) -> u32 {
+fn end_of(last_key: u32) -> u32 {
     #if RING
-    return position + 1;
+    return last_key + 1;
     #elif RANGES
-    return min((position + 1) & 0xffff, $CACHE_ROWS);
+    return min((last_key + 1) & 0xffff, $CACHE_ROWS);
     #else
-    return min(position + 1, $CACHE_ROWS);
+    return min(last_key + 1, $CACHE_ROWS);
     #end
 }
 
-fn first_of(position: u32) -> u32 {
+fn first_of(last_key: u32) -> u32 {
     var first = 0u;
     #if RANGES
-    first = position >> 16;
+    first = last_key >> 16;
     #end
     #if WINDOW
-    first = max(first, end_of(position) - min(end_of(position), $WINDOW));
+    first = max(first, end_of(last_key) - min(end_of(last_key), $WINDOW));
     #end
     return first;
 }
@@ -38,8 +38,8 @@ fn first_of(position: u32) -> u32 {
 fn keys_of_tile(first_row: u32, count: u32) -> vec2u {
     var keys = vec2u(0xffffffff, 0);
     for (var row = first_row; row < min(first_row + count, $QUERY_ROWS); row++) {
-        let end = end_of(positions_word(row));
-        keys = vec2u(select(min(keys.x, first_of(positions_word(row))), keys.x, end == 0), max(keys.y, end));
+        let end = end_of(last_keys_word(row));
+        keys = vec2u(select(min(keys.x, first_of(last_keys_word(row))), keys.x, end == 0), max(keys.y, end));
     }
     return keys;
 }
@@ -54,17 +54,17 @@ fn choose_sequence(row: u32) {
     #end
 }
 
-// The rows of the cache that hold four neighbouring positions.
-fn places_of(positions: vec4u) -> vec4u {
+// The rows of the cache that hold four neighbouring keys.
+fn places_of(indices: vec4u) -> vec4u {
     #if RING
-    return positions % $CACHE_ROWS;
+    return indices % $CACHE_ROWS;
     #elif PAGE && WINDOW
-    let at = first_page + positions / $PAGE;
-    return vec4u(pages_word(at.x), pages_word(at.y), pages_word(at.z), pages_word(at.w)) * $PAGE + positions % $PAGE;
+    let at = first_page + indices / $PAGE;
+    return vec4u(pages_word(at.x), pages_word(at.y), pages_word(at.z), pages_word(at.w)) * $PAGE + indices % $PAGE;
     #elif PAGE
     // They start at a multiple of four, and so share a page.
-    return pages_word(first_page + positions.x / $PAGE) * $PAGE + positions % $PAGE;
+    return pages_word(first_page + indices.x / $PAGE) * $PAGE + indices % $PAGE;
     #else
-    return positions;
+    return indices;
     #end
 }

@@ -11,8 +11,8 @@ fn run(group: u32, lanes: u32) {
     #for q in TEAM_QUERIES
     {
         let row = min(first_row + $q, ${QUERY_ROWS - 1});
-        let end = end_of(positions_word(row));
-        begin_query$q(row, head, first_of(positions_word(row)), end);
+        let end = end_of(last_keys_word(row));
+        begin_query$q(row, head, first_of(last_keys_word(row)), end);
         #if SINKS
         meet_sink$q(head);
         #end

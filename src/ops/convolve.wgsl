@@ -8,7 +8,7 @@ fn earlier(start: u32, row: u32, back: u32, column: u32) -> vec4f {
     if (row > start + back) {
         return x_load(row - 1 - back, column);
     }
-    let first = positions_word(start);
+    let first = indices_word(start);
     return recall(slot_to_read(first), first, start + back - row, column);
 }
 
@@ -24,7 +24,7 @@ fn run(group: u32, lanes: u32) {
     let column = (group % $GROUPS_PER_TILE * $THREADS + thread) * 4;
     let first_row = group / $GROUPS_PER_TILE * $TILE;
     let start = first_row * $APART;
-    let first = positions_word(start);
+    let first = indices_word(start);
     if (column >= $CHANNELS || first == 0xffffffffu) {
         return;
     }

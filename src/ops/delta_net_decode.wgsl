@@ -54,7 +54,7 @@ fn stage(row: u32, position: u32, head: u32) {
 fn run(group: u32, lanes: u32) {
     let row = group / $VALUE_HEADS;
     let head = group % $VALUE_HEADS;
-    let position = positions_word(row);
+    let position = indices_word(row);
     #if APART
     if (position == 0xffffffffu) {
         return;

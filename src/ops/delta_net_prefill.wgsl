@@ -31,7 +31,7 @@ fn run(group: u32, lanes: u32) {
     let head = group / ${VALUE_SIZE / COLUMNS};
     let first_column = group % ${VALUE_SIZE / COLUMNS} * $COLUMNS;
     let column = first_column + thread / $TEAM;
-    let first = positions_word(0);
+    let first = indices_word(0);
     let rows = live_rows();
     begin_sequence(0);
     load_state(first, head, column);

@@ -28,7 +28,7 @@ static void generate_sort(kernel *k, const gnl_tensor *node) {
     const routing *route = node->parameters;
     kernel_launch(k, (kernel_grid){kernel_threads(k->caps, 512), 1, 1, 1});
     read_choices(k, node->sources[0], false);
-    kernel_read(k, "positions", node->sources[1]);
+    kernel_read(k, "indices", node->sources[1]);
     kernel_write(k, "tiles", node);
     kernel_set(k, "ROWS", node->sources[0]->shape[1]);
     kernel_set(k, "EXPERTS", route->desc.count);
@@ -111,7 +111,7 @@ static uint32_t choose_tile_tokens(const gnl_tensor *choices, uint32_t per_exper
     return MIN(MAX(power_of_two_above(per_expert), 4), gpu_tuned(caps, KNOB_EXPERT_TILE));
 }
 
-void routing_sort(routing *route, gnl_tensor *positions, uint32_t experts) {
+void routing_sort(routing *route, gnl_tensor *indices, uint32_t experts) {
     if (!route->choices)
         return;
     uint32_t pairs = tensor_rows(route->choices) * route->desc.chosen;
@@ -120,25 +120,24 @@ void routing_sort(routing *route, gnl_tensor *positions, uint32_t experts) {
         return;
     // Each expert may leave one tile partly empty.
     route->tile_count = pairs / route->tile_tokens + MIN(route->desc.count, pairs);
-    route->tiles =
-        graph_node(positions->graph, &(node_desc){.op = &sort_op,
-                                                  .type = TENSOR_U32,
-                                                  .shape = SHAPE(route->tile_count * (route->tile_tokens + 1)),
-                                                  .sources = {route->choices, positions},
-                                                  .parameters = route,
-                                                  .parameter_bytes = sizeof *route});
+    route->tiles = graph_node(indices->graph, &(node_desc){.op = &sort_op,
+                                                           .type = TENSOR_U32,
+                                                           .shape = SHAPE(route->tile_count * (route->tile_tokens + 1)),
+                                                           .sources = {route->choices, indices},
+                                                           .parameters = route,
+                                                           .parameter_bytes = sizeof *route});
 }
 
-routing op_route(gnl_tensor *logits, gnl_tensor *positions, routing_desc desc) {
+routing op_route(gnl_tensor *logits, gnl_tensor *indices, routing_desc desc) {
     routing route = {.desc = desc};
-    if (!logits || !positions)
+    if (!logits || !indices)
         return route;
     gnl_graph *graph = logits->graph;
     uint32_t experts = logits->shape[0], rows = tensor_rows(logits);
     if (!op_require(graph,
                     logits->type == TENSOR_F32 && experts <= EXPERTS_MAX && desc.chosen >= 1 &&
                         desc.chosen <= MIN(experts, EXPERTS_MAX_CHOSEN) && desc.count >= 1 &&
-                        (uint64_t)desc.first + desc.count <= experts && (rows == 1 || op_is_index(positions, rows)),
+                        (uint64_t)desc.first + desc.count <= experts && (rows == 1 || op_is_index(indices, rows)),
                     "route chooses 1 to 32 of up to 1,024 experts, and takes a U32 position per row"))
         return route;
     route.choices = graph_node(graph, &(node_desc){.op = &route_op,
@@ -148,7 +147,7 @@ routing op_route(gnl_tensor *logits, gnl_tensor *positions, routing_desc desc) {
                                                    .sources = {logits},
                                                    .parameters = &desc,
                                                    .parameter_bytes = sizeof desc});
-    routing_sort(&route, positions, experts);
+    routing_sort(&route, indices, experts);
     return route;
 }
 

@@ -21,11 +21,11 @@ typedef struct routing {
     uint32_t tile_tokens, tile_count;
 } routing;
 
-// Chooses the experts with the highest `logits`, the earlier of equal ones. `positions` marks a batch's padding.
-routing op_route(gnl_tensor *logits, gnl_tensor *positions, routing_desc desc);
+// Chooses the experts with the highest `logits`, the earlier of equal ones. An index of UINT32_MAX marks padding.
+routing op_route(gnl_tensor *logits, gnl_tensor *indices, routing_desc desc);
 
 // Adds the tiles of a batch to a routing that has its choices, out of `experts` in all.
-void routing_sort(routing *route, gnl_tensor *positions, uint32_t experts);
+void routing_sort(routing *route, gnl_tensor *indices, uint32_t experts);
 
 // Each row of `x` times each of its experts.
 gnl_tensor *op_experts_in(gnl_tensor *weights, gnl_tensor *x, const routing *route);

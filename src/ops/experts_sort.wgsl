@@ -7,7 +7,7 @@ var<workgroup> tile_counts: array<u32, $EXPERTS>;
 
 fn expert_of(pair: u32) -> u32 {
     let at = pair + pair / $CHOSEN * $CHOSEN;
-    let wanted = positions_word(pair / $CHOSEN) != 0xffffffffu && choices_word(at + $CHOSEN) != 0;
+    let wanted = indices_word(pair / $CHOSEN) != 0xffffffffu && choices_word(at + $CHOSEN) != 0;
     return select(EMPTY, choices_word(at), wanted);
 }
 

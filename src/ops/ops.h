@@ -48,14 +48,14 @@ gnl_tensor *op_scale_by_position(gnl_tensor *x, gnl_tensor *positions, position_
 
 typedef struct attention_desc {
     uint32_t head_size; // a multiple of 8, at most ATTENTION_MAX_HEAD_SIZE
-    uint32_t window;    // a query sees at most this many keys; 0 is all
+    uint32_t window;    // a query sees at most this many keys, up to its last; 0 is all
     float scale;
-    bool ring;         // position p is in row p % rows of the keys and values, which hold at least a window
-    bool ranges;       // a query's "position" is an attention_range; the window still counts from its last row
+    bool ring;         // key i is in row i % rows of the keys and values, which hold at least a window
+    bool ranges;       // a query's last key is an attention_range; the window still counts from its last row
     gnl_tensor *sinks; // if set, F32: for each head, the score of one more key, whose value is zero
     bool apart;        // the queries are few, and need not share their keys
-    // If set, U32 with `slot_pages` entries for each sequence: the pages of keys that hold its positions, in order.
-    // `slots` then names the sequence of each query `apart`, or else with its first entry, of all. No position reaches
+    // If set, U32 with `slot_pages` entries for each sequence: the pages of keys that are its own, in order.
+    // `slots` then names the sequence of each query `apart`, or else with its first entry, of all. No last key reaches
     // `depth`.
     gnl_tensor *pages, *slots;
     uint32_t slot_pages, depth;
@@ -72,7 +72,7 @@ static inline uint32_t attention_range(uint32_t first, uint32_t last) {
     return first << 16 | last;
 }
 
-// Causal attention. Row i of `queries` sees rows 0 to `positions[i]` of the F16 or Q8 `keys` and `values`, and nothing
-// when its position is UINT32_MAX. Rows hold whole heads, and adjacent query heads share a key head.
-gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_tensor *positions,
+// Causal attention. Row i of `queries` sees rows 0 to `last_keys[i]` of the F16 or Q8 `keys` and `values`, and nothing
+// when that is UINT32_MAX. Rows hold whole heads, and adjacent query heads share a key head.
+gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_tensor *last_keys,
                          attention_desc desc);

@@ -37,7 +37,7 @@ fn slot_to_keep(position: u32) -> u32 {
 fn live_rows() -> u32 {
     var count = 0u;
     for (var step = ${1 << log2(ROWS)}u; step > 0; step /= 2) {
-        if (count + step <= $ROWS && positions_word(count + step - 1) != 0xffffffffu) {
+        if (count + step <= $ROWS && indices_word(count + step - 1) != 0xffffffffu) {
             count += step;
         }
     }

@@ -5,7 +5,7 @@
 #include "ops/op.h"
 #include "ops/ops.h"
 
-enum { INPUT, CONSTANTS, STATE, POSITIONS, ROUTE, ALPHA, BETA };
+enum { INPUT, CONSTANTS, STATE, INDICES, ROUTE, ALPHA, BETA };
 
 enum { CONVOLUTION_TILE = 8, MAX_HEAD_SIZE = 256 };
 
@@ -26,7 +26,7 @@ static void bind_recurrence(kernel *k, const gnl_tensor *node, uint32_t taps) {
     kernel_read(k, "x", node->sources[INPUT]);
     kernel_read(k, "constants", node->sources[CONSTANTS]);
     kernel_write(k, "state", node->sources[STATE]);
-    kernel_read(k, "positions", node->sources[POSITIONS]);
+    kernel_read(k, "indices", node->sources[INDICES]);
     kernel_read(k, "route", node->sources[ROUTE]);
     kernel_set(k, "ROWS", node->shape[1]);
     kernel_set(k, "APART", is_apart(node));
@@ -105,13 +105,13 @@ static bool is_plain(const gnl_tensor *x, uint32_t columns, uint32_t rows) {
 }
 
 static bool fits(recurrence memory, uint32_t state_size, uint32_t rows) {
-    return is_plain(memory.state, state_size, memory.state->shape[1]) && op_is_index(memory.positions, rows) &&
+    return is_plain(memory.state, state_size, memory.state->shape[1]) && op_is_index(memory.indices, rows) &&
            memory.route->type == TENSOR_U32 &&
            tensor_span_bytes(memory.route) == (memory.apart ? rows * sizeof(uint32_t) : sizeof(state_route));
 }
 
 gnl_tensor *op_convolve(gnl_tensor *x, gnl_tensor *taps, recurrence memory) {
-    if (!x || !taps || !memory.state || !memory.positions || !memory.route)
+    if (!x || !taps || !memory.state || !memory.indices || !memory.route)
         return NULL;
     uint32_t width = x->shape[0], count = taps->shape[0] / width;
     if (!op_require(x->graph,
@@ -122,7 +122,7 @@ gnl_tensor *op_convolve(gnl_tensor *x, gnl_tensor *taps, recurrence memory) {
     return graph_node(x->graph, &(node_desc){.op = &convolve_op,
                                              .shape = tensor_shape_of(x),
                                              .batched = x->batched,
-                                             .sources = {x, taps, memory.state, memory.positions, memory.route},
+                                             .sources = {x, taps, memory.state, memory.indices, memory.route},
                                              .parameters = &(recurrent_op){.apart = memory.apart},
                                              .parameter_bytes = sizeof(recurrent_op)});
 }
@@ -146,7 +146,7 @@ delta_net_layout delta_net_lay_out(delta_net_desc d) {
 
 gnl_tensor *op_delta_net(gnl_tensor *x, gnl_tensor *alpha, gnl_tensor *beta, gnl_tensor *constants, recurrence memory,
                          delta_net_desc desc) {
-    if (!x || !alpha || !beta || !constants || !memory.state || !memory.positions || !memory.route)
+    if (!x || !alpha || !beta || !constants || !memory.state || !memory.indices || !memory.route)
         return NULL;
     delta_net_layout layout = delta_net_lay_out(desc);
     uint32_t rows = x->shape[1];
@@ -159,7 +159,7 @@ gnl_tensor *op_delta_net(gnl_tensor *x, gnl_tensor *alpha, gnl_tensor *beta, gnl
     node_desc node = {.op = &decode_op,
                       .shape = SHAPE(desc.value_heads * desc.value_size, rows),
                       .batched = x->batched,
-                      .sources = {x, constants, memory.state, memory.positions, memory.route, alpha, beta},
+                      .sources = {x, constants, memory.state, memory.indices, memory.route, alpha, beta},
                       .parameters = &(recurrent_op){desc, memory.apart},
                       .parameter_bytes = sizeof(recurrent_op)};
     if (rows == 1 || memory.apart)

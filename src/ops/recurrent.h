@@ -1,7 +1,7 @@
 // Operations that carry a state from token to token.
 //
 // A state is an F32 tensor with a row per slot. Each sequence has a live slot, which every step leaves up to date, and
-// the others hold snapshots. A step's rows have consecutive positions, unless they are `apart`, followed by any number
+// the others hold snapshots. A step's rows have consecutive `indices`, unless they are `apart`, followed by any number
 // of UINT32_MAX. Position 0 starts from zeros, whatever the state holds.
 #pragma once
 
@@ -18,7 +18,7 @@ typedef struct state_route {
 } state_route;
 
 typedef struct recurrence {
-    gnl_tensor *state, *positions;
+    gnl_tensor *state, *indices;
     gnl_tensor *route; // U32: a state_route, or if the rows are `apart`, the live slot of each
     bool apart;        // each row is the next token of another sequence
 } recurrence;

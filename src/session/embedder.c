@@ -105,7 +105,7 @@ static bool build_plan(gnl_embedder *e, uint32_t rows, gnl_error *error) {
     gnl_tensor *inputs = graph_external(&graph, TENSOR_U32, SHAPE(1, INPUT_POOLS * rows + STEP_TEXTS), e->inputs);
     nn_builder b = {.graph = &graph, .depth = e->desc.context};
     b.tokens = row_input(inputs, INPUT_TOKENS, rows);
-    b.positions = row_input(inputs, INPUT_POSITIONS, rows);
+    b.indices = b.positions = row_input(inputs, INPUT_POSITIONS, rows);
     b.ranges = row_input(inputs, INPUT_RANGES, rows);
     b.lengths = row_input(inputs, INPUT_LENGTHS, rows);
     gnl_tensor *states = b.ranges ? model->architecture->forward(&b, model->weights) : NULL;

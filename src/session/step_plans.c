@@ -55,14 +55,15 @@ static void declare_inputs(const runner *r, step_plan shape, gnl_tensor *inputs,
         gnl_tensor *state = graph_external(b->graph, TENSOR_U32, SHAPE(1, 2), r->sampler.state);
         b->tokens = gnl_slice(state, 1, offsetof(sampler_state, token) / 4, 1);
         b->positions = gnl_slice(state, 1, offsetof(sampler_state, position) / 4, 1);
+        b->indices = b->cache_rows = b->last_keys = b->positions;
         return;
     }
     gnl_tensor *rows[ROW_FIELDS], *outputs[OUTPUT_FIELDS];
     for (row_field field = 0; field < ROW_FIELDS; field++)
         rows[field] = batched(gnl_slice(inputs, 1, row_field_start(r, field, shape.rows), shape.rows));
     b->tokens = rows[ROW_TOKEN];
-    b->positions = rows[ROW_POSITION];
-    b->places = rows[ROW_PLACE];
+    b->indices = b->positions = b->last_keys = rows[ROW_POSITION];
+    b->cache_rows = rows[r->slot_pages ? ROW_PLACE : ROW_POSITION];
     b->slots = rows[ROW_SLOT];
     b->lengths = rows[ROW_LENGTH];
     b->apart = shape.kind == PLAN_ROWS && shape.rows > 1;
@@ -77,11 +78,11 @@ static void declare_inputs(const runner *r, step_plan shape, gnl_tensor *inputs,
     for (output_field field = 0; field < OUTPUT_FIELDS; field++)
         outputs[field] = gnl_slice(inputs, 1, output_field_start(r, field), logit_rows(r, shape));
     b->wanted_rows = outputs[OUTPUT_ROW];
-    b->wanted_positions = outputs[OUTPUT_POSITION];
+    b->wanted_indices = outputs[OUTPUT_POSITION];
     if (has_riders(r, shape))
         b->riders = (nn_riders){.rows = outputs[OUTPUT_RIDER_ROW],
-                                .positions = outputs[OUTPUT_RIDER_POSITION],
-                                .chunk_positions = rows[ROW_CHUNK_POSITION],
+                                .last_keys = outputs[OUTPUT_RIDER_POSITION],
+                                .chunk_last_keys = rows[ROW_CHUNK_POSITION],
                                 .chunk_slot = gnl_slice(inputs, 1, INPUT_CHUNK_SLOT, 1)};
 }
 
