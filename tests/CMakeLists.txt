@@ -62,6 +62,6 @@ add_executable(list_shaders dawn/list_shaders.c dawn/paper_gpu.c)
 target_link_libraries(list_shaders PRIVATE test_support)
 
 # The same goes for the npm package's device, which dawn/check.mjs serves.
-add_executable(check_cores dawn/check_cores.c dawn/piped_host.c ../web/core/device.c)
-target_include_directories(check_cores PRIVATE . ../web/core)
-target_link_libraries(check_cores PRIVATE gunnel_core)
+add_executable(check_tensor_cores dawn/check_tensor_cores.c dawn/piped_host.c ../web/core/device.c)
+target_include_directories(check_tensor_cores PRIVATE . ../web/core)
+target_link_libraries(check_tensor_cores PRIVATE gunnel_core)

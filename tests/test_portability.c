@@ -127,7 +127,7 @@ static void check_tensor_cores(const char *limits, unsigned sample) {
     check_suite suite = suite_for(device, TENSOR_CORE_KERNELS, sample);
     bool offered = gpu_uses_tensor_cores(&suite.caps);
     if (offered)
-        check_cores(&suite, getenv("GUNNEL_FULL_TESTS"));
+        check_tensor_cores(&suite, getenv("GUNNEL_FULL_TESTS"));
     gnl_device_close(device);
     if (!offered)
         skip();

@@ -166,7 +166,7 @@ void check_attention(check_suite *suite) {
     run_case(suite, &(attention_case){32, 4, 2, 704, 607, 3, 0, false}, PAGED_APART);
 }
 
-void check_core_attention(check_suite *suite, bool thorough) {
+void check_tensor_core_attention(check_suite *suite, bool thorough) {
     run_case(suite, &(attention_case){16, 2, 1, 220, 170, 37, 0, false}, STEEP);
     run_case(suite, &(attention_case){32, 2, 1, 544, 100, 70, 0, false}, SINKS); // in splits
     if (!thorough)

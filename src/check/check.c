@@ -202,10 +202,10 @@ void check_tuned(check_suite *suite, knob_use use, const quant_format *format) {
     check_tuned_attention(suite, use);
 }
 
-void check_cores(check_suite *suite, bool thorough) {
-    check_core_products(suite, thorough);
-    check_core_experts(suite, thorough);
-    check_core_attention(suite, thorough);
+void check_tensor_cores(check_suite *suite, bool thorough) {
+    check_tensor_core_products(suite, thorough);
+    check_tensor_core_experts(suite, thorough);
+    check_tensor_core_attention(suite, thorough);
     if (!thorough)
         return;
     check_products(suite);
@@ -221,9 +221,9 @@ bool gnl_device_check(gnl_device *device, gnl_check_callback *report, void *user
     check_all(&suite);
     check_formats(&suite);
     if (gpu_uses_tensor_cores(&suite.caps)) {
-        check_core_products(&suite, true);
-        check_core_experts(&suite, true);
-        check_core_attention(&suite, true);
+        check_tensor_core_products(&suite, true);
+        check_tensor_core_experts(&suite, true);
+        check_tensor_core_attention(&suite, true);
     }
     return suite.failures == 0 ||
            FAIL(error, GNL_ERROR_DEVICE, "%u kernel checks failed on %s; update its driver, or choose another device",

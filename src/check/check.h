@@ -45,10 +45,10 @@ void check_tuned_experts(check_suite *suite, knob_use use);
 void check_tuned_attention(check_suite *suite, knob_use use);
 // For a suite with `caps.matrices`. Their kernels are slow to compile without a GPU, so only `thorough` adds each tile
 // and format to these few cases.
-void check_cores(check_suite *suite, bool thorough);
-void check_core_products(check_suite *suite, bool thorough);
-void check_core_experts(check_suite *suite, bool thorough);
-void check_core_attention(check_suite *suite, bool thorough);
+void check_tensor_cores(check_suite *suite, bool thorough);
+void check_tensor_core_products(check_suite *suite, bool thorough);
+void check_tensor_core_experts(check_suite *suite, bool thorough);
+void check_tensor_core_attention(check_suite *suite, bool thorough);
 // Not part of check_all: the weight formats that add nothing to it but their decoding, which no limit changes. Call it
 // too, once, to reach every shader template.
 void check_formats(check_suite *suite);

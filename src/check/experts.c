@@ -112,7 +112,7 @@ void check_tuned_experts(check_suite *suite, knob_use use) {
         experts(suite, (mixture){"Q4_0", 64, 96, 4, 50, 41, {2, true, 0, 4}, {0, 0}});
 }
 
-void check_core_experts(check_suite *suite, bool thorough) {
+void check_tensor_core_experts(check_suite *suite, bool thorough) {
     experts(suite, (mixture){"Q4_0", 64, 96, 6, 68, 65, {2, true, 0, 6}, {0, 0}});
     if (!thorough)
         return;

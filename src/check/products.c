@@ -269,7 +269,7 @@ static void weights_beyond_halves(check_suite *suite, const quant_format *format
     check_end(suite, &c, "matmul %s, weights of %g", format->name, size);
 }
 
-void check_core_products(check_suite *suite, bool thorough) {
+void check_tensor_core_products(check_suite *suite, bool thorough) {
     any_size(suite, quant_find("Q4_0"), (product_shape){16480, 35, 65});
     plain(suite, quant_find("Q2_K"), (product_shape){256, 67, 69});
     weights_beyond_halves(suite, quant_find("Q2_K"), 1e5F);

@@ -1,8 +1,8 @@
 // Chooses the attention kernels: flash attention for many queries, and for one query a search of the cache that
 // is split among workgroups when the cache is long.
 #include "base/numbers.h"
-#include "ops/cores.h"
 #include "ops/ops.h"
+#include "ops/tensor_cores/kernels.h"
 
 enum { QUERIES, KEYS, VALUES, LAST_KEYS, OPTIONAL }; // then the pages, the slots and the sinks, where there are any
 
@@ -67,12 +67,12 @@ static attention_size size_of(const attention *a, uint32_t queries) {
     return (attention_size){queries, a->heads, a->desc.head_size};
 }
 
-static void generate_cores(kernel *k, const gnl_tensor *node) {
+static void generate_tensor_cores(kernel *k, const gnl_tensor *node) {
     const attention *a = node->parameters;
     define_keys(k, node);
     if (a->splits > 1)
         kernel_write(k, "partial", node);
-    cores_generate_attention(k, size_of(a, node->shape[1]), a->splits);
+    tensor_cores_generate_attention(k, size_of(a, node->shape[1]), a->splits);
 }
 
 static void generate_prefill(kernel *k, const gnl_tensor *node) {
@@ -126,8 +126,10 @@ static bool heads_are_whole_blocks(const gnl_tensor *node) {
 }
 
 static const op prefill_op = {.name = "attention_prefill", .kind = OP_HEAVY, .generate = generate_prefill};
-static const op cores_op = {.name = "attention_cores", .kind = OP_HEAVY, .generate = generate_cores};
-static const op cores_split_op = {.name = "attention_cores", .kind = OP_OPAQUE, .generate = generate_cores};
+static const op tensor_cores_op = {
+    .name = "attention_tensor_cores", .kind = OP_HEAVY, .generate = generate_tensor_cores};
+static const op tensor_cores_split_op = {
+    .name = "attention_tensor_cores", .kind = OP_OPAQUE, .generate = generate_tensor_cores};
 static const op decode_op = {
     .name = "attention_decode", .kind = OP_HEAVY, .generate = generate_decode, .emits_blocks = heads_are_whole_blocks};
 static const op split_op = {.name = "attention_split", .kind = OP_OPAQUE, .generate = generate_decode};
@@ -168,9 +170,9 @@ gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *valu
                       .parameter_bytes = sizeof a};
     node.sources[OPTIONAL + (desc.pages ? 2 : 0)] = desc.sinks;
     bool long_cache = depth > ATTENTION_SHORT_CACHE && graph->caps.kind != GPU_CPU;
-    if (node.op == &prefill_op && cores_suit_attention(&graph->caps, size_of(&a, rows))) {
-        node.op = &cores_op;
-        a.splits = long_cache && !desc.ranges ? cores_attention_splits(&graph->caps, size_of(&a, rows)) : 1;
+    if (node.op == &prefill_op && tensor_cores_suit_attention(&graph->caps, size_of(&a, rows))) {
+        node.op = &tensor_cores_op;
+        a.splits = long_cache && !desc.ranges ? tensor_cores_attention_splits(&graph->caps, size_of(&a, rows)) : 1;
     } else if (node.op == &decode_op && long_cache) {
         a.splits = gpu_tuned(&graph->caps, KNOB_DECODE_SPLITS) / MIN(power_of_two_above(rows), MANY_QUERIES);
     }
@@ -178,7 +180,7 @@ gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *valu
         return graph_node(graph, &node);
 
     node_desc split = node;
-    split.op = node.op == &cores_op ? &cores_split_op : &split_op;
+    split.op = node.op == &tensor_cores_op ? &tensor_cores_split_op : &split_op;
     split.shape = SHAPE(a.heads * a.splits * (size + 4), rows);
     node.op = &merge_op;
     memset((void *)node.sources, 0, sizeof node.sources);

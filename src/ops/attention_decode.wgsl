@@ -1,6 +1,9 @@
 // Attention for each token by itself. A workgroup takes $TEAM_QUERIES heads and one of $SPLITS runs of keys, which its
 // teams share. With several splits it writes, for each head and split, the unscaled sum of values and then a quad
 // that starts with the top score and the total weight.
+//
+//     keys    |           split 0            |           split 1            |
+//             | team 0 | team 1 | team 0 |...| team 0 | team 1 | team 0 |...|      a team takes four keys at a time
 #let TEAMS = THREADS / TEAM
 #let HEAD_QUADS = HEAD_SIZE / 4
 #let HEAD_GROUPS = HEADS / TEAM_QUERIES

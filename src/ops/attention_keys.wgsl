@@ -1,7 +1,7 @@
 // Which keys a query sees, and where they lie.
 #include ops/attention_cache.wgsl
 
-// For ops/attention_cores.wgsl.
+// For ops/tensor_cores/attention.wgsl.
 #let LAST_QUERY = QUERY_ROWS - 1
 #let ADJUSTS_SCORES = 0
 #define query_four queries_load($A, $B)

@@ -1,4 +1,4 @@
-// Joins the splits of ops/attention_decode.wgsl or ops/attention_cores.wgsl.
+// Joins the splits of ops/attention_decode.wgsl or ops/tensor_cores/attention.wgsl.
 #include kernel/quads.wgsl
 #let SPLIT_QUADS = HEAD_SIZE / 4 + 1
 

@@ -1,4 +1,8 @@
 // Flash attention. A workgroup takes one head of a tile of queries, a few to a team, and walks the keys they see.
+//
+//                               columns of the head
+//     $TEAM_QUERIES queries   | member 0 | member 1 | ... |      team 0
+//     $TEAM_QUERIES queries   | member 0 | member 1 | ... |      team 1
 #let TILE = THREADS / TEAM * TEAM_QUERIES
 
 fn run(group: u32, lanes: u32) {

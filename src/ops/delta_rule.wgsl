@@ -1,14 +1,20 @@
 // One column of a head's state, held in the registers of a team of threads. Members take the key's quads in turn,
 // and the state is stored so that neighbouring threads touch neighbouring words.
+//
+//                      column 0    column 1    ...
+//     key quad 0       member 0    member 0
+//     key quad 1       member 1    member 1
+//     key quad $TEAM   member 0    member 0
+//                      team 0      team 1
 #let KEY_QUADS = KEY_SIZE / 4
-#let HELD = KEY_QUADS / TEAM
+#let OWN_QUADS = KEY_QUADS / TEAM
 #let WORD_STRIDE = VALUE_SIZE * TEAM
 
 // For each staged token, its query and then its key.
 var<workgroup> staged: array<vec4f, ${TILE * 2 * KEY_QUADS}>;
 
-#for i in HELD
-var<private> held$i: vec4f;
+#for i in OWN_QUADS
+var<private> own_state$i: vec4f;
 #end
 
 // The input column of a quad of `staged`.
@@ -31,8 +37,8 @@ fn first_word(slot: u32, head: u32, column: u32) -> u32 {
 
 fn load_state(position: u32, head: u32, column: u32) {
     let start = first_word(slot_to_read(position), head, column);
-    #for i in HELD
-    held$i = select(vec4f(), vec4f(
+    #for i in OWN_QUADS
+    own_state$i = select(vec4f(), vec4f(
         #for c in 4
         state_element(start + ${(4 * i + c) * WORD_STRIDE}),
         #end
@@ -42,9 +48,9 @@ fn load_state(position: u32, head: u32, column: u32) {
 
 fn store_state(slot: u32, head: u32, column: u32) {
     let start = first_word(slot, head, column);
-    #for i in HELD
+    #for i in OWN_QUADS
     #for c in 4
-    state_set(start + ${(4 * i + c) * WORD_STRIDE}, bitcast<u32>(held$i[$c]));
+    state_set(start + ${(4 * i + c) * WORD_STRIDE}, bitcast<u32>(own_state$i[$c]));
     #end
     #end
 }
@@ -68,9 +74,9 @@ fn advance(token: u32, value: f32, gates: vec2f, lanes: u32) -> f32 {
     let at = token * ${2 * KEY_QUADS} + thread % $TEAM;
     var recalled = vec4f();
     var key_squares = vec4f();
-    #for i in HELD
+    #for i in OWN_QUADS
     let key$i = staged[at + ${KEY_QUADS + i * TEAM}];
-    recalled += held$i * key$i;
+    recalled += own_state$i * key$i;
     key_squares += key$i * key$i;
     #end
     let by_key = team_sum(vec2f(dot(recalled, vec4f(1)), dot(key_squares, vec4f(1))), lanes);
@@ -79,10 +85,10 @@ fn advance(token: u32, value: f32, gates: vec2f, lanes: u32) -> f32 {
 
     var answer = vec4f();
     var query_squares = vec4f();
-    #for i in HELD
-    held$i = held$i * gates.x + key$i * delta;
+    #for i in OWN_QUADS
+    own_state$i = own_state$i * gates.x + key$i * delta;
     let query$i = staged[at + ${i * TEAM}];
-    answer += held$i * query$i;
+    answer += own_state$i * query$i;
     query_squares += query$i * query$i;
     #end
     let by_query = team_sum(vec2f(dot(answer, vec4f(1)), dot(query_squares, vec4f(1))), lanes);

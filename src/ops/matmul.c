@@ -1,8 +1,8 @@
 // Chooses the kernel for a product with a weight matrix.
 #include "base/numbers.h"
-#include "ops/cores.h"
 #include "ops/ops.h"
 #include "ops/product_kernels.h"
+#include "ops/tensor_cores/kernels.h"
 
 // After the input come, where there are any: a norm's weight, and then a routing's table or stacked matrices.
 enum { WEIGHTS, INPUT, NORM_WEIGHT };
@@ -158,8 +158,8 @@ static gnl_tensor *add_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *c
 }
 
 gnl_tensor *product_node(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *table, uint32_t columns, product desc) {
-    if (cores_suit_product(weights, x, desc))
-        return cores_product(weights, x, table, columns, desc);
+    if (tensor_cores_suit_product(weights, x, desc))
+        return tensor_cores_product(weights, x, table, columns, desc);
     return add_product(weights, x, (gnl_tensor * [MATMUL_MAX_STACKED - 1]){table}, columns, desc);
 }
 

@@ -1,12 +1,18 @@
 // Products with many tokens, bound by arithmetic. A workgroup stages $DEPTH pieces of its weight rows and tokens in
 // shared memory, and loads the next ones while it multiplies those. Each thread sums $QUADS quads of rows of each
 // matrix for $TOKENS tokens.
+//
+//                     $TILE_ROWS weight rows
+//                   +---+---+- -+---+---+---+- -+---+
+//     $TILE_TOKENS  | 0 | 1 |...| a | 0 | 1 |...| a |      The threads stand $ACROSS by $DOWN, and that pattern
+//     tokens        +---+---+- -+---+---+---+- -+---+      repeats $QUADS times across and $TOKENS times down.
+//                   |   |   |   |   |   |   |   |   |      A box is four rows for one token.
 #let TILE_ROWS = ACROSS * QUADS * 4
 #let TILE_TOKENS = DOWN * TOKENS
 #let WEIGHT_LOADS = ceil_div(TILE_ROWS * DEPTH, THREADS)
 #let TOKEN_LOADS = ceil_div(TILE_TOKENS * DEPTH, THREADS)
 #let ROWS = 4
-#let BUNCHES = QUADS * MATRICES
+#let SUM_VECTORS = QUADS * MATRICES
 #let WEIGHT_PLACES = ACROSS * DEPTH
 #let TOKEN_PLACES = DOWN * DEPTH
 #include ops/staged_tokens.wgsl

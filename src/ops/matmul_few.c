@@ -20,10 +20,10 @@ static uint64_t count_turns(const gpu_caps *caps, const product_job *job, few_sh
     return CEIL_DIV(count_groups(job, s), gpu_tuned(caps, KNOB_ENOUGH_GROUPS) * 11 / 10);
 }
 
-// With the partial sums of `held` tokens of each thread.
-static uint32_t shared_bytes(const product_job *job, few_shape s, uint32_t held) {
+// With the partial sums of `round_tokens` tokens of each thread.
+static uint32_t shared_bytes(const product_job *job, few_shape s, uint32_t round_tokens) {
     uint32_t piece = job->packed ? 36 + 4U * job->format->offsets : 4 * job->piece_values;
-    uint32_t threads = s.across * s.depth, padded_sums = 18 * held * job->matrices, reductions = 12;
+    uint32_t threads = s.across * s.depth, padded_sums = 18 * round_tokens * job->matrices, reductions = 12;
     return 2 * s.tokens * s.depth * piece + threads * (padded_sums + reductions);
 }
 
@@ -74,10 +74,10 @@ void product_generate_few(kernel *k, const product_job *job) {
     few_shape s = choose_shape(k->caps, job);
     uint32_t threads = s.across * s.depth, along = MIN(gpu_tuned(k->caps, KNOB_FEW_ALONG), s.depth);
     uint32_t folded = k->caps->subgroups ? MIN(MIN(along, s.tokens), 4) : 1; // subgroups have at least 4 lanes
-    uint32_t held = s.tokens / folded;
-    while (held > 1 && (held * job->matrices * threads > MOST_PARTIAL_SUMS ||
-                        shared_bytes(job, s, held) > k->caps->max_workgroup_bytes))
-        held /= 2;
+    uint32_t round_tokens = s.tokens / folded;
+    while (round_tokens > 1 && (round_tokens * job->matrices * threads > MOST_PARTIAL_SUMS ||
+                                shared_bytes(job, s, round_tokens) > k->caps->max_workgroup_bytes))
+        round_tokens /= 2;
     uint32_t bundle = !job->routed && job->tokens > FEW_MAX_TOKENS ? FEW_MAX_TOKENS / s.tokens : 1;
     kernel_launch(
         k, (kernel_grid){threads, CEIL_DIV(job->rows, s.across * s.rows) * bundle, s.tokens * bundle, job->tokens});
@@ -95,7 +95,7 @@ void product_generate_few(kernel *k, const product_job *job) {
     kernel_set(k, "TOKENS", s.tokens);
     kernel_set(k, "BUNDLE", bundle);
     kernel_set(k, "FOLDED", folded);
-    kernel_set(k, "HELD", held);
+    kernel_set(k, "ROUND_TOKENS", round_tokens);
     kernel_expand(k, "ops/matmul_few.wgsl");
     k->name = "matmul_few";
 }

@@ -3,17 +3,21 @@
 //
 // A workgroup is $ACROSS threads of $ROWS rows each, by $DEPTH along those rows: it makes up in depth for what it lacks
 // in tokens, and adds the partial sums in the end. Each $ALONG adjacent threads read adjacent pieces.
-#let BUNCHES = MATRICES
+//
+//                   piece 0   1   ...   $DEPTH   $DEPTH + 1   ...
+//     $ROWS rows   member 0   1   ...   0        1                   across 0
+//     $ROWS rows   member 0   1   ...   0        1                   across 1
+#let SUM_VECTORS = MATRICES
 #let TOKEN_PLACES = 2 * DEPTH
 #let STEP_SLOTS = TOKENS * DEPTH
 #let TOKEN_LOADS = ceil_div(STEP_SLOTS, THREADS)
 #let TILE_QUADS = ACROSS * ROWS / 4
 #let PITCH = TILE_QUADS + 1
-#let SHEET = THREADS / TILE_QUADS * PITCH
+#let PARTIAL_QUADS = THREADS / TILE_QUADS * PITCH
 #let PASSES = ceil_div(TILE_QUADS * TOKENS, THREADS)
 #include ops/staged_tokens.wgsl
 
-var<workgroup> partial_sums: array<array<array<vec4f, $SHEET>, $HELD>, $MATRICES>;
+var<workgroup> partial_sums: array<array<array<vec4f, $PARTIAL_QUADS>, $ROUND_TOKENS>, $MATRICES>;
 
 #if ENDS_NORM
 #for p in PASSES
@@ -53,7 +57,7 @@ fn finish(first_token: u32, first_row: u32, across: u32, member: u32, lanes: u32
     #end
     #end
 
-    // The rest goes through shared memory, $HELD tokens of each thread at a time.
+    // The rest goes through shared memory, $ROUND_TOKENS tokens of each thread at a time.
     let place = (across % ${4 / ROWS} * $DEPTH + member) * $PITCH + across / ${4 / ROWS};
     #for p in PASSES
     let token$p = (${p * THREADS} + thread) / $TILE_QUADS;
@@ -62,20 +66,20 @@ fn finish(first_token: u32, first_row: u32, across: u32, member: u32, lanes: u32
     var total${p}_$m = vec4f();
     #end
     #end
-    #for round in TOKENS / FOLDED / HELD
+    #for round in TOKENS / FOLDED / ROUND_TOKENS
     #if round > 0
     workgroupBarrier();
     #end
-    #for i in HELD * MATRICES
-    partial_sums[${i % MATRICES}][${i / MATRICES}][place] = in_quad(sum${round * HELD + i / MATRICES}_${i % MATRICES}, across);
+    #for i in ROUND_TOKENS * MATRICES
+    partial_sums[${i % MATRICES}][${i / MATRICES}][place] = in_quad(sum${round * ROUND_TOKENS + i / MATRICES}_${i % MATRICES}, across);
     #end
     workgroupBarrier();
     #for p in PASSES
-    if (token$p / ${FOLDED * HELD} == $round) {
-        let held = token$p / $FOLDED % $HELD;
+    if (token$p / ${FOLDED * ROUND_TOKENS} == $round) {
+        let round_token = token$p / $FOLDED % $ROUND_TOKENS;
         #for m in MATRICES
         #for s in THREADS / TILE_QUADS / FOLDED
-        total${p}_$m += partial_sums[$m][held][first$p + ${s * FOLDED * PITCH}];
+        total${p}_$m += partial_sums[$m][round_token][first$p + ${s * FOLDED * PITCH}];
         #end
         #end
     }

@@ -1,6 +1,6 @@
 // A workgroup per row. Rows of a few quads per thread stay in registers.
 #let STEPS = ceil_div(COLUMNS, THREADS * 4)
-#let HELD = STEPS <= 4
+#let IN_REGISTERS = STEPS <= 4
 
 fn padded_quad(row: u32, column: u32) -> vec4f {
     return select(vec4f(), x_load(row, column), column + vec4u(0, 1, 2, 3) < vec4u($COLUMNS));
@@ -8,7 +8,7 @@ fn padded_quad(row: u32, column: u32) -> vec4f {
 
 fn run(row: u32, lanes: u32) {
     var squares = 0.0;
-    #if HELD
+    #if IN_REGISTERS
     #for s in STEPS
     let quad$s = padded_quad(row, ${s * THREADS * 4} + thread * 4);
     squares += dot(quad$s, quad$s);
@@ -20,7 +20,7 @@ fn run(row: u32, lanes: u32) {
     }
     #end
     let scale = inverseSqrt(row_sum(squares, lanes) / $COLUMNS + bitcast<f32>(${EPSILON}u));
-    #if HELD
+    #if IN_REGISTERS
     #for s in STEPS
     emit(row, ${s * THREADS * 4} + thread * 4, true, lanes, quad$s * scale);
     #end

@@ -1,12 +1,12 @@
 // What the products for several tokens share: $TOKEN_PLACES pieces of each of $TOKENS tokens in shared memory, and each
-// thread's sums for those tokens and $BUNCHES bunches of $ROWS weight rows.
+// thread's sums for those tokens and $SUM_VECTORS vectors of $ROWS weight rows.
 //
 // Every index that is not a constant gets clamped, at a cost that rivals the arithmetic. So shared arrays are nested,
 // and a thread reads them all at one place.
 alias Sums = vec${ROWS}f;
 
 #for t in TOKENS
-#for b in BUNCHES
+#for b in SUM_VECTORS
 var<private> sum${t}_$b: Sums;
 #end
 #end
@@ -27,13 +27,13 @@ fn stage_x(token: u32, place: u32, x: Activations, real: bool) {
 }
 
 fn add_pieces(place: u32,
-    #for i in BUNCHES * ROWS
+    #for i in SUM_VECTORS * ROWS
     row$i: Piece,
     #end
 ) {
     #for t in TOKENS
     let x$t = Activations(x_bytes[0][$t][place], x_bytes[1][$t][place], x_scales[0][$t][place]);
-    #for b in BUNCHES
+    #for b in SUM_VECTORS
     sum${t}_$b += x$t.scale * Sums(
         #for r in ROWS
         dot_scaled(row${b * ROWS + r}, x$t),
@@ -61,11 +61,11 @@ fn stage_x(token: u32, place: u32, x: Activations, real: bool) {
 // Four columns of each row.
 #for j in PIECE / 4
 fn add_fours$j(place: u32,
-    #for i in BUNCHES * ROWS
+    #for i in SUM_VECTORS * ROWS
     row$i: vec4f,
     #end
 ) {
-    #for b in BUNCHES
+    #for b in SUM_VECTORS
     let columns$b = transpose(mat${ROWS}x4f(
         #for r in ROWS
         row${b * ROWS + r},
@@ -75,7 +75,7 @@ fn add_fours$j(place: u32,
     #for t in TOKENS
     let x$t = x_fours[$j][$t][place];
     #for c in 4
-    #for b in BUNCHES
+    #for b in SUM_VECTORS
     sum${t}_$b += columns$b[$c] * x$t[$c];
     #end
     #end

@@ -3,7 +3,7 @@
 #include "session/step_inputs.h"
 
 // Tensor cores need their tiles cut to fit the rows, or most of the GPU stands idle.
-enum { CORES_SMALL_BATCH = 128 };
+enum { TENSOR_CORE_SMALL_BATCH = 128 };
 
 bool runner_takes_riders(const runner *r) {
     return r->slots > 1 && !r->cache.recurrent && r->batch > RUNNER_SMALL_BATCH && r->batch >= 2 * r->slots;
@@ -17,8 +17,8 @@ step_plan plan_for_chunk(const runner *r, uint32_t rows, bool riders) {
     uint32_t most = r->batch;
     if (rows <= RUNNER_SMALL_BATCH && !riders)
         most = RUNNER_SMALL_BATCH;
-    else if (rows <= CORES_SMALL_BATCH && gpu_uses_tensor_cores(&r->model->declared.caps))
-        most = CORES_SMALL_BATCH;
+    else if (rows <= TENSOR_CORE_SMALL_BATCH && gpu_uses_tensor_cores(&r->model->declared.caps))
+        most = TENSOR_CORE_SMALL_BATCH;
     else if (rows <= RUNNER_MEDIUM_BATCH)
         most = RUNNER_MEDIUM_BATCH;
     return (step_plan){.kind = PLAN_CHUNK, .rows = MIN(most, r->batch)};

@@ -116,9 +116,9 @@ static void add_products(trial *t, random_layer *layer, layer_stage stage, uint3
     c->seed = 1;
     gnl_tensor *x = random_rows(c, columns, tokens), *norm_weight = random_rows(c, columns, 1);
     gnl_tensor *residual = random_rows(c, rows, tokens), *numbers = count_up(c, 0, tokens);
-    bool on_cores = gpu_uses_tensor_cores(&c->graph.caps) && tokens > 16;
-    bool rounded =
-        each == 2 && !on_cores && s->format->integer && c->graph.caps.packed_dot && c->graph.caps.kind != GPU_CPU;
+    bool on_tensor_cores = gpu_uses_tensor_cores(&c->graph.caps) && tokens > 16;
+    bool rounded = each == 2 && !on_tensor_cores && s->format->integer && c->graph.caps.packed_dot &&
+                   c->graph.caps.kind != GPU_CPU;
     t->result = graph_external(&c->graph, rounded ? TENSOR_Q8 : TENSOR_F32, SHAPE(rows, tokens),
                                check_memory(c, NULL, sizeof(float) * rows * tokens));
     const gpu_range *matrices = layer->matrices[MIN((unsigned)stage, STAGE_DOWN)];

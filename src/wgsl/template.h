@@ -1,4 +1,4 @@
-// Expands the .wgsl files, which are WGSL with these additions:
+// Expands the .wgsl files, which are WGSL with these additions. docs/extending.md explains them.
 //
 //     $NAME  ${NAME}  ${expression}     a value
 //     #let NAME = expression            until the end of the enclosing #if or #for

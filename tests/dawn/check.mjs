@@ -1,6 +1,6 @@
 // Runs the checks of the kernels for tensor cores on Dawn, with each size of matrix that the adapter offers.
 //
-//     node tests/dawn/check.mjs build/tests/check_cores [all]
+//     node tests/dawn/check.mjs build/tests/check_tensor_cores [all]
 //
 // `all` adds every other check that can reach those kernels, which takes minutes without a GPU.
 import process from "node:process";

@@ -138,7 +138,7 @@ static void list_profile(listing *l, const profile *p, gnl_device_type type, boo
         list_model(l, models[i].name);
 }
 
-static void list_cores(listing *l, const char *name, gpu_matrices matrices, uint32_t workgroup_bytes) {
+static void list_tensor_cores(listing *l, const char *name, gpu_matrices matrices, uint32_t workgroup_bytes) {
     gnl_features features = {true,
                              true,
                              true,
@@ -157,7 +157,7 @@ static void list_cores(listing *l, const char *name, gpu_matrices matrices, uint
     l->profile = name;
     begin(l, "checks");
     check_suite suite = suite_for(l);
-    check_cores(&suite, true);
+    check_tensor_cores(&suite, true);
     op_suite ops = {suite, .shares_shaders = true, .tensor_cores = true};
     op_cases_products_on_tensor_cores(&ops, true);
     op_cases_attention_on_tensor_cores(&ops, true);
@@ -186,12 +186,12 @@ int main(void) {
     }
     for (size_t i = 0, count = read_profiles(profiles); i < count; i++)
         list_profile(&l, &profiles[i], GNL_DEVICE_DISCRETE, true);
-    list_cores(&l, "NVIDIA's tensor cores", (gpu_matrices){16, 16, 16, 32, 32, .dialect = MATRICES_DAWN}, 49152);
-    list_cores(&l, "narrow matrices, varying subgroups", (gpu_matrices){8, 16, 16, 16, 64, .dialect = MATRICES_DAWN},
-               16384);
-    list_cores(&l, "NVIDIA's tensor cores in wgpu", (gpu_matrices){16, 16, 16, 32, 32, .dialect = MATRICES_WGPU},
-               49152);
-    list_cores(&l, "Metal's matrices", (gpu_matrices){8, 8, 8, 32, 32, .dialect = MATRICES_WGPU}, 32768);
+    list_tensor_cores(&l, "NVIDIA's tensor cores", (gpu_matrices){16, 16, 16, 32, 32, .dialect = MATRICES_DAWN}, 49152);
+    list_tensor_cores(&l, "narrow matrices, varying subgroups",
+                      (gpu_matrices){8, 16, 16, 16, 64, .dialect = MATRICES_DAWN}, 16384);
+    list_tensor_cores(&l, "NVIDIA's tensor cores in wgpu", (gpu_matrices){16, 16, 16, 32, 32, .dialect = MATRICES_WGPU},
+                      49152);
+    list_tensor_cores(&l, "Metal's matrices", (gpu_matrices){8, 8, 8, 32, 32, .dialect = MATRICES_WGPU}, 32768);
     temp_folder_remove(&l.folder);
     json_decref(l.printed);
     return 0;

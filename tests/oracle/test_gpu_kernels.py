@@ -25,7 +25,7 @@ from server_rig import Server
 from test_tiny_models import QUANTIZED_TOLERANCE
 from tokenizers import Tokenizer
 
-CORES, NO_CORES = "kernels=gpu", "kernels=gpu,subgroup-matrix=0"
+TENSOR_CORES, NO_TENSOR_CORES = "kernels=gpu", "kernels=gpu,subgroup-matrix=0"
 WIDTH = 128  # the least at which a step of a few rows begins each norm in the product before it
 ROUTING = 32  # columns of the residual stream; see settle_routing
 CONTEXT, PAGE = 128, 32
@@ -127,22 +127,22 @@ def check(gunnel, quantized, tmp_path):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_decode(check, name):
-    assert "matvec" in check(name, CORES, 1, count=30)
+    assert "matvec" in check(name, TENSOR_CORES, 1, count=30)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_few_rows(check, name):
-    assert "matmul_few" in check(name, CORES, 4, count=31)
+    assert "matmul_few" in check(name, TENSOR_CORES, 4, count=31)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_prefill(check, name):
-    assert "matmul" in check(name, NO_CORES, 96)
+    assert "matmul" in check(name, NO_TENSOR_CORES, 96)
 
 
 @pytest.mark.parametrize(("name", "batch"), [*((name, 64) for name in NAMES), ("qwen3", 96)])
 def test_prefill_on_tensor_cores(check, name, batch):
-    assert "matmul_cores" in check(name, CORES, batch, count=75)
+    assert "matmul_tensor_cores" in check(name, TENSOR_CORES, batch, count=75)
 
 
 def complete(server, made, prompts, length):
@@ -171,13 +171,13 @@ def serve(gunnel, made, limits, parallel):
 @pytest.mark.parametrize("name", NAMES)
 def test_server_batches_that_go_on_from_a_cached_prefix(gunnel, quantized, name):
     made = quantized(name)
-    with serve(gunnel, made, CORES, 4) as server:
+    with serve(gunnel, made, TENSOR_CORES, 4) as server:
         assert complete(server, made, [TOKENS], 1) == 0
         prompts = [[*TOKENS[: 3 * PAGE], token] for token in (10, 11, 12)]
         assert complete(server, made, prompts, 3) == 3 * 3 * PAGE
 
 
-@pytest.mark.parametrize("limits", [CORES, NO_CORES])
+@pytest.mark.parametrize("limits", [TENSOR_CORES, NO_TENSOR_CORES])
 def test_server_batches_of_many_rows(gunnel, quantized, limits):
     made = quantized("qwen3")
     with serve(gunnel, made, limits, 16) as server:

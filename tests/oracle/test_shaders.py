@@ -82,7 +82,7 @@ def test_dawn_refuses_what_browsers_do(shaders, dawn):
 
 
 def test_tensor_core_kernels_agree_with_c(gunnel, node):
-    result = node("check.mjs", gunnel.path.parent / "tests/check_cores")
+    result = node("check.mjs", gunnel.path.parent / "tests/check_tensor_cores")
     assert result.returncode == 0, result.stderr[-5000:]
     assert "ok matmul Q4_0" in result.stderr
 

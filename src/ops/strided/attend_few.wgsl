@@ -1,5 +1,8 @@
 // Attention for a few queries. A workgroup takes one head of one query, and one of $SPLITS blocks of $THREADS keys.
 // With several blocks it writes its unscaled sum of values, then a quad that starts with its top score and its total.
+//
+//     scores   4 keys | threads 0 to 3 share their columns |     values   key 0 | a thread to 8 columns |
+//              4 keys | threads 4 to 7                     |              key 1 | the next threads      |
 #include ops/strided/scores.wgsl
 #let CHUNKS = VALUE_SIZE / 8
 #let LANES = THREADS / CHUNKS

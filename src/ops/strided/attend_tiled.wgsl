@@ -1,6 +1,10 @@
 // Flash attention. A workgroup takes one head of a tile of queries, and walks the keys 64 at a time. A team of 16
 // threads holds four queries: each member scores four keys, and sums every 16th quad of the values' columns.
 // A vec4f of scores, tops or totals has a lane for each query.
+//
+//                      64 keys, in fours                 the values' columns, in quads
+//     4 queries   | member 0 | 1 | ... | 15 |      | member 0 | 1 | ... | 15 | 0 | ...      team 0
+//     4 queries   | member 0 | 1 | ... | 15 |      | member 0 | 1 | ... | 15 | 0 | ...      team 1
 #include ops/strided/scores.wgsl
 #let TEAMS = THREADS / 16
 #let QUADS = ceil_div(VALUE_SIZE, 64)

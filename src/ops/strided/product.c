@@ -1,7 +1,7 @@
 #include "ops/strided/product.h"
 
-#include "ops/cores.h"
 #include "ops/strided/window.h"
+#include "ops/tensor_cores/kernels.h"
 
 enum {
     TILED_WORK = 1 << 23, // multiply-adds below which a tiled kernel is not worth compiling
@@ -37,52 +37,53 @@ static void add_sizes(recipe *r, product_size size) {
     recipe_add(r->values, "K", size.k);
 }
 
-static uint64_t count_core_tiles(product_tile t, product_size size) {
+static uint64_t count_tensor_core_tiles(product_tile t, product_size size) {
     return CEIL_DIV((uint64_t)size.m, t.rows) * CEIL_DIV((uint64_t)size.n, t.tokens) * size.batches;
 }
 
 // The largest that the matrices fill, and of which there are enough. PRODUCT_TILES if none fits the device.
-static uint32_t choose_core_tile(const gpu_caps *caps, product_size size) {
+static uint32_t choose_tensor_core_tile(const gpu_caps *caps, product_size size) {
     uint32_t chosen = PRODUCT_TILES;
     for (uint32_t i = 0; i < PRODUCT_TILES; i++) {
         product_tile t = product_tiles[i];
         bool filled = t.rows <= MAX(power_of_two_above(size.m), 64) && t.tokens <= MAX(power_of_two_above(size.n), 16);
         // Below 32 by 64, loading costs more than further workgroups gain.
         bool too_small = chosen < PRODUCT_TILES && MIN(t.tokens, t.rows / 2) < 32;
-        if (!filled || too_small || !cores_fit_product(caps, &quant_f32, t))
+        if (!filled || too_small || !tensor_cores_fit_product(caps, &quant_f32, t))
             continue;
         chosen = i;
-        if (count_core_tiles(t, size) >= gpu_tuned(caps, KNOB_ENOUGH_GROUPS))
+        if (count_tensor_core_tiles(t, size) >= gpu_tuned(caps, KNOB_ENOUGH_GROUPS))
             break;
     }
     return chosen;
 }
 
-static void finish_on_cores(kernel *k, const recipe *r) {
-    product_tile t = product_tiles[recipe_find(r->constants, "CORE_TILE")];
+static void finish_on_tensor_cores(kernel *k, const recipe *r) {
+    product_tile t = product_tiles[recipe_find(r->constants, "TENSOR_CORE_TILE")];
     kernel_pass(k, "LEFT_ROWS", recipe_find(r->values, "M"));
     kernel_pass(k, "RIGHT_ROWS", recipe_find(r->values, "N"));
     kernel_pass(k, "SPLIT_STEPS", CEIL_DIV(recipe_find(r->values, "K"), PRODUCT_STEP));
     kernel_set(k, "PIECE", 8);
     kernel_set(k, "MATRICES", 1);
-    cores_define(k, t.down * t.across);
-    cores_expand_product(k, t, "ops/strided/product_cores.wgsl", "ops/strided/product_cores_tile.wgsl");
+    tensor_cores_define(k, t.down * t.across);
+    tensor_cores_expand_product(k, t, "ops/strided/product_tensor_cores.wgsl",
+                                "ops/strided/product_tensor_cores_tile.wgsl");
 }
 
-static bool try_cores(recipe *r, product_size size) {
+static bool try_tensor_cores(recipe *r, product_size size) {
     const gnl_tensor *left = r->inputs[0].tensor, *right = r->inputs[1].tensor;
     const gpu_caps *caps = &left->graph->caps;
     if (!left->graph->rounds_to_halves || !gpu_uses_tensor_cores(caps) ||
         (left->type != TENSOR_F16 && right->type != TENSOR_F16))
         return false;
-    uint32_t chosen = choose_core_tile(caps, size);
+    uint32_t chosen = choose_tensor_core_tile(caps, size);
     if (chosen == PRODUCT_TILES)
         return false;
     product_tile t = product_tiles[chosen];
     r->threads = t.down * t.across * caps->matrices.most_lanes;
-    r->groups = (uint32_t)count_core_tiles(t, size);
-    r->finish = finish_on_cores;
-    recipe_add(r->constants, "CORE_TILE", chosen);
+    r->groups = (uint32_t)count_tensor_core_tiles(t, size);
+    r->finish = finish_on_tensor_cores;
+    recipe_add(r->constants, "TENSOR_CORE_TILE", chosen);
     recipe_add(r->constants, "SCALES_RIGHT", right->type != TENSOR_F16);
     return true;
 }
@@ -92,9 +93,9 @@ bool product_try_tiles(recipe *r, product_size size) {
     if (r->cost < TILED_WORK)
         return false;
     add_sizes(r, size);
-    bool on_cores = try_cores(r, size);
-    recipe_add(r->constants, "ON_CORES", on_cores);
-    if (on_cores)
+    bool on_tensor_cores = try_tensor_cores(r, size);
+    recipe_add(r->constants, "ON_TENSOR_CORES", on_tensor_cores);
+    if (on_tensor_cores)
         return true;
     tile t = choose_tile(&r->inputs[0].tensor->graph->caps, size);
     r->threads = t.threads;

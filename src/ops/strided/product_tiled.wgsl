@@ -1,5 +1,11 @@
 // The product of `left` ($M rows) and `right` ($N rows), 16 of their $K columns at a time. The threads are $ACROSS by
 // $DOWN, and each holds $QUADS quads of $ROWS rows of the result. The next columns load while these are multiplied.
+//
+//                     $TILE_M rows of `left`
+//                   +---+---+- -+---+---+---+- -+---+
+//     $TILE_N rows  | 0 | 1 |...| a | 0 | 1 |...| a |      The pattern of threads repeats $QUADS times across and
+//     of `right`    +---+---+- -+---+---+---+- -+---+      $ROWS times down. A box is a quad of results.
+//                   |   |   |   |   |   |   |   |   |
 #let DOWN = THREADS / ACROSS
 #let TILE_M = ACROSS * 4 * QUADS
 #let TILE_N = DOWN * ROWS

@@ -1,7 +1,7 @@
 // Softmax and attention.
 #include "base/numbers.h"
-#include "ops/cores.h"
 #include "ops/strided/recipe.h"
+#include "ops/tensor_cores/kernels.h"
 
 enum { MAX_VALUE_SIZE = 512, FEW_QUERIES = 8 };
 
@@ -81,24 +81,24 @@ static gnl_tensor *attend_few(recipe *r, const gnl_tensor *queries, const gnl_te
 }
 
 // Of a part of the result.
-static attention_size size_on_cores(const recipe *r) {
+static attention_size size_on_tensor_cores(const recipe *r) {
     const gnl_tensor *queries = r->inputs[0].tensor, *values = r->inputs[2].tensor;
     return (attention_size){r->shape.sizes[1], queries->shape[2] * r->shape.sizes[2],
                             ROUND_UP(MAX(queries->shape[0], values->shape[0]), 16)};
 }
 
-static void finish_on_cores(kernel *k, const recipe *r) {
-    attention_size size = size_on_cores(r);
+static void finish_on_tensor_cores(kernel *k, const recipe *r) {
+    attention_size size = size_on_tensor_cores(r);
     kernel_pass(k, "HEADS", size.heads);
     kernel_set_float(k, "SCALE", 1); // adjust_scores has the real one
-    cores_generate_attention(k, size, 1);
+    tensor_cores_generate_attention(k, size, 1);
 }
 
-static bool suits_cores(const recipe *r) {
+static bool suits_tensor_cores(const recipe *r) {
     const gnl_tensor *keys = r->inputs[1].tensor, *values = r->inputs[2].tensor;
     // The bounds of a mask travel as floats.
     return keys->graph->rounds_to_halves && keys->type == TENSOR_F16 && values->type == TENSOR_F16 &&
-           keys->shape[1] <= 1 << 24 && cores_suit_attention(&keys->graph->caps, size_on_cores(r));
+           keys->shape[1] <= 1 << 24 && tensor_cores_suit_attention(&keys->graph->caps, size_on_tensor_cores(r));
 }
 
 static gnl_tensor *mask_bounds(gnl_tensor *mask) {
@@ -118,11 +118,11 @@ static gnl_tensor *make_tiled(const void *user, box part) {
     r.groups = ((queries - 1) / (r.threads / 4) + 1) * r.inputs[0].tensor->shape[2] * batch;
     recipe_add(r.values, "QUERIES", queries);
     recipe_add_first(&r, part);
-    if (suits_cores(&r)) {
-        r.name = "attend_cores";
+    if (suits_tensor_cores(&r)) {
+        r.name = "attend_tensor_cores";
         r.sums = r.tops = NULL;
-        r.finish = finish_on_cores;
-        recipe_add(r.constants, "HEAD_SIZE", size_on_cores(&r).head_size);
+        r.finish = finish_on_tensor_cores;
+        recipe_add(r.constants, "HEAD_SIZE", size_on_tensor_cores(&r).head_size);
         recipe_add(r.values, "LAST_QUERY", queries - 1);
     }
     return recipe_node(&r);
@@ -159,7 +159,7 @@ gnl_tensor *gnl_attend(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values
     if (q[1] <= FEW_QUERIES && kernel_threads(&graph->caps, 256) >= size / 4)
         return attend_few(&r, queries, values);
     recipe_add(r.values, "KEY_SIZE", k[0]);
-    if (scores.mask && suits_cores(&r))
+    if (scores.mask && suits_tensor_cores(&r))
         r.inputs[3] = (struct recipe_input){"bounds", mask_bounds(scores.mask)};
     return parts_compute(&(parts){.make = make_tiled, .user = &r}, r.shape);
 }

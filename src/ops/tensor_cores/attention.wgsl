@@ -18,7 +18,7 @@
 //     adjust_scores(scores, head, row, seen, first_key)   with $ADJUSTS_SCORES: caps and masks four of them
 //     $sink_score(head)                                   with $SINKS
 //     $put(row, column, four)                             takes the results
-#include ops/size_bits.wgsl
+#include ops/tensor_cores/size_bits.wgsl
 #let TILE = TEAMS / ACROSS * LEFTS * M
 #let OWN_KEYS = KEYS / N / ACROSS
 #let OWN_COLUMNS = HEAD_SIZE / N / ACROSS

@@ -1,10 +1,10 @@
-// The operands of ops/matmul_cores.wgsl in a model: a weight matrix or two, and tokens from ops/scaled_halves.wgsl.
+// The operands of matmul.wgsl in a model: a weight matrix or two, and tokens from scaled_halves.wgsl.
 #let CHUNKS = PIECES * PIECE / 8
 #let SPLIT_STEPS = ceil_div(PIECES, STEP_PIECES) / SPLITS
 #define token_chunk $A
 #define token_scale bitcast<f32>(x_word(input_of($A).x * $X_ROW_WORDS + $X_SCALE_WORD))
 #define put ${VIA}emit($A, split * $WEIGHT_ROWS + $B, $B < $WEIGHT_ROWS && $C, lanes,
-#include ops/staged_weights.wgsl
+#include ops/tensor_cores/staged_weights.wgsl
 
 // Weights pass from memory to `packed`, then to `decoded`, and then to `staged`.
 #for i in WEIGHT_LOADS

@@ -1,4 +1,4 @@
-// Dawn's dialect of ops/cores.wgsl.
+// Dawn's dialect of matrices.wgsl.
 //
 // Dawn checks the bounds of each load at run time, which nearly halves the speed, unless it can prove them. So these
 // are macros, and places are made, within one function, only of constants, counters that step by one, and results of

@@ -1,4 +1,4 @@
-// Within `run`: finds the tile for product_cores.wgsl.
+// Within `run`: finds the tile for product_tensor_cores.wgsl.
 let tiles = (vec2u($LEFT_ROWS, $RIGHT_ROWS) - 1) / vec2u($TILE_ROWS, $TILE_TOKENS) + 1;
 let first_token = group % tiles.y * $TILE_TOKENS;
 let first_row = group / tiles.y % tiles.x * $TILE_ROWS;

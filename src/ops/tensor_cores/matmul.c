@@ -1,6 +1,6 @@
 // Chooses the shape of a product on tensor cores.
 #include "base/numbers.h"
-#include "ops/cores.h"
+#include "ops/tensor_cores/kernels.h"
 
 enum { WEIGHTS, INPUT, TABLE };
 
@@ -17,10 +17,10 @@ const product_tile product_tiles[PRODUCT_TILES] = {{128, 128, 2, 2}, {128, 128, 
                                                    {16, 128, 1, 4},  {64, 64, 2, 2},   {32, 64, 1, 2},  {16, 64, 1, 2},
                                                    {16, 32, 2, 2},   {16, 32, 1, 2}};
 
-typedef struct core_product {
+typedef struct tensor_core_product {
     product desc;    // first, for ops/experts.c
     uint32_t splits; // workgroups that share a tile's columns
-} core_product;
+} tensor_core_product;
 
 static uint32_t threads_of(const gpu_caps *caps, tile t) {
     return t.down * t.across * caps->matrices.most_lanes;
@@ -33,7 +33,7 @@ static uint32_t most_sums(const gpu_matrices *matrices, const quant_format *form
     return matrices->m == 16 && matrices->dialect == MATRICES_WGPU && format->integer ? 128 : 64;
 }
 
-bool cores_fit_product(const gpu_caps *caps, const quant_format *format, tile t) {
+bool tensor_cores_fit_product(const gpu_caps *caps, const quant_format *format, tile t) {
     const gpu_matrices *m = &caps->matrices;
     uint32_t teams = t.down * t.across, staged = (t.rows + t.tokens) * (PRODUCT_STEP / 8 + 1),
              spilled = teams * m->m * m->n / 4;
@@ -54,7 +54,7 @@ static tile choose_tile(const gnl_tensor *weights, uint64_t rows, uint32_t token
     for (const tile *t = product_tiles; t < product_tiles + PRODUCT_TILES; t++) {
         bool suits = desc->chosen ? t->tokens == most_tokens : t->tokens <= most_tokens;
         bool smaller = !chosen.tokens || (t->rows < chosen.rows && t->rows >= 64);
-        if (!suits || !smaller || !cores_fit_product(caps, weights->format, *t))
+        if (!suits || !smaller || !tensor_cores_fit_product(caps, weights->format, *t))
             continue;
         chosen = *t;
         if (desc->chosen || count_tiles(chosen, rows, tokens) >= gpu_tuned(caps, KNOB_ENOUGH_GROUPS))
@@ -78,7 +78,7 @@ static uint32_t choose_splits(const gnl_tensor *weights, uint32_t tokens) {
     return best;
 }
 
-void cores_expand_product(kernel *k, tile t, const char *operands, const char *find_tile) {
+void tensor_cores_expand_product(kernel *k, tile t, const char *operands, const char *find_tile) {
     wgsl_set_string(&k->values, "OPERANDS", operands);
     wgsl_set_string(&k->values, "FIND_TILE", find_tile);
     kernel_set(k, "ACROSS", t.across);
@@ -86,18 +86,18 @@ void cores_expand_product(kernel *k, tile t, const char *operands, const char *f
     kernel_set(k, "LEFTS", t.tokens / t.down / k->caps->matrices.m);
     kernel_set(k, "RIGHTS", t.rows / t.across / k->caps->matrices.n);
     kernel_set(k, "STEP", PRODUCT_STEP);
-    kernel_expand(k, "ops/matmul_cores.wgsl");
+    kernel_expand(k, "ops/tensor_cores/matmul.wgsl");
 }
 
 static void generate(kernel *k, const gnl_tensor *node) {
     const gnl_tensor *weights = node->sources[WEIGHTS], *x = node->sources[INPUT], *table = node->sources[TABLE];
-    const core_product *p = node->parameters;
+    const tensor_core_product *p = node->parameters;
     uint32_t matrices = k->twin ? 2 : 1, tokens = tensor_rows(node), rows = node->shape[0] / p->splits;
     uint32_t columns = weights->shape[0] * (p->desc.slotted ? p->desc.chosen : 1);
     tile t = choose_tile(weights, (uint64_t)node->shape[0] * matrices, tokens, &p->desc);
     uint32_t groups = CEIL_DIV(rows, t.rows / matrices) * p->splits;
     kernel_launch(k, (kernel_grid){threads_of(k->caps, t), groups, t.tokens, tokens});
-    cores_define(k, t.down * t.across);
+    tensor_cores_define(k, t.down * t.across);
     op_weights(k, weights, k->twin ? k->twin->sources[WEIGHTS] : NULL);
     k->cost = (double)columns * rows * tokens * matrices / 4; // tensor cores are at least that much faster
     product_route(k, node, table);
@@ -109,7 +109,8 @@ static void generate(kernel *k, const gnl_tensor *node) {
     kernel_set(k, "X_ROW_WORDS", x->shape[0]);
     kernel_set(k, "X_SCALE_WORD", columns / 2);
     kernel_set(k, "SPLITS", p->splits);
-    cores_expand_product(k, t, "ops/matmul_cores_weights.wgsl", "ops/matmul_cores_weights_tile.wgsl");
+    tensor_cores_expand_product(k, t, "ops/tensor_cores/matmul_weights.wgsl",
+                                "ops/tensor_cores/matmul_weights_tile.wgsl");
 }
 
 static void generate_sum(kernel *k, const gnl_tensor *node) {
@@ -125,11 +126,12 @@ static bool can_pair(const gnl_tensor *node, const gnl_tensor *twin) {
            node->sources[WEIGHTS]->format == twin->sources[WEIGHTS]->format && tensor_same_shape(node, twin);
 }
 
-static const op product_op = {.name = "matmul_cores", .kind = OP_HEAVY, .generate = generate, .can_pair = can_pair};
+static const op product_op = {
+    .name = "matmul_tensor_cores", .kind = OP_HEAVY, .generate = generate, .can_pair = can_pair};
 static const op sum_op = {.name = "sum_splits", .kind = OP_HEAVY, .generate = generate_sum};
 
 // F32 weights keep their precision: a router's would choose other experts without it.
-bool cores_suit_product(const gnl_tensor *weights, const gnl_tensor *x, product desc) {
+bool tensor_cores_suit_product(const gnl_tensor *weights, const gnl_tensor *x, product desc) {
     const gpu_caps *caps = &x->graph->caps;
     uint32_t fewest = weights->format->integer && caps->packed_dot ? FEWEST_BESIDE_PACKED_DOTS : FEWEST_TOKENS;
     return gpu_uses_tensor_cores(caps) && weights->format != &quant_f32 &&
@@ -137,8 +139,9 @@ bool cores_suit_product(const gnl_tensor *weights, const gnl_tensor *x, product 
            choose_tile(weights, weights->shape[1], tensor_rows(x), &desc).tokens;
 }
 
-gnl_tensor *cores_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *table, uint32_t columns, product desc) {
-    core_product p = {desc, table ? 1 : choose_splits(weights, tensor_rows(x))};
+gnl_tensor *tensor_cores_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *table, uint32_t columns,
+                                 product desc) {
+    tensor_core_product p = {desc, table ? 1 : choose_splits(weights, tensor_rows(x))};
     node_desc node = {.op = &product_op,
                       .shape = tensor_shape_of(x),
                       .batched = x->batched,

@@ -1,8 +1,8 @@
 // A workgroup per row scales it to fit f16, whatever its size. The result is the row's values, each four in the order
 // 0, 2, 1, 3, and then the f32 that undoes the scaling. When $NORMED, that holds the divisor of an RMS norm too.
-#include ops/size_bits.wgsl
+#include ops/tensor_cores/size_bits.wgsl
 #let STEPS = ceil_div(QUADS, THREADS)
-#let HELD = min(STEPS, 16)
+#let REGISTER_STEPS = min(STEPS, 16)
 
 var<private> squares: f32;
 
@@ -26,11 +26,11 @@ fn store_quad(row: u32, quad: u32, values: vec4f) {
 
 fn run(row: u32, lanes: u32) {
     var size = 0u;
-    #for s in HELD
+    #for s in REGISTER_STEPS
     let quad$s = quad_at(row, ${s * THREADS} + thread);
     size = max(size, size_of(quad$s));
     #end
-    for (var quad = ${HELD * THREADS} + thread; quad < $QUADS; quad += $THREADS) {
+    for (var quad = ${REGISTER_STEPS * THREADS} + thread; quad < $QUADS; quad += $THREADS) {
         size = max(size, size_of(quad_at(row, quad)));
     }
     var undo = bitcast<f32>(row_max(size, lanes)) / 32768;
@@ -38,10 +38,10 @@ fn run(row: u32, lanes: u32) {
     #if NORMED
     undo *= inverseSqrt(row_sum(squares, lanes) / ${4 * QUADS} + bitcast<f32>(${EPSILON}u));
     #end
-    #for s in HELD
+    #for s in REGISTER_STEPS
     store_quad(row, ${s * THREADS} + thread, quad$s * scale);
     #end
-    for (var quad = ${HELD * THREADS} + thread; quad < $QUADS; quad += $THREADS) {
+    for (var quad = ${REGISTER_STEPS * THREADS} + thread; quad < $QUADS; quad += $THREADS) {
         store_quad(row, quad, quad_at(row, quad) * scale);
     }
     if (thread == 0) {

@@ -10,7 +10,7 @@
 //
 // With $SPLITS, as many workgroups share a tile's columns, and their results stand side by side.
 //
-// The snippet $FIND_TILE sets `first_row`, `first_token` and `split`. The file $OPERANDS has ops/half_range.wgsl, and:
+// The snippet $FIND_TILE sets `first_row`, `first_token` and `split`. The file $OPERANDS has half_range.wgsl, and:
 //
 //     $SPLIT_STEPS                     how many steps a workgroup takes
 //     fetch_weights(step)              starts to load a thread's pieces of $PIECE columns

@@ -12,7 +12,7 @@ const expected = nativeLogits(models);
 const webgpu = create(["enable-dawn-features=allow_unsafe_apis,vulkan_enable_f16_on_nvidia,use_vulkan_memory_model"]);
 
 /** Passes the adapter off as a real GPU, and tells which kernels for tensor cores it got. With any, logits must match. */
-async function coreKernels({ limits, info, rewrite = (code) => code }) {
+async function tensorCoreKernels({ limits, info, rewrite = (code) => code }) {
   const adapter = await webgpu.requestAdapter();
   const requiredFeatures = ["shader-f16", "subgroups", "chromium-experimental-subgroup-matrix"];
   const device = await adapter.requestDevice({ requiredFeatures });
@@ -22,7 +22,7 @@ async function coreKernels({ limits, info, rewrite = (code) => code }) {
   const kernels = new Set();
   const createShaderModule = device.createShaderModule.bind(device);
   device.createShaderModule = ({ label = "", code }) => {
-    for (const name of label.match(/^[a-z]+_cores/) ?? []) kernels.add(name);
+    for (const name of label.match(/^[a-z]+_tensor_cores/) ?? []) kernels.add(name);
     return createShaderModule({ label, code: rewrite(code) });
   };
   const engine = await load(join(models, "random.gguf"), { device, limits, batch: 128, onNotice() {} });
@@ -39,12 +39,12 @@ test("Node offers subgroup matrices with no setting", async () => {
 
 test("prompts are read on tensor cores, even if a device lists no sizes and its subgroups may be larger", async () => {
   const info = { subgroupMatrixConfigs: [], subgroupMaxSize: 32 };
-  assert.deepEqual(await coreKernels({ info }), ["attention_cores", "matmul_cores"]);
+  assert.deepEqual(await tensorCoreKernels({ info }), ["attention_tensor_cores", "matmul_tensor_cores"]);
 });
 
 test("a limit, matrices that sum in f16, or another syntax for them leaves the usual kernels", async () => {
   const halves = { componentType: "f16", resultComponentType: "f16", M: 8, N: 8, K: 8 };
-  assert.deepEqual(await coreKernels({ limits: "subgroup-matrix=0" }), []);
-  assert.deepEqual(await coreKernels({ info: { subgroupMatrixConfigs: [halves] } }), []);
-  assert.deepEqual(await coreKernels({ rewrite: (code) => code.replaceAll("row_major", "by_rows") }), []);
+  assert.deepEqual(await tensorCoreKernels({ limits: "subgroup-matrix=0" }), []);
+  assert.deepEqual(await tensorCoreKernels({ info: { subgroupMatrixConfigs: [halves] } }), []);
+  assert.deepEqual(await tensorCoreKernels({ rewrite: (code) => code.replaceAll("row_major", "by_rows") }), []);
 });

@@ -1,4 +1,4 @@
-// wgpu's dialect of ops/cores.wgsl. Its arrays hold the matrices' own types: in fours, or singly with $SCALAR_MATRICES.
+// wgpu's dialect of matrices.wgsl. Its arrays hold the matrices' own types: in fours, or singly with $SCALAR_MATRICES.
 alias Left = coop_mat${M}x$M<f16, A>;
 alias Right = coop_mat${M}x$M<f16, B>;
 alias Sums = coop_mat${M}x$M<f32, C>;

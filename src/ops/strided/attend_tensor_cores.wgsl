@@ -1,4 +1,5 @@
-// The operands of ops/attention_cores.wgsl for gnl_attend. Its heads are those of all batches, padded to $HEAD_SIZE.
+// The operands of ops/tensor_cores/attention.wgsl for gnl_attend. Its heads are those of all batches, padded to
+// $HEAD_SIZE.
 #include ops/strided/scores.wgsl
 #let ADJUSTS_SCORES = 1
 #let BYTE_CACHE = 0

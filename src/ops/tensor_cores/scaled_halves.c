@@ -1,5 +1,5 @@
 #include "base/numbers.h"
-#include "ops/cores.h"
+#include "ops/tensor_cores/kernels.h"
 
 // The scale takes one word of these. The rest keep rows on whole cache lines.
 enum { TAIL_WORDS = 32 };
@@ -21,7 +21,7 @@ static void generate(kernel *k, const gnl_tensor *node) {
     kernel_write(k, "out", node);
     kernel_set(k, "QUADS", quads);
     kernel_set(k, "ROW_WORDS", node->shape[0]);
-    kernel_expand(k, "ops/scaled_halves.wgsl");
+    kernel_expand(k, "ops/tensor_cores/scaled_halves.wgsl");
     k->cost = 64.0 * quads * rows;
 }
 

@@ -1,6 +1,6 @@
-#include "ops/cores.h"
+#include "ops/tensor_cores/kernels.h"
 
-void cores_define(kernel *k, uint32_t teams) {
+void tensor_cores_define(kernel *k, uint32_t teams) {
     const gpu_matrices *matrices = &k->caps->matrices;
     k->tensor_cores = true;
     wgsl_set_string(&k->values, "DIALECT", matrices->dialect == MATRICES_WGPU ? "wgpu" : "dawn");
@@ -11,5 +11,5 @@ void cores_define(kernel *k, uint32_t teams) {
     kernel_set(k, "TEAMS", teams);
     kernel_set(k, "LANES", matrices->most_lanes);
     kernel_set(k, "LANES_VARY", matrices->fewest_lanes != matrices->most_lanes);
-    kernel_expand(k, "ops/cores.wgsl");
+    kernel_expand(k, "ops/tensor_cores/matrices.wgsl");
 }

@@ -11,7 +11,7 @@
 //     $spill(place, stride, sums)             to `spilled`, as threads cannot read a matrix's elements
 //     $load_sums(place, stride)               from there
 //     spilled_quad(place), set_spilled_quad(place, quad)
-#include ops/cores_$DIALECT.wgsl
+#include ops/tensor_cores/matrices_$DIALECT.wgsl
 
 // A team is a subgroup that multiplies. If the device runs smaller ones than it might, those past $TEAMS only load.
 #if LANES_VARY

@@ -18,7 +18,7 @@ int main(int count, char **arguments) {
     }
     check_suite suite = {.device = device, .caps = *gpu_capabilities(device), .report = report};
     suite.caps.kind = GPU_DISCRETE;
-    check_cores(&suite, strcmp(arguments[count - 1], "all") == 0);
+    check_tensor_cores(&suite, strcmp(arguments[count - 1], "all") == 0);
     gnl_device_close(device);
     return suite.failures > 0;
 }

@@ -1,4 +1,4 @@
-// Within `run`: finds the tile for ops/matmul_cores_weights.wgsl.
+// Within `run`: finds the tile for ops/tensor_cores/matmul_weights.wgsl.
 #if ROUTED
 let tile = group % $GROUPS_PER_TILE;
 let first_token = group / $GROUPS_PER_TILE * $TILE_TOKENS;

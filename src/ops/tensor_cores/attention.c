@@ -1,6 +1,6 @@
 // Chooses the shape of flash attention on tensor cores.
 #include "base/numbers.h"
-#include "ops/cores.h"
+#include "ops/tensor_cores/kernels.h"
 
 enum {
     FEWEST_QUERIES = 32,
@@ -48,28 +48,28 @@ static tile choose_tile(const gpu_caps *caps, attention_size size) {
     return (tile){0};
 }
 
-bool cores_suit_attention(const gpu_caps *caps, attention_size size) {
+bool tensor_cores_suit_attention(const gpu_caps *caps, attention_size size) {
     return gpu_uses_tensor_cores(caps) && size.queries >= FEWEST_QUERIES && size.head_size % 16 == 0 &&
            size.head_size <= LARGEST_HEAD && choose_tile(caps, size).teams;
 }
 
-uint32_t cores_attention_splits(const gpu_caps *caps, attention_size size) {
+uint32_t tensor_cores_attention_splits(const gpu_caps *caps, attention_size size) {
     uint64_t groups = count_groups(caps, size, choose_tile(caps, size));
     return (uint32_t)MIN(MAX(gpu_tuned(caps, KNOB_ENOUGH_GROUPS) * 11 / 10 / groups, 1), MOST_SPLITS);
 }
 
-void cores_generate_attention(kernel *k, attention_size size, uint32_t splits) {
+void tensor_cores_generate_attention(kernel *k, attention_size size, uint32_t splits) {
     tile t = choose_tile(k->caps, size);
     uint32_t threads = t.teams * k->caps->matrices.most_lanes, members = threads / queries_of(k->caps, t);
     kernel_launch(k, (kernel_grid){threads, size.heads * splits, queries_of(k->caps, t), size.queries});
     kernel_reduction(k, (kernel_team){.function = "query_size", .value = "u32", .members = members, .maximum = true});
     kernel_reduction(k, (kernel_team){.function = "query_max", .value = "f32", .members = members, .maximum = true});
     kernel_reduction(k, (kernel_team){.function = "query_sum", .value = "f32", .members = members});
-    cores_define(k, t.teams);
+    tensor_cores_define(k, t.teams);
     kernel_set(k, "KEYS", KEYS);
     kernel_set(k, "LEFTS", t.lefts);
     kernel_set(k, "ACROSS", t.across);
     kernel_set(k, "SPLITS", splits);
-    kernel_expand(k, "ops/attention_cores.wgsl");
+    kernel_expand(k, "ops/tensor_cores/attention.wgsl");
     k->cost /= 4;
 }

@@ -1,5 +1,5 @@
-// Turns pieces of weights into f16 for tensor cores, each four in the order of ops/scaled_halves.wgsl.
-#include ops/half_range.wgsl
+// Turns pieces of weights into f16 for tensor cores, each four in the order of ops/tensor_cores/scaled_halves.wgsl.
+#include ops/tensor_cores/half_range.wgsl
 
 #if INTEGER
 // Four signed bytes. `line` is what a byte of 128 would add, and the offset.
