@@ -111,12 +111,15 @@ class RemoteFiles implements ModelFiles {
     return slice;
   }
 
-  // A folder on a server may have gained a file since it was cached, such as a chat template.
+  // A folder on a server may have gained a file since it was cached, such as a chat template. A commit on the Hub
+  // may have one that an earlier version did not read.
   async #noticeIfAdded(name: string): Promise<void> {
     const manifest = this.#manifest;
-    if (!manifest.listed || manifest.place.hub || this.#unreachable) return;
+    if (!manifest.listed || manifest.place.hub?.files.includes(name) === false || this.#unreachable) return;
     const exists = await download(manifest, name, this.#options, this.#patience).exists();
     this.#unreachable = exists === undefined;
+    if (!exists && manifest.place.hub)
+      this.#patience.notify({ kind: "not-cached", message: `the cache lacks ${name}, so results may differ` });
     if (exists) Object.assign(manifest, { listed: false, needed: undefined });
   }
 

@@ -207,6 +207,31 @@ test("a file that is added to a cached folder is fetched, and then needs no netw
   assert.ok((await listCachedModels())[0].complete);
 });
 
+test("an hf: model that was cached without its stated length gains it, and loads while it cannot", async () => {
+  const folder = join(models, "thinker");
+  const siblings = readdirSync(folder, { recursive: true }).map((rfilename) => ({ rfilename }));
+  const hub = await serve({ "/owner/thinker/resolve/c0ffee/": folder });
+  const notices = [];
+  const tokensRead = async (withLength) => {
+    hub.intercept = ({ url }, response) => {
+      if (url.startsWith("/api/")) return response.end(JSON.stringify({ sha: "c0ffee", siblings }));
+      return !withLength && url.includes("sentence_bert") && response.writeHead(404).end();
+    };
+    const options = { hub: { endpoint: hub.url }, onNotice: ({ message }) => notices.push(message) };
+    const request = { input: "abcdefghijk", truncate: true };
+    return (await using("hf:owner/thinker", options, ({ embeddings }) => embeddings.create(request))).usage
+      .total_tokens;
+  };
+  const counts = [];
+  try {
+    for (const withLength of [false, false, true, false]) counts.push(await tokensRead(withLength));
+  } finally {
+    await hub.close();
+  }
+  assert.deepEqual(counts, [11, 11, 8, 8]);
+  assert.match(notices.join(), /the cache lacks sentence_bert_config.json/);
+});
+
 test("a limit on the rate of requests is waited out, with a notice", async () => {
   const listing = JSON.stringify({ sha: "c0ffee", siblings: [{ rfilename: "random.gguf" }] });
   const limits = { 1: { RateLimit: '"pages";r=9;t=900, "api";r=0;t=1' }, 3: { "Retry-After": "1" } };
