@@ -78,13 +78,15 @@ static void recall(FILE *file) {
     char *line = NULL;
     size_t capacity = 0;
     for (; getline(&line, &capacity, file) > 0; whole = true) {
-        line[strcspn(line, "\r\n")] = '\0';
+        char *end = strpbrk(line, "\r\n");
+        if (end)
+            *end = '\0';
         if (whole && *line) {
             system_remember_line(line);
             text_printf(&kept, "%s\n", line);
         }
     }
-    if (cut && !kept.failed && ftruncate(fileno(file), 0) == 0)
+    if (cut && !kept.failed && !ferror(file) && ftruncate(fileno(file), 0) == 0)
         fputs(text_string(&kept), file);
     free(line);
     text_free(&kept);
