@@ -17,10 +17,11 @@ wasm_flags := $(wasm_target) $(wasm_includes) -std=c11 -Iinclude -Isrc -DGNL_VER
               -Wall -Wextra -Wshadow -Wvla
 wasm_library_flags := $(wasm_target) $(wasm_includes) -Os -w -DNDEBUG -DHAVE_STDINT_H -DHAVE_UNISTD_H
 
-wasm_core = $(shell find src -name '*.c' ! -path 'src/native/*' ! -path 'src/platform/*' ! -path 'src/gpu/*' ! -path 'src/hub/*' \
-                          ! -path 'src/check/*' ! -path 'src/tensor/*' ! -path 'src/tune/*' ! -path 'src/profile/*' \
-                          ! -path '*/strided/*') \
-            $(addprefix src/gpu/,bindings.c knobs.c limits.c words.c) src/hub/choice.c src/hub/job.c $(wildcard web/core/*.c)
+# Whole folders are left out: those that need an operating system, and the tools that the package does not offer. Of the
+# rest, the linker keeps what web/core reaches. Downloads are JavaScript's, but for the choice among a repository's files.
+wasm_left_out := native platform webgpu hub check tensor tune profile strided
+wasm_core = $(shell find src -name '*.c' $(wasm_left_out:%=! -path '*/%/*')) src/hub/choice.c src/hub/job.c \
+            $(wildcard web/core/*.c)
 wasm_jansson := dump error hashtable hashtable_seed load memory pack_unpack strbuffer strconv utf value
 wasm_pcre2 := auto_possess chartables compile context error extuni find_bracket match match_data newline ord2utf \
               pattern_info script_run string_utils study tables ucd valid_utf xclass
@@ -81,10 +82,10 @@ web/dist/gunnel.wasm: $(wasm_objects)
 	tail -n +1 LICENSE > $(@D)/LICENSES.txt
 	cd $(WASM_SOURCES) && tail -n +1 jansson/LICENSE pcre2/LICENCE* utf8proc/LICENSE.md >> "$(CURDIR)/$(@D)/LICENSES.txt"
 	$(WASM_CC) $(wasm_target) -mexec-model=reactor -o $@ $^ \
-	    -Wl,--strip-all,--compress-relocations,--stack-first,-z,stack-size=2097152,--export=malloc,--export=free
+	    -Wl,-O2,--strip-all,--compress-relocations,--stack-first,-z,stack-size=2097152,--export=malloc,--export=free
 
 # Weights and text pass through these, so they are built for speed.
-wasm_optimize = $(if $(filter src/quant/% src/tokenizer/% src/grammar/matcher.c,$<),-O2,-Oz)
+wasm_optimize = $(if $(filter src/quant/% src/tokenizer/% src/grammar/matcher.c,$<),-O2,-Oz -flto)
 
 build-web/%.o: %.c web/web.mk
 	mkdir -p $(@D)

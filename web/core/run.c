@@ -1,18 +1,18 @@
 // The exports that use a loaded model.
 #include "base/numbers.h"
-#include "engine.h"
+#include "core.h"
 #include "platform/platform.h"
 #include "protocols/openai/openai.h"
 
 #include <stdlib.h>
 #include <time.h>
 
-static bool can_write(engine *e) {
-    return e->session || FAIL(&e->error, GNL_ERROR_UNSUPPORTED,
+static bool can_write(core *c) {
+    return c->session || FAIL(&c->error, GNL_ERROR_UNSUPPORTED,
                               "this model has no output layer, so it cannot write text; use embeddings.create");
 }
 
-const char *EXPORT(engine_request)(engine *e, bool chat, const char *request, const char *model_name) {
+const char *EXPORT(core_request)(core *c, bool chat, const char *request, const char *model_name) {
     const protocol_desc desc = {.codec = chat ? &openai_chat : &openai_completions,
                                 .request_json = request,
                                 .model_name = model_name,
@@ -20,48 +20,48 @@ const char *EXPORT(engine_request)(engine *e, bool chat, const char *request, co
                                 .created = (int64_t)time(NULL),
                                 .arrived = platform_seconds()};
     api_error error = {0};
-    if (!can_write(e))
+    if (!can_write(c))
         return NULL;
-    e->request = protocol_prepare(e->session->engine, &desc, &error);
-    e->error = error.cause;
-    if (e->request)
-        ignored_log_names(&e->ignored, text_string(&e->request->ignored), gpu_logger(e->device));
-    return engine_status(e->request);
+    c->request = protocol_prepare(c->session->engine, &desc, &error);
+    c->error = error.cause;
+    if (c->request)
+        ignored_log_names(&c->ignored, text_string(&c->request->ignored), gpu_logger(c->device));
+    return core_status(c->request);
 }
 
 // After a lost device, the reply goes on in the new one's engine.
-const char *EXPORT(engine_start_reply)(engine *e) {
-    e->request->reply->engine = e->session->engine;
-    return engine_status(gnl_reply_submit(e->request->reply, &e->error));
+const char *EXPORT(core_start_reply)(core *c) {
+    c->request->reply->engine = c->session->engine;
+    return core_status(gnl_reply_submit(c->request->reply, &c->error));
 }
 
-const char *EXPORT(engine_poll_reply)(engine *e) {
-    protocol_request *request = e->request;
+const char *EXPORT(core_poll_reply)(core *c) {
+    protocol_request *request = c->request;
     json_t *out = json_array();
     bool done = false;
     api_error error = {0};
-    if (gnl_engine_poll(e->session->engine, &error.cause) && protocol_poll(request, out, &done, &error) &&
+    if (gnl_engine_poll(c->session->engine, &error.cause) && protocol_poll(request, out, &done, &error) &&
         (!done || request->stream || json_array_append_new(out, request->codec->whole(request)) == 0 ||
          FAIL_MEMORY(&error.cause)))
-        return engine_answer(e, json_pack("{so sb}", "out", out, "done", done));
-    e->error = error.cause;
+        return core_answer(c, json_pack("{so sb}", "out", out, "done", done));
+    c->error = error.cause;
     json_decref(out);
     return NULL;
 }
 
 // Ends a reply or an evaluation, finished or not.
-void EXPORT(engine_stop)(engine *e) {
-    protocol_free(e->request);
-    if (e->session)
-        gnl_session_truncate(e->session, UINT32_MAX);
-    gpu_readback_free(e->device, e->logits);
-    e->request = NULL;
-    e->logits = NULL;
+void EXPORT(core_stop)(core *c) {
+    protocol_free(c->request);
+    if (c->session)
+        gnl_session_truncate(c->session, UINT32_MAX);
+    gpu_readback_free(c->device, c->logits);
+    c->request = NULL;
+    c->logits = NULL;
 }
 
-const char *EXPORT(engine_tokenize)(engine *e, const char *bytes, size_t length, bool special) {
+const char *EXPORT(core_tokenize)(core *c, const char *bytes, size_t length, bool special) {
     gnl_tokens tokens;
-    if (!gnl_tokenize(e->model->tokenizer, bytes, length, special ? 0 : GNL_TOKENIZE_NO_BOS, &tokens, &e->error))
+    if (!gnl_tokenize(c->model->tokenizer, bytes, length, special ? 0 : GNL_TOKENIZE_NO_BOS, &tokens, &c->error))
         return NULL;
     json_t *list = json_array();
     bool listed = true;
@@ -70,45 +70,45 @@ const char *EXPORT(engine_tokenize)(engine *e, const char *bytes, size_t length,
     free(tokens.ids);
     if (!listed)
         json_decref(list);
-    return engine_answer(e, listed ? list : NULL);
+    return core_answer(c, listed ? list : NULL);
 }
 
-const char *EXPORT(engine_detokenize)(engine *e, const int32_t *tokens, size_t count) {
-    reply_text *reply = reply_text_create(e->model->tokenizer, -1, NULL, 0, &e->error);
+const char *EXPORT(core_detokenize)(core *c, const int32_t *tokens, size_t count) {
+    reply_text *reply = reply_text_create(c->model->tokenizer, -1, NULL, 0, &c->error);
     text whole = {0};
     bool fine = reply != NULL, stopped = false;
     for (size_t i = 0; fine && i < count; i++) {
         span part = span_of("");
-        fine = model_check_token(e->model, tokens[i], &e->error) &&
-               reply_text_add(reply, tokens[i], i + 1 == count, &part, &stopped, &e->error);
+        fine = model_check_token(c->model, tokens[i], &c->error) &&
+               reply_text_add(reply, tokens[i], i + 1 == count, &part, &stopped, &c->error);
         text_append(&whole, part.data, part.length);
     }
     const char *answer =
-        fine ? engine_answer(e, whole.failed ? NULL : json_stringn(text_string(&whole), whole.length)) : NULL;
+        fine ? core_answer(c, whole.failed ? NULL : json_stringn(text_string(&whole), whole.length)) : NULL;
     reply_text_free(reply);
     text_free(&whole);
     return answer;
 }
 
 // Queues the next step of an evaluation, whose first `done` tokens have run. Answers with its number of rows.
-const char *EXPORT(engine_queue_logits)(engine *e, const int32_t *tokens, uint32_t count, uint32_t done) {
-    if (!can_write(e) || !scheduler_check_tokens(e->session->engine->scheduler, tokens, count, 0, &e->error))
+const char *EXPORT(core_queue_logits)(core *c, const int32_t *tokens, uint32_t count, uint32_t done) {
+    if (!can_write(c) || !scheduler_check_tokens(c->session->engine->scheduler, tokens, count, 0, &c->error))
         return NULL;
-    runner *r = session_lend_runner(e->session);
+    runner *r = session_lend_runner(c->session);
     uint32_t rows = MIN(r->logits_batch, count - done);
-    gpu_readback_free(e->device, e->logits);
-    e->logits = gpu_readback_create(e->device, (uint64_t)rows * e->model->info.vocabulary * sizeof(float), &e->error);
-    if (!e->logits || !runner_queue_all_logits(
+    gpu_readback_free(c->device, c->logits);
+    c->logits = gpu_readback_create(c->device, (uint64_t)rows * c->model->info.vocabulary * sizeof(float), &c->error);
+    if (!c->logits || !runner_queue_all_logits(
                           r, &(step_part){.tokens = tokens + done, .position = done, .count = rows, .length = count},
-                          &r->queue.result, &e->error))
+                          &r->queue.result, &c->error))
         return NULL;
-    r->queue.readback = e->logits;
-    return engine_answer(e, json_integer(rows));
+    r->queue.readback = c->logits;
+    return core_answer(c, json_integer(rows));
 }
 
 // Answers with the address of the step's logits, or 0 until they have arrived.
-const char *EXPORT(engine_poll_logits)(engine *e) {
-    if (!replay_advance(&e->session->engine->scheduler->runner.queue, e->device, &e->error))
+const char *EXPORT(core_poll_logits)(core *c) {
+    if (!replay_advance(&c->session->engine->scheduler->runner.queue, c->device, &c->error))
         return NULL;
-    return engine_answer(e, json_integer((json_int_t)(uintptr_t)gpu_readback_data(e->device, e->logits)));
+    return core_answer(c, json_integer((json_int_t)(uintptr_t)gpu_readback_data(c->device, c->logits)));
 }

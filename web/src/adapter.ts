@@ -82,7 +82,7 @@ export async function openDevice(platform: Platform, options: DeviceOptions, giv
   }
 }
 
-/** The arguments of engine_open_device, but for the last. */
+/** The arguments of core_open_device, but for the last. */
 export function deviceArguments({ device, report, matrices, webgpu }: OpenDevice): (string | number | boolean)[] {
   const { limits } = device;
   // WebGPU does not tell a discrete GPU from an integrated one, and the latter's shorter submits are safe on both.

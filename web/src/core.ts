@@ -1,4 +1,4 @@
-// The WebAssembly module: web/core/engine.h tells how its exports answer.
+// The WebAssembly module: web/core/core.h tells how its exports answer.
 import type { Bytes } from "./platform.js";
 import { type ErrorCode, GunnelError } from "./types.js";
 
@@ -25,7 +25,7 @@ export const encoder = new TextEncoder();
 export class Core {
   #exports!: Record<string, (...numbers: number[]) => number>;
   #memory!: WebAssembly.Memory;
-  #engine = 0;
+  #state = 0;
 
   async instantiate(wasm: BufferSource, host: Imports): Promise<void> {
     const module = await WebAssembly.compile(wasm);
@@ -51,7 +51,7 @@ export class Core {
     this.#exports = exports as Record<string, () => number>;
     this.#memory = exports.memory as WebAssembly.Memory;
     this.#exports._initialize!();
-    this.#engine = this.#exports.engine_create!();
+    this.#state = this.#exports.core_create!();
   }
 
   /** Views of it last until the next call into the module, which may grow it. */
@@ -87,18 +87,18 @@ export class Core {
     }
   }
 
-  /** Calls `engine_<name>`, which cannot fail. */
+  /** Calls `core_<name>`, which cannot fail. */
   run(name: string, ...values: Argument[]): number {
     const at = values.findIndex((value) => typeof value === "string");
-    if (at < 0) return this.#exports[`engine_${name}`]!(this.#engine, ...values.map((value) => Number(value ?? 0)));
+    if (at < 0) return this.#exports[`core_${name}`]!(this.#state, ...values.map((value) => Number(value ?? 0)));
     return this.lend([encoder.encode(values[at] as string)], (address) => this.run(name, ...values.with(at, address)));
   }
 
-  /** Calls `engine_<name>`, and returns its answer or throws its error. */
+  /** Calls `core_<name>`, and returns its answer or throws its error. */
   ask<T>(name: string, ...values: Argument[]): T {
     const answer = this.run(name, ...values);
     if (answer) return JSON.parse(this.string(answer)) as T;
-    const message = REMEDIES.reduce((text, [from, to]) => text.replace(from, to), this.string(this.#engine + 4));
-    throw new GunnelError(CODES[this.words(this.#engine, 1)[0]!] ?? "device", message);
+    const message = REMEDIES.reduce((text, [from, to]) => text.replace(from, to), this.string(this.#state + 4));
+    throw new GunnelError(CODES[this.words(this.#state, 1)[0]!] ?? "device", message);
   }
 }

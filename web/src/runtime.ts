@@ -16,7 +16,6 @@ type Handlers = {
   [K in keyof Calls]: (argument: Calls[K][0], signal: AbortSignal, emit: Emit) => Promise<Calls[K][1]>;
 };
 
-
 export class Runtime implements Backend {
   readonly #platform: Platform;
   readonly #source: Source;

@@ -18,7 +18,7 @@ typedef struct embedding {
     float *vectors; // of those
 } embedding;
 
-typedef struct engine {
+typedef struct core {
     gnl_error error; // first, where core.ts reads it
     char *answer;
     gnl_device *device;
@@ -30,14 +30,14 @@ typedef struct engine {
     protocol_request *request; // outlives the rest when the device is lost
     gpu_readback *logits;
     ignored_log ignored;
-} engine;
+} core;
 
 // Takes `value` over; NULL stands for a lack of memory.
-const char *engine_answer(engine *e, json_t *value);
+const char *core_answer(core *c, json_t *value);
 
-bool engine_open_embedder(engine *e, uint32_t context);
-void engine_end_embedding(engine *e, bool succeeded);
+bool core_open_embedder(core *c, uint32_t context);
+void core_end_embedding(core *c, bool succeeded);
 
-static inline const char *engine_status(bool fine) {
+static inline const char *core_status(bool fine) {
     return fine ? "true" : NULL;
 }
