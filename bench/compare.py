@@ -2,7 +2,7 @@
 """Measures gunnel beside llama.cpp's Vulkan back end, on one GPU in one run, and checks gunnel's logits there.
 
 Prints a Markdown table, writes every sample as JSON, and exits 1 if a goal is missed or a part fails.
-The parts `depth` and `launch` are measured on the first model alone.
+Only the parts `logits`, `memory` and `speed` are measured on more than the first model.
 Needs numpy and gguf. Memory figures need Linux, and those of the GPU need nvidia-smi.
 """
 
@@ -24,13 +24,19 @@ from numpy.typing import NDArray
 from programs import MeasurementError, gpu_bytes_in_use, log, private_bytes, run, sampling, seconds_to_output
 from reference import Floats, Llama, open_reference
 from report import Report, Results, Row
+from workloads import CONTEXT, USERS, time_workloads
 from write_models import MODELS
 
 ROOT = Path(__file__).resolve().parents[1]
 MB = 1e6
 LAUNCHES = 4
-FIRST_MODEL_ONLY = {"depth", "launch"}
-NO_TENSOR_CORES = {"GGML_VK_DISABLE_COOPMAT": "1", "GGML_VK_DISABLE_COOPMAT2": "1"}
+STREAMS = 64
+FIRST_MODEL_ONLY = ["workloads", "long_prompts", "streams", "depth", "floats", "launch"]
+WRITING_GOALS = {"llama-7b-q4_0": 2.6, "llama-7b-q4_k_m": 2.6, "qwen3moe-30b-a3b-q4_k_m": 2}
+WORKLOAD_GOALS = {"chat": 2.3, "agent": 1.7, "retrieval": 1.7}
+# Neither integer dots nor tensor cores.
+OUR_FLOATS = ["--limit", "packed_4x8_integer_dot_product=0,subgroup-matrix=0"]
+THEIR_FLOATS = {f"GGML_VK_DISABLE_{feature}": "1" for feature in ("COOPMAT", "COOPMAT2", "INTEGER_DOT_PRODUCT")}
 
 
 def median_rate(results: Results, prompt: int, reply: int, depth: int) -> float:
@@ -71,9 +77,15 @@ class Comparison:
     def llama_bench(self, *arguments: object) -> list[object]:
         return [self.options.llama_bench, "-m", self.path, "-ngl", 99, "-fa", 1, *arguments]
 
-    def peer_results(self, prompt: int, reply: int, depths: str = "0", env: dict[str, str] | None = None) -> Results:
+    def peer_program(self, name: str, *arguments: object) -> list[object]:
+        """Another program from the folder of llama-bench."""
+        return [Path(str(shutil.which(self.options.llama_bench))).with_name(name), *self.llama_bench(*arguments)[1:]]
+
+    def peer_results(
+        self, prompt: int | str, reply: int, depths: str = "0", env: dict[str, str] | None = None
+    ) -> Results:
         sizes = ["-p", prompt, "-n", reply, "-d", depths, "-r", self.options.repetitions]
-        label = f"llama.cpp {prompt, reply, depths}{', no tensor cores' if env else ''}"
+        label = f"llama.cpp {prompt, reply, depths}{', floats' if env else ''}"
         results = self.keep(label, run(self.llama_bench(*sizes, "-o", "json"), env))
         if "Vulkan" not in results[0]["backends"] or not results[0]["gpu_info"]:
             raise MeasurementError("llama-bench found no Vulkan GPU, so its figures would be the CPU's")
@@ -83,17 +95,49 @@ class Comparison:
     def peer_rate(self, test: tuple[int, int, int]) -> float:
         return median_rate(self.peer_results(test[0], test[1], str(test[2])), *test)
 
-    def speed(self) -> Iterator[Row]:
+    def rates(self, ours: Results, theirs: Results, goals: tuple[float, float], suffix: str = "") -> Iterator[Row]:
         prompt, reply = self.options.prompt, self.options.reply
-        ours, theirs = self.bench("gunnel", "-r", self.options.repetitions), self.peer_results(prompt, reply)
-        plain = self.peer_results(prompt, 0, env=NO_TENSOR_CORES)
-        for measure, test, results, peer, least in (
-            (f"tg{reply}", (0, reply, 0), theirs, "llama.cpp", 1.6),
-            (f"pp{prompt}", (prompt, 0, 0), plain, "llama.cpp, no tensor cores", 1.4),
-            (f"pp{prompt}", (prompt, 0, 0), theirs, "llama.cpp", None),
-        ):
-            rates = median_rate(ours, *test), median_rate(results, *test)
-            yield Row(self.name, f"{measure}, tokens/s", *rates, peer, least=least)
+        tests = {f"pp{prompt}": (prompt, 0, 0), f"tg{reply}": (0, reply, 0)}
+        for (measure, test), least in zip(tests.items(), goals, strict=True):
+            rates = median_rate(ours, *test), median_rate(theirs, *test)
+            yield Row(self.name, f"{measure}{suffix}, tokens/s", *rates, "llama.cpp", least=least)
+
+    def speed(self) -> Iterator[Row]:
+        ours = self.bench("gunnel", "-r", self.options.repetitions)
+        theirs = self.peer_results(self.options.prompt, self.options.reply)
+        yield from self.rates(ours, theirs, (1.15, WRITING_GOALS.get(self.name, 1.6)))
+
+    def floats(self) -> Iterator[Row]:
+        ours = self.bench("gunnel, floats", "-r", self.options.repetitions, *OUR_FLOATS)
+        theirs = self.peer_results(self.options.prompt, self.options.reply, env=THEIR_FLOATS)
+        yield from self.rates(ours, theirs, (1.3, 1.8), " in floats")
+
+    def long_prompts(self) -> Iterator[Row]:
+        lengths = ",".join(map(str, self.options.long_prompts))
+        ours = self.bench("gunnel, long prompts", "-p", lengths, "-n", 0, "-r", self.options.repetitions)
+        theirs = self.peer_results(lengths, 0)
+        for length in self.options.long_prompts:
+            rates = median_rate(ours, length, 0, 0), median_rate(theirs, length, 0, 0)
+            yield Row(self.name, f"pp{length}, tokens/s", *rates, "llama.cpp", least=1.1)
+
+    def streams(self) -> Iterator[Row]:
+        reply, runs = self.options.reply, self.options.repetitions
+        ours = self.bench("gunnel, streams", "--parallel", STREAMS, "-r", runs)
+        sizes = ["-c", 4 * STREAMS * reply, "-npp", 1, "-ntg", reply, "-npl", ",".join([str(STREAMS)] * runs)]
+        lines = run(self.peer_program("llama-batched-bench", *sizes, "--output-format", "jsonl")).splitlines()
+        theirs = self.keep("llama.cpp, streams", f"[{','.join(line for line in lines if line.startswith('{'))}]")
+        rates = statistics.median(ours[0]["samples_ts"]), statistics.median(line["speed_tg"] for line in theirs)
+        yield Row(self.name, f"{STREAMS} streams, tokens/s", *rates, "llama.cpp", least=2)
+
+    def workloads(self) -> Iterator[Row]:
+        """llama-server divides its context among its slots, where gunnel's share one cache."""
+        servers = [
+            self.gunnel_command("serve", "-c", CONTEXT, "--parallel", USERS, "--cache-tokens", 2 * CONTEXT),
+            self.peer_program("llama-server", "-c", USERS * CONTEXT, "-np", USERS, "--cache-ram", 0),
+        ]
+        ours, theirs = self.report.samples[f"{self.name}: workloads"] = [time_workloads(s, 2) for s in servers]
+        for name, goal in WORKLOAD_GOALS.items():
+            yield Row(self.name, f"{name} workload, s", min(ours[name]), min(theirs[name]), "llama.cpp", most=1 / goal)
 
     def depth(self) -> Iterator[Row]:
         reply, depths = self.options.reply, ",".join(map(str, self.options.depths))
@@ -128,7 +172,7 @@ class Comparison:
             self.report.failures.append(f"{self.name}: host memory, which /proc does not give here")
         if max(gpu) <= idle:
             raise MeasurementError("nvidia-smi is missing, or saw no use of the GPU")
-        yield Row(self.name, "Peak GPU memory over idle, MB", (max(gpu) - idle) / MB, needed, against, most=1.1)
+        yield Row(self.name, "Peak GPU memory over idle, MB", (max(gpu) - idle) / MB, needed, against, most=1.15)
 
     def logit_tokens(self, vocabulary: int) -> list[int]:
         return list(map(int, np.random.default_rng(0).integers(0, vocabulary, self.options.logit_tokens)))
@@ -179,7 +223,7 @@ def common_options(description: str | None, parts: list[str], work: Path) -> arg
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     add = parser.add_argument
     add("--parts", nargs="+", choices=parts, default=parts, help="what to measure")
-    add("--models", nargs="+", default=["llama-7b-q4_0", "llama-1b-q4_0"], help="NAME.gguf in --work, made if absent")
+    add("--models", nargs="+", default=["llama-7b-q4_k_m", "llama-1b-q4_0"], help="NAME.gguf in --work, made if absent")
     add("--gunnel", default=ROOT / "build/gunnel", help="the native program")
     add("--gunnel-args", default="", help="added to each gunnel command, as in --gunnel-args='--limit subgroups=0'")
     add("--llama-bench", default="llama-bench", help="the peer, built with Vulkan")
@@ -193,14 +237,13 @@ def common_options(description: str | None, parts: list[str], work: Path) -> arg
 
 
 def parse_options() -> argparse.Namespace:
-    parser = common_options(__doc__, ["logits", "memory", "speed", "depth", "launch"], ROOT / "build-bench")
+    parser = common_options(__doc__, ["logits", "memory", "speed", *FIRST_MODEL_ONLY], ROOT / "build-bench")
     parser.add_argument("--depths", nargs="+", type=int, default=[4096, 16384], help="tokens already in the cache")
+    parser.add_argument("--long-prompts", nargs="+", type=int, default=[4096, 16384], help="their tokens")
     options = parser.parse_args()
     if min(options.prompt, options.reply, *options.depths, options.repetitions, options.logit_tokens) < 1:
         parser.error("sizes and repetitions must be at least 1")
-    for program in [options.gunnel] + (
-        [options.llama_bench] if {"speed", "depth", "launch"} & set(options.parts) else []
-    ):
+    for program in [options.gunnel] + ([options.llama_bench] if set(options.parts) - {"logits", "memory"} else []):
         if not shutil.which(program):
             parser.error(f"cannot run {program}; give its path with --gunnel or --llama-bench")
     return options

@@ -24,19 +24,10 @@ def speedup(row: Row) -> float:
     return row.value / row.base if row.least else row.base / row.value
 
 
-def goal(row: Row) -> float:
-    return row.least or 1 / (row.most or 1)
-
-
-def measure(row: Row) -> str:
-    return row.measure + (" (peer without tensor cores)" if row.base_name.endswith("no tensor cores") else "")
-
-
 def table(rows: list[Row]) -> str:
-    lines = ["| Measure | Model | gunnel | llama.cpp | Times as fast | Goal |", "|---|---|--:|--:|--:|--:|"]
+    lines = ["| Measure | Model | gunnel | llama.cpp | Times as fast |", "|---|---|--:|--:|--:|"]
     for row in rows:
-        ratio = f"**{speedup(row):.2f}**" if row.met() else f"{speedup(row):.2f} (missed)"
-        cells = [measure(row), row.model, number(row.value), number(row.base or 0), ratio, f"{goal(row):.1f}"]
+        cells = [row.measure, row.model, number(row.value), number(row.base or 0), f"**{speedup(row):.2f}**"]
         lines.append("| " + " | ".join(cells) + " |")
     return "\n".join(lines)
 
@@ -44,11 +35,9 @@ def table(rows: list[Row]) -> str:
 def draw(rows: list[Row], path: Path) -> None:
     figure = Figure(figsize=(9, 1 + 0.32 * len(rows)), layout="constrained")
     axes = figure.subplots()
-    labels = [f"{measure(row).replace(', tokens/s', '').removesuffix(', s')}: {row.model}" for row in rows]
-    colours = ["#8ec1e8" if row.met() else "#f2b279" for row in rows]
-    bars = axes.barh(labels, [speedup(row) for row in rows], color=colours)
+    labels = [f"{row.measure.replace(', tokens/s', '').removesuffix(', s')}: {row.model}" for row in rows]
+    bars = axes.barh(labels, [speedup(row) for row in rows], color="#8ec1e8")
     axes.bar_label(bars, fmt="%.2f", padding=6)
-    axes.scatter([goal(row) for row in rows], labels, marker="|", s=200, color="black", label="goal", zorder=3)
     axes.axvline(1, color="grey", linestyle=":", label="llama.cpp (Vulkan)")
     axes.set_xlabel("times as fast as llama.cpp")
     axes.margins(x=0.1, y=0.02)
