@@ -8,8 +8,6 @@ import type { Patience } from "./rate_limit.js";
 import type { LoadOptions, Notice } from "./types.js";
 
 const KEPT_CHUNKS = 4;
-// Version 0.1.0 did not ask for it, so a cache's list of files may lack it though the server has it.
-const LATER_FILE = "sentence_bert_config.json";
 
 interface Chunk {
   bytes: Bytes;
@@ -154,22 +152,9 @@ class RemoteFiles implements ModelFiles {
     return this.#active.download;
   }
 
-  // A cached model loads with no network.
-  async #openIfReachable(name: string): Promise<Identity | undefined> {
-    try {
-      return await this.#download(name).open();
-    } catch {
-      this.#patience.signal.throwIfAborted();
-      const message = `the cache lacks ${name}, so embeddings of long texts may differ; load the model online once`;
-      this.#patience.notify({ kind: "not-cached", message });
-      return undefined;
-    }
-  }
-
   async #find(name: string): Promise<StoredFile | undefined> {
-    const { listed, place } = this.#manifest;
-    if ((listed && name !== LATER_FILE) || place.hub?.files.includes(name) === false) return undefined;
-    const identity = await (listed ? this.#openIfReachable(name) : this.#download(name).open());
+    if (this.#manifest.listed || this.#manifest.place.hub?.files.includes(name) === false) return undefined;
+    const identity = await this.#download(name).open();
     if (!identity) return undefined;
     const id = await digest(JSON.stringify([name, identity, ...(this.#cache?.keptIds ?? [])]));
     const file = { ...identity, name, id };

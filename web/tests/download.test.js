@@ -141,21 +141,6 @@ test("what is missing or no model is named, and not kept", async () => {
   assertLogitsMatch(await logits("/half-00001-of-00002.gguf"), expected);
 });
 
-test("a cache without the stated length of texts gains it, and loads while it cannot", async () => {
-  const notices = [];
-  const embed = (status) => {
-    server.intercept = ({ url }, response) =>
-      status && url.includes("sentence_bert") && response.writeHead(status).end();
-    const options = { onNotice: ({ message }) => notices.push(message) };
-    return using("/thinker/", options, ({ embeddings }) => embeddings.create({ input: "abcdefghijk", truncate: true }));
-  };
-  assert.equal((await embed(404)).usage.total_tokens, 11);
-  assert.equal((await embed(403)).usage.total_tokens, 11);
-  assert.match(notices.join(), /the cache lacks sentence_bert_config.json/);
-  assert.equal((await embed()).usage.total_tokens, 8);
-  assert.equal((await embed(403)).usage.total_tokens, 8);
-});
-
 test("a folder loads from a server that compresses, and answers for missing files with its page", async () => {
   server.intercept = ({ url }, response) => {
     if (!statSync(join(models, url), { throwIfNoEntry: false })?.isFile())
