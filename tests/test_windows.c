@@ -45,7 +45,7 @@ static uint32_t assert_same_logits(const model_rig *rig, gnl_session *session, g
     uint32_t reused = reply(session, &tokens, 1, 1);
     check got = check_begin(&(check_suite){.device = rig->device}), expected = got;
     check_compare(&got, check_download(&got, session->engine->scheduler->runner.logits),
-                  check_download(&expected, fresh->scheduler->runner.logits), VOCABULARY, 2e-3);
+                  check_download(&expected, fresh->engine->scheduler->runner.logits), VOCABULARY, 2e-3);
     if (!check_is_fine(&got) || !check_is_fine(&expected))
         fail_msg("with %u of %zu tokens reused, %s", reused, tokens.count - 1, got.graph.error.message);
     graph_free(&got.graph);
