@@ -171,7 +171,7 @@ def serve(gunnel, made, limits, parallel):
 @pytest.mark.parametrize("name", NAMES)
 def test_server_batches_that_go_on_from_a_cached_prefix(gunnel, quantized, name):
     made = quantized(name)
-    with serve(gunnel, made, TENSOR_CORES, 4) as server:
+    with serve(gunnel, made, NO_TENSOR_CORES, 4) as server:
         assert complete(server, made, [TOKENS], 1) == 0
         prompts = [[*TOKENS[: 3 * PAGE], token] for token in (10, 11, 12)]
         assert complete(server, made, prompts, 3) == 3 * 3 * PAGE
