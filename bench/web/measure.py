@@ -59,7 +59,7 @@ class Measurement(Comparison):
     def __init__(self, options: argparse.Namespace, name: str, report: Report) -> None:
         super().__init__(options, name, report)
         self.tests = {"prefill": (options.prompt, 0, 0), "decode": (0, options.reply, 0)}
-        self.rates: dict[str, dict[str, float]] = {}
+        self.host_rates: dict[str, dict[str, float]] = {}
         self.tokens = self.logit_tokens(self.reference.vocabulary) if "logits" in options.parts else []
         self.found: dict[str, Floats] = {}
 
@@ -79,7 +79,7 @@ class Measurement(Comparison):
         self.report.samples[f"{self.name}: {part}"] = [result]
         if adapter["software"] and not self.options.software:
             raise MeasurementError(f"no GPU was found, only {adapter['name']}; check VK_DRIVER_FILES")
-        self.rates[part] = {test: median(result[test]) for test in self.tests}
+        self.host_rates[part] = {test: median(result[test]) for test in self.tests}
         for test in sorted(self.tests.keys() & posts.keys(), reverse=True):
             logits = np.frombuffer(posts[test], np.float32)
             self.found[f"{test} in {HOSTS[part]}"] = logits.reshape(-1, self.reference.vocabulary)
@@ -96,9 +96,9 @@ class Measurement(Comparison):
         return self.take(part, posts)
 
     def row(self, host: str, test: str, base: str = "", least: float | None = None) -> Iterator[Row]:
-        if host in self.rates:
+        if host in self.host_rates:
             size = f"pp{self.options.prompt}" if test == "prefill" else f"tg{self.options.reply}"
-            rates = self.rates[host][test], self.rates[base][test] if base else None
+            rates = self.host_rates[host][test], self.host_rates[base][test] if base else None
             yield Row(self.name, f"{size}, {HOSTS[host]}, tokens/s", *rates, base, least)
 
     def rows(self, host: str, base: str = "", least: float | None = None) -> Iterator[Row]:
@@ -123,7 +123,7 @@ class Measurement(Comparison):
         yield from self.rows("node")
 
     def peer(self) -> Iterator[Row]:
-        self.rates["llama.cpp"] = {name: self.peer_rate(test) for name, test in self.tests.items()}
+        self.host_rates["llama.cpp"] = {name: self.peer_rate(test) for name, test in self.tests.items()}
         yield from self.row("node", "prefill", "llama.cpp", least=0.7)
         yield from self.row("chromium", "decode", "llama.cpp", least=1.0)
 
@@ -134,7 +134,7 @@ class Measurement(Comparison):
 
     def native(self) -> Iterator[Row]:
         results = self.bench("native", "-d", 0, "-r", self.options.repetitions)
-        self.rates["native"] = {name: median_rate(results, *test) for name, test in self.tests.items()}
+        self.host_rates["native"] = {name: median_rate(results, *test) for name, test in self.tests.items()}
         yield from self.rows("chromium", "native")
 
     def logits(self) -> Iterator[Row]:
