@@ -22,7 +22,7 @@ python := $(tools) "$(test_env)/bin/python"
 pytest := $(python) -m pytest --numprocesses $(jobs) --maxprocesses 4 --dist loadfile
 other_devices := 'portability_[^k]'
 ctest := $(tools) ctest --output-on-failure --no-tests=error --parallel $(jobs) --test-dir
-c_files = $(shell find include src apps examples tests -name '*.[ch]')
+c_files = $(shell find include src apps bench examples tests -name '*.[ch]')
 
 .PHONY: environment test-environment build build-sanitize run test test-portability test-full test-sanitize test-soak \
         lint format install clean help

@@ -76,7 +76,8 @@ static gnl_tensor *build(gnl_graph *graph, const job *j) {
 // Masked scores count too.
 static double count_operations(const job *j) {
     const uint32_t *size = j->halves.sizes;
-    double uses = j->kind == CONVOLUTION ? size[0] * size[1] * size[3] : j->kind == PRODUCT ? size[1] : 2 * size[1];
+    double products = j->kind == PRODUCT ? 1 : 2; // attention has one for scores and one for values
+    double uses = j->kind == CONVOLUTION ? size[0] * size[1] * size[3] : products * size[1];
     return 2 * uses * (double)count_elements(j->floats);
 }
 
