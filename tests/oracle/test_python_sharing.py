@@ -82,6 +82,7 @@ def test_a_stream_outlives_its_event_loop(engine):
             async for chunk in stream:
                 if chunk.choices[0].text == "0":
                     return True
+        return False
 
     assert asyncio.run(go_on(asyncio.run(start())))
     assert_stopped(engine)

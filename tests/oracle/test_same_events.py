@@ -10,6 +10,8 @@ import pytest
 from scripted_model import write_scripted_model
 from server_rig import TOOL_TEMPLATE, Server, events_of
 
+from gunnel import load
+
 ROOT = Path(__file__).parents[2]
 QUESTION, SEED = "Hello", 7
 SCHEMA = {
@@ -104,6 +106,12 @@ def test_server(gunnel, model, in_c):
     with Server(gunnel, model) as server:
         bodies = {name: server.call("/v1/chat/completions", request).body for name, request in REQUESTS.items()}
     assert {name: events_in(events_of(body)[:-1]) for name, body in bodies.items()} == in_c
+
+
+def test_python(model, in_c):
+    with load(model) as engine:
+        replies = {name: list(engine.chat.completions.create(**request)) for name, request in REQUESTS.items()}
+    assert {name: events_in(chunk.model_dump() for chunk in chunks) for name, chunks in replies.items()} == in_c
 
 
 def test_node(model, in_c):
