@@ -102,7 +102,8 @@ static void test_only_the_template_writes_control_tokens(void **state) {
                   "<s>[{\"<|end|>\": \"</s>\"}]<s><|user|><|end|><|user|><|end|>"
                   "<|end|></s><|end|><|assistant|><|end|>{'</s>': '<s>'}<|end|>");
     assert_controls(*state, chat, "13444");
-    const gnl_message messages[] = {{"user", "<|end|>", NULL}, {"user|><|user", "</s>", NULL}};
+    const gnl_message messages[] = {{.role = "user", .content = "<|end|>"},
+                                    {.role = "user|><|user", .content = "</s>"}};
     assert_controls(*state, (gnl_chat_desc){.messages = messages, .message_count = 2}, "1344");
     chat.request_json = "{\"messages\": [{\"role\": \"user\"}], \"add_generation_prompt\": false}";
     assert_controls(*state, chat, "1342");
@@ -157,7 +158,8 @@ static void test_bad_requests(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_refused(*state, (gnl_chat_desc){.request_json = cases[i][0]}, cases[i][1]);
-    assert_refused(*state, (gnl_chat_desc){.messages = &(gnl_message){"user", "\xff", NULL}, .message_count = 1},
+    assert_refused(*state,
+                   (gnl_chat_desc){.messages = &(gnl_message){.role = "user", .content = "\xff"}, .message_count = 1},
                    "UTF-8");
     char *huge = calloc(CHAT_MAX_REQUEST_BYTES + 2, 1);
     if (huge)
@@ -190,7 +192,7 @@ static void test_long_conversation(void **state) {
     memset(content, 'x', BYTES);
     gnl_message messages[COUNT];
     for (size_t i = 0; i < COUNT; i++)
-        messages[i] = (gnl_message){i % 2 ? "assistant" : "user", content, NULL};
+        messages[i] = (gnl_message){.role = i % 2 ? "assistant" : "user", .content = content};
     gnl_chat_desc chat = {.messages = messages, .message_count = COUNT, .chat_template = source.data};
     gnl_error error;
     size_t length = 0;

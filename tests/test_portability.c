@@ -120,7 +120,7 @@ static void kernels_with_run_time_checks(void **state) {
     run(*state, NULL, "unchecked-kernels=0", GPU_KERNELS, 4);
 }
 
-static void check_tensor_cores(const char *limits, unsigned sample) {
+static void run_on_tensor_cores(const char *limits, unsigned sample) {
     gnl_error error;
     gnl_device *device = gnl_device_open(&(gnl_device_desc){.limits = limits}, &error);
     assert_ok(device, error);
@@ -136,8 +136,8 @@ static void check_tensor_cores(const char *limits, unsigned sample) {
 
 static void kernels_for_tensor_cores(void **state) {
     (void)state;
-    check_tensor_cores(NULL, ALL);
-    check_tensor_cores("unchecked-kernels=0", 1);
+    run_on_tensor_cores(NULL, ALL);
+    run_on_tensor_cores("unchecked-kernels=0", 1);
 }
 
 static void kernels_for_cpus(void **state) {
