@@ -8,7 +8,7 @@
 #define tile_keys keys_of_tile($B, $C)
 #define keys_seen last_keys_word($B)
 #define sink_score sinks_element($A) * 1.44269504
-#define put emit($A, $B, true, lanes, $C)
+#define put_results emit($A, $B, true, lanes, $C)
 
 // Not infinite, so that a query that sees no key gives zeros.
 const MASKED = -1e30;

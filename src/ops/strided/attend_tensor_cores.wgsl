@@ -7,7 +7,7 @@
 #define tile_keys keys_of_tile($A, $B, $C)
 #define keys_seen keys_seen($A, $B)
 #define sink_score for_exp2(vec4f(sink_of(place_of_query($A, 0).y)), MASKED / 2).x
-#define put put($A, $B, lanes, $C)
+#define put_results put($A, $B, lanes, $C)
 
 const MASKED = -1e30;
 

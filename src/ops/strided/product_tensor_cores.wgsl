@@ -3,7 +3,7 @@
 #include ops/tensor_cores/half_range.wgsl
 #define token_chunk rounded($A, $SCALES_RIGHT == 1)
 #define token_scale 1.0
-#define put put_live(matrix, $B, $A, $C, lanes,
+#define put_results put_live(matrix, $B, $A, $C, lanes,
 
 var<private> matrix: u32; // of the batch
 #for i in WEIGHT_LOADS

@@ -17,7 +17,7 @@
 //     $tile_keys(head, first_row, count)                  the same bounds for a tile
 //     adjust_scores(scores, head, row, seen, first_key)   with $ADJUSTS_SCORES: caps and masks four of them
 //     $sink_score(head)                                   with $SINKS
-//     $put(row, column, four)                             takes the results
+//     $put_results(row, column, four)                     takes the results
 #include ops/tensor_cores/size_bits.wgsl
 #let TILE = TEAMS / ACROSS * LEFTS * M
 #let OWN_KEYS = KEYS / N / ACROSS
@@ -300,7 +300,7 @@ fn run(group: u32, lanes: u32) {
     for (var quad = thread % $MEMBERS; quad < ${COUNT * ACROSS * N / 4}; quad += $MEMBERS) {
         let sum = spilled_quad(thread / $MEMBERS * $SCORE_STRIDE + quad);
         #if SPLITS == 1
-        $put(row, head * $HEAD_SIZE + ${part * KEYS} + quad * 4, sum * (1 / max(total, 1e-30)));
+        $put_results(row, head * $HEAD_SIZE + ${part * KEYS} + quad * 4, sum * (1 / max(total, 1e-30)));
         #else
         if (row < $QUERY_ROWS) {
             partial_store(row, start + ${part * KEYS} + quad * 4, sum);

@@ -18,7 +18,7 @@
 //     fetch_tokens(step)               starts to load its chunks of the tokens, to `x$i`
 //     $token_chunk(x)                  one of those as halves
 //     $token_scale(token)              what to multiply the token's results by
-//     $put(token, row, live)           opens the call that takes four results of each matrix
+//     $put_results(token, row, live)   opens the call that takes four results of each matrix
 #let SLOTS = ACROSS * RIGHTS * N
 #let TILE_ROWS = SLOTS / MATRICES
 #let TILE_TOKENS = DOWN * LEFTS * M
@@ -137,7 +137,7 @@ fn run(group: u32, lanes: u32) {
             let token = first_token + (holder / $ACROSS * $LEFTS + round / $OWN_RIGHTS) * $M + quad0_$p / ${N / 4};
             let row = first_row + (holder % $ACROSS * $OWN_RIGHTS + round % $OWN_RIGHTS) * $N + quad0_$p % ${N / 4} * 4;
             let scale = $token_scale(token) / power;
-            $put(token, row, ${p * LANES} + thread % $LANES < $SUM_QUADS)
+            $put_results(token, row, ${p * LANES} + thread % $LANES < $SUM_QUADS)
                 #for m in MATRICES
                 four${m}_$p * scale,
                 #end

@@ -3,7 +3,7 @@
 #let SPLIT_STEPS = ceil_div(PIECES, STEP_PIECES) / SPLITS
 #define token_chunk $A
 #define token_scale bitcast<f32>(x_word(input_of($A).x * $X_ROW_WORDS + $X_SCALE_WORD))
-#define put ${VIA}emit($A, split * $WEIGHT_ROWS + $B, $B < $WEIGHT_ROWS && $C, lanes,
+#define put_results ${VIA}emit($A, split * $WEIGHT_ROWS + $B, $B < $WEIGHT_ROWS && $C, lanes,
 #include ops/tensor_cores/staged_weights.wgsl
 
 // Weights pass from memory to `packed`, then to `decoded`, and then to `staged`.
