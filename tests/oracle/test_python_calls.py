@@ -8,12 +8,13 @@ from typing import Literal
 
 import numpy as np
 import pytest
-from gunnel import GunnelError, IgnoredParameterWarning, devices, load
 from mock_hub import REPO, MockHub
 from pydantic import BaseModel
 from scripted_model import REPLY, VOCABULARY
 from server_rig import HELLO, TOOLS, serve_assistant
 from tokenizers import Tokenizer
+
+from gunnel import GunnelError, IgnoredParameterWarning, devices, load
 
 
 @pytest.fixture(scope="module")
@@ -134,7 +135,7 @@ def test_logits_have_a_row_for_each_token(engine):
     ("call", "code", "cause"),
     [
         (lambda engine: engine.chat.completions.create(messages=[], stream=True), "argument", "messages"),
-        (lambda engine: engine.completions.create(prompt="0", temperature=float("nan")), "argument", "nan"),
+        (lambda engine: engine.completions.create(prompt="0", temperature=float("nan")), "argument", "float"),
         (lambda engine: engine.completions.create(prompt=b"0"), "argument", "bytes"),
         (lambda engine: engine.completions.create(prompt="0", best_of=2), "unsupported", "best_of"),
         (lambda engine: engine.completions.create(prompt="0" * 9000), "limit", "8192"),

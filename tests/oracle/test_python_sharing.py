@@ -6,10 +6,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from gunnel import GunnelError, load, load_async
 from python_rig import output_of, start_python
 from scripted_model import REPLY
 from server_rig import ENDLESS, HELLO, PATIENCE, wait_for
+
+from gunnel import GunnelError, load, load_async
 
 SHORT = {**ENDLESS, "n": 1}
 
