@@ -57,7 +57,7 @@ test-full: build test-environment ## both, with the tests that take minutes with
 
 test-sanitize: build-sanitize test-environment ## run the C, command-line and server tests under ASan and UBSan
 	@$(ctest) build-sanitize --exclude-regex $(other_devices)
-	@GUNNEL=build-sanitize/gunnel $(pytest) -m "not slow and not soak" tests/oracle/test_cli_*.py \
+	@GUNNEL=build-sanitize/gunnel $(pytest) -m "not slow and not soak" tests/oracle/test_cli_*.py tests/oracle/test_same_events.py \
 	    $(filter-out %_schemas.py,$(wildcard tests/oracle/test_server_*.py))
 
 test-soak: build $(test_env_ready) ## send the server 2,000 mixed requests, and watch its memory

@@ -103,12 +103,12 @@ static void list_knobs(listing *l) {
     for (knob_use use = FOR_ONE_TOKEN; use <= FOR_MANY_TOKENS; use++)
         check_tuned(&suite, use, quant_find("Q4_0"));
     for (gpu_knob knob = 0; knob < KNOB_COUNT; knob++) {
-        for (uint32_t choice = 1; choice < knob_candidate_count(knob); choice++) {
+        for (uint32_t candidate = 1; candidate < knob_candidate_count(knob); candidate++) {
             suite.caps = l->device.caps;
-            gpu_choose(&suite.caps, knob, choice);
+            gpu_choose(&suite.caps, knob, candidate);
             snprintf(origin, sizeof origin, "checks with %s=%u", gpu_knobs[knob].name, gpu_tuned(&suite.caps, knob));
             l->origin = origin;
-            if (tuning_allows(&suite.caps, knob, choice))
+            if (tuning_allows(&suite.caps, knob, candidate))
                 check_tuned(&suite, gpu_knobs[knob].use, quant_find("Q4_0"));
         }
     }
