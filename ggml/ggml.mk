@@ -22,6 +22,7 @@ test-ggml: build ggml-host ## build, lint and test the ggml plug-in, inside llam
 	@$(tools) cmake --build build --target ggml-gunnel test_ggml_plugin
 	@$(tools) cmake --install build --component ggml --prefix $(host)/prefix
 	@$(with_plugin) build/ggml/test_ggml_plugin
+	@$(with_plugin) GUNNEL_LIMITS=kernels=gpu CMOCKA_TEST_FILTER='tensor_cores*' build/ggml/test_ggml_plugin
 	@$(with_plugin) PYTHONPATH=$(host)/site $(python) -m pytest tests/oracle/plugin_in_llama_cpp.py
 	@printf '%s\n' $(filter %.c,$(plugin_files)) | $(tools) xargs -n 4 -P $(jobs) clang-tidy --quiet -p build
 

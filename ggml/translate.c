@@ -2,8 +2,8 @@
 
 #include "base/numbers.h"
 #include "buffer.h"
-#include "graph/layouts.h"
 #include "ops/strided/gather/blocks.h"
+#include "ops/strided/views.h"
 #include "planes.h"
 #include "translator.h"
 
@@ -165,7 +165,7 @@ static bool can_replace_root(const gnl_tensor *value, uint32_t first_new, const 
            ggml_nbytes(node) == ggml_nbytes(root_of(node)) && tensor_span_bytes(value) == ggml_nbytes(node);
 }
 
-// True where ggml's CPU back end rounds the second operand to F16. In attention it does so at any precision.
+// Attention asks for GGML_PREC_F32 only of its sums, which gunnel always gives.
 static bool may_round(const struct ggml_tensor *node) {
     if (node->op == GGML_OP_FLASH_ATTN_EXT)
         return true;

@@ -1,5 +1,5 @@
 // Copies, repeats, and moves of rows.
-#include "graph/layouts.h"
+#include "ops/strided/views.h"
 #include "translator.h"
 
 // The whole of a quantized tensor, in its own shape.

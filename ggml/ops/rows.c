@@ -1,18 +1,11 @@
 // Norms, reductions and sorting.
-#include "ops/ops.h"
 #include "translator.h"
 
 static gnl_tensor *translate_norm(translation *t, const struct ggml_tensor *node) {
-    gnl_norm_kind kind = node->op == GGML_OP_NORM ? GNL_NORM_LAYER : GNL_NORM_L2;
+    gnl_norm_kind kind = node->op == GGML_OP_NORM       ? GNL_NORM_LAYER
+                         : node->op == GGML_OP_RMS_NORM ? GNL_NORM_RMS
+                                                        : GNL_NORM_L2;
     return gnl_norm(translate_source(t, node->src[0]), kind, float_parameter(node, 0));
-}
-
-// A language model's rows take the kernel that products know how to absorb.
-static gnl_tensor *translate_rms_norm(translation *t, const struct ggml_tensor *node) {
-    gnl_tensor *x = translate_source(t, node->src[0]);
-    float epsilon = float_parameter(node, 0);
-    bool hidden_state = ggml_is_matrix(node) && node->ne[0] % 32 == 0 && node->ne[0] >= 256 && node->ne[0] <= 16384;
-    return hidden_state ? op_rms_norm(x, epsilon) : gnl_norm(x, GNL_NORM_RMS, epsilon);
 }
 
 static gnl_tensor *translate_group_norm(translation *t, const struct ggml_tensor *node) {
@@ -54,7 +47,7 @@ static gnl_tensor *translate_top_k(translation *t, const struct ggml_tensor *nod
 const translation_rule row_rules[] = {
     {"NORM", translate_norm},
     {"L2_NORM", translate_norm},
-    {"RMS_NORM", translate_rms_norm},
+    {"RMS_NORM", translate_norm},
     {"GROUP_NORM", translate_group_norm},
     {"SUM", translate_sum},
     {"SUM_ROWS", translate_sum},

@@ -15,6 +15,7 @@ typedef struct host {
 struct ggml_context *new_context(void);
 void fill_randomly(struct ggml_tensor *tensor, uint64_t *seed);
 // Of two F32 tensors, which must not be all zeros.
+double relative_error(const struct ggml_tensor *got, const struct ggml_tensor *expected);
 void assert_close(const struct ggml_tensor *got, const struct ggml_tensor *expected, double tolerance);
 
 void any_bytes_of_any_type_come_back(void **state);
@@ -25,3 +26,4 @@ void a_chain_is_fused_and_its_plan_kept(void **state);
 void plans_are_bounded_in_number(void **state);
 void a_callback_sees_the_sources_of_its_node(void **state);
 void an_operation_that_was_declined_fails_cleanly(void **state);
+void tensor_cores_round_only_where_allowed(void **state);

@@ -18,7 +18,7 @@ void fill_randomly(struct ggml_tensor *tensor, uint64_t *seed) {
     test_free(values);
 }
 
-void assert_close(const struct ggml_tensor *got, const struct ggml_tensor *expected, double tolerance) {
+double relative_error(const struct ggml_tensor *got, const struct ggml_tensor *expected) {
     size_t bytes = ggml_nbytes(expected), count = bytes / sizeof(float);
     float *values = test_malloc(2 * bytes);
     ggml_backend_tensor_get(got, values, 0, bytes);
@@ -29,8 +29,13 @@ void assert_close(const struct ggml_tensor *got, const struct ggml_tensor *expec
         size += pow(values[count + i], 2);
     }
     test_free(values);
-    if (!(sqrt(error / size) <= tolerance))
-        fail_msg("%s '%s' is off by %g", ggml_op_desc(got), got->name, sqrt(error / size));
+    return sqrt(error / size);
+}
+
+void assert_close(const struct ggml_tensor *got, const struct ggml_tensor *expected, double tolerance) {
+    double error = relative_error(got, expected);
+    if (!(error <= tolerance))
+        fail_msg("%s '%s' is off by %g", ggml_op_desc(got), got->name, error);
 }
 
 static void read_trace(enum ggml_log_level level, const char *line, void *user) {
@@ -79,6 +84,7 @@ int main(void) {
         cmocka_unit_test(plans_are_bounded_in_number),
         cmocka_unit_test(a_callback_sees_the_sources_of_its_node),
         cmocka_unit_test(an_operation_that_was_declined_fails_cleanly),
+        cmocka_unit_test(tensor_cores_round_only_where_allowed),
     };
     return cmocka_run_group_tests(tests, load, unload);
 }

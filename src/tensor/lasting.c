@@ -2,8 +2,8 @@
 #include "base/array.h"
 #include "base/numbers.h"
 #include "gpu/native/foreign.h"
-#include "graph/layouts.h"
 #include "ops/op.h"
+#include "ops/strided/views.h"
 #include "tensor/program.h"
 
 #include <stdlib.h>

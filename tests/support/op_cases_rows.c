@@ -109,6 +109,7 @@ static void check_count_equal(op_suite *s) {
 void op_cases_rows(op_suite *s) {
     check_norm(s, GNL_NORM_LAYER, SHAPE(133, 3, 2, 2), AS_STRIDED);
     check_norm(s, GNL_NORM_RMS, SHAPE(9001, 3), AS_F16);
+    check_norm(s, GNL_NORM_RMS, SHAPE(288, 5), AS_F32);
     check_norm(s, GNL_NORM_L2, SHAPE(1, 70), AS_F32);
     check_group_norm(s, SHAPE(9, 7, 11, 2), 4);
     check_group_norm(s, SHAPE(3, 1, 70001, 2), 2);

@@ -1,4 +1,6 @@
 // Norms, sums and sorting: what is made of whole rows.
+#include "ops/elementwise.h"
+#include "ops/ops.h"
 #include "ops/strided/recipe.h"
 
 // They continue gnl_norm_kind, as in moments.wgsl.
@@ -21,12 +23,19 @@ static gnl_tensor *moments(gnl_tensor *x, uint32_t kind, uint32_t width, float e
                                  .sums = "f32"});
 }
 
+// Such rows take the models' kernel, which has a shader for each width, and which products know how to absorb.
+static bool is_hidden_state(const gnl_tensor *x) {
+    return x->type == TENSOR_F32 && tensor_rows(x) == x->shape[1] && x->shape[0] % 32 == 0 && x->shape[0] >= 256 &&
+           x->shape[0] <= 16384 && x->stride[0] == 1 && x->stride[1] >= x->shape[0] && op_axis_to_split(x) < 0;
+}
+
 gnl_tensor *gnl_norm(gnl_tensor *x, gnl_norm_kind kind, float epsilon) {
     if (!recipe_takes_floats(__func__, x) ||
         !op_require(x->graph, (unsigned)kind <= GNL_NORM_L2 && isfinite(epsilon) && epsilon >= 0,
                     "gnl_norm takes a gnl_norm_kind, and an epsilon of 0 or more"))
         return NULL;
-    return moments(x, kind, x->shape[0], epsilon);
+    return kind == GNL_NORM_RMS && is_hidden_state(x) ? op_rms_norm(x, epsilon)
+                                                      : moments(x, kind, x->shape[0], epsilon);
 }
 
 // Normalizes `count` channels from `first`, with each group of `size` as one row.

@@ -1,9 +1,9 @@
 // Copies that change a tensor's type or layout.
 #include "base/numbers.h"
-#include "graph/layouts.h"
 #include "ops/elementwise.h"
 #include "ops/strided/gather/gather.h"
 #include "ops/strided/gather/rows.h"
+#include "ops/strided/views.h"
 
 enum { MAX_TERMS = 256 }; // that one thread sums
 

@@ -2,9 +2,9 @@
 #include "ops/strided/gather/rows.h"
 
 #include "base/numbers.h"
-#include "graph/layouts.h"
 #include "ops/elementwise.h"
 #include "ops/strided/gather/gather.h"
+#include "ops/strided/views.h"
 
 // Each thread of a sum looks at every id four times, and llvmpipe ends its loops after 65,535 rounds.
 enum { MAX_SUMMED_IDS = 8192 };

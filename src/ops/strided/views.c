@@ -1,4 +1,4 @@
-#include "graph/layouts.h"
+#include "ops/strided/views.h"
 
 #include "base/numbers.h"
 
