@@ -2,9 +2,9 @@
 #include "translator.h"
 
 static gnl_tensor *translate_norm(translation *t, const struct ggml_tensor *node) {
-    gnl_norm_kind kind = node->op == GGML_OP_NORM       ? GNL_NORM_LAYER
-                         : node->op == GGML_OP_RMS_NORM ? GNL_NORM_RMS
-                                                        : GNL_NORM_L2;
+    gnl_norm_kind kind = node->op == GGML_OP_NORM ? GNL_NORM_LAYER : GNL_NORM_L2;
+    if (node->op == GGML_OP_RMS_NORM)
+        kind = GNL_NORM_RMS;
     return gnl_norm(translate_source(t, node->src[0]), kind, float_parameter(node, 0));
 }
 

@@ -16,10 +16,11 @@ typedef struct attention_data {
     float scale;
     double *weights;
     const float *sinks;
+    const uint32_t *last_keys;
 } attention_data;
 
 static void reference_head(const attention_case *a, const attention_data *data, size_t row, size_t head, float *out) {
-    size_t size = a->head_size, end = a->first_position + row + 1;
+    size_t size = a->head_size, end = data->last_keys[row] + 1;
     size_t first = a->window && end > a->window ? end - a->window : 0;
     size_t stride = a->key_heads * size, start = head / (a->heads / a->key_heads) * size;
     const float *query = data->queries + (row * a->heads + head) * size;
@@ -56,7 +57,13 @@ static gnl_tensor *byte_cache(check *c, float *values, uint32_t width, uint32_t 
                        check_floats(c, values, SHAPE(width, rows)), check_indices(c, ids, rows));
 }
 
-typedef enum attention_extra { PLAIN, SINKS, BYTE_CACHE, PAGED, PAGED_APART, STEEP } attention_extra;
+typedef enum attention_extra { PLAIN, SINKS, BYTE_CACHE, PAGED, PAGED_APART, STEEP, PICTURE } attention_extra;
+
+// The middle third of the queries may be a picture, whose rows all see each other.
+static uint32_t last_key_of(const attention_case *a, uint32_t row, attention_extra extra) {
+    uint32_t third = a->queries / 3;
+    return a->first_position + (extra == PICTURE && row / third == 1 ? 2 * third - 1 : row);
+}
 
 // Queries far past the range of f16, though within its precision, and keys that grow, so that the top score leaps.
 static void make_steep(const attention_case *a, float *queries, float *keys, float *scale) {
@@ -104,28 +111,30 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
                                          [BYTE_CACHE] = ", q8_0 cache",
                                          [PAGED] = ", paged",
                                          [PAGED_APART] = ", paged, apart",
-                                         [STEEP] = ", steep"};
+                                         [STEEP] = ", steep",
+                                         [PICTURE] = ", a picture"};
     check c = check_begin(suite);
     uint32_t width = a->heads * a->head_size, cache_width = a->key_heads * a->head_size;
     uint32_t live = MAX(a->queries - 1, 1);
     size_t cache_size = (size_t)cache_width * a->cache_rows;
     float *keys = check_random(&c, cache_size, 2), *values = check_random(&c, cache_size, 1);
     float *queries = check_random(&c, (size_t)width * a->queries, 3);
+    uint32_t *last_keys = check_array(&c, a->queries, sizeof *last_keys);
     attention_data data = {queries,
                            keys,
                            values,
                            1 / sqrtf((float)a->head_size),
                            check_array(&c, a->cache_rows, sizeof(double)),
-                           extra == SINKS ? check_random(&c, a->heads, 9) : NULL};
-    uint32_t *positions = check_array(&c, a->queries, sizeof *positions);
+                           extra == SINKS ? check_random(&c, a->heads, 9) : NULL,
+                           last_keys};
     float *expected = check_array(&c, (size_t)width * a->queries, sizeof *expected);
-    if (keys && values && queries && data.weights && positions && expected) {
+    if (keys && values && queries && data.weights && last_keys && expected) {
         if (extra == STEEP)
             make_steep(a, queries, keys, &data.scale);
         for (size_t i = (size_t)(a->first_position + live) * cache_width; i < cache_size; i++)
             keys[i] = values[i] = NAN; // stale rows must not be read
         for (uint32_t row = 0; row < a->queries; row++)
-            positions[row] = row < live ? a->first_position + row : UINT32_MAX;
+            last_keys[row] = row < live ? last_key_of(a, row, extra) : UINT32_MAX;
         gnl_tensor *key_cache = upload_cache(&c, keys, cache_width, a->cache_rows, extra);
         gnl_tensor *value_cache = upload_cache(&c, values, cache_width, a->cache_rows, extra);
         for (size_t i = 0; i < (size_t)live * a->heads; i++)
@@ -139,7 +148,7 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
             value_cache = upload_cache(&c, values, cache_width, a->cache_rows, extra);
         }
         gnl_tensor *mixed = op_attention(check_floats(&c, data.queries, SHAPE(width, a->queries)), key_cache,
-                                         value_cache, check_indices(&c, positions, a->queries), desc);
+                                         value_cache, check_indices(&c, last_keys, a->queries), desc);
         check_result(&c, a->to_bytes ? check_through_bytes(&c, mixed) : mixed, expected,
                      a->to_bytes ? CHECK_BYTE_TOLERANCE : CHECK_FLOAT_TOLERANCE);
     }
@@ -157,6 +166,7 @@ void check_attention(check_suite *suite) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         run_case(suite, &cases[i], PLAIN);
+    run_case(suite, &(attention_case){64, 6, 2, 200, 0, 150, 0, false}, PICTURE);
     run_case(suite, &(attention_case){32, 4, 2, 700, 600, 1, 0, false}, SINKS);
     run_case(suite, &(attention_case){32, 4, 2, 40, 3, 20, 9, false}, SINKS);
     run_case(suite, &(attention_case){32, 6, 3, 700, 600, 1, 0, false}, BYTE_CACHE);
@@ -172,7 +182,7 @@ void check_tensor_core_attention(check_suite *suite, bool thorough) {
     if (!thorough)
         return;
     run_case(suite, &(attention_case){128, 2, 1, 1024, 870, 60, 500, false}, PAGED);
-    run_case(suite, &(attention_case){64, 2, 1, 120, 30, 60, 0, false}, PLAIN);
+    run_case(suite, &(attention_case){64, 2, 1, 120, 30, 60, 0, false}, PICTURE);
     run_case(suite, &(attention_case){16, 120, 4, 160, 3, 150, 0, false}, PLAIN);
     run_case(suite, &(attention_case){128, 2, 1, 320, 170, 137, 0, false}, STEEP);
     run_case(suite, &(attention_case){256, 2, 1, 320, 170, 70, 100, false}, STEEP);

@@ -56,7 +56,7 @@ void sample_upload(check *c, sample *x, unsigned layout) {
 
 sample sample_random(check *c, tensor_shape shape, unsigned layout) {
     sample x = sample_blank(c, shape);
-    float size = layout & AS_HUGE ? 1e9F : layout & AS_TINY ? 1e-9F : 1;
+    float size = (layout & AS_HUGE ? 1e9F : 1) * (layout & AS_TINY ? 1e-9F : 1);
     for (size_t i = 0; i < sample_count(x); i++)
         x.values[i] = random_signed(&c->seed) * size;
     sample_upload(c, &x, layout);

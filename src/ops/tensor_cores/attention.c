@@ -25,7 +25,7 @@ static bool fits(const gpu_caps *caps, uint32_t head_size, tile t) {
     // Of queries in a team's registers. AMD's cards, whose subgroups vary, hold each operand twice.
     const gpu_matrices *m = &caps->matrices;
     bool roomy = m->most_lanes == m->fewest_lanes && m->most_lanes >= 16;
-    uint32_t most_columns = t.lefts == 1 ? LARGEST_HEAD : roomy ? 128 * t.across : 64;
+    uint32_t most_with_two = roomy ? 128 * t.across : 64, most_columns = t.lefts == 1 ? LARGEST_HEAD : most_with_two;
     return threads <= caps->max_threads && threads >= queries && threads / queries * 8 <= MIN(KEYS, head_size) &&
            (t.across == 1 || head_size % KEYS == 0) && t.lefts * head_size <= most_columns &&
            (MAX(step, queries / 2 * stride) + scores) * 16 + reductions <= caps->max_workgroup_bytes;
