@@ -222,6 +222,7 @@ void check_products(check_suite *suite) {
 void check_tuned_products(check_suite *suite, knob_use use, const quant_format *format) {
     if (use == FOR_ONE_TOKEN) {
         plain(suite, format, (product_shape){8448, 67, 1});
+        plain(suite, quant_find("F16"), (product_shape){8448, 67, 1});
         normed(suite, format, (product_shape){4096, 67, 1});
         swiglu(suite, format, (product_shape){2304, 96, 1});
     } else if (use == FOR_FEW_TOKENS) {
