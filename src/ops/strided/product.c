@@ -64,6 +64,7 @@ static void finish_on_tensor_cores(kernel *k, const recipe *r) {
     kernel_pass(k, "RIGHT_ROWS", recipe_find(r->values, "N"));
     kernel_pass(k, "SPLIT_STEPS", CEIL_DIV(recipe_find(r->values, "K"), PRODUCT_STEP));
     kernel_set(k, "PIECE", 8);
+    kernel_set(k, "WIDE_WEIGHTS", false);
     kernel_set(k, "MATRICES", 1);
     tensor_cores_define(k, t.down * t.across);
     tensor_cores_expand_product(k, t, "ops/strided/product_tensor_cores.wgsl",

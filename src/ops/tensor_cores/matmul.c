@@ -30,7 +30,7 @@ static uint32_t threads_of(const gpu_caps *caps, tile t) {
 static uint32_t most_sums(const gpu_matrices *matrices, const quant_format *format) {
     if (matrices->most_lanes < 16)
         return 16; // a software adapter, which would take long to compile more
-    return matrices->m == 16 && matrices->dialect == MATRICES_WGPU && format->integer ? 128 : 64;
+    return matrices->m == 16 && matrices->dialect == MATRICES_WGPU && format != &quant_f32 ? 128 : 64;
 }
 
 bool tensor_cores_fit_product(const gpu_caps *caps, const quant_format *format, tile t) {
@@ -98,6 +98,7 @@ static void generate(kernel *k, const gnl_tensor *node) {
     uint32_t groups = CEIL_DIV(rows, t.rows / matrices) * p->splits;
     kernel_launch(k, (kernel_grid){threads_of(k->caps, t), groups, t.tokens, tokens});
     tensor_cores_define(k, t.down * t.across);
+    kernel_set(k, "WIDE_WEIGHTS", !weights->format->integer);
     op_weights(k, weights, k->twin ? k->twin->sources[WEIGHTS] : NULL);
     k->cost = (double)columns * rows * tokens * matrices / 4; // tensor cores are at least that much faster
     product_route(k, node, table);

@@ -80,11 +80,19 @@ fn run(group: u32, lanes: u32) {
             decode(step);
             // Outside a branch, NVIDIA's compiler puts loads off until just before they are needed. That suits only
             // the tokens of a large tile, which come from a cache.
+            #if !WIDE_WEIGHTS
             if (more) {
                 fetch_weights(step + 1);
             }
+            #end
             workgroupBarrier();
             stage();
+            #if WIDE_WEIGHTS
+            // There are no registers for these until the last ones are staged.
+            if (more) {
+                fetch_weights(step + 1);
+            }
+            #end
             if (more || $TILE_TOKENS > 64) {
                 fetch_tokens(step + 1);
             }
