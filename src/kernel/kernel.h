@@ -5,6 +5,9 @@
 #include "graph/graph.h"
 #include "wgsl/values.h"
 
+// A multiply-add on tensor cores costs at most one part in this many of another.
+enum { TENSOR_CORE_GAIN = 4 };
+
 enum { KERNEL_MAX_OPERANDS = 48, KERNEL_MAX_ARGUMENTS = 128 };
 
 typedef struct kernel_operand {

@@ -13,13 +13,18 @@ static void add_weights(step_work *work, const gnl_tensor *node, const gpu_caps 
             node->sources[s]->type == TENSOR_WEIGHTS ? (double)tensor_span_bytes(node->sources[s]) : 0;
     work->bytes_per_use = bytes / weights->shape[0] / tensor_rows(weights);
     work->products += (double)tensor_elements(node) * node->sources[1]->shape[0];
-    work->packed = weights->format->integer && caps->packed_dot && caps->kind != GPU_CPU;
+    if (weights->format->integer && caps->packed_dot && caps->kind != GPU_CPU)
+        work->unit = UNIT_PACKED_BYTES;
 }
 
 step_work work_of(const kernel *k, const fused_group *group) {
     step_work work = {.needs = k->needs};
     add_weights(&work, group->anchor, k->caps);
     add_weights(&work, group->twin, k->caps);
+    if (k->tensor_cores) {
+        work.unit = UNIT_TENSOR_CORES;
+        work.products = work.products > 0 ? k->cost * TENSOR_CORE_GAIN : 0; // their input is packed, and may be split
+    }
     // Of external tensors, such as a cache, a step may touch only a little.
     for (uint32_t i = 0; i < k->operand_count; i++)
         if (!k->operands[i].tensor->root->external)

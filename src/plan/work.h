@@ -3,13 +3,15 @@
 
 #include "plan/fusion.h"
 
+typedef enum arithmetic_unit { UNIT_FLOATS, UNIT_PACKED_BYTES, UNIT_TENSOR_CORES } arithmetic_unit;
+
 typedef struct step_work {
     kernel_needs needs;   // for all rows
     double weight_bytes;  // of whole matrices
     double bytes_per_use; // of one weight
     double products;      // multiply-adds with weights, for all rows
     double row_bytes;     // of other tensors, for all rows
-    bool packed;          // the products take four bytes at a time
+    arithmetic_unit unit;
 } step_work;
 
 step_work work_of(const kernel *k, const fused_group *group);

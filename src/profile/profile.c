@@ -80,7 +80,7 @@ static void add_dispatch(step_profile *profile, const profile_entry *dispatch) {
                            sum->dispatches + 1,
                            sum->seconds + dispatch->seconds,
                            {sum->work.bytes + dispatch->work.bytes, sum->work.operations + dispatch->work.operations},
-                           dispatch->packed};
+                           dispatch->unit};
 }
 
 static bool time_each(const runner *r, work_load load, step_profile *profile, gnl_error *error) {
@@ -95,7 +95,7 @@ static bool time_each(const runner *r, work_load load, step_profile *profile, gn
         const plan_step *step = queue->notes[i].step;
         load.share = queue->notes[i].share;
         add_dispatch(profile,
-                     &(profile_entry){step->label, 1, seconds[i], work_for(&step->work, load), step->work.packed});
+                     &(profile_entry){step->label, 1, seconds[i], work_for(&step->work, load), step->work.unit});
     }
     free(seconds);
     return timed;
@@ -124,8 +124,9 @@ void step_profile_free(step_profile *profile) {
 
 limit_share profile_share(const profile_entry *entry, const ceilings *limits) {
     double seconds = MAX(entry->seconds, 1e-9), memory = entry->work.bytes / limits->bytes / seconds;
-    double most = entry->packed ? limits->packed_operations : limits->float_operations;
-    double arithmetic = entry->work.operations / most / seconds;
+    double most = entry->unit == UNIT_PACKED_BYTES ? limits->packed_operations : limits->float_operations;
+    // No probe measures the limit of tensor cores.
+    double arithmetic = entry->unit == UNIT_TENSOR_CORES ? 0 : entry->work.operations / most / seconds;
     return (limit_share){MAX(memory, arithmetic), arithmetic > memory};
 }
 

@@ -10,7 +10,7 @@ typedef struct profile_entry {
     uint32_t dispatches;
     double seconds;
     work_amount work;
-    bool packed;
+    arithmetic_unit unit;
 } profile_entry;
 
 typedef struct step_profile {

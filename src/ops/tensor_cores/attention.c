@@ -71,5 +71,5 @@ void tensor_cores_generate_attention(kernel *k, attention_size size, uint32_t sp
     kernel_set(k, "ACROSS", t.across);
     kernel_set(k, "SPLITS", splits);
     kernel_expand(k, "ops/tensor_cores/attention.wgsl");
-    k->cost /= 4;
+    k->cost /= TENSOR_CORE_GAIN;
 }

@@ -100,7 +100,7 @@ static void generate(kernel *k, const gnl_tensor *node) {
     tensor_cores_define(k, t.down * t.across);
     kernel_set(k, "WIDE_WEIGHTS", !weights->format->integer);
     op_weights(k, weights, k->twin ? k->twin->sources[WEIGHTS] : NULL);
-    k->cost = (double)columns * rows * tokens * matrices / 4; // tensor cores are at least that much faster
+    k->cost = (double)columns * rows * tokens * matrices / TENSOR_CORE_GAIN;
     product_route(k, node, table);
     if (table)
         product_launch_tiles(k, node, t.rows / matrices);
