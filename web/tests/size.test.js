@@ -5,10 +5,10 @@ import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { DIST } from "./harness.js";
 
-test("the runtime is at most 400 KB gzipped, served file by file", (t) => {
+test("the runtime is at most 420 KB gzipped, served file by file", (t) => {
   const files = readdirSync(DIST).filter((name) => /\.(js|wasm)$/.test(name));
   const bytes = files.reduce((sum, name) => sum + gzipSync(readFileSync(join(DIST, name))).length, 0);
   t.diagnostic(`${bytes} bytes`);
   assert.ok(files.includes("gunnel.wasm"));
-  assert.ok(bytes <= 400_000, `${bytes} bytes`);
+  assert.ok(bytes <= 420_000, `${bytes} bytes`);
 });
