@@ -120,7 +120,7 @@ def check(gunnel, quantized, tmp_path):
         options = ["--limit", limits, "--batch", batch, *made.options, "--dump-wgsl", shaders]
         logits = gunnel_logits(gunnel, made.path, TOKENS[:count], tmp_path, *options)
         assert worst_error(logits, made.logits[:count]) < QUANTIZED_TOLERANCE
-        return {re.match("[a-z]+(_few|_cores)?", path.name)[0] for path in shaders.iterdir()}
+        return {re.match("[a-z]+(_few|_tensor_cores)?", path.name)[0] for path in shaders.iterdir()}
 
     return compare
 
