@@ -152,7 +152,8 @@ static bool take_text(checkpoint *source, gnl_error *error) {
     if (step == STEP_MODULES)
         return config_add_modules(source, contents, error) && next_step(source, error);
     if (step == STEP_POOLING || step == STEP_SENTENCE)
-        return config_add(source, contents, step == STEP_POOLING ? "pooling." : "sentence.", error) && next_step(source, error);
+        return config_add(source, contents, step == STEP_POOLING ? "pooling." : "sentence.", error) &&
+               next_step(source, error);
     contents.data = arena_string(&source->memory, contents.data, contents.length);
     source->documents[step - STEP_TOKENIZER] = contents;
     return contents.data ? next_step(source, error) : FAIL_MEMORY(error);
