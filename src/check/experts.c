@@ -62,6 +62,20 @@ static void reference_token(const mixture *m, const mixture_data *d, const float
             add_expert(m, d, e, exp((double)logits[m->routing.first + e]) / total, normed, out);
 }
 
+// Leaves NaNs in the memory that later temporaries get, as nothing may depend on what a kernel did not write.
+static void spoil_temporaries(check *c, tensor_shape shape) {
+    enum { AT_ONCE = 6 };
+    size_t count = (size_t)shape.sizes[0] * shape.sizes[1];
+    float *nans = check_array(c, count, sizeof *nans);
+    for (size_t i = 0; nans && i < count; i++)
+        nans[i] = NAN;
+    gnl_tensor *source = check_floats(c, nans, shape), *sink = check_floats(c, NULL, shape), *spoiled[AT_ONCE];
+    for (size_t i = 0; i < AT_ONCE; i++)
+        spoiled[i] = op_rms_norm(source, 0);
+    for (size_t i = 0; i < AT_ONCE; i++)
+        gnl_copy(sink, op_rms_norm(spoiled[i], 0));
+}
+
 static void experts(check_suite *suite, mixture m) {
     check c = check_begin(suite);
     const quant_format *format = quant_find(m.format);
@@ -84,6 +98,8 @@ static void experts(check_suite *suite, mixture m) {
             positions[row] = row < m.live_rows ? (uint32_t)row : UINT32_MAX;
             reference_token(&m, &d, own, x + row * m.width, expected + row * m.width);
         }
+        if (count < m.experts)
+            spoil_temporaries(&c, SHAPE(m.routing.chosen * m.hidden, m.rows));
         bool biased = m.glu.limit > 0;
         gnl_tensor *in = op_rms_norm(check_floats(&c, x, SHAPE(m.width, m.rows)), 0);
         in = gnl_mul(in, check_floats(&c, d.norm, SHAPE(m.width)));
@@ -113,9 +129,10 @@ void check_tuned_experts(check_suite *suite, knob_use use) {
 }
 
 void check_tensor_core_experts(check_suite *suite, bool thorough) {
-    experts(suite, (mixture){"Q4_0", 64, 96, 6, 68, 65, {2, true, 0, 6}, {0, 0}});
+    experts(suite, (mixture){"Q4_0", 64, 96, 6, 68, 65, {2, true, 1, 4}, {0, 0}});
     if (!thorough)
         return;
+    experts(suite, (mixture){"Q4_0", 64, 96, 6, 68, 65, {2, true, 0, 6}, {0, 0}});
     experts(suite, (mixture){"Q4_0", 64, 96, 9, 68, 65, {2, true, 0, 9}, {0, 0}});
     experts(suite, (mixture){"Q8_0", 64, 96, 6, 150, 141, {2, true, 0, 6}, {2, 1.702F}});
 }

@@ -40,4 +40,5 @@ uint32_t tensor_cores_attention_splits(const gpu_caps *caps, attention_size size
 void tensor_cores_generate_attention(kernel *k, attention_size size, uint32_t splits);
 
 // The input of the products: see ops/tensor_cores/scaled_halves.wgsl. The width of `x` is a multiple of 8.
-gnl_tensor *scaled_halves(gnl_tensor *x);
+// `choices` is NULL, or the routing's if `x` has a slot for each chosen expert.
+gnl_tensor *scaled_halves(gnl_tensor *x, gnl_tensor *choices);

@@ -146,7 +146,7 @@ gnl_tensor *tensor_cores_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor 
     node_desc node = {.op = &product_op,
                       .shape = tensor_shape_of(x),
                       .batched = x->batched,
-                      .sources = {weights, scaled_halves(x), table},
+                      .sources = {weights, scaled_halves(x, desc.slotted ? table->sources[0] : NULL), table},
                       .parameters = &p,
                       .parameter_bytes = sizeof p};
     node.shape.sizes[0] = columns * p.splits;

@@ -12,6 +12,9 @@ fn quad_at(row: u32, quad: u32) -> vec4f {
     #if NORMED
     squares += select(0, dot(values, values), quad < $QUADS);
     return values * norm_weight_load(0, column);
+    #elif SLOTS
+    // The slot of an expert with no weight was never written.
+    return select(vec4f(), values, choices_word((2 * row + 1) * $SLOTS + column / ${4 * QUADS / SLOTS}) != 0);
     #else
     return values;
     #end
