@@ -462,6 +462,24 @@ static void a_reply_rides_along_with_a_prompt(void **state) {
     assert_as_alone(r, jobs, 2);
 }
 
+static void a_step_that_fails_leaves_nothing_in_the_cache(void **state) {
+    rig *r = *state;
+    gpu_caps *caps = &r->model.model->declared.caps;
+    const uint32_t bindings = caps->max_bindings;
+    for (uint32_t parallel = 0; parallel <= 2; parallel += 2) {
+        open_scheduler(r, (scheduler_desc){.parallel = parallel});
+        static job j;
+        j = make_job(r, NULL, 0, 60, 2);
+        begin(r, &j);
+        gnl_error error;
+        caps->max_bindings = 1; // too few for any plan
+        assert_refused(scheduler_feed(r->scheduler, &error), error, GNL_ERROR_LIMIT, "storage buffers");
+        caps->max_bindings = bindings;
+        give_up(&j);
+        assert_int_equal(reuse_of(r, &j), 0);
+    }
+}
+
 static void a_paused_sequence_lets_others_pass(void **state) {
     rig *r = *state;
     open_scheduler(r, (scheduler_desc){.context = 64, .parallel = 2});
@@ -631,6 +649,7 @@ int main(void) {
         ON(llama, newcomers_starve_no_prompt),
         ON(llama, fresh_prompts_starve_none_that_would_share_their_pages),
         ON(windowed, requests_share_slots_and_pages),
+        ON(windowed, a_step_that_fails_leaves_nothing_in_the_cache),
         ON(windowed, a_paused_sequence_lets_others_pass),
         ON(windowed, a_plain_cache_forgets_a_fresh_prompt),
         ON(llama, biases_and_penalties_follow_the_formula),

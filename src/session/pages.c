@@ -118,6 +118,11 @@ void pages_unlist(page_pool *pool, const page_list *list) {
         unlist(pool, &pool->pages[list->pages[i]]);
 }
 
+void pages_unlist_all(page_pool *pool) {
+    for (uint32_t i = 0; i < pool->count; i++)
+        unlist(pool, &pool->pages[i]);
+}
+
 bool pages_reserve(page_pool *pool, page_list *list, uint32_t end) {
     while (list->count * PAGE < end && pool->unused) {
         uint32_t index = pool->pages[pool->count].newer;

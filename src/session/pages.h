@@ -61,6 +61,7 @@ bool pages_reserve(page_pool *pool, page_list *list, uint32_t end);
 void pages_publish(page_pool *pool, page_list *list, const spanned_text *whole, uint32_t written);
 // Takes a private list's pages out of the listing, so that their room is the first to be used again.
 void pages_unlist(page_pool *pool, const page_list *list);
+void pages_unlist_all(page_pool *pool);
 // For a step over the positions from `first` to before `end`, whose pages are published.
 state_route pages_route(page_pool *pool, page_list *list, uint32_t live_slot, uint32_t first, uint32_t end);
 void pages_release(page_pool *pool, page_list *list);

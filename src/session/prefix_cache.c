@@ -83,6 +83,7 @@ uint32_t prefix_cache_used_tokens(const prefix_cache *cache) {
 }
 
 uint32_t prefix_cache_truncate(prefix_cache *cache, uint32_t length) {
+    pages_unlist_all(&cache->pool);
     history_truncate(&cache->history, cache->rows, length);
     return cache->history.length;
 }

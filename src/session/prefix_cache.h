@@ -48,7 +48,8 @@ bool prefix_cache_create(prefix_cache *cache, const nn_cache *rows, uint32_t slo
 void prefix_cache_free(prefix_cache *cache);
 // The part of a paged cache that running sequences hold.
 uint32_t prefix_cache_used_tokens(const prefix_cache *cache);
-// For a plain cache between sequences. Forgets all but its first `length` positions, and returns how many are left.
+// While no sequence runs. Forgets all but the first `length` positions of a plain cache, and returns how many are left.
+// A paged one forgets everything.
 uint32_t prefix_cache_truncate(prefix_cache *cache, uint32_t length);
 
 // For a sequence of at most `length` positions. Close it even if this fails.

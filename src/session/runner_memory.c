@@ -113,10 +113,15 @@ static bool create_cache(runner *r, const scheduler_desc *asked, gnl_error *erro
         cache.state_slots = r->slots + PAGED_SNAPSHOTS(r->slots);
     }
     gnl_error cause = {0};
-    while (!try_cache(r, cache, !asked->context || asked->parallel, &cause)) {
+    for (;;) {
+        bool large_chunks = !asked->batch && r->batch > RUNNER_MEDIUM_BATCH; // worth less than context
+        if (try_cache(r, cache, !asked->context || asked->parallel || large_chunks, &cause))
+            break;
         if (cause.status != GNL_ERROR_MEMORY)
             return FAIL(error, cause.status, "%s", cause.message);
-        if (!shrink(&cache, asked))
+        if (large_chunks)
+            r->batch = MAX(r->batch / 2, RUNNER_MEDIUM_BATCH);
+        else if (!shrink(&cache, asked))
             return FAIL(error, GNL_ERROR_MEMORY,
                         "a context of %u tokens needs %.0f MiB of KV cache, which does not fit on %s; use a smaller "
                         "context or model%s",

@@ -84,7 +84,7 @@ void scheduler_release(sequence *q, sequence_phase phase);
 // reserve for all of a step before any takes part in it.
 bool scheduler_reserve(sequence *q, uint32_t end);
 
-// For a plain cache, with no sequence. Forgets all but its first `length` tokens, and with none left, the queued step.
+// While no sequence runs. Does prefix_cache_truncate, and with none left, the queued step.
 void scheduler_truncate(scheduler *s, uint32_t length);
 // The same. Forgets everything, so that the caller can queue steps of its own.
 runner *scheduler_lend_runner(scheduler *s);

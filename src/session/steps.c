@@ -215,11 +215,9 @@ static bool fill_queue(scheduler *s, gnl_error *error) {
 bool scheduler_feed(scheduler *s, gnl_error *error) {
     if (fill_queue(s, error))
         return true;
-    if (!scheduler_is_paged(s)) {
-        for (sequence *q = s->oldest; q; q = q->newer)
-            if (q->phase == SEQUENCE_RUNNING)
-                scheduler_release(q, SEQUENCE_WAITING);
-        scheduler_truncate(s, 0);
-    }
+    for (sequence *q = s->oldest; q; q = q->newer)
+        if (q->phase == SEQUENCE_RUNNING)
+            scheduler_release(q, SEQUENCE_WAITING);
+    scheduler_truncate(s, 0);
     return false;
 }
