@@ -3,6 +3,7 @@
 #include "support/fuzz.h"
 #include "support/gpu_rig.h"
 #include "support/model_rig.h"
+#include "support/tiny_hybrid.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -82,6 +83,24 @@ static void the_default_context_shrinks_to_fit(void **state) {
     assert_uint_in_range(gnl_session_describe(session).context, 256, 512);
     gnl_session_free(session);
     model_rig_free(&rig);
+}
+
+static void a_nan_in_a_gate_of_a_delta_net_is_an_error(void **state) {
+    (void)state;
+    static const char *const gates[] = {"blk.0.ssm_alpha", "blk.0.ssm_beta"};
+    gnl_device *device = open_device(NULL);
+    for (size_t i = 0; i < 2 * COUNT_OF(gates); i++) {
+        model_rig rig = model_rig_create(tiny_llama_desc);
+        tiny_hybrid_save_poisoned(rig.path, gates[i / 2]);
+        gnl_error error;
+        rig.model = gnl_model_load(device, &(gnl_model_desc){.path = rig.path, .no_tokenizer = true}, &error);
+        assert_ok(rig.model, error);
+        model_use_kernels(rig.model, i % 2 ? GPU_KERNELS : CPU_KERNELS);
+        assert_false(reply_briefly(rig.model, &error));
+        assert_contains(error.message, "not finite");
+        model_rig_free(&rig);
+    }
+    gnl_device_close(device);
 }
 
 static void a_nan_in_any_weight_is_an_error(void **state) {
@@ -227,6 +246,7 @@ int main(void) {
         cmocka_unit_test(too_large_a_model_is_refused_before_it_takes_memory),
         cmocka_unit_test(too_large_a_context_is_refused_before_it_takes_memory),
         cmocka_unit_test(the_default_context_shrinks_to_fit),
+        cmocka_unit_test(a_nan_in_a_gate_of_a_delta_net_is_an_error),
         cmocka_unit_test(a_nan_in_any_weight_is_an_error),
         cmocka_unit_test(loading_fifty_times_leaves_nothing),
         cmocka_unit_test(a_cancelled_load_leaves_nothing),

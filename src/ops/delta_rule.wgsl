@@ -6,6 +6,7 @@
 //     key quad 1       member 1    member 1
 //     key quad $TEAM   member 0    member 0
 //                      team 0      team 1
+#include ops/nan.wgsl
 #let KEY_QUADS = KEY_SIZE / 4
 #let OWN_QUADS = KEY_QUADS / TEAM
 #let WORD_STRIDE = VALUE_SIZE * TEAM
@@ -66,7 +67,8 @@ fn gates_of(row: u32, head: u32) -> vec2f {
     #else
     let rate = constants_element($RATES + head);
     #end
-    return vec2f(exp(rate * softplus), 1 / (1 + exp(min(-beta_element(beta_row(row) + head), 80))));
+    let beta = vec4f(beta_element(beta_row(row) + head));
+    return vec2f(exp(rate * softplus), keeping_nan(beta, 1 / (1 + exp(min(-beta, vec4f(80))))).x);
 }
 
 // Takes a staged token into the state, and returns its output for this column.

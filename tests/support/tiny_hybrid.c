@@ -4,7 +4,9 @@
 #include "support/gguf_writer.h"
 #include "support/testing.h"
 
+#include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { WIDTH = 32, HEADS = 2, CHANNELS = (2 + HEADS) * WIDTH };
 
@@ -17,6 +19,10 @@ static void add(gguf_writer *file, const char *name, uint32_t columns, uint32_t 
 }
 
 void tiny_hybrid_save(const char *path) {
+    tiny_hybrid_save_poisoned(path, "");
+}
+
+void tiny_hybrid_save_poisoned(const char *path, const char *poisoned) {
     static const struct {
         const char *name;
         uint32_t columns, rows;
@@ -62,7 +68,8 @@ void tiny_hybrid_save(const char *path) {
     }
     for (size_t i = 0; i < COUNT_OF(tensors); i++) {
         snprintf(name, sizeof name, "%s.weight", tensors[i].name);
-        add(&file, name, tensors[i].columns, tensors[i].rows, tensors[i].rows == 1 ? 1 : 0, 0.3F);
+        add(&file, name, tensors[i].columns, tensors[i].rows, tensors[i].rows == 1 ? 1 : 0,
+            strcmp(tensors[i].name, poisoned) == 0 ? NAN : 0.3F);
     }
     add(&file, "blk.0.ssm_dt.bias", HEADS, 1, 0, 1);
     add(&file, "blk.0.ssm_a", HEADS, 1, -0.02F, 0.01F);

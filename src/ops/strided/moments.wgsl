@@ -2,7 +2,7 @@
 #let SUM = 3
 #let MEAN = 4
 #let MOMENTS = 5
-#include ops/strided/nan.wgsl
+#include ops/nan.wgsl
 #include ops/strided/rows.wgsl
 
 fn run_row(row: u32, start: u32, width: u32, live: bool, lanes: u32) {

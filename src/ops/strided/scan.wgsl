@@ -1,5 +1,5 @@
 // The recurrences of scan.h. A team holds one row of a head's state, a quad to each member, and walks the tokens.
-#include ops/strided/nan.wgsl
+#include ops/nan.wgsl
 
 // The row of a tensor of this size that serves a head, a token and a sequence.
 fn row_for(size: vec4u, at: vec3u) -> vec3u {

@@ -1,6 +1,6 @@
 // A gnl_scores. A hidden key scores LOWEST, which stands for the minus infinity that a shader may not name.
 const LOWEST = -3e38;
-#include ops/strided/nan.wgsl
+#include ops/nan.wgsl
 
 // `at` is a query, its head and its batch.
 fn mask_of(at: vec3u, key: u32) -> vec4f {

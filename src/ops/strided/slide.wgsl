@@ -1,6 +1,6 @@
 // Pooling, and the convolutions that are too small or too narrow for tiles. $KIND is a gnl_pool_kind without `weights`.
 #include ops/strided/gather/gather.wgsl
-#include ops/strided/nan.wgsl
+#include ops/nan.wgsl
 #include ops/strided/window.wgsl
 
 fn element(p: vec4u) -> f32 {

@@ -1,5 +1,5 @@
 // A thread rounds 32 values to a block of Q8_0 ($BYTES), Q4_1 ($OFFSET) or Q4_0, in the planes of their `repack`.
-#include ops/strided/nan.wgsl
+#include ops/nan.wgsl
 #include ops/strided/gather/row_ids.wgsl
 
 fn packed(levels: vec4f) -> u32 {
