@@ -443,6 +443,21 @@ static void requests_share_slots_and_pages(void **state) {
     assert_true(wait_behind_many(*state, (scheduler_desc){.context = 64, .parallel = 1}, 3) <= CHOICE_TOKENS + 1);
 }
 
+// With turns by sequence, the lone prompt would end last.
+static void long_prompts_take_turns_by_request(void **state) {
+    rig *r = *state;
+    open_scheduler(r, (scheduler_desc){.context = 160, .batch = 20, .parallel = PARALLEL, .cache_tokens = CONTEXT});
+    static job jobs[PARALLEL];
+    job *lone = &jobs[PARALLEL - 1];
+    for (job *j = jobs; j <= lone; j++) {
+        *j = make_job(r, NULL, 0, j < lone ? 100 : 150, 1);
+        j->desc.request = j < lone ? jobs : NULL;
+    }
+    run(r, jobs, PARALLEL);
+    assert_true(lone->first_turn < jobs[PARALLEL - 2].first_turn);
+    assert_as_alone(r, jobs, PARALLEL);
+}
+
 static void a_reply_rides_along_with_a_prompt(void **state) {
     rig *r = *state;
     open_scheduler(r, (scheduler_desc){.parallel = PARALLEL});
@@ -650,6 +665,7 @@ int main(void) {
         ON(llama, fresh_prompts_starve_none_that_would_share_their_pages),
         ON(windowed, requests_share_slots_and_pages),
         ON(windowed, a_step_that_fails_leaves_nothing_in_the_cache),
+        ON(windowed, long_prompts_take_turns_by_request),
         ON(windowed, a_paused_sequence_lets_others_pass),
         ON(windowed, a_plain_cache_forgets_a_fresh_prompt),
         ON(llama, biases_and_penalties_follow_the_formula),

@@ -25,7 +25,7 @@ struct sequence {
     uint32_t given;            // those that steps take from the host; the sampler hands on the rest
     uint32_t queued;           // positions whose step has been queued, which may be ahead of `known`
     uint32_t reused;           // of the prompt
-    uint64_t last_step;        // or its admission; long prompts take turns in this order
+    uint64_t last_step;        // or its admission, or its request's last chunk; long prompts take turns in this order
     bool paused, not_finite;
     bool drafting;                   // until the step with its draft tokens has come back
     uint32_t draft_from, bad_drafts; // it drafts less often after draft tokens that were all wrong

@@ -85,6 +85,10 @@ static bool queue_chunk(sequence *q, bool others_wait, gnl_error *error) {
     if (others_wait)
         most = MIN(most, riders ? RUNNER_MEDIUM_BATCH : MAX(most / 4, RUNNER_SMALL_BATCH));
     parts[count] = take_part(q, MIN(left_to_read(q), most - count), count);
+    // The turn was its request's, however many prompts that has.
+    for (sequence *other = q->owner->oldest; other; other = other->newer)
+        if (other->request == q->request)
+            other->last_step = q->last_step;
     return runner_queue_with_riders(r, parts, count + 1, error);
 }
 
