@@ -71,6 +71,19 @@ static bool want_indexed_shards(hub_job *job, const revision *version, json_t *n
     return ok;
 }
 
+// True for a file whose absence would change prompts or embeddings unnoticed. A model with no template at all is
+// refused where one is needed, and the user may bring one, but an older one in the tokenizer's config would stand in.
+static bool is_essential(hub_job *job, const revision *version, const char *name) {
+    if (strcmp(name, "chat_template.jinja") != 0)
+        return strcmp(name, "generation_config.json") != 0 && strcmp(name, "special_tokens_map.json") != 0 &&
+               strcmp(name, "chat_template.json") != 0;
+    json_t *config = cache_read_json(job, cache_snapshot(job, version->commit, "tokenizer_config.json"));
+    const json_t *older = json_object_get(config, "chat_template");
+    bool stands_in = older && !json_is_null(older);
+    json_decref(config);
+    return stands_in;
+}
+
 static bool obtain_optional_file(hub_job *job, const revision *version, const char *name, source from) {
     repo_file file;
     if (!revision_find(version, name, &file)) {
@@ -80,10 +93,12 @@ static bool obtain_optional_file(hub_job *job, const revision *version, const ch
     }
     if (download_file(job, version->commit, &file, from == FROM_HUB))
         return true;
-    if (from == FROM_CACHE_ANY)
-        log_write(&job->options->log, GNL_LOG_WARNING, "the cache lacks %s of %s, so replies may differ", name,
-                  job->repo);
-    return from == FROM_CACHE_ANY;
+    if (from != FROM_CACHE_ANY)
+        return false;
+    bool essential = is_essential(job, version, name);
+    log_write(&job->options->log, GNL_LOG_WARNING, "the cache lacks %s of %s, %s", name, job->repo,
+              essential ? "which it cannot run without" : "so replies may differ");
+    return !essential;
 }
 
 static bool obtain_folder(hub_job *job, const revision *version, json_t *names, source from) {

@@ -327,6 +327,15 @@ def test_offline_goes_without_an_optional_file_and_says_so(gunnel, hub, oracle):
     assert "generation_config.json" in gunnel("pull", SPEC, env={"HF_HUB_OFFLINE": "1"}).stderr
 
 
+@pytest.mark.parametrize("lacking", ["chat_template.jinja", "tokenizer_config.json", "sentence_bert_config.json"])
+def test_offline_refuses_a_model_whose_prompts_would_be_wrong(gunnel, hub, oracle, lacking):
+    files = FOLDER | named("chat_template.jinja", "modules.json", "sentence_bert_config.json")
+    files["tokenizer_config.json"] = b'{"chat_template": "{{ outdated }}"}'
+    hub.publish(files)
+    huggingface_hub.snapshot_download(**oracle, ignore_patterns=[lacking])
+    assert "not all of it" in gunnel.error("pull", SPEC, env={"HF_HUB_OFFLINE": "1"})
+
+
 def test_new_revision_reuses_unchanged_files(hub, pull):
     hub.publish(FOLDER)
     old = pull()
