@@ -69,12 +69,14 @@ $(wasm_ready): | $(env_ready)
 
 # The rest runs in a make of its own, since the Makefile allows no parallel jobs.
 
-# Node prints the whole line that an uncaught error came from, so lines are kept short.
+# Node prints the whole line that an uncaught error came from, so lines are kept short. The strings which that
+# breaks are joined again, or bundlers would miss the worker's URL.
 web/dist/index.js: web/web.mk $(wildcard web/src/*.ts) web/tsconfig.json $(npm_ready)
 	rm -f web/dist/*.js web/dist/*.ts
 	$(npm_bin)/tsc -p web --emitDeclarationOnly
 	$(npm_bin)/esbuild $(web_entries:%=web/src/%.ts) --outdir=web/dist --bundle --splitting --minify --format=esm \
 	    --line-limit=100 --target=es2022 --packages=external '--external:node:*' --log-level=warning
+	sed -i -z -E 's/([^\\])\\\n/\1/g' web/dist/*.js
 
 # The package carries the notices of what is compiled into it.
 web/dist/gunnel.wasm: $(wasm_objects)
