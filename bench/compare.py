@@ -39,9 +39,10 @@ OUR_FLOATS = ["--limit", "packed_4x8_integer_dot_product=0,subgroup-matrix=0"]
 THEIR_FLOATS = {f"GGML_VK_DISABLE_{feature}": "1" for feature in ("COOPMAT", "COOPMAT2", "INTEGER_DOT_PRODUCT")}
 
 
-def median_rate(results: Results, prompt: int, reply: int, depth: int) -> float:
+def settled_rate(results: Results, prompt: int, reply: int, depth: int) -> float:
     (test,) = (r for r in results if (r["n_prompt"], r["n_gen"], r["n_depth"]) == (prompt, reply, depth))
-    return float(statistics.median(test["samples_ts"]))
+    # After a load, an idle GPU's clock can take four short runs to rise.
+    return float(statistics.median(test["samples_ts"][-3:]))
 
 
 def log_softmax(logits: Floats) -> NDArray[np.float64]:
@@ -93,13 +94,13 @@ class Comparison:
         return results
 
     def peer_rate(self, test: tuple[int, int, int]) -> float:
-        return median_rate(self.peer_results(test[0], test[1], str(test[2])), *test)
+        return settled_rate(self.peer_results(test[0], test[1], str(test[2])), *test)
 
     def rates(self, ours: Results, theirs: Results, goals: tuple[float, float], suffix: str = "") -> Iterator[Row]:
         prompt, reply = self.options.prompt, self.options.reply
         tests = {f"pp{prompt}": (prompt, 0, 0), f"tg{reply}": (0, reply, 0)}
         for (measure, test), least in zip(tests.items(), goals, strict=True):
-            rates = median_rate(ours, *test), median_rate(theirs, *test)
+            rates = settled_rate(ours, *test), settled_rate(theirs, *test)
             yield Row(self.name, f"{measure}{suffix}, tokens/s", *rates, "llama.cpp", least=least)
 
     def speed(self) -> Iterator[Row]:
@@ -117,7 +118,7 @@ class Comparison:
         ours = self.bench("gunnel, long prompts", "-p", lengths, "-n", 0, "-r", self.options.repetitions)
         theirs = self.peer_results(lengths, 0)
         for length in self.options.long_prompts:
-            rates = median_rate(ours, length, 0, 0), median_rate(theirs, length, 0, 0)
+            rates = settled_rate(ours, length, 0, 0), settled_rate(theirs, length, 0, 0)
             yield Row(self.name, f"pp{length}, tokens/s", *rates, "llama.cpp", least=1.1)
 
     def streams(self) -> Iterator[Row]:
@@ -144,7 +145,7 @@ class Comparison:
         ours = self.bench("gunnel at depth", "-p", 0, "-d", depths, "-r", self.options.repetitions)
         theirs = self.peer_results(0, reply, depths)
         for depth in self.options.depths:
-            rates = median_rate(ours, 0, reply, depth), median_rate(theirs, 0, reply, depth)
+            rates = settled_rate(ours, 0, reply, depth), settled_rate(theirs, 0, reply, depth)
             yield Row(self.name, f"tg{reply} at depth {depth:,}, tokens/s", *rates, "llama.cpp", least=1.3)
 
     def launch(self) -> Iterator[Row]:
@@ -231,7 +232,7 @@ def common_options(description: str | None, parts: list[str], work: Path) -> arg
     add("--json", type=Path, help="where to write the results, if not results.json in --work")
     add("--prompt", type=int, default=512, help="tokens to prefill")
     add("--reply", type=int, default=128, help="tokens to decode")
-    add("--repetitions", type=int, default=5, help="timed runs, of which the median counts")
+    add("--repetitions", type=int, default=7, help="timed runs; the median of the last three counts")
     add("--logit-tokens", type=int, default=256, help="tokens whose logits are checked")
     return parser
 

@@ -22,7 +22,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from compare import ROOT, generate_model, median_rate
+from compare import ROOT, generate_model, settled_rate
 from programs import MeasurementError, log, run
 from report import Report, Row
 
@@ -165,7 +165,7 @@ def main() -> int:
         bench = json.loads(run([options.gunnel, "bench", *model, *sizes, "--json"]))
         report.devices[f"gunnel {bench[0]['version']}"] = bench[0]["gpu_info"]
         with serving([options.gunnel, "serve", *model, "--port", 0, "--parallel", options.streams]) as address:
-            for row in Measures(options, address).rows(median_rate(bench, 0, options.reply, 0)):
+            for row in Measures(options, address).rows(settled_rate(bench, 0, options.reply, 0)):
                 report.rows.append(row)
                 log(row.markdown())
     except (MeasurementError, OSError, http.client.HTTPException) as error:

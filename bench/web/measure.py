@@ -24,7 +24,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from browser import run_job
-from compare import MB, ROOT, Comparison, common_options, measure_all, median_rate
+from compare import MB, ROOT, Comparison, common_options, measure_all, settled_rate
 from compare import generate_model as generate_whole
 from programs import MeasurementError, log, run
 from reference import Floats
@@ -134,7 +134,7 @@ class Measurement(Comparison):
 
     def native(self) -> Iterator[Row]:
         results = self.bench("native", "-d", 0, "-r", self.options.repetitions)
-        self.host_rates["native"] = {name: median_rate(results, *test) for name, test in self.tests.items()}
+        self.host_rates["native"] = {name: settled_rate(results, *test) for name, test in self.tests.items()}
         yield from self.rows("chromium", "native")
 
     def logits(self) -> Iterator[Row]:
