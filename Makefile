@@ -20,7 +20,6 @@ jobs := $(shell getconf _NPROCESSORS_ONLN)
 tools := PATH="$(env)/bin:$(test_env)/bin:$$PATH" PKG_CONFIG_PATH="$(env)/lib/pkgconfig"
 python := $(tools) "$(test_env)/bin/python"
 pytest := $(python) -m pytest --numprocesses $(jobs) --maxprocesses 4 --dist loadfile
-other_devices := 'portability_[^k]'
 ctest := $(tools) ctest --output-on-failure --no-tests=error --parallel $(jobs) --test-dir
 c_files = $(shell find include src apps bench examples tests -name '*.[ch]')
 
@@ -45,18 +44,18 @@ run: environment ## answer PROMPT with MODEL
 	@build/gunnel run "$(MODEL)" -p "$$PROMPT"
 
 test: build test-environment ## run the C tests, and the tests against other implementations
-	@$(ctest) build --exclude-regex $(other_devices)
+	@$(ctest) build --exclude-regex portability
 	@$(pytest) -m "not slow and not soak"
 
-test-portability: build ## run the kernel checks under other GPUs' limits, and on other software adapters
-	@$(ctest) build --tests-regex $(other_devices)
+test-portability: build ## run the kernel checks for each kernel set, under other GPUs' limits, and on other software adapters
+	@$(ctest) build --tests-regex portability
 
 test-full: build test-environment ## both, with the tests that take minutes without a GPU
 	@GUNNEL_FULL_TESTS=1 $(ctest) build
 	@$(pytest)
 
 test-sanitize: build-sanitize test-environment ## run the C, command-line and server tests under ASan and UBSan
-	@$(ctest) build-sanitize --exclude-regex $(other_devices)
+	@$(ctest) build-sanitize --exclude-regex portability
 	@GUNNEL=build-sanitize/gunnel $(pytest) -m "not slow and not soak" tests/oracle/test_cli_*.py tests/oracle/test_same_events.py \
 	    $(filter-out %_schemas.py,$(wildcard tests/oracle/test_server_*.py))
 

@@ -105,8 +105,7 @@ def quantized(tmp_path_factory):
             model, path = make_hybrid(folder, name)
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         options = ["-c", CONTEXT, "--tuning", "off" if name == "llama" else SHORT_SHADERS]
-        logits = reference_logits(model, TOKENS)
-        return SimpleNamespace(model=model, path=path, options=options, tokenizer=tokenizer, logits=logits)
+        return SimpleNamespace(model=model, path=path, options=options, tokenizer=tokenizer)
 
     return make
 
@@ -119,7 +118,8 @@ def check(gunnel, quantized, tmp_path):
         made, shaders = quantized(name), tmp_path / "shaders"
         options = ["--limit", limits, "--batch", batch, *made.options, "--dump-wgsl", shaders]
         logits = gunnel_logits(gunnel, made.path, TOKENS[:count], tmp_path, *options)
-        assert worst_error(logits, made.logits[:count]) < QUANTIZED_TOLERANCE
+        # Not the first rows of a longer text's logits: LongRoPE's factors follow the length.
+        assert worst_error(logits, reference_logits(made.model, TOKENS[:count])) < QUANTIZED_TOLERANCE
         return {re.match("[a-z]+(_few|_tensor_cores)?", path.name)[0] for path in shaders.iterdir()}
 
     return compare
