@@ -134,7 +134,7 @@ static void never_guesses_a_pre_tokenizer(void **state) {
 
 // The JSON in these files is written with single quotes.
 static gnl_tokenizer *folder(const char *const files[][2], size_t count, gnl_error *error) {
-    memory_file converted[8];
+    memory_file converted[8] = {0};
     text contents[8] = {{0}};
     for (size_t i = 0; i < count; i++) {
         for (const char *at = files[i][1]; *at; at++)

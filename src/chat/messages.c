@@ -98,11 +98,11 @@ static bool convert_function_call(json_t *message, size_t index, size_t *latest_
     json_t *function = member(message, "function_call");
     if (has_role(message, "function"))
         return put(message, "role", json_string("tool")) &&
-               put(message, "tool_call_id", json_sprintf("call_%zu", *latest_call));
+               put(message, "tool_call_id", json_sprintf("call_%u", (unsigned)*latest_call));
     if (!json_object_size(function) || has_calls(message))
         return true;
     *latest_call = index;
-    json_t *id = json_sprintf("call_%zu", index);
+    json_t *id = json_sprintf("call_%u", (unsigned)index);
     return put(message, "tool_calls", json_pack("[{so ss sO}]", "id", id, "type", "function", "function", function)) &&
            json_object_del(message, "function_call") == 0;
 }

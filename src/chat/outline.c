@@ -14,7 +14,7 @@ enum { KEPT_TURNS = 4 }; // at each end, where templates have most of their spec
 // ---- Marks ----
 
 static json_t *next_mark(outline *made) {
-    return json_sprintf(MARK "%0*zu", MARK_DIGITS, made->marks++);
+    return json_sprintf(MARK "%0*u", MARK_DIGITS, (unsigned)made->marks++);
 }
 
 // Takes `value` over.

@@ -142,11 +142,12 @@ bool tensor_cores_suit_product(const gnl_tensor *weights, const gnl_tensor *x, p
 
 gnl_tensor *tensor_cores_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *table, uint32_t columns,
                                  product desc) {
+    gnl_tensor *choices = table && desc.slotted ? table->sources[0] : NULL;
     tensor_core_product p = {desc, table ? 1 : choose_splits(weights, tensor_rows(x))};
     node_desc node = {.op = &product_op,
                       .shape = tensor_shape_of(x),
                       .batched = x->batched,
-                      .sources = {weights, scaled_halves(x, desc.slotted ? table->sources[0] : NULL), table},
+                      .sources = {weights, scaled_halves(x, choices), table},
                       .parameters = &p,
                       .parameter_bytes = sizeof p};
     node.shape.sizes[0] = columns * p.splits;
