@@ -20,6 +20,7 @@ jobs := $(shell getconf _NPROCESSORS_ONLN)
 tools := PATH="$(env)/bin:$(test_env)/bin:$$PATH" PKG_CONFIG_PATH="$(env)/lib/pkgconfig"
 python := $(tools) "$(test_env)/bin/python"
 pytest := $(python) -m pytest --numprocesses $(jobs) --maxprocesses 4 --dist loadfile
+mostly_shaders := 'portability|test_ops|test_tuning'
 ctest := $(tools) ctest --output-on-failure --no-tests=error --parallel $(jobs) --test-dir
 c_files = $(shell find include src apps bench examples tests -name '*.[ch]')
 
@@ -55,7 +56,7 @@ test-full: build test-environment ## both, with the tests that take minutes with
 	@$(pytest)
 
 test-sanitize: build-sanitize test-environment ## run the C, command-line and server tests under ASan and UBSan
-	@$(ctest) build-sanitize --exclude-regex portability
+	@$(ctest) build-sanitize --exclude-regex $(mostly_shaders)
 	@GUNNEL=build-sanitize/gunnel $(pytest) -m "not slow and not soak" tests/oracle/test_cli_*.py tests/oracle/test_same_events.py \
 	    $(filter-out %_schemas.py,$(wildcard tests/oracle/test_server_*.py))
 

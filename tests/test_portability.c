@@ -13,7 +13,7 @@
 #define NO_PACKED_DOT "packed_4x8_integer_dot_product=0"
 
 // Which of the kernel checks to run: all, or one of these samples.
-enum { SAMPLES = 6, ALL = SAMPLES };
+enum { SAMPLES = 12, ALL = SAMPLES };
 
 typedef struct fixture {
     model_rig rig;
