@@ -45,11 +45,11 @@ run: environment ## answer PROMPT with MODEL
 	@build/gunnel run "$(MODEL)" -p "$$PROMPT"
 
 test: build test-environment ## run the C tests, and the tests against other implementations
-	@$(ctest) build --exclude-regex portability
+	@$(ctest) build --exclude-regex $(mostly_shaders)
 	@$(pytest) -m "not slow and not soak"
 
 test-portability: build ## run the kernel checks for each kernel set, under other GPUs' limits, and on other software adapters
-	@$(ctest) build --tests-regex portability
+	@$(ctest) build --tests-regex $(mostly_shaders)
 
 test-full: build test-environment ## both, with the tests that take minutes without a GPU
 	@GUNNEL_FULL_TESTS=1 $(ctest) build
