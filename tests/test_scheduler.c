@@ -246,7 +246,7 @@ static void only_equal_spans_and_adapters_share_the_cache(void **state) {
     static job first, next;
     for (uint32_t parallel = 0; parallel <= PARALLEL; parallel += PARALLEL) {
         open_scheduler(r, (scheduler_desc){.batch = 2 * PAGE, .parallel = parallel});
-        const encoded_span pictures[] = {{3, 2, {1}}, {PAGE + 8, PAGE, {1, 2, 3, 4}}};
+        const encoded_span pictures[] = {{3, 2, .digest = {1}}, {PAGE + 8, PAGE, .digest = {1, 2, 3, 4}}};
         const uint32_t all = 3 * PAGE, before_second = parallel ? PAGE : pictures[1].first;
         const struct {
             encoded_span second;
@@ -254,8 +254,8 @@ static void only_equal_spans_and_adapters_share_the_cache(void **state) {
             uint32_t reused;
         } cases[] = {
             {pictures[1], 0, all},
-            {{PAGE + 8, PAGE, {1, 2, 3, 5}}, 0, before_second},
-            {{PAGE + 8, PAGE + 1, {1, 2, 3, 4}}, 0, before_second},
+            {{PAGE + 8, PAGE, .digest = {1, 2, 3, 5}}, 0, before_second},
+            {{PAGE + 8, PAGE + 1, .digest = {1, 2, 3, 4}}, 0, before_second},
             {{0}, 0, before_second},
             {pictures[1], 9, 0},
         };

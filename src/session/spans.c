@@ -3,6 +3,12 @@
 #include "base/numbers.h"
 #include "base/text.h"
 
+encoded_span span_of_view(uint32_t first, uint32_t count, const uint8_t *pixels, uint32_t width, uint32_t height) {
+    encoded_span view = {.first = first, .count = count, .width = width, .height = height, .pixels = pixels};
+    digest_of(pixels, (size_t)width * height * 3, view.digest);
+    return view;
+}
+
 static const encoded_span *span_at(const spanned_text *whole, uint32_t position) {
     size_t low = 0, high = whole->span_count;
     while (low < high) {
@@ -25,7 +31,7 @@ uint64_t spans_key(const spanned_text *whole, uint32_t position) {
     if (!encoded)
         return (uint32_t)whole->tokens[position];
     uint32_t row = position - encoded->first;
-    uint64_t all = span_hash((span){(const char *)encoded, sizeof *encoded});
+    uint64_t all = span_hash((span){(const char *)encoded, offsetof(encoded_span, pixels)});
     return (all + encoded->digest[row % COUNT_OF(encoded->digest)] + row) | UINT64_C(1) << 63;
 }
 

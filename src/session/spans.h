@@ -2,6 +2,8 @@
 // position by a key, which covers all that its input depends on.
 #pragma once
 
+#include "base/digest.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -9,8 +11,13 @@
 // Positions that hold an encoder's rows. Their tokens only hold the places. All other positions are spans of tokens.
 typedef struct encoded_span {
     uint32_t first, count;
-    uint64_t digest[4]; // of what was encoded, and how
+    uint64_t digest[DIGEST_WORDS]; // of the pixels
+    uint32_t width, height;
+    const uint8_t *pixels; // RGB, row by row with no gaps. Borrowed: they outlive each sequence that has this span.
 } encoded_span;
+
+// The span of a view (models/vision.h) that takes `count` rows. It reads every pixel, and any thread may call it.
+encoded_span span_of_view(uint32_t first, uint32_t count, const uint8_t *pixels, uint32_t width, uint32_t height);
 
 typedef struct spanned_text {
     const int32_t *tokens;
