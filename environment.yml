@@ -9,10 +9,13 @@ dependencies:
   - jansson
   - libcurl
   - libedit
+  - libjpeg-turbo
   - libmicrohttpd
+  - libpng
   - libutf8proc
   - libuv
   - libvulkan-loader  # Linux only
+  - libwebp-base
   - mesa-lavapipe  # Linux only
   - ninja
   - nodejs>=22

@@ -14,6 +14,7 @@ typedef struct gnl_download_desc {
     bool tokenizer_only; // leave out safetensors weights; a GGUF model always comes whole
     bool refresh;        // look for a newer revision, and check hashes; otherwise a cached model touches no network
     bool force;          // download even a model whose headers show that gunnel cannot run it
+    bool no_mmproj;      // leave out the file that lets a GGUF model see pictures
 } gnl_download_desc;
 
 // The path to load `model` from. For "hf:owner/repo", with an optional ":quant" or ":file", it first downloads what

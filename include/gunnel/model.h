@@ -15,6 +15,8 @@ typedef struct gnl_model_desc {
     // Called as weights reach the GPU. Return false to cancel.
     bool (*progress)(void *user, uint64_t done_bytes, uint64_t total_bytes);
     void *user;
+    // The GGUF file with a GGUF model's picture encoder. NULL looks beside the model, and "" does without.
+    const char *mmproj;
 } gnl_model_desc;
 
 // Filters apply in this order: repeat penalty, temperature, top-k, top-p, min-p.
@@ -39,6 +41,7 @@ typedef struct gnl_model_info {
     gnl_sampling sampling; // the model's own defaults, where it states them
     uint32_t width;        // values in an embedding
     gnl_pooling pooling;   // stated only by models that were made for embeddings
+    bool vision;           // it takes pictures
 } gnl_model_info;
 
 GNL_API gnl_model *gnl_model_load(gnl_device *device, const gnl_model_desc *desc, gnl_error *error);

@@ -38,13 +38,25 @@ typedef struct gnl_call {
     const char *arguments; // a JSON object
 } gnl_call;
 
+enum { GNL_MAX_PICTURE_PIXELS = 8192 * 8192 };
+
+// For a model that sees: docs/pictures.md.
+typedef struct gnl_picture {
+    const void *data; // the bytes of a JPEG, PNG or WebP file
+    size_t size;
+    uint32_t width, height; // if set, `data` is pixels instead: 8-bit RGB, row by row with no gaps
+    bool low_detail;        // take few tokens, where the model has the choice
+} gnl_picture;
+
 typedef struct gnl_message {
     const char *role; // "system", "user", "assistant" or "tool"
     const char *content;
     const char *reasoning; // what the assistant reasoned, for templates that keep it; may be NULL
     const gnl_call *calls; // the assistant's
     size_t call_count;
-    const char *call_id; // the call whose result a tool's message holds
+    const char *call_id;         // the call whose result a tool's message holds
+    const gnl_picture *pictures; // they come before the content; only an engine takes them
+    size_t picture_count;
 } gnl_message;
 
 // Whether the template should ask for reasoning. One that has no such switch ignores it.
