@@ -82,6 +82,10 @@ static bool release(reply_reader *reader, size_t length, bool last, gnl_error *e
     if (length)
         memmove(held->data, held->data + length, held->length - length);
     text_truncate(held, held->length - length);
+    if (stopped && !reader->stop.length) {
+        span found = reply_text_stop(reader->answer_text);
+        text_append(&reader->stop, found.data, found.length);
+    }
     reader->finish = stopped ? GNL_FINISH_STOP : reader->finish;
     return !(reader->content.failed || held->failed) || FAIL_MEMORY(error);
 }
@@ -328,6 +332,7 @@ void reply_reader_free(reply_reader *reader) {
     reply_reader_release(reader);
     text_free(&reader->content);
     text_free(&reader->reasoning);
+    text_free(&reader->stop);
     call_reader_free(&reader->calls);
     *reader = (reply_reader){0};
 }

@@ -16,6 +16,7 @@ typedef enum reply_stage {
 typedef struct reply_reader {
     // What the reply has said. These only grow.
     text content, reasoning;
+    text stop; // the stop string that ended it, if one did
     call_reader calls;
     gnl_finish finish;
     bool met_end; // the last token was one that ends replies

@@ -17,6 +17,7 @@ struct reply_text {
     text partial; // bytes that begin a character
     text held;    // whole characters that begin a stop string
     text out;
+    span found; // the stop string that ended it
     bool drop_space, stopped;
 };
 
@@ -113,6 +114,8 @@ static size_t find_stop(reply_text *reply, bool last) {
             size_t length = MIN(stop.length, reply->held.length - at);
             if (memcmp(reply->held.data + at, stop.data, length) != 0)
                 continue;
+            if (length == stop.length && !reply->stopped)
+                reply->found = stop;
             reply->stopped |= length == stop.length;
             undecided = !last;
         }
@@ -142,6 +145,10 @@ bool reply_text_add_bytes(reply_text *reply, span bytes, bool last, span *out, b
     *out = (span){text_string(&reply->out), reply->out.length};
     *stopped = reply->stopped;
     return !(reply->partial.failed || reply->held.failed || reply->out.failed) || FAIL_MEMORY(error);
+}
+
+span reply_text_stop(const reply_text *reply) {
+    return reply->found;
 }
 
 char *gnl_detokenize(const gnl_tokenizer *tokenizer, const int32_t *tokens, size_t count, size_t *length,

@@ -17,3 +17,5 @@ void reply_text_free(reply_text *reply);
 bool reply_text_add(reply_text *reply, int32_t token, bool last, span *out, bool *stopped, gnl_error *error);
 // The same, for the bytes of any number of tokens.
 bool reply_text_add_bytes(reply_text *reply, span bytes, bool last, span *out, bool *stopped, gnl_error *error);
+// The stop string that ended the reply, or nothing.
+span reply_text_stop(const reply_text *reply);
