@@ -1,7 +1,11 @@
 #define _DEFAULT_SOURCE
 #include "server/batcher.h"
 
+#include "platform/platform.h"
+
 #include <time.h>
+
+enum { KEEP_ALIVE_SECONDS = 4 }; // httpx gives up after 5, unless it is told otherwise
 
 bool batcher_open(batcher *self, gnl_model *model, const worker_desc *desc, const char *chat_template,
                   gnl_error *error) {
@@ -48,6 +52,7 @@ static void finish(batcher *self, job *item) {
 }
 
 void batcher_add(batcher *self, job *item) {
+    item->heard_from = platform_seconds();
     if (reply_submit(item->request->reply, &item->error))
         job_line_add(&self->running, item);
     else
@@ -58,29 +63,27 @@ bool batcher_is_idle(const batcher *self) {
     return !self->running.first && gpu_in_flight(self->served.engine->model->device) == 0;
 }
 
-static void pass_on_chunks(batcher *self, job *item) {
-    size_t count = json_array_size(self->chunks);
-    if (count == 0)
-        return;
-    text_truncate(&self->events, 0);
-    for (size_t i = 0; i < count; i++) {
-        text_add(&self->events, "data: ");
-        json_append(&self->events, json_array_get(self->chunks, i));
-        text_add(&self->events, "\n\n");
-    }
-    frame_append(&self->frames, (frame){FRAME_EVENTS, 0, item->id, {self->events.data, self->events.length}});
-    self->frames.failed |= self->events.failed;
-    json_array_clear(self->chunks);
+// A stream is silent while it waits for a place, and while its prompt is read.
+static bool keep_alive(batcher *self, job *item, double now) {
+    protocol_request *request = item->request;
+    bool is_silent = request->stream && !item->done && !json_array_size(self->chunks);
+    return !is_silent || now - item->heard_from < KEEP_ALIVE_SECONDS ||
+           request->codec->keep_alive(request, self->chunks) || FAIL_MEMORY(&item->error.cause);
 }
 
 bool batcher_poll(batcher *self, gnl_error *error) {
     if (!gnl_engine_poll(self->served.engine, error))
         return false;
+    double now = platform_seconds();
     job_line line = self->running;
     self->running = (job_line){0};
     for (job *item; (item = job_line_take(&line));) {
-        bool fine = !item->cancelled && protocol_poll(item->request, self->chunks, &item->done, &item->error);
-        pass_on_chunks(self, item);
+        bool fine = !item->cancelled && protocol_poll(item->request, self->chunks, &item->done, &item->error) &&
+                    keep_alive(self, item, now);
+        if (json_array_size(self->chunks)) {
+            job_pass_chunks(item, self->chunks, &self->events, &self->frames);
+            item->heard_from = now;
+        }
         if (fine && !item->done)
             job_line_add(&self->running, item);
         else

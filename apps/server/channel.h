@@ -7,19 +7,18 @@
 
 enum { CHANNEL_DESCRIPTOR = 3 }; // in the worker
 
-typedef enum task { TASK_CHAT, TASK_COMPLETE, TASK_EMBED, TASK_TOKENIZE } task;
-
 typedef enum frame_kind {
     // To the worker.
     FRAME_TEMPLATE, // the first; the payload is that of --chat-template, or empty
-    FRAME_REQUEST,  // `code` is a task, and the payload its body
+    FRAME_REQUEST,  // `code` is an endpoint's number, and the payload its body, with what recall_attach adds
     FRAME_CANCEL,
     // To the front, about a request.
     FRAME_TAKEN,   // it has arrived, so it is to blame if the worker dies
     FRAME_IGNORED, // the parameters that the worker does not know, as protocols/ignored.h lists them
-    FRAME_EVENTS,  // a stream's next server-sent events
+    FRAME_EVENTS,  // a stream's next chunks, framed; `code` counts them
+    FRAME_KEEP,    // records for recall_keep
     FRAME_USAGE,   // a gnl_usage, even after a cancel
-    FRAME_END,     // `code` is the HTTP status, and the payload a JSON body; a stream that went well has none
+    FRAME_END,     // `code` is the HTTP status, and the payload a JSON body, or a stream's last bytes
     // To the front, about the worker.
     FRAME_READY,  // `code` is the number of places, and the payload the model as /v1/models lists it
     FRAME_LOAD,   // a gnl_engine_info; one comes each second at least, while the engine's loop turns

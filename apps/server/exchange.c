@@ -45,7 +45,7 @@ enum MHD_Result exchange_respond_text(exchange *self, unsigned status, const cha
 enum MHD_Result exchange_refuse(exchange *self, unsigned status, const api_error *error) {
     relay_release(self->server->relay, &self->ticket);
     text body = {0};
-    error_body(&body, error, status);
+    wire_append_error(&body, self->route.protocol, error, status, 0);
     return exchange_respond_text(self, status, "application/json", &body);
 }
 
@@ -58,7 +58,7 @@ static bool await_delivery(exchange *self) {
     } while (!self->delivery.bytes.length && !self->delivery.ended && !socket_has_hung_up(self->timer->socket));
     self->timer->seconds = 0;
     self->timer->paused = false;
-    return self->delivery.bytes.length && !self->delivery.bytes.failed;
+    return (self->delivery.bytes.length || self->delivery.ended) && !self->delivery.bytes.failed;
 }
 
 // Called when the client has taken the last block.
@@ -67,10 +67,12 @@ static ssize_t read_reply(void *user, uint64_t position, char *block, size_t roo
     exchange *self = user;
     const delivery *latest = &self->delivery;
     self->timer->seconds = 0;
-    if (self->sent == latest->bytes.length && latest->ended)
-        return MHD_CONTENT_READER_END_OF_STREAM;
-    if (self->sent == latest->bytes.length && !await_delivery(self))
+    if (self->sent == latest->bytes.length && !latest->ended && !await_delivery(self))
         return MHD_CONTENT_READER_END_WITH_ERROR;
+    if (self->sent == latest->bytes.length) {
+        self->status = latest->status;
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    }
     size_t length = MIN(room, latest->bytes.length - self->sent);
     memcpy(block, latest->bytes.data + self->sent, length);
     self->sent += length;
@@ -81,6 +83,10 @@ static ssize_t read_reply(void *user, uint64_t position, char *block, size_t roo
 
 // The status waits for the worker's first word, since that may be a refusal.
 enum MHD_Result exchange_forward(exchange *self) {
+    if (self->route.endpoint->codec->recalls)
+        recall_attach(&self->server->relay->kept, &self->ticket.body);
+    if (self->ticket.body.failed)
+        return MHD_NO;
     relay_submit(self->server->relay, &self->ticket);
     if (!await_delivery(self))
         return MHD_NO;
@@ -94,8 +100,9 @@ enum MHD_Result exchange_forward(exchange *self) {
         MHD_add_response_header(reply, "Access-Control-Expose-Headers", ignored_header);
         relay_log_ignored(self->server->relay, &self->ticket, &self->server->desc->log);
     }
-    enum MHD_Result queued = first->streams ? exchange_respond(self, MHD_HTTP_OK, "text/event-stream", reply)
-                                            : exchange_respond(self, first->status, "application/json", reply);
+    enum MHD_Result queued = first->streams
+                                 ? exchange_respond(self, MHD_HTTP_OK, wire_stream_type(self->route.protocol), reply)
+                                 : exchange_respond(self, first->status, "application/json", reply);
     self->status = STATUS_HUNG_UP; // until the last block is on its way
     return queued;
 }

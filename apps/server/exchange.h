@@ -7,12 +7,24 @@
 
 enum { STATUS_HUNG_UP = 499 }; // as nginx logs it
 
+struct exchange;
+
+// What a path serves.
+typedef struct route {
+    const char *path; // also its name in metrics and the log; NULL when nothing is there
+    enum MHD_Result (*answer)(struct exchange *request, const char *path); // the front's own,
+    const endpoint *endpoint;                                              // or else a worker's
+    const protocol *protocol;                                              // for the shape of errors
+    bool takes_post;                                                       // or else GET
+    bool is_public;                                                        // needs no key
+} route;
+
 typedef struct exchange {
     listener *server;
     struct MHD_Connection *connection;
-    idle_timer *timer;         // the connection's
-    const struct route *route; // NULL when there is none
-    const char *origin;        // to be told that it may read the answer
+    idle_timer *timer; // the connection's
+    route route;
+    const char *origin; // to be told that it may read the answer
     bool has_key;
     bool is_whole; // all of the request was read
     double started;

@@ -64,22 +64,25 @@ bool guard_allows_origin(const guard *self, const char *origin, const char *host
 }
 
 // Hashes are compared, so that the time tells nothing of the key, not even its length.
-bool guard_accepts_key(const guard *self, const char *authorization, api_error *error) {
-    if (!self->desc->key)
+static bool is_the_key(const guard *self, const char *key) {
+    if (!key)
+        return false;
+    key += strspn(key, " ");
+    size_t length = strlen(key);
+    while (length && key[length - 1] == ' ')
+        length--;
+    unsigned char hash[sizeof self->key_hash];
+    return SHA256((const unsigned char *)key, length, hash) && CRYPTO_memcmp(hash, self->key_hash, sizeof hash) == 0;
+}
+
+bool guard_accepts_key(const guard *self, const char *authorization, const char *api_key, api_error *error) {
+    bool has_bearer = authorization && name_starts_with(authorization, "Bearer ");
+    const char *bearer = has_bearer ? authorization + strlen("Bearer ") : NULL;
+    if (!self->desc->key || is_the_key(self, bearer) || is_the_key(self, api_key))
         return true;
-    bool has_key = authorization && name_starts_with(authorization, "Bearer ");
-    if (has_key) {
-        const char *key = authorization + strlen("Bearer ");
-        key += strspn(key, " ");
-        size_t length = strlen(key);
-        while (length && key[length - 1] == ' ')
-            length--;
-        unsigned char hash[sizeof self->key_hash];
-        if (SHA256((const unsigned char *)key, length, hash) && CRYPTO_memcmp(hash, self->key_hash, sizeof hash) == 0)
-            return true;
-    }
-    error_set(&error->cause, GNL_ERROR_ARGUMENT, "%s; send the server's key as 'Authorization: Bearer KEY'",
-              has_key ? "the API key is wrong" : "this server needs an API key");
+    error_set(&error->cause, GNL_ERROR_ARGUMENT,
+              "%s; send the server's key as 'Authorization: Bearer KEY' or as 'x-api-key: KEY'",
+              bearer || api_key ? "the API key is wrong" : "this server needs an API key");
     return api_error_blame(error, NULL, "invalid_api_key");
 }
 

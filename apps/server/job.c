@@ -3,11 +3,6 @@
 
 #include "base/numbers.h"
 #include "platform/platform.h"
-#include "protocols/ignored.h"
-#include "protocols/members.h"
-#include "protocols/openai/errors.h"
-#include "protocols/openai/openai.h"
-#include "tokenizer/tokenizer.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -40,22 +35,22 @@ job *job_line_take(job_line *line) {
 }
 
 // The engine would refuse these too, but does not know the server's remedies.
-static bool check_task(job *self, const gnl_engine *engine) {
-    if (self->task == TASK_EMBED)
+static bool check_need(job *self, const gnl_engine *engine) {
+    if (self->endpoint->needs == NEEDS_EMBEDDINGS)
         return engine->embedding_context ||
                REFUSE(&self->error, "model", GNL_ERROR_UNSUPPORTED,
                       "this model was not made for embeddings; serve one that was, or start the server with --pooling");
-    return engine->context ||
+    return self->endpoint->needs != NEEDS_TEXT || engine->context ||
            REFUSE(&self->error, "model", GNL_ERROR_UNSUPPORTED,
                   "this model has no output layer, so it cannot write text; use it with /v1/embeddings");
 }
 
 static bool prepare(job *self, const served_model *served) {
-    static const codec *const codecs[] = {
-        [TASK_CHAT] = &openai_chat, [TASK_COMPLETE] = &openai_completions, [TASK_EMBED] = &openai_embeddings};
+    const char *body = text_string(&self->body);
     const protocol_desc desc = {
-        .codec = codecs[self->task],
-        .request_json = text_string(&self->body),
+        .codec = self->endpoint->codec,
+        .request_json = body,
+        .recalled = self->endpoint->codec->recalls && strlen(body) < self->body.length ? body + strlen(body) + 1 : NULL,
         .model_name = served->desc.model_name,
         .control = served->desc.control,
         .truncate = served->desc.truncate,
@@ -70,44 +65,32 @@ static bool prepare(job *self, const served_model *served) {
     return self->request != NULL;
 }
 
-static bool tokenize(job *self, const served_model *served, json_t *body) {
-    if (member(body, "with_pieces") && !json_is_false(member(body, "with_pieces")))
-        return refuse_member("with_pieces", &self->error);
-    ignored_collect(&self->ignored, body, " content add_special parse_special with_pieces model ");
-    span content = string_span(member(body, "content"));
-    if (!content.data)
-        return REFUSE(&self->error, "content", GNL_ERROR_ARGUMENT, "\"content\" must be a string");
-    bool add_special = false, parse_special = false;
-    if (!member_flag(body, "add_special", &add_special, &self->error) ||
-        !member_flag(body, "parse_special", &parse_special, &self->error))
-        return false;
-    unsigned flags = (add_special ? 0 : GNL_TOKENIZE_NO_BOS) | (parse_special ? GNL_TOKENIZE_CONTROL : 0);
-    gnl_tokens tokens = {0};
-    const token_budget budget = {.cancelled = &self->cancelled};
-    if (!tokenizer_encode(served->engine->model->tokenizer, content, flags, budget, &tokens, &self->error.cause))
-        return false;
-    // As JSON values, millions of ids would take ten times the memory.
-    text_add(&self->answer, "{\"tokens\":[");
-    for (size_t i = 0; i < tokens.count; i++)
-        text_printf(&self->answer, "%s%d", i ? "," : "", tokens.ids[i]);
-    text_add(&self->answer, "]}");
-    gnl_free(tokens.ids);
-    return !self->answer.failed || FAIL_MEMORY(&self->error.cause);
-}
-
 bool job_read(job *self, const served_model *served) {
-    bool goes_on = false;
-    if (self->task == TASK_TOKENIZE) {
-        json_t *body = NULL;
-        if (members_parse(&body, text_string(&self->body), &self->error))
-            tokenize(self, served, body);
-        json_decref(body);
-    } else {
-        goes_on = check_task(self, served->engine) && prepare(self, served);
-    }
+    bool goes_on = check_need(self, served->engine) && prepare(self, served) && self->request->reply;
     return_memory(self->body.length);
     text_free(&self->body);
     return goes_on;
+}
+
+// Before the reply's end, as its client may name them at once.
+static void pass_kept(const job *self, text *frames) {
+    text *kept = &self->request->kept;
+    if (kept->length && !kept->failed)
+        frame_append(frames, (frame){FRAME_KEEP, 0, self->id, {kept->data, kept->length}});
+    text_free(kept);
+}
+
+void job_pass_chunks(job *self, json_t *chunks, text *scratch, text *frames) {
+    size_t count = json_array_size(chunks);
+    if (self->done)
+        pass_kept(self, frames);
+    text_truncate(scratch, 0);
+    for (size_t i = 0; i < count; i++)
+        wire_append_chunk(scratch, self->endpoint, json_array_get(chunks, i));
+    frame_append(frames, (frame){FRAME_EVENTS, (uint32_t)count, self->id, {scratch->data, scratch->length}});
+    frames->failed |= scratch->failed;
+    self->chunks_sent += count;
+    json_array_clear(chunks);
 }
 
 static bool has_whole_reply(const job *self) {
@@ -118,24 +101,34 @@ size_t job_reply_bytes(const job *self) {
     return has_whole_reply(self) ? self->request->codec->whole_bytes(self->request) + 1 : 0;
 }
 
+static void write_success(job *self, text *body) {
+    if (has_whole_reply(self)) {
+        json_t *reply = self->request->codec->whole(self->request);
+        wire_append_whole(body, self->endpoint, reply);
+        json_decref(reply);
+        pass_kept(self, &self->frames);
+    } else if (!self->done) {
+        *body = self->request->answer;
+        self->request->answer = (text){0};
+    } else if (self->endpoint->protocol->stream_end) {
+        text_add(body, self->endpoint->protocol->stream_end);
+    }
+    if (body->failed)
+        (void)FAIL_MEMORY(&self->error.cause);
+}
+
 void job_write(job *self) {
     if (self->cancelled)
         error_set(&self->error.cause, GNL_ERROR_CANCELLED, "the request was cancelled; send it again");
-    bool whole = self->error.cause.status == GNL_OK && has_whole_reply(self);
-    json_t *reply = whole ? self->request->codec->whole(self->request) : NULL;
-    if (whole && !reply)
-        (void)FAIL_MEMORY(&self->error.cause);
-    text body = self->answer;
-    self->answer = (text){0};
+    text body = {0};
     unsigned status = 200;
+    if (self->error.cause.status == GNL_OK)
+        write_success(self, &body);
     if (self->error.cause.status != GNL_OK) {
         status = api_error_status(&self->error);
-        text_truncate(&body, 0);
-        reply = api_error_json(&self->error, status);
+        text_free(&body);
+        wire_append_error(&body, self->endpoint->protocol, &self->error, status, self->chunks_sent);
     }
-    if (reply || status != 200)
-        json_append(&body, reply);
-    json_decref(reply);
     const gnl_usage usage = self->request ? self->request->usage : (gnl_usage){0};
     protocol_free(self->request);
     self->request = NULL;
@@ -150,7 +143,6 @@ void job_free(job *self) {
     text_free(&self->body);
     protocol_free(self->request);
     text_free(&self->ignored);
-    text_free(&self->answer);
     text_free(&self->frames);
     free(self);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "protocols/json_text.h"
-#include "protocols/protocol.h"
+#include "protocols/registry.h"
 #include "server/channel.h"
 #include "server/lanes.h"
 #include "server/server.h"
@@ -12,17 +12,18 @@
 
 typedef struct job {
     uint64_t id;
-    task task;
+    const endpoint *endpoint;
     text body;
     double arrived;
     atomic_bool cancelled;
 
     protocol_request *request;
-    bool done;       // the engine has made all of its reply
-    text ignored;    // parameters
-    text answer;     // the reply, if it needs no engine
-    api_error error; // takes the reply's place
-    text frames;     // those that end it
+    bool done; // the engine has made all of its reply
+    size_t chunks_sent;
+    double heard_from; // when it last sent some, or began
+    text ignored;      // parameters
+    api_error error;   // takes the reply's place
+    text frames;       // those that end it
 
     lane_work work;
     bool needs_engine;
@@ -46,6 +47,8 @@ typedef struct served_model {
 
 // Checks the body and tokenizes it. True when the rest is the engine's; otherwise the job has its reply or its error.
 bool job_read(job *self, const served_model *served);
+// Appends the frames of a stream's next chunks, and empties the array. `scratch` saves allocations.
+void job_pass_chunks(job *self, json_t *chunks, text *scratch, text *frames);
 // About how many bytes job_write has yet to write.
 size_t job_reply_bytes(const job *self);
 // Fills in `frames`.

@@ -39,7 +39,8 @@ static unsigned admit_post(exchange *request, api_error *error) {
         error_set(&error->cause, GNL_ERROR_UNSUPPORTED, "compressed bodies are not supported; send plain JSON");
         return MHD_HTTP_UNSUPPORTED_MEDIA_TYPE;
     }
-    return relay_admit(request->server->relay, &request->ticket, request->route->task, error);
+    const endpoint *wanted = request->route.endpoint;
+    return wanted ? relay_admit(request->server->relay, &request->ticket, wanted, error) : 0;
 }
 
 // Decides from the headers alone, so that a refused body is never stored. Returns 0, or the refusal's status.
@@ -51,23 +52,23 @@ static unsigned admit(exchange *request, const char *method, api_error *error) {
     request->origin = origin;
     if (strcmp(method, "OPTIONS") == 0)
         return 0; // a browser asks without the key
-    const route *found = request->route;
-    request->has_key = guard_accepts_key(gate, header(request, "Authorization"), error);
-    if (!request->has_key && !(found && found->is_public))
+    const route *found = &request->route;
+    request->has_key = guard_accepts_key(gate, header(request, "Authorization"), header(request, "X-Api-Key"), error);
+    if (!request->has_key && !found->is_public)
         return MHD_HTTP_UNAUTHORIZED;
     *error = (api_error){0};
-    if (!found) {
+    if (!found->path) {
         error_set(&error->cause, GNL_ERROR_ARGUMENT,
-                  "nothing is served at this path; the API has /v1/chat/completions, /v1/completions, /v1/embeddings "
-                  "and /v1/models");
+                  "nothing is served at this path; the API has /v1/models, /v1/chat/completions, /v1/responses, "
+                  "/v1/embeddings, /v1/messages and /api/chat among others, and none that changes models");
         api_error_blame(error, NULL, "unknown_url");
         return MHD_HTTP_NOT_FOUND;
     }
-    if (found->answer ? strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0 : strcmp(method, "POST") != 0) {
-        error_set(&error->cause, GNL_ERROR_ARGUMENT, "%s takes %s", found->path, found->answer ? "GET" : "POST");
+    if (found->takes_post ? strcmp(method, "POST") != 0 : strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
+        error_set(&error->cause, GNL_ERROR_ARGUMENT, "%s takes %s", found->path, found->takes_post ? "POST" : "GET");
         return MHD_HTTP_METHOD_NOT_ALLOWED;
     }
-    return found->answer ? 0 : admit_post(request, error);
+    return found->takes_post ? admit_post(request, error) : 0;
 }
 
 static enum MHD_Result answer_preflight(exchange *request) {
@@ -86,7 +87,7 @@ static enum MHD_Result receive(exchange *request, span part) {
     request->body_bytes += part.length;
     if (request->body_bytes > body_limit(request))
         text_free(&request->ticket.body);
-    else if (request->ticket.id)
+    else if (request->ticket.id || (request->route.answer && request->route.takes_post && request->has_key))
         text_append(&request->ticket.body, part.data, part.length);
     return request->body_bytes > 4 * body_limit(request) || request->ticket.body.failed ? MHD_NO : MHD_YES;
 }
@@ -98,11 +99,9 @@ static enum MHD_Result answer(exchange *request, const char *path, const char *m
         return exchange_refuse(request, refuse_size(request, &error), &error);
     if (strcmp(method, "OPTIONS") == 0)
         return answer_preflight(request);
-    if (request->route->answer)
-        return request->route->answer(request, path);
     if (!guard_accepts_body((span){request->ticket.body.data, request->ticket.body.length}, &error))
         return exchange_refuse(request, MHD_HTTP_BAD_REQUEST, &error);
-    return exchange_forward(request);
+    return request->route.answer ? request->route.answer(request, path) : exchange_forward(request);
 }
 
 // Called with the headers, with each part of the body, and once more at its end.
@@ -138,7 +137,7 @@ static void on_request_end(void *server, struct MHD_Connection *connection, void
     exchange *request = *state;
     if (!request)
         return;
-    const char *name = request->route ? request->route->path : "other";
+    const char *name = request->route.path ? request->route.path : "other";
     relay_count_request(self->relay, name, request->status);
     if (self->desc->log_requests)
         log_write(&self->desc->log, GNL_LOG_INFO, "%s %u %.3f s", name, request->status,

@@ -13,20 +13,15 @@ enum {
 
 bool relay_open(relay *self, uv_async_t *wake, uint32_t queue) {
     *self = (relay){.wake = wake, .queue = queue, .places = 1};
-    return uv_mutex_init(&self->lock) == 0;
+    return uv_mutex_init(&self->lock) == 0 && recall_open(&self->kept, RECALL_MIB * MIB);
 }
 
 void relay_close(relay *self) {
     uv_mutex_destroy(&self->lock);
+    recall_close(&self->kept);
     text_free(&self->model);
     text_free(&self->cancels);
     free((void *)self->tickets);
-}
-
-void error_body(text *to, const api_error *error, unsigned status) {
-    json_t *body = api_error_json(error, status);
-    json_append(to, body);
-    json_decref(body);
 }
 
 // ---- Under the lock ----
@@ -40,13 +35,8 @@ static void give_up_place(relay *self, ticket *request) {
     request->stage = TICKET_ENDED;
 }
 
-// A stream's status has gone out already, so its error is its last event, as in OpenAI's streams.
 static void end(relay *self, ticket *request, unsigned status, span body) {
-    if (request->streams && status == 200)
-        body = span_of("[DONE]");
-    text_add(&request->output, request->streams ? "data: " : "");
     text_append(&request->output, body.data, body.length);
-    text_add(&request->output, request->streams ? "\n\n" : "");
     request->status = status;
     give_up_place(self, request);
     uv_cond_signal(&request->changed);
@@ -60,7 +50,7 @@ static void cancel(relay *self, const ticket *request) {
 
 static void fail(relay *self, ticket *request, const api_error *error) {
     text body = {0};
-    error_body(&body, error, 503);
+    wire_append_error(&body, request->endpoint->protocol, error, 503, request->chunks);
     end(self, request, 503, span_of(text_string(&body)));
     text_free(&body);
 }
@@ -100,8 +90,8 @@ static unsigned find_place(relay *self, ticket *request, api_error *error) {
     return 0;
 }
 
-unsigned relay_admit(relay *self, ticket *request, task kind, api_error *error) {
-    request->task = kind;
+unsigned relay_admit(relay *self, ticket *request, const endpoint *wanted, api_error *error) {
+    request->endpoint = wanted;
     uv_mutex_lock(&self->lock);
     unsigned refusal = find_place(self, request, error);
     uv_mutex_unlock(&self->lock);
@@ -122,7 +112,7 @@ void relay_await(relay *self, ticket *request, double seconds, delivery *next) {
     uv_mutex_lock(&self->lock);
     if (request->stage != TICKET_ENDED && request->output.length == 0)
         (void)uv_cond_timedwait(&request->changed, &self->lock, (uint64_t)(seconds * 1e9));
-    *next = (delivery){request->output, request->streams, request->stage == TICKET_ENDED, request->status};
+    *next = (delivery){request->output, request->chunks > 0, request->stage == TICKET_ENDED, request->status};
     request->output = spare;
     uv_mutex_unlock(&self->lock);
 }
@@ -199,13 +189,12 @@ void relay_take_outgoing(relay *self, text *frames) {
         request->stage = TICKET_SENT;
         request->sendings++;
         span body = {request->body.data, request->body.length};
-        frame_append(frames, (frame){FRAME_REQUEST, request->task, request->id, body});
+        frame_append(frames, (frame){FRAME_REQUEST, endpoint_number(request->endpoint), request->id, body});
     }
     uv_mutex_unlock(&self->lock);
 }
 
-static void add_events(relay *self, ticket *request, span events) {
-    request->streams = true;
+static void add_events(relay *self, ticket *request, const frame *events) {
     if (request->output.length > UNREAD_MIB * MIB) {
         api_error error = {.code = "slow_client"};
         error_set(&error.cause, GNL_ERROR_LIMIT, "%d MiB of this stream went unread; read it as it comes", UNREAD_MIB);
@@ -213,7 +202,8 @@ static void add_events(relay *self, ticket *request, span events) {
         fail(self, request, &error);
         return;
     }
-    text_append(&request->output, events.data, events.length);
+    request->chunks += events->code;
+    text_append(&request->output, events->payload.data, events->payload.length);
     uv_cond_signal(&request->changed);
 }
 
@@ -230,7 +220,7 @@ static void receive_for_ticket(relay *self, const frame *next) {
     } else if (next->kind == FRAME_IGNORED) {
         text_append(&request->ignored, next->payload.data, next->payload.length);
     } else if (next->kind == FRAME_EVENTS) {
-        add_events(self, request, next->payload);
+        add_events(self, request, next);
     } else {
         end(self, request, next->code, next->payload);
     }
@@ -242,6 +232,8 @@ void relay_receive(relay *self, const frame *next) {
     uv_mutex_lock(&self->lock);
     if (next->kind == FRAME_USAGE) {
         metrics_count_usage(&self->metrics, memcpy(&usage, next->payload.data, sizeof usage));
+    } else if (next->kind == FRAME_KEEP) {
+        recall_keep(&self->kept, next->payload);
     } else if (next->kind == FRAME_LOAD) {
         metrics_set_load(&self->metrics, memcpy(&load, next->payload.data, sizeof load));
     } else if (next->kind == FRAME_READY) {

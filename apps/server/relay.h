@@ -4,9 +4,10 @@
 
 #include "protocols/ignored.h"
 #include "protocols/json_text.h"
-#include "protocols/openai/errors.h"
+#include "protocols/registry.h"
 #include "server/channel.h"
 #include "server/metrics.h"
+#include "server/recall.h"
 
 typedef enum engine_state {
     ENGINE_LOADING,
@@ -27,20 +28,20 @@ typedef enum ticket_stage {
 // A request for the worker. Zero is empty. Its connection's thread owns it, and writes `body` until relay_submit.
 typedef struct ticket {
     uint64_t id;
-    task task;
+    const endpoint *endpoint;
     text body;
     ticket_stage stage;
     unsigned sendings;
     uv_cond_t changed;
     unsigned status;
-    bool streams;
+    size_t chunks; // of a stream, so far
     text output;
     text ignored; // parameters; it no longer changes once there is output
 } ticket;
 
 // What has come for a ticket.
 typedef struct delivery {
-    text bytes; // a JSON body, or server-sent events
+    text bytes; // a JSON body, or a stream's chunks
     bool streams, ended;
     unsigned status; // once it has ended
 } delivery;
@@ -60,18 +61,16 @@ typedef struct relay {
     text cancels;
     metrics metrics;
     ignored_log ignored;
+    recall kept;
 } relay;
 
 bool relay_open(relay *self, uv_async_t *wake, uint32_t queue);
 void relay_close(relay *self);
 
-// Appends OpenAI's JSON for a failure.
-void error_body(text *to, const api_error *error, unsigned status);
-
 // ---- For connections ----
 
 // Takes a place, and returns 0; or else the HTTP status of the refusal.
-unsigned relay_admit(relay *self, ticket *request, task kind, api_error *error);
+unsigned relay_admit(relay *self, ticket *request, const endpoint *wanted, api_error *error);
 void relay_submit(relay *self, ticket *request);
 // Waits at most `seconds` for bytes or the end. `next->bytes` is replaced.
 void relay_await(relay *self, ticket *request, double seconds, delivery *next);

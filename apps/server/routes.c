@@ -3,12 +3,8 @@
 
 #include "base/numbers.h"
 #include "formats/file_names.h"
+#include "protocols/ollama/ollama.h"
 #include "server/page.h"
-
-// Clients are set up both with and without the version in their base address.
-static const char *without_version(const char *path) {
-    return strncmp(path, "/v1/", 4) == 0 ? path + 3 : path;
-}
 
 static enum MHD_Result answer_health(exchange *request, const char *path) {
     (void)path;
@@ -26,7 +22,7 @@ static enum MHD_Result answer_metrics(exchange *request, const char *path) {
 }
 
 static enum MHD_Result answer_models(exchange *request, const char *path) {
-    const char *wanted = without_version(path) + strlen("/models");
+    const char *wanted = path_without_version(path) + strlen("/models");
     api_error error = {0};
     json_t *reply = relay_model(request->server->relay);
     if (!reply) {
@@ -45,6 +41,13 @@ static enum MHD_Result answer_models(exchange *request, const char *path) {
     text body = {0};
     json_append(&body, reply);
     json_decref(reply);
+    return exchange_respond_text(request, MHD_HTTP_OK, "application/json", &body);
+}
+
+static enum MHD_Result answer_version(exchange *request, const char *path) {
+    (void)path;
+    text body = {0};
+    text_printf(&body, "{\"version\":\"%s\",\"gunnel\":\"%s\"}", OLLAMA_API_VERSION, gnl_version());
     return exchange_respond_text(request, MHD_HTTP_OK, "application/json", &body);
 }
 
@@ -70,22 +73,32 @@ static enum MHD_Result answer_page(exchange *request, const char *path) {
                             MHD_create_response_from_buffer(file->length, (void *)file->bytes, MHD_RESPMEM_PERSISTENT));
 }
 
+// Those that the front answers itself. The paths of workers are in protocols/registry.c.
 static const route routes[] = {
-    {"/v1/chat/completions", .task = TASK_CHAT},   {"/v1/completions", .task = TASK_COMPLETE},
-    {"/v1/embeddings", .task = TASK_EMBED},        {"/tokenize", .task = TASK_TOKENIZE},
-    {"/v1/models", .answer = answer_models},       {"/metrics", .answer = answer_metrics},
+    {"/v1/models", .answer = answer_models},
+    {"/api/version", .answer = answer_version},
+    {"/metrics", .answer = answer_metrics},
     {"/health", answer_health, .is_public = true},
 };
 
 // It holds nothing secret, and has to load before it can ask for the key.
 static const route page = {"/", answer_page, .is_public = true};
 
-const route *route_find(const char *path) {
-    const char *wanted = without_version(path);
+static route find_own_route(const char *path) {
+    const char *wanted = path_without_version(path);
     if (strncmp(wanted, "/models/", strlen("/models/")) == 0)
         wanted = "/models";
     for (size_t i = 0; i < COUNT_OF(routes); i++)
-        if (strcmp(wanted, without_version(routes[i].path)) == 0)
-            return &routes[i];
-    return find_page_file(path) ? &page : NULL;
+        if (strcmp(wanted, path_without_version(routes[i].path)) == 0)
+            return routes[i];
+    return find_page_file(path) ? page : (route){0};
+}
+
+route route_find(const char *path) {
+    const endpoint *served = endpoint_find(path);
+    if (served)
+        return (route){served->path, .endpoint = served, .protocol = served->protocol, .takes_post = true};
+    route own = find_own_route(path);
+    own.protocol = protocol_of_path(path);
+    return own;
 }

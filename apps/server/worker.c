@@ -142,7 +142,7 @@ static void take_request(worker *self, const frame *request) {
     }
     self->jobs[self->job_count++] = item;
     item->id = request->id;
-    item->task = (task)request->code;
+    item->endpoint = endpoint_at(request->code);
     item->arrived = platform_seconds();
     text_append(&item->body, request->payload.data, request->payload.length);
     item->work = (lane_work){.run = read_request, .after = hand_to_engine, .bytes = item->body.length, .user = item};

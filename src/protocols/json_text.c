@@ -5,7 +5,15 @@ static int append_piece(const char *bytes, size_t length, void *to) {
     return 0;
 }
 
-void json_append(text *to, const json_t *value) {
-    if (!value || json_dump_callback(value, append_piece, to, JSON_COMPACT | JSON_REAL_PRECISION(9)) != 0)
+static void append_with(text *to, const json_t *value, size_t flags) {
+    if (!value || json_dump_callback(value, append_piece, to, JSON_COMPACT | flags) != 0)
         to->failed = true;
+}
+
+void json_append(text *to, const json_t *value) {
+    append_with(to, value, JSON_REAL_PRECISION(9));
+}
+
+void json_append_exact(text *to, const json_t *value) {
+    append_with(to, value, 0);
 }

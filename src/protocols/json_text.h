@@ -4,5 +4,7 @@
 
 #include <jansson.h>
 
-// Appends compact JSON. NULL stands for memory that ran out.
+// Appends compact JSON, with the digits that a float needs. NULL stands for memory that ran out.
 void json_append(text *to, const json_t *value);
+// The same with those of a double.
+void json_append_exact(text *to, const json_t *value);

@@ -53,7 +53,10 @@ void protocol_free(protocol_request *request) {
     if (!request)
         return;
     protocol_release(request);
-    request->codec->clear(request);
+    if (request->codec->clear)
+        request->codec->clear(request);
+    text_free(&request->answer);
+    text_free(&request->kept);
     text_free(&request->ignored);
     free(request);
 }

@@ -8,6 +8,7 @@ typedef struct codec codec;
 typedef struct protocol_desc {
     const codec *codec;
     const char *request_json; // the body
+    const char *recalled;     // for a codec that `recalls`: an object of the kept records that the body names, or NULL
     const char *model_name;
     bool control, truncate, takes_ids; // as in gnl_openai_desc
     uint64_t random;                   // makes the reply's ids, and the seed of a request that has none
@@ -19,8 +20,10 @@ typedef struct protocol_desc {
 // A codec's own struct begins with this.
 typedef struct protocol_request {
     const codec *codec;
-    gnl_reply *reply; // NULL once it is released
+    gnl_reply *reply; // NULL once it is released, and for a request that has its `answer`
     bool stream, opened;
+    text answer;     // the whole reply, if it needs no engine
+    text kept;       // records for the host to keep, once the reply is written: an id and its JSON, each with a NUL
     text ignored;    // the parameters that the codec does not know, as ignored.h lists them
     gnl_usage usage; // as of the latest event
 } protocol_request;
@@ -28,7 +31,7 @@ typedef struct protocol_request {
 // Those that return bool, but for `read`, fail only when memory runs out.
 struct codec {
     size_t size; // of its struct, which starts as zeros
-    // Sets `reply`, `stream` and `ignored`. It changes nothing shared.
+    // Sets `reply` or `answer`, `stream` and `ignored`. It changes nothing shared.
     bool (*read)(protocol_request *request, gnl_engine *engine, const protocol_desc *desc, api_error *error);
     // Appends the chunks that open a stream. May be NULL, as may the next.
     bool (*open)(protocol_request *request, json_t *chunks);
@@ -38,8 +41,12 @@ struct codec {
     // neither `reply` nor the engine.
     json_t *(*whole)(protocol_request *request);
     size_t (*whole_bytes)(const protocol_request *request);
-    // Frees what its members hold, even after a failed `read`.
+    // Frees what its members hold, even after a failed `read`. May be NULL.
     void (*clear)(protocol_request *request);
+    // Appends a chunk that says nothing, so that no client or proxy gives up on a silent stream.
+    bool (*keep_alive)(protocol_request *request, json_t *chunks);
+    bool exact_numbers; // its JSON holds a client's or a model's numbers, and not just floats
+    bool recalls;       // a request may name records that earlier ones kept
 };
 
 // Any thread may call it. Then submit its `reply`, on the engine's thread.

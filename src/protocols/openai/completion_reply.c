@@ -136,6 +136,14 @@ static bool hear(protocol_request *request, const gnl_event *event, json_t *chun
     return !request->stream || !completes || add_chunk(c, event->choice, chunks);
 }
 
+static bool keep_alive(protocol_request *request, json_t *chunks) {
+    completion *c = (completion *)request;
+    uint32_t unfinished = 0;
+    while (unfinished < request->usage.choices && c->choices[unfinished].finish)
+        unfinished++;
+    return unfinished == request->usage.choices || add_chunk(c, unfinished, chunks);
+}
+
 static json_t *whole_reply(protocol_request *request) {
     completion *c = (completion *)request;
     json_t *choices = json_array();
@@ -174,5 +182,14 @@ static bool read_chat(protocol_request *request, gnl_engine *engine, const proto
     return completion_read((completion *)request, engine, desc, error);
 }
 
-const codec openai_chat = {sizeof(completion), read_chat, open_stream, hear, whole_reply, whole_bytes, clear};
-const codec openai_completions = {sizeof(completion), read_text, open_stream, hear, whole_reply, whole_bytes, clear};
+#define COMPLETION_CODEC(reader)                                                                                       \
+    {.size = sizeof(completion),                                                                                       \
+     .read = (reader),                                                                                                 \
+     .open = open_stream,                                                                                              \
+     .hear = hear,                                                                                                     \
+     .whole = whole_reply,                                                                                             \
+     .whole_bytes = whole_bytes,                                                                                       \
+     .clear = clear,                                                                                                   \
+     .keep_alive = keep_alive}
+
+const codec openai_chat = COMPLETION_CODEC(read_chat), openai_completions = COMPLETION_CODEC(read_text);

@@ -173,4 +173,8 @@ static void clear_job(protocol_request *request) {
     text_free(&job->model_name);
 }
 
-const codec openai_embeddings = {sizeof(embeddings_job), read_job, .whole = whole_reply, whole_bytes, clear_job};
+const codec openai_embeddings = {.size = sizeof(embeddings_job),
+                                 .read = read_job,
+                                 .whole = whole_reply,
+                                 .whole_bytes = whole_bytes,
+                                 .clear = clear_job};

@@ -1,12 +1,5 @@
 #include "protocols/openai/errors.h"
 
-unsigned api_error_status(const api_error *error) {
-    gnl_status status = error->cause.status;
-    if (status == GNL_ERROR_ARGUMENT || status == GNL_ERROR_UNSUPPORTED || status == GNL_ERROR_LIMIT)
-        return 400;
-    return status == GNL_ERROR_DEVICE || status == GNL_ERROR_MEMORY ? 503 : 500;
-}
-
 json_t *api_error_json(const api_error *error, unsigned http_status) {
     const char *refusal = http_status == 429 ? "rate_limit_error" : "invalid_request_error";
     const char *type = http_status >= 500 ? "server_error" : refusal;

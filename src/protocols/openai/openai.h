@@ -3,4 +3,4 @@
 
 #include "protocols/protocol.h"
 
-extern const codec openai_chat, openai_completions, openai_embeddings;
+extern const codec openai_chat, openai_completions, openai_embeddings, openai_tokenize;
