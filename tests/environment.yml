@@ -20,6 +20,7 @@ dependencies:
       - mypy>=2.5,<3
       - openai
       - patchelf
+      - peft
       - prometheus-client
       - pydantic
       - pytest

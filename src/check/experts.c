@@ -12,11 +12,11 @@ typedef struct mixture {
     const char *format;
     uint32_t width, hidden, experts, rows, live_rows;
     routing_desc routing;
-    expert_glu glu; // with a limit, it has biases too
+    expert_glu glu; // with a limit, it has biases too; with `gelu`, scales
 } mixture;
 
 typedef struct mixture_data {
-    float *gate, *up, *down, *in_biases, *out_biases, *norm;
+    float *gate, *up, *down, *in_biases, *out_biases, *norm, *scales;
 } mixture_data;
 
 static double dot(const float *a, const float *b, size_t count) {
@@ -35,7 +35,9 @@ static void add_expert(const mixture *m, const mixture_data *d, size_t expert, d
             gate = fmin(gate + d->in_biases[row], limit);
             up = fmin(fmax(up + d->in_biases[(size_t)m->routing.count * m->hidden + row], -limit), limit) + 1;
         }
-        hidden[i] = (float)(up * gate / (1 + exp(-gate * (limit > 0 ? m->glu.sharpness : 1))));
+        double opening = m->glu.gelu ? (1 + tanh(0.7978845608 * (gate + 0.044715 * gate * gate * gate))) / 2
+                                     : 1 / (1 + exp(-gate * (limit > 0 ? m->glu.sharpness : 1)));
+        hidden[i] = (float)(up * gate * opening);
     }
     for (size_t i = 0, row = expert * m->width; i < m->width; i++, row++) {
         double bias = limit > 0 ? d->out_biases[row] : 0;
@@ -57,9 +59,10 @@ static void reference_token(const mixture *m, const mixture_data *d, const float
         normed[i] = (float)(x[i] / size * d->norm[i]);
     for (size_t e = 0; e < m->experts; e++)
         total += !m->routing.normalized || is_chosen(m, logits, e) ? exp((double)logits[e]) : 0;
-    for (size_t e = 0; e < m->routing.count; e++)
-        if (is_chosen(m, logits, m->routing.first + e))
-            add_expert(m, d, e, exp((double)logits[m->routing.first + e]) / total, normed, out);
+    for (size_t e = m->routing.first; e < m->routing.first + m->routing.count; e++)
+        if (is_chosen(m, logits, e))
+            add_expert(m, d, e - m->routing.first, exp((double)logits[e]) / total * (d->scales ? d->scales[e] : 1),
+                       normed, out);
 }
 
 // Leaves NaNs in the memory that later temporaries get, as nothing may depend on what a kernel did not write.
@@ -86,6 +89,7 @@ static void experts(check_suite *suite, mixture m) {
     mixture_data d = {.in_biases = check_random(&c, (size_t)2 * count * m.hidden, 1),
                       .out_biases = check_random(&c, (size_t)count * m.width, 1)};
     d.norm = check_random(&c, m.width, 0.5F);
+    d.scales = m.glu.gelu ? check_random(&c, m.experts, 1) : NULL;
     gnl_tensor *gate = check_weights(&c, format, m.width, count * m.hidden, &d.gate);
     gnl_tensor *up = check_weights(&c, format, m.width, count * m.hidden, &d.up);
     gnl_tensor *down = check_weights(&c, format, m.hidden, count * m.width, &d.down);
@@ -105,6 +109,7 @@ static void experts(check_suite *suite, mixture m) {
         in = gnl_mul(in, check_floats(&c, d.norm, SHAPE(m.width)));
         gnl_tensor *in_biases = biased ? check_floats(&c, d.in_biases, SHAPE(2 * count * m.hidden)) : NULL;
         gnl_tensor *out_biases = biased ? check_floats(&c, d.out_biases, SHAPE(count * m.width)) : NULL;
+        m.routing.scales = d.scales ? check_floats(&c, d.scales, SHAPE(m.experts)) : NULL;
         routing route = op_route(check_floats(&c, logits, SHAPE(m.experts, m.rows)),
                                  check_indices(&c, positions, m.rows), m.routing);
         gate = op_experts_in(gate, in, &route);
@@ -116,23 +121,24 @@ static void experts(check_suite *suite, mixture m) {
 }
 
 void check_experts(check_suite *suite) {
-    const expert_glu plain = {0}, limited = {2, 1.702F};
-    experts(suite, (mixture){"Q4_0", 64, 96, 37, 1, 1, {3, true, 0, 37}, plain});
-    experts(suite, (mixture){"Q4_0", 64, 96, 6, 50, 41, {2, true, 0, 6}, plain});
-    experts(suite, (mixture){"F16", 72, 40, 9, 3, 3, {4, false, 2, 5}, limited});
-    experts(suite, (mixture){"F16", 72, 40, 9, 20, 19, {4, false, 2, 5}, limited});
+    const expert_glu plain = {0}, limited = {2, 1.702F, false};
+    experts(suite, (mixture){"Q4_0", 64, 96, 37, 1, 1, {3, true, 0, 37, NULL}, plain});
+    experts(suite, (mixture){"Q4_0", 64, 96, 6, 50, 41, {2, true, 0, 6, NULL}, plain});
+    experts(suite, (mixture){"F16", 72, 40, 9, 3, 3, {4, false, 2, 5, NULL}, limited});
+    experts(suite, (mixture){"F16", 72, 40, 9, 20, 19, {4, false, 2, 5, NULL}, limited});
+    experts(suite, (mixture){"F16", 72, 40, 9, 1, 1, {4, true, 2, 5, NULL}, {.gelu = true}});
 }
 
 void check_tuned_experts(check_suite *suite, knob_use use) {
     if (use == FOR_MANY_TOKENS)
-        experts(suite, (mixture){"Q4_0", 64, 96, 4, 50, 41, {2, true, 0, 4}, {0, 0}});
+        experts(suite, (mixture){"Q4_0", 64, 96, 4, 50, 41, {2, true, 0, 4, NULL}, {.limit = 0}});
 }
 
 void check_tensor_core_experts(check_suite *suite, bool thorough) {
-    experts(suite, (mixture){"Q4_0", 64, 96, 6, 68, 65, {2, true, 1, 4}, {0, 0}});
+    experts(suite, (mixture){"Q4_0", 64, 96, 6, 68, 65, {2, true, 1, 4, NULL}, {.limit = 0}});
     if (!thorough)
         return;
-    experts(suite, (mixture){"Q4_0", 64, 96, 6, 68, 65, {2, true, 0, 6}, {0, 0}});
-    experts(suite, (mixture){"Q4_0", 64, 96, 9, 68, 65, {2, true, 0, 9}, {0, 0}});
-    experts(suite, (mixture){"Q8_0", 64, 96, 6, 150, 141, {2, true, 0, 6}, {2, 1.702F}});
+    experts(suite, (mixture){"Q4_0", 64, 96, 6, 68, 65, {2, true, 0, 6, NULL}, {.limit = 0}});
+    experts(suite, (mixture){"Q4_0", 64, 96, 9, 68, 65, {2, true, 0, 9, NULL}, {.limit = 0}});
+    experts(suite, (mixture){"Q8_0", 64, 96, 6, 150, 141, {2, true, 0, 6, NULL}, {2, 1.702F, false}});
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "models/architecture.h"
+#include "models/gemma_mixture.h"
 
 typedef struct gemma_block {
     nn_norm before_attention, after_attention, before_feed_forward, after_feed_forward;
     nn_attention_weights attention;
     nn_feed_forward feed_forward;
+    const gemma_mixture *mixture; // may be NULL
 } gemma_block;
 
 nn_decoder gemma_load_decoder(nn_loader *loader, model_shape *shape);

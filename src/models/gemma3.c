@@ -18,6 +18,8 @@ gnl_tensor *gemma_apply_block(nn_builder *b, const gemma_block *w, gnl_tensor *x
     if (last)
         x = nn_keep_wanted(b, x);
     gnl_tensor *fed = nn_geglu(b, &w->feed_forward, nn_rms_norm(b, &w->before_feed_forward, x));
+    if (w->mixture)
+        fed = gemma_mix(b, w->mixture, x, fed);
     return gnl_add(x, nn_rms_norm(b, &w->after_feed_forward, fed));
 }
 
@@ -54,7 +56,7 @@ const nn_rope *gemma_local_rope(nn_loader *l, uint32_t head_size) {
 gemma_block gemma_load_block(nn_loader *l, const nn_attention_desc *attention, uint32_t hidden) {
     uint32_t width = attention->width;
     float epsilon = attention->epsilon;
-    gemma_block w;
+    gemma_block w = {0};
     w.before_attention = nn_load_norm(l, IN_LAYER("attn_norm", "input_layernorm"), width, epsilon);
     w.attention = nn_load_attention(l, attention);
     w.after_attention = nn_load_norm(l, IN_LAYER("post_attention_norm", "post_attention_layernorm"), width, epsilon);

@@ -1,5 +1,5 @@
-// Gemma 4's dense models, for text. To Gemma 3 they add wider heads in the layers that see the whole context, a small
-// embedding of each token for each layer, and last layers that reuse earlier keys and values.
+// Gemma 4, for text. To Gemma 3 it adds wider heads in the layers that see the whole context, a small embedding of each
+// token for each layer, last layers that reuse earlier keys and values, and in one size experts.
 #include "base/numbers.h"
 #include "models/gemma.h"
 
@@ -70,6 +70,7 @@ static void load_layer(nn_loader *l, gemma4 *model, const nn_attention_desc *att
     gemma4_layer *w = &model->layers[l->layer];
     bool doubled = attention->shared && nn_flag(l, NAME(NULL, "use_double_wide_mlp"), false);
     w->block = gemma_load_block(l, attention, nn_hidden_size(l) * (doubled ? 2 : 1));
+    w->block.mixture = gemma_load_mixture(l, d->width, d->epsilon);
     if (model->input_size) {
         w->input_gate = nn_load_linear(l, IN_LAYER("inp_gate", "per_layer_input_gate"), d->width, model->input_size);
         w->input_projection = nn_load_linear(l, IN_LAYER("proj", "per_layer_projection"), model->input_size, d->width);
@@ -98,7 +99,6 @@ static void load_layer_inputs(nn_loader *l, gemma4 *model, uint32_t vocabulary) 
 static const void *load(nn_loader *l, model_shape *shape) {
     nn_require(l, NAME(NULL, "text_config.model_type"), "gemma4_text, gemma4_unified_text");
     nn_require(l, NAME(NULL, "use_bidirectional_attention"), "vision");
-    nn_forbid(l, NAME("expert_count", "enable_moe_block"));
     nn_real(l, NAME("rope.freq_base", "rope_parameters.full_attention.rope_theta"), NN_REQUIRED);
     nn_decoder decoder = gemma_load_decoder(l, shape);
     gemma4 *model = nn_allocate(l, 1, sizeof *model + decoder.layer_count * sizeof *model->layers);

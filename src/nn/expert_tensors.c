@@ -18,7 +18,8 @@ static stack find_stack(const nn_loader *l, const nn_experts_desc *d, expert_rol
     stack s = {.columns = down ? d->hidden : d->width, .rows = down ? d->width : d->hidden};
     const char *word = fused ? "gate_up" : role_words[role];
     snprintf(s.gguf, sizeof s.gguf, "blk.#.ffn_%s_exps.%s", word, gguf_suffix);
-    snprintf(s.hugging_face, sizeof s.hugging_face, "model.layers.#.mlp.experts.%s_proj%s", word, hugging_face_suffix);
+    snprintf(s.hugging_face, sizeof s.hugging_face, "model.layers.#.%s.%s_proj%s", d->module, word,
+             hugging_face_suffix);
     s.stored_rows = fused ? 2 * s.rows : s.rows;
     if (fused)
         s.run = d->interleaved ? 1 : s.rows;
@@ -78,7 +79,7 @@ expert_tensors expect_experts(nn_loader *l, const nn_experts_desc *d, expert_rol
     }
     s = find_stack(l, d, role, "weight", "");
     char alone[64];
-    snprintf(alone, sizeof alone, "model.layers.#.mlp.experts.%u.%s_proj", first, role_words[role]);
+    snprintf(alone, sizeof alone, "model.layers.#.%s.%u.%s_proj", d->module, first, role_words[role]);
     const uint64_t shape[4] = {s.columns, s.stored_rows, d->count, 1};
     nn_upload upload;
     if (nn_find(l, NAME(NULL, alone), "weight"))

@@ -4,11 +4,16 @@
 #include "nn/expert_tensors.h"
 
 nn_experts_desc nn_experts_settings(nn_loader *l, uint32_t width) {
-    nn_experts_desc d = {.router = IN_LAYER("ffn_gate_inp", "mlp.gate"), .width = width, .normalized = true};
+    return nn_experts_settings_with(l, width, "num_experts_per_tok");
+}
+
+nn_experts_desc nn_experts_settings_with(nn_loader *l, uint32_t width, const char *chosen_key) {
+    nn_experts_desc d = {
+        .router = IN_LAYER("ffn_gate_inp", "mlp.gate"), .module = "mlp.experts", .width = width, .normalized = true};
     const nn_name count = NAME("expert_count", "num_experts");
     const nn_name hidden = NAME("expert_feed_forward_length", "moe_intermediate_size");
     d.count = nn_size(l, nn_has_setting(l, count) ? count : NAME("expert_count", "num_local_experts"), NN_REQUIRED);
-    d.chosen = nn_size(l, NAME("expert_used_count", "num_experts_per_tok"), NN_REQUIRED);
+    d.chosen = nn_size(l, NAME("expert_used_count", chosen_key), NN_REQUIRED);
     d.hidden =
         nn_size(l, nn_has_setting(l, hidden) ? hidden : NAME("feed_forward_length", "intermediate_size"), NN_REQUIRED);
     if (d.count > EXPERTS_MAX || d.chosen > MIN(d.count, EXPERTS_MAX_CHOSEN) || MAX(d.hidden, width) > 1 << 16)
@@ -89,6 +94,8 @@ nn_experts_weights nn_load_experts(nn_loader *l, const nn_experts_desc *d) {
     w.router = load_router(l, d);
     if (d->shared_hidden)
         w.shared = load_shared(l, d->width, d->shared_hidden);
+    if (d->scales.gguf)
+        w.scales = nn_load_floats(l, nn_expect(l, d->scales, "", 1, d->count));
     uint32_t each = experts_per_part(l, d);
     w.part_count = CEIL_DIV(d->count, each);
     w.parts = nn_allocate(l, w.part_count, sizeof *w.parts);
@@ -114,9 +121,15 @@ gnl_tensor *nn_experts(nn_builder *b, const nn_experts_weights *w, gnl_tensor *x
     gnl_tensor *scores[NN_MAX_OUTPUTS];
     nn_apply_joined(b, &w->router, x, scores);
     gnl_tensor *sum = d->shared_hidden ? gnl_gate(nn_swiglu(b, &w->shared, x), scores[SHARED_GATE]) : NULL;
+    return nn_route(b, w, scores[ROUTER], x, sum);
+}
+
+gnl_tensor *nn_route(nn_builder *b, const nn_experts_weights *w, gnl_tensor *scores, gnl_tensor *x, gnl_tensor *sum) {
+    const nn_experts_desc *d = &w->desc;
     for (const nn_experts_part *part = w->parts; part < w->parts + w->part_count; part++) {
         routing route =
-            op_route(scores[ROUTER], b->indices, (routing_desc){d->chosen, d->normalized, part->first, part->count});
+            op_route(scores, b->indices,
+                     (routing_desc){d->chosen, d->normalized, part->first, part->count, if_any(b, w->scales)});
         gnl_tensor *gate = op_experts_in(nn_matrix_part(b, part->gate, 0), x, &route);
         gnl_tensor *up = op_experts_in(nn_matrix_part(b, part->up, 0), x, &route);
         gnl_tensor *hidden = op_experts_glu(gate, up, if_any(b, part->in_biases), &route, d->glu);

@@ -14,7 +14,10 @@ static void generate_route(kernel *k, const gnl_tensor *node) {
     uint32_t wanted = k->caps->kind == GPU_CPU ? 8 : MIN(MAX(power_of_two_above(experts), 32), 256);
     kernel_launch(k, (kernel_grid){kernel_threads(k->caps, wanted), 1, 1, node->shape[1]});
     kernel_read(k, "logits", node->sources[0]);
+    if (node->sources[1])
+        kernel_read(k, "scales", node->sources[1]);
     kernel_write(k, "choices", node);
+    kernel_set(k, "SCALED", node->sources[1] != NULL);
     kernel_set(k, "EXPERTS", experts);
     kernel_set(k, "CHOSEN", desc->chosen);
     kernel_set(k, "NORMALIZED", desc->normalized);
@@ -46,6 +49,7 @@ static void generate_glu(kernel *k, const gnl_tensor *node) {
         op_read(k, "biases", biases);
     kernel_set(k, "UP_BIASES", biases ? biases->shape[0] / 2 : 0);
     kernel_set(k, "HIDDEN", node->shape[0] / (choices->shape[0] / 2));
+    kernel_set(k, "GELU", glu->gelu);
     kernel_set_float(k, "LIMIT", glu->limit);
     kernel_set_float(k, "SHARPNESS", glu->sharpness);
     kernel_expand(k, "ops/experts_glu.wgsl");
@@ -144,7 +148,7 @@ routing op_route(gnl_tensor *logits, gnl_tensor *indices, routing_desc desc) {
                                                    .type = TENSOR_U32,
                                                    .shape = SHAPE(2 * desc.chosen, rows),
                                                    .batched = logits->batched,
-                                                   .sources = {logits},
+                                                   .sources = {logits, desc.scales},
                                                    .parameters = &desc,
                                                    .parameter_bytes = sizeof desc});
     routing_sort(&route, indices, experts);

@@ -12,6 +12,7 @@ typedef struct routing_desc {
     uint32_t chosen;       // experts per token
     bool normalized;       // the softmax is over the chosen experts, not over all
     uint32_t first, count; // the experts at hand; the others get a weight of 0
+    gnl_tensor *scales;    // if set, F32: a factor for the weight of each expert of all
 } routing_desc;
 
 typedef struct routing {
@@ -33,6 +34,7 @@ gnl_tensor *op_experts_in(gnl_tensor *weights, gnl_tensor *x, const routing *rou
 typedef struct expert_glu {
     // With a limit, it is (up + 1) * gate * sigmoid(sharpness * gate), of inputs cut to the limit. Otherwise SwiGLU.
     float limit, sharpness;
+    bool gelu; // with no limit: GeGLU, in the form with tanh
 } expert_glu;
 
 // Joins two results of op_experts_in, and applies the experts' weights. `biases` is NULL, or one row with all of the

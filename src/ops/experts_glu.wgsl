@@ -13,6 +13,8 @@ fn $F(row: u32, column: u32, a: vec4f, b: vec4f) -> vec4f {
     gate = select(gate, limit, gate > limit);
     up = select(up, sign(up) * limit, abs(up) > limit) + 1;
     let sharp = gate * bitcast<f32>(${SHARPNESS}u);
+    #elif GELU
+    let sharp = gate * (1.5957691216 + 0.0713548163 * min(gate * gate, vec4f(1e4)));
     #else
     let sharp = gate;
     #end

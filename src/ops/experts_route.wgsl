@@ -54,7 +54,10 @@ fn run(row: u32, lanes: u32) {
         }
         #end
         let at_hand = best[place] - $FIRST < $COUNT;
-        let weight = exp(best_logits[place] - top) / total;
+        var weight = exp(best_logits[place] - top) / total;
+        #if SCALED
+        weight *= scales_element(scales_row(0) + best[place]);
+        #end
         choices_set(row * ${2 * CHOSEN} + place, select(0, best[place] - $FIRST, at_hand));
         choices_set(row * ${2 * CHOSEN} + $CHOSEN + place, select(0, bitcast<u32>(weight), at_hand));
     }

@@ -154,8 +154,8 @@ static void add_experts(trial *t, random_layer *layer, uint32_t tokens) {
     t->result = check_floats(c, NULL, SHAPE(s->width, tokens));
     for (uint32_t i = 0; i < t->repeats; i++) {
         gnl_tensor *input = normed(x, norm_weight);
-        routing route =
-            op_route(gnl_slice(logits, 1, i * tokens, tokens), positions, (routing_desc){s->chosen, true, 0, count});
+        routing route = op_route(gnl_slice(logits, 1, i * tokens, tokens), positions,
+                                 (routing_desc){s->chosen, true, .count = count});
         gnl_tensor *gated = op_experts_in(gate, input, &route);
         gnl_tensor *hidden = op_experts_glu(gated, op_experts_in(up, input, &route), NULL, &route, (expert_glu){0});
         gnl_copy(t->result, gnl_add(op_experts_out(down, hidden, NULL, &route), x));

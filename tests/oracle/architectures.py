@@ -76,6 +76,10 @@ CONFIGS = {
         "hidden_size_per_layer_input": 0,
         "attention_k_eq_v": True,
         "num_global_key_value_heads": 1,
+        "enable_moe_block": True,
+        "num_experts": 6,
+        "top_k_experts": 2,
+        "moe_intermediate_size": 32,
     },
     "gpt2": TOKENS | {"model_type": "gpt2", "n_embd": 64, "n_head": 4, "n_layer": 2, "n_positions": 256},
 }
@@ -87,7 +91,7 @@ def randomize(model):
     kind = model.config.model_type
     for name, value in model.state_dict().items():
         if value.ndim > 1:
-            value.normal_(0, value.shape[0 if kind == "gpt2" and ".h." in name else 1] ** -0.5)
+            value.normal_(0, value.shape[0 if kind == "gpt2" and ".h." in name else -1 if ".experts." in name else 1] ** -0.5)
         elif name.endswith("bias") or kind.startswith("gemma3"):
             value.normal_(0, 0.3)
         else:
@@ -159,6 +163,10 @@ def add_gemma4(writer, config):
     writer.add_feed_forward_length([hidden] * (len(slides) - shared) + [2 * hidden] * shared)
     if config["attention_k_eq_v"]:
         writer.add_head_count_kv([config["num_key_value_heads"] if slide else 1 for slide in slides])
+    if config["enable_moe_block"]:
+        writer.add_expert_count(config["num_experts"])
+        writer.add_expert_used_count(config["top_k_experts"])
+        writer.add_expert_feed_forward_length(config["moe_intermediate_size"])
     writer.add_tensor("rope_freqs.weight", np.float32([1] * (size // 8) + [1e30] * (3 * size // 8)))
 
 
@@ -192,7 +200,9 @@ def finish_gguf(writer, model, matrix_type="F32"):
     names = gguf.get_tensor_name_map(kind, model.config.num_hidden_layers)
     scalars = {f"{name}.weight": value for name, value in model.named_buffers() if name.endswith("layer_scalar")}
     for source, value in (dict(model.named_parameters()) | scalars).items():
-        name = names.get_name(source, (".weight", ".bias"))
+        source = source.replace("router.scale", "router.proj.scale")
+        source = source.replace("router.per_expert_scale", "experts.down_proj.scale")
+        name = names.get_name(source + ".weight" * source.endswith("_proj"), (".weight", ".bias", ".scale"))
         stored = gguf.GGMLQuantizationType[matrix_type if value.ndim == 2 else "F32"]
         values = np.ascontiguousarray(gguf_values(writer.arch, name, value.detach().numpy()))
         writer.add_tensor(name, gguf.quantize(values, stored), raw_dtype=stored)

@@ -55,6 +55,12 @@ def test_logits(tiny, error, name, source, options):
     assert error(getattr(tiny(name), source), tiny(name).logits, *options) < FLOAT_TOLERANCE
 
 
+@pytest.mark.parametrize("batch", [1, 20])
+def test_gemma4_experts_on_the_kernels_of_gpus(tiny, error, batch):
+    made = tiny("gemma4 large")
+    assert error(made.gguf, made.logits[:20], "--limit", "kernels=gpu", "--batch", batch) < FLOAT_TOLERANCE
+
+
 @pytest.mark.parametrize("name", CONFIGS)
 def test_llama_cpp_reads_the_twin_alike(gunnel, tiny, tmp_path, name):
     """So the twins follow llama.cpp's conventions, and not only gunnel's reading of them."""
@@ -128,7 +134,7 @@ def test_text_of_a_multimodal_folder(error, tmp_path, name):
         ("gemma3", {"attn_logit_softcapping": 50.0}, "attn_logit_softcapping"),
         ("gemma3", {"use_bidirectional_attention": True}, "use_bidirectional_attention"),
         ("gemma3", {"layer_types": ["chunked_attention", "full_attention"]}, "chunked_attention"),
-        ("gemma4", {"enable_moe_block": True}, "enable_moe_block"),
+        ("gemma4", {"enable_moe_block": True}, "experts"),
         ("gemma4", {"num_kv_shared_layers": 4}, "no earlier one"),
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, "scale_attn_by_inverse_layer_idx"),
     ],
