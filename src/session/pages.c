@@ -6,7 +6,11 @@
 
 #include <stdlib.h>
 
-enum { PAGE = ATTENTION_PAGE };
+enum {
+    PAGE = ATTENTION_PAGE,
+    WORTH_KEEPING = 2, // fewer pages are cheaper to compute again than another snapshot is to lose
+    SHARED_PASSES = 2,
+};
 static const uint32_t no_page = UINT32_MAX;
 
 // ---- Pages without users, from the oldest to the newest ----
@@ -100,6 +104,9 @@ void pages_publish(page_pool *pool, page_list *list, const spanned_text *whole, 
         // Of two equal pages the newer is listed, which keeps the start of a sequence as long as its end.
         p->name = *link == no_page ? ++pool->clock : pool->pages[*link].name;
         p->next_listed = *link == no_page ? no_page : pool->pages[*link].next_listed;
+        p->continued = *link != no_page && pool->pages[*link].continued;
+        if (list->named)
+            pool->pages[list->pages[list->named - 1]].continued = true;
         if (*link != no_page)
             pool->pages[*link].listed = false;
         p->listed = true;
@@ -163,26 +170,37 @@ bool pages_resume(page_pool *pool, page_list *list, const spanned_text *prompt, 
     if (needed > pool->unused)
         return false;
 
+    bool forks = same / PAGE >= usable + WORTH_KEEPING && pool->pages[list->pages[same / PAGE - 1]].continued;
     while (list->count < usable)
         hold(pool, list, list->pages[list->count]);
     list->named = usable;
     *start = usable * PAGE;
     list->resume = resume;
+    // For another prompt that shares as much as this one, and for the next turn or a retry.
+    list->keep[0] = forks ? same : 0;
+    list->keep[1] = (length - MIN(length, NN_PROMPT_TAIL)) / PAGE * PAGE;
     if (resume) {
         resume->readers++;
+        resume->passes += list->keep[1] > *start;
         resume->last_use = ++pool->clock;
     }
-    // For another prompt that shares as much as this one, and for the next turn or a retry.
-    list->keep[0] = same;
-    list->keep[1] = (length - MIN(length, NN_PROMPT_TAIL)) / PAGE * PAGE;
     return pages_reserve(pool, list, length);
+}
+
+// Empty ones go first, then those that were left behind. So a conversation holds one, however many turns it takes.
+static int worth_of(const snapshot *state) {
+    if (!state->name)
+        return 0;
+    return state->passes == 1 ? 1 : 2;
 }
 
 static snapshot *least_used_snapshot(const page_pool *pool) {
     snapshot *chosen = NULL;
-    for (snapshot *state = pool->snapshots; state < pool->snapshots + pool->snapshot_count; state++)
-        if (!state->readers && (!chosen || state->last_use < chosen->last_use))
+    for (snapshot *state = pool->snapshots; state < pool->snapshots + pool->snapshot_count; state++) {
+        int gap = chosen ? worth_of(state) - worth_of(chosen) : -1;
+        if (!state->readers && (gap < 0 || (gap == 0 && state->last_use < chosen->last_use)))
             chosen = state;
+    }
     return chosen;
 }
 
@@ -199,7 +217,9 @@ state_route pages_route(page_pool *pool, page_list *list, uint32_t live_slot, ui
         snapshot *state = least_used_snapshot(pool);
         if (!state)
             break;
-        *state = (snapshot){.name = name_before(pool, list, position), .last_use = ++pool->clock};
+        *state = (snapshot){.name = name_before(pool, list, position),
+                            .last_use = ++pool->clock,
+                            .passes = position == list->keep[1] ? 0 : SHARED_PASSES};
         route.keep_before[i] = position;
         route.keep_slot[i] = slot_of(pool, state);
     }

@@ -13,6 +13,7 @@ typedef struct page {
     uint64_t keys[ATTENTION_PAGE];
     uint32_t users;
     bool listed;
+    bool continued;        // some text went on for a whole page after it
     uint32_t next_listed;  // in its bucket
     uint32_t older, newer; // among the pages without users
 } page;
@@ -21,6 +22,8 @@ typedef struct page {
 typedef struct snapshot {
     uint64_t name, last_use;
     uint32_t readers;
+    // Prompts that went on from it to a later snapshot. After one, its conversation has left it behind; more share it.
+    uint32_t passes;
 } snapshot;
 
 typedef struct page_pool {
@@ -39,7 +42,7 @@ typedef struct page_list {
     uint32_t count, named;
     bool long_rope;   // such keys are listed apart from those of the same tokens in a short text
     snapshot *resume; // until its first step
-    uint32_t keep[2]; // positions that are worth a snapshot
+    uint32_t keep[2]; // positions that are worth a snapshot: where it parts from another text, and its end
 } page_list;
 
 // After a failure, free the pool as usual. Only recurrent models have snapshots.
