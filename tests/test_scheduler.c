@@ -27,6 +27,7 @@ typedef struct job {
     uint32_t length, reused;
     uint32_t hang_up; // after this many tokens; 0 is never
     uint64_t mask;    // of a constrained job; it turns by a bit for each token
+    bool free_spells; // then every other eight tokens have no mask
     float logits[MOST_REPLY][VOCABULARY];
     sequence *running;
     uint32_t first_turn, last_turn; // of the loop, when its tokens came
@@ -109,10 +110,15 @@ static job make_job(rig *r, const job *like, uint32_t shared, uint32_t prompt, u
     return j;
 }
 
+static bool is_masked(const job *j) {
+    return j->desc.constrained && !(j->free_spells && j->length / 8 % 2);
+}
+
 static void allow_next(job *j) {
     j->mask = j->mask << 1 | j->mask >> 63;
     if (j->desc.constrained)
-        sequence_allow(j->running, (const uint32_t[]){(uint32_t)j->mask, (uint32_t)(j->mask >> 32)});
+        sequence_allow(j->running,
+                       is_masked(j) ? (const uint32_t[]){(uint32_t)j->mask, (uint32_t)(j->mask >> 32)} : NULL);
 }
 
 static void give_up(job *j) {
@@ -130,7 +136,7 @@ static void take_tokens(job *j, uint32_t turn) {
         size_t index = j->length - j->desc.count;
         if (j->desc.wants_logits)
             memcpy(j->logits[index], next.logits, sizeof j->logits[index]);
-        assert_true(!j->desc.constrained || (j->mask >> next.token & 1));
+        assert_true(!is_masked(j) || (j->mask >> next.token & 1));
         j->tokens[j->length++] = next.token;
         j->reused = sequence_reused(j->running);
         j->first_turn = index ? j->first_turn : turn;
@@ -283,6 +289,24 @@ static void pages_are_reused(void **state) {
 
 static void states_are_reused(void **state) {
     prefixes_are_reused(*state, true);
+}
+
+// As many conversations as there are snapshots, less a spare one and that of their system prompt. Some leave
+// their last reply out of the next prompt, as templates do with reasoning.
+static void conversations_that_take_turns_keep_their_prefixes(void **state) {
+    rig *r = *state;
+    open_scheduler(r, (scheduler_desc){.batch = 2 * PAGE, .parallel = PARALLEL, .cache_tokens = 4 * CONTEXT});
+    static job talks[PAGED_SNAPSHOTS(PARALLEL) - 2];
+    for (uint32_t turn = 0; turn < 4; turn++)
+        for (job *talk = talks; talk < talks + COUNT_OF(talks); talk++) {
+            uint32_t before = turn ? (uint32_t)talk->desc.count : 0,
+                     kept = (talk - talks) % 2 ? before - 2 : talk->length;
+            *talk =
+                turn ? make_job(r, talk, kept, kept + 40, 10) : make_job(r, talk > talks ? talks : NULL, 70, 115, 20);
+            run(r, talk, 1);
+            assert_true(!turn || talk->reused >= (before - NN_PROMPT_TAIL) / PAGE * PAGE);
+        }
+    assert_as_alone(r, talks, COUNT_OF(talks));
 }
 
 // Replies are given up, run ahead or are constrained, in a cache that is too small for them all.
@@ -578,6 +602,33 @@ static void drafts_leave_the_reply_as_it_is(void **state) {
     }
 }
 
+// The masks forbid a few of the tokens that the model likes, come and go, and turn with each token.
+static void drafts_obey_masks_and_biases(void **state) {
+    rig *r = *state;
+    static job jobs[2][6];
+    static const gnl_bias bias = {5, 3};
+    for (size_t i = 0; i < COUNT_OF(jobs[0]); i++) {
+        job *j = &jobs[0][i];
+        *j = make_job(r, NULL, 0, 10, 100);
+        j->desc =
+            (sequence_desc){.count = 10, .max_tokens = 100, .sampling = {.temperature = i % 2 ? 2 : 0, .top_k = 2}};
+        j->desc.constrained = true;
+        j->desc.biases = &bias;
+        j->desc.bias_count = 1;
+        j->mask = ~UINT64_C(0x0101010101010101);
+        j->free_spells = true;
+        jobs[1][i] = *j;
+    }
+    for (uint32_t drafting = 0; drafting < 2; drafting++) {
+        open_scheduler(r, (scheduler_desc){.parallel = PARALLEL, .drafts = 3 * drafting});
+        for (size_t i = 0; i < COUNT_OF(jobs[0]); i++) {
+            run(r, &jobs[drafting][i], 1);
+            assert_memory_equal(jobs[drafting][i].tokens, jobs[0][i].tokens, sizeof jobs[0][i].tokens);
+        }
+    }
+    assert_true(scheduler_describe(r->scheduler).accepted > 30);
+}
+
 // A session takes one token between feeds. The steps must not fall back to single tokens meanwhile.
 static void right_drafts_follow_each_other(void **state) {
     rig *r = *state;
@@ -655,6 +706,8 @@ int main(void) {
         ON(llama, only_equal_spans_and_adapters_share_the_cache),
         ON(windowed, pages_are_reused),
         ON(hybrid, states_are_reused),
+        ON(hybrid, conversations_that_take_turns_keep_their_prefixes),
+        ON(windowed, conversations_that_take_turns_keep_their_prefixes),
         ON(llama, any_crowd_in_a_small_cache),
         ON(hybrid, any_crowd_in_a_small_cache),
         ON(llama, sequences_come_and_go),
@@ -671,6 +724,7 @@ int main(void) {
         ON(llama, biases_and_penalties_follow_the_formula),
         ON(llama, drafts_leave_the_reply_as_it_is),
         ON(windowed, drafts_leave_the_reply_as_it_is),
+        ON(llama, drafts_obey_masks_and_biases),
         ON(hollow, right_drafts_follow_each_other),
         ON(long_rope, rope_factors_follow_the_length_of_each_text),
         ON(windowed, wrong_sizes_are_refused),

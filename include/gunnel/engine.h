@@ -13,14 +13,18 @@
 typedef struct gnl_engine gnl_engine;
 
 enum { GNL_PARALLEL_AUTO = 0x7fffffff }; // as many as suit the device
+// With `parallel`: drafts that are timed, and stop while they have cost over 1% more time than they saved.
+enum { GNL_SPECULATE_AUTO = 0x7fffffff };
 
 typedef struct gnl_engine_desc {
-    uint32_t context; // tokens of prompt plus reply; 0 is the model's length, at most 8192, less if that does not fit
+    // Tokens of prompt plus reply. 0 is the model's length, at most `cache_tokens` or else 8192; less if that does not
+    // fit.
+    uint32_t context;
     // Replies that share each step, at most 64, over a paged cache that also keeps earlier prompts. With 0 they take
     // turns over a plain cache, which needs the least memory. Further replies wait in line.
     uint32_t parallel;
     uint32_t cache_tokens;     // of a paged cache; 0 is twice the context, if that fits
-    uint32_t batch, speculate; // as for a session
+    uint32_t batch, speculate; // as for a session, or GNL_SPECULATE_AUTO
     const char *chat_template; // Jinja source, which is copied; NULL is the model's own
     gnl_pooling pooling;       // lets a model that states none give embeddings
 } gnl_engine_desc;

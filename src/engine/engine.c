@@ -7,8 +7,6 @@
 
 #include <stdlib.h>
 
-enum { DISCRETE_PARALLEL = 16, OTHER_PARALLEL = 4 };
-
 static gnl_engine *allocate(gnl_model *model, const char *chat_template, gnl_error *error) {
     gnl_engine *engine = calloc(1, sizeof *engine);
     text copy = {0};
@@ -24,8 +22,7 @@ static gnl_engine *allocate(gnl_model *model, const char *chat_template, gnl_err
 }
 
 static bool open_scheduler(gnl_engine *engine, const gnl_engine_desc *desc, gnl_error *error) {
-    uint32_t suitable =
-        gpu_capabilities(engine->model->device)->pace == GPU_DISCRETE ? DISCRETE_PARALLEL : OTHER_PARALLEL;
+    uint32_t suitable = scheduler_suitable_parallel(gpu_capabilities(engine->model->device)->pace);
     const scheduler_desc sizes = {.context = desc->context,
                                   .batch = desc->batch,
                                   .parallel = desc->parallel == GNL_PARALLEL_AUTO ? suitable : desc->parallel,

@@ -117,6 +117,7 @@ void scheduler_release(sequence *q, sequence_phase phase) {
     s->running--;
     q->phase = phase;
     q->drafting = false;
+    q->unconfirmed = 0;
     // The request has had its turn, so the rest of it goes to the back of the line.
     for (sequence *other = s->oldest; other && phase == SEQUENCE_OVER; other = other->newer)
         if (other->request == q->request)

@@ -1,10 +1,9 @@
 #include "session/lookup.h"
 
-// A shorter match is wrong too often, and a longer one tells no more.
-enum { SHORTEST_MATCH = 3, LONGEST_MATCH = 12 };
+enum { LONGEST_MATCH = 12 }; // a longer one tells no more
 
-uint32_t lookup_draft(int32_t *tokens, uint32_t length, uint32_t most) {
-    uint32_t best = SHORTEST_MATCH - 1, source = 0;
+uint32_t lookup_draft(int32_t *tokens, uint32_t length, uint32_t shortest, uint32_t most) {
+    uint32_t best = shortest - 1, source = 0;
     for (uint32_t end = length - 1; end > best && best < LONGEST_MATCH; end--) {
         uint32_t match = 0;
         while (match < end && match < LONGEST_MATCH && tokens[end - 1 - match] == tokens[length - 1 - match])

@@ -3,5 +3,7 @@
 
 #include <stdint.h>
 
-// Writes up to `most` draft tokens after the `length` tokens, and returns their number.
-uint32_t lookup_draft(int32_t *tokens, uint32_t length, uint32_t most);
+enum { LOOKUP_SHORTEST_MATCH = 3 }; // a shorter one is wrong too often
+
+// Writes up to `most` draft tokens after the `length` tokens, if their last `shortest` stood earlier. Returns how many.
+uint32_t lookup_draft(int32_t *tokens, uint32_t length, uint32_t shortest, uint32_t most);

@@ -97,7 +97,7 @@ static bool check_sizes(const gnl_model *model, const scheduler_desc *asked, gnl
     if (asked->parallel > SCHEDULER_MAX_PARALLEL)
         return FAIL(error, GNL_ERROR_LIMIT, "%u sequences at once are past the limit of %d; ask for fewer",
                     asked->parallel, SCHEDULER_MAX_PARALLEL);
-    return asked->drafts <= SCHEDULER_MAX_DRAFTS ||
+    return asked->drafts <= SCHEDULER_MAX_DRAFTS || (asked->drafts == GNL_SPECULATE_AUTO && asked->parallel) ||
            FAIL(error, GNL_ERROR_LIMIT, "%u draft tokens in a step are past the limit of %d; ask for fewer",
                 asked->drafts, SCHEDULER_MAX_DRAFTS);
 }
@@ -105,7 +105,8 @@ static bool check_sizes(const gnl_model *model, const scheduler_desc *asked, gnl
 static bool create_cache(runner *r, const scheduler_desc *asked, gnl_error *error) {
     const gnl_model *model = r->model;
     const gnl_logger *log = gpu_logger(model->device);
-    uint32_t wanted = MIN(model->info.context, MIN(DEFAULT_CONTEXT, asked->cache_tokens ? asked->cache_tokens : ~0U));
+    uint32_t wanted = MIN(model->info.context, asked->cache_tokens ? asked->cache_tokens : DEFAULT_CONTEXT);
+    wanted = asked->parallel ? wanted : MIN(wanted, DEFAULT_CONTEXT);
     wanted = asked->context ? asked->context : wanted;
     nn_cache_desc cache = {.context = wanted, .state_slots = PLAIN_STATE_SLOTS};
     if (asked->parallel) {

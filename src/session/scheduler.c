@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-enum { LONGEST_REST = 5 }; // after a rejected draft, up to 2 to this many tokens are written without any
-
 static bool allocate(scheduler *s, gnl_error *error) {
     const runner *r = &s->runner;
     for (size_t i = 0; i < SCHEDULER_MAX_AHEAD; i++)
@@ -25,10 +23,7 @@ scheduler *scheduler_create(gnl_model *model, const scheduler_desc *desc, gnl_er
         scheduler_free(s);
         return NULL;
     }
-    s->drafts = s->runner.cache.recurrent ? 0 : MIN(desc->drafts, s->runner.rows - 1);
-    if (desc->drafts && s->runner.cache.recurrent)
-        log_write(gpu_logger(model->device), GNL_LOG_WARNING,
-                  "a model with recurrent layers cannot take back wrong draft tokens, so it does not speculate");
+    drafts_configure(s, desc->drafts);
     return s;
 }
 
@@ -78,34 +73,29 @@ runner *scheduler_lend_runner(scheduler *s) {
 
 // ---- Results ----
 
-// Every draft token was sampled as if it were the only token of its step, so the reply is the same as without drafts.
-static void accept_tokens(scheduler *s, sequence *q, const uint32_t *results, uint32_t count) {
-    uint32_t right = 0;
-    while (right + 1 < count && results[right] == (uint32_t)q->tokens[q->known + right])
-        right++;
-    q->known += right;
-    q->not_finite = results[right] == SAMPLER_NOT_FINITE;
-    if (!q->not_finite)
-        q->tokens[q->known++] = (int32_t)results[right];
-    if (q->drafting) {
-        s->drafted += count - 1;
-        s->accepted += right;
-        q->drafting = false;
-        q->given = q->known;
-        q->queued = q->known - 1;
-        q->bad_drafts = right ? 0 : MIN(q->bad_drafts + 1, LONGEST_REST);
-        q->draft_from = q->known + (1U << q->bad_drafts) - 1;
-    }
+void scheduler_release_if_done(sequence *q) {
     if (q->not_finite || q->known == q->end)
         scheduler_release(q, SEQUENCE_OVER);
     else if (q->known == q->run_end)
         scheduler_release(q, SEQUENCE_WAITING);
 }
 
+static void accept_tokens(sequence *q, const uint32_t *results, uint32_t count) {
+    if (count > 1) {
+        drafts_receive(q, results, count);
+        return;
+    }
+    q->not_finite = results[0] == SAMPLER_NOT_FINITE;
+    if (!q->not_finite)
+        q->tokens[q->known++] = (int32_t)results[0];
+    scheduler_release_if_done(q);
+}
+
 bool scheduler_collect(scheduler *s, gnl_error *error) {
     gnl_device *device = s->runner.model->device;
     if (!gpu_poll(device, error))
         return false;
+    uint64_t before = s->collected;
     for (; s->collected < s->sent; s->collected++) {
         const sampled_step *step = &s->steps[s->collected % SCHEDULER_MAX_AHEAD];
         const uint32_t *results = gpu_readback_data(device, step->results);
@@ -113,7 +103,9 @@ bool scheduler_collect(scheduler *s, gnl_error *error) {
             break;
         for (const struct sampled_part *part = step->parts; part < step->parts + step->count; part++)
             if (part->owner)
-                accept_tokens(s, part->owner, results + part->row, part->count);
+                accept_tokens(part->owner, results + part->row, part->count);
     }
+    if (s->collected > before)
+        drafts_note_time(s);
     return true;
 }

@@ -13,13 +13,17 @@ typedef struct sequence sequence;
 
 enum { SCHEDULER_MAX_PARALLEL = 64, SCHEDULER_MAX_DRAFTS = 15 };
 
+static inline uint32_t scheduler_suitable_parallel(gpu_class pace) {
+    return pace == GPU_DISCRETE ? 16 : 4;
+}
+
 typedef struct scheduler_desc {
     uint32_t context, batch; // as in gnl_session_desc
     // Sequences that run at once, over a paged cache that also keeps earlier prompts. Zero runs one at a time, over a
     // plain cache that keeps the latest.
     uint32_t parallel;
     uint32_t cache_tokens; // of all pages; 0 is twice the context, if that fits
-    uint32_t drafts;       // `speculate` of gnl_session_desc, for a sequence that runs alone
+    uint32_t drafts;       // `speculate` of gnl_engine_desc, for a sequence that runs alone
 } scheduler_desc;
 
 typedef struct scheduler_info {

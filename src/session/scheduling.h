@@ -1,6 +1,7 @@
-// The inside of a scheduler: what sequence.c, scheduler.c, admission.c and steps.c share.
+// The inside of a scheduler: what sequence.c, scheduler.c, admission.c, steps.c and drafts.c share.
 #pragma once
 
+#include "session/draft_budget.h"
 #include "session/prefix_cache.h"
 #include "session/runner.h"
 
@@ -27,7 +28,8 @@ struct sequence {
     uint32_t reused;           // of the prompt
     uint64_t last_step;        // or its admission, or its request's last chunk; long prompts take turns in this order
     bool paused, not_finite;
-    bool drafting;                   // until the step with its draft tokens has come back
+    bool drafting;                   // until its draft tokens have come back, and are confirmed
+    uint32_t unconfirmed;            // tokens past `known` that a draft gave, which wait for their masks
     uint32_t draft_from, bad_drafts; // it drafts less often after draft tokens that were all wrong
 
     sampler_settings settings;
@@ -54,6 +56,8 @@ struct scheduler {
     runner runner;
     prefix_cache prefixes;
     uint32_t drafts;
+    bool drafts_on_budget;
+    draft_budget budget;
     uint64_t drafted, accepted;
 
     sequence *oldest, *newest;
@@ -80,9 +84,23 @@ static inline claim_progress progress_of(const sequence *q) {
 void scheduler_admit(scheduler *s);
 // Takes a running sequence's slot and pages, and drops the tokens that are on their way to it.
 void scheduler_release(sequence *q, sequence_phase phase);
+// The same, if it has had its last token, or the last of this run.
+void scheduler_release_if_done(sequence *q);
 // Makes room for the positions before `end`. If the cache is full, sequences go back in line: any of them, `q` too. So
 // reserve for all of a step before any takes part in it.
 bool scheduler_reserve(sequence *q, uint32_t end);
+
+// `asked` is the `drafts` of scheduler_desc.
+void drafts_configure(scheduler *s, uint32_t asked);
+bool drafts_suit(const sequence *q);
+// Puts draft tokens after the known ones, and returns how many.
+uint32_t drafts_find(sequence *q);
+// Takes the sampler's results for the latest known token and each draft token.
+void drafts_receive(sequence *q, const uint32_t *results, uint32_t count);
+// Makes them known, as far as their masks have come and allow them.
+void drafts_confirm(sequence *q);
+// After tokens have arrived.
+void drafts_note_time(scheduler *s);
 
 // While no sequence runs. Does prefix_cache_truncate, and with none left, the queued step.
 void scheduler_truncate(scheduler *s, uint32_t length);

@@ -134,6 +134,8 @@ void sequence_allow(sequence *q, const uint32_t *mask) {
     q->settings.masked = mask && q->mask;
     if (mask && q->mask)
         memcpy(q->mask, mask, sampler_mask_words(q->owner->runner.model->info.vocabulary) * sizeof *mask);
+    if (q->unconfirmed)
+        drafts_confirm(q);
 }
 
 bool sequence_is_waiting(const sequence *q) {

@@ -1,7 +1,6 @@
 // Decides what runs next. Sequences that are writing share a step, along with what is left of short prompts. Longer
 // prompts are read a chunk at a time, and those sequences ride along, or else take turns with the chunks.
 #include "base/numbers.h"
-#include "session/lookup.h"
 #include "session/scheduling.h"
 
 // A CPU adapter is never idle for long, so steps past the end of a reply would only be wasted.
@@ -106,23 +105,19 @@ static bool queue_shared_step(scheduler *s, gnl_error *error) {
 
 // ---- Speculation ----
 
-// Penalties and masks depend on the tokens before, which the sampler does not have for draft tokens.
-static bool may_draft(const sequence *q) {
-    return q->phase == SEQUENCE_RUNNING && q->settings_sent && q->known > q->reply_start && q->known >= q->draft_from &&
-           !q->mask && !q->logits && !q->settings.adjusted && q->settings.penalty == 1;
-}
-
 // With several sequences, a step has no time to spare. Sets `decided` if no other step should be queued now.
 static bool queue_drafts(scheduler *s, bool *decided, gnl_error *error) {
     sequence *q = s->oldest;
-    if (!s->drafts || !q || q->newer || q->drafting || !may_draft(q))
+    if (!s->drafts || !q || q->newer || q->drafting || !drafts_suit(q))
         return true;
     // Accepted tokens arrive all at once. A plain step while the caller takes them would only hold up the next draft.
-    *decided = caller_lags(q);
+    *decided = caller_lags(q) || (q->mask && q->allowed != q->known);
     if (*decided)
         return true;
-    uint32_t count = lookup_draft(q->tokens, q->known, MIN(s->drafts, q->run_end - q->known - 1));
+    uint32_t count = drafts_find(q);
     *decided = count > 0;
+    if (count)
+        draft_budget_spend(&s->budget, steps_ahead(s));
     // Draft tokens follow from the latest token, so the steps that ran ahead must come back first.
     if (!count || q->queued >= q->known || !scheduler_reserve(q, q->known + count))
         return true;
@@ -176,9 +171,11 @@ static bool prepare_to_sample(const runner *r, const struct sampled_part *part, 
     sequence *q = part->owner;
     bool first = !q->settings_sent;
     q->settings_sent = true;
+    sampler_settings settings = q->settings;
+    settings.masked = settings.masked && !q->drafting; // draft tokens meet their masks on the host
     uint64_t row_bytes = r->model->info.vocabulary * sizeof(float);
     const gpu_work copy = {.readback = q->logits, .result = {r->logits.buffer, part->row * row_bytes, row_bytes}};
-    return (!(first || q->mask) || sampler_write_settings(&r->sampler, q->slot, &q->settings, q->mask, error)) &&
+    return (!(first || q->mask) || sampler_write_settings(&r->sampler, q->slot, &settings, q->mask, error)) &&
            (part->index != q->given || sampler_write_state(&r->sampler, q->slot, q->tokens, q->given, error)) &&
            (!(first && q->settings.adjusted) ||
             sampler_write_adjustments(&r->sampler, q->slot, &q->settings, q->biases, q->bias_count,
