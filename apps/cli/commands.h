@@ -8,6 +8,8 @@ bool command_chat(invocation *call, gnl_error *error);
 bool command_serve(invocation *call, gnl_error *error);
 bool command_embed(invocation *call, gnl_error *error);
 bool command_pull(invocation *call, gnl_error *error);
+bool command_list(invocation *call, gnl_error *error);
+bool command_rm(invocation *call, gnl_error *error);
 bool command_info(invocation *call, gnl_error *error);
 bool command_devices(invocation *call, gnl_error *error);
 bool command_tokenize(invocation *call, gnl_error *error);

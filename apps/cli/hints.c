@@ -53,6 +53,8 @@ static const struct {
 } translations[] = {
     {"run", " generate complete cli ask "},
     {"pull", " download get fetch update "},
+    {"list", " ls models --cache-list "},
+    {"rm", " remove delete del "},
     {"info", " show inspect describe "},
     {"eval", " perplexity "},
     {"serve", " start "},

@@ -13,6 +13,8 @@ static const command commands[] = {
     {"serve", "MODEL [OPTIONS]", "Serve OpenAI's API, and a chat page", command_serve},
     {"embed", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Print a vector for each text", command_embed},
     {"pull", "MODEL [OPTIONS]", "Download or update a model, and print its path", command_pull},
+    {"list", "[OPTIONS]", "List the downloaded models, with their sizes", command_list},
+    {"rm", "MODEL... [OPTIONS]", "Remove downloaded models", command_rm},
     {"info", "MODEL [OPTIONS]", "Describe a model: whether it runs, and the memory it needs", command_info},
     {"devices", "[OPTIONS]", "List the GPUs, and say which is chosen", command_devices},
     {"tokenize", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Print a text's token ids", command_tokenize},

@@ -185,6 +185,16 @@ static bool take_option(invocation *call, const option *table, const option *com
     return store(call, entry, value, error);
 }
 
+static bool take_model(invocation *call, gnl_error *error) {
+    const char *word = *call->arguments++;
+    call->model = call->model ? call->model : word;
+    if (call->models && call->models->count == OPTION_LIST_MAX)
+        return MISUSE(call, error, "%s takes at most %d models by name", call->command->name, OPTION_LIST_MAX);
+    if (call->models)
+        call->models->items[call->models->count++] = word;
+    return true;
+}
+
 static bool take_word(invocation *call, const option *table, gnl_error *error) {
     const char *word = *call->arguments++;
     if (!call->question)
@@ -215,7 +225,7 @@ bool options_parse(invocation *call, const option *table, gnl_error *error) {
         {0},
     };
     bool wants_model = strncmp(call->command->usage, "MODEL", strlen("MODEL")) == 0;
-    bool takes_model = wants_model || strncmp(call->command->usage, "[MODEL]", strlen("[MODEL]")) == 0;
+    bool takes_model = wants_model || strncmp(call->command->usage, "[MODEL", strlen("[MODEL")) == 0;
     bool options_ended = false;
     while (*call->arguments && !help) {
         const char *word = *call->arguments;
@@ -225,8 +235,9 @@ bool options_parse(invocation *call, const option *table, gnl_error *error) {
         } else if (!options_ended && word[0] == '-' && word[1] != '\0') {
             if (!take_option(call, table, common, error))
                 return false;
-        } else if (takes_model && !call->model) {
-            call->model = *call->arguments++;
+        } else if (takes_model && (!call->model || call->models)) {
+            if (!take_model(call, error))
+                return false;
         } else if (!take_word(call, table, error)) {
             return false;
         }

@@ -48,7 +48,7 @@ typedef struct invocation invocation;
 
 typedef struct command {
     const char *name;
-    const char *usage; // what follows the name; a command takes a model when this starts with MODEL or [MODEL]
+    const char *usage; // what follows the name; a command takes a model when this starts with MODEL or [MODEL
     const char *summary;
     // Results go to stdout and all else to stderr. On false, main prints the error and picks the exit code.
     bool (*run)(invocation *call, gnl_error *error);
@@ -56,10 +56,11 @@ typedef struct command {
 
 struct invocation {
     const command *command;
-    char **arguments; // those after the command's name, up to a NULL
-    text *question;   // if the command sets it, the words after MODEL are joined there
-    bool helped;      // --help was answered: exit 0
-    bool misused;     // exit 2
+    char **arguments;    // those after the command's name, up to a NULL
+    text *question;      // if the command sets it, the words after MODEL are joined there
+    string_list *models; // if the command sets it, it takes several, and `model` is the first
+    bool helped;         // --help was answered: exit 0
+    bool misused;        // exit 2
 
     // Every command accepts these.
     const char *model;

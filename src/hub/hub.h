@@ -17,6 +17,7 @@ typedef struct hub_options {
     gnl_logger log;
     bool tokenizer_only; // leave out safetensors weights; a GGUF model always comes whole
     bool refresh;        // look for a newer revision, and check hashes; otherwise a cached model touches no network
+    bool cached_only;    // as with HF_HUB_OFFLINE
 } hub_options;
 
 // True when `model` starts with "hf:", in any letter case.

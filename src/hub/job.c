@@ -91,6 +91,7 @@ static bool locate_cache(hub_job *job, const char *repo_folder) {
     if (!cache)
         return FAIL(job->error, GNL_ERROR_IO, "there is no home folder to keep models in; set HF_HOME to a folder");
     job->token_file = path_setting(job, "HF_TOKEN_PATH", hub_home, "token");
+    job->cache = cache;
     job->folder = job_format(job, "%s/%s", cache, repo_folder);
     job->locks = job_format(job, "%s/.locks/%s", cache, repo_folder);
     return true;
@@ -118,6 +119,7 @@ bool job_configure(hub_job *job, const char *spec) {
     job->stall_seconds = seconds > MAX_STALL_SECONDS ? MAX_STALL_SECONDS : seconds;
     if (seconds <= 0)
         job->stall_seconds = DEFAULT_STALL_SECONDS;
-    job->offline = job_switch(job, "HF_HUB_OFFLINE") || job_switch(job, "TRANSFORMERS_OFFLINE");
+    job->offline =
+        job->options->cached_only || job_switch(job, "HF_HUB_OFFLINE") || job_switch(job, "TRANSFORMERS_OFFLINE");
     return locate_cache(job, repo_folder);
 }

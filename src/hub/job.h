@@ -16,7 +16,8 @@ typedef struct hub_job {
 
     const char *endpoint; // without a final slash
     const char *token_file;
-    const char *folder, *locks; // this repository's parts of the cache
+    const char *cache;
+    const char *folder, *locks; // this repository's parts of it
     const char *cache_variable; // the one that moves the cache
     long stall_seconds;
     bool offline;
