@@ -34,6 +34,17 @@ void llama_load_layer(nn_loader *l, llama *model, const nn_attention_desc *atten
     w->feed_forward = load_feed_forward(l, d->width, nn_hidden_size(l));
 }
 
+nn_feed_forward llama_load_fused_feed_forward(nn_loader *l, nn_name gate_up, nn_name down, uint32_t width,
+                                              uint32_t hidden) {
+    nn_output_desc half = {.name = gate_up, .rows = hidden, .fused_rows = 2 * hidden};
+    nn_feed_forward weights;
+    weights.gate = nn_load_joined(l, width, &half, 1);
+    half.first_row = hidden;
+    weights.up = nn_load_joined(l, width, &half, 1);
+    weights.down = nn_load_linear(l, down, hidden, width);
+    return weights;
+}
+
 static const nn_default defaults[] = {
     {"rope_theta", 10000, true}, {"rms_norm_eps", 1e-6, true}, {"max_position_embeddings", 2048, true}, {0}};
 const nn_default mistral_defaults[] = {

@@ -19,6 +19,9 @@ llama *llama_begin(nn_loader *loader, model_shape *shape);
 // Declares the current layer.
 void llama_load_layer(nn_loader *loader, llama *model, const nn_attention_desc *attention,
                       nn_feed_forward (*load_feed_forward)(nn_loader *loader, uint32_t width, uint32_t hidden));
+// For checkpoints that keep the gate's rows and the up projection's in one tensor.
+nn_feed_forward llama_load_fused_feed_forward(nn_loader *loader, nn_name gate_up, nn_name down, uint32_t width,
+                                              uint32_t hidden);
 gnl_tensor *llama_forward(nn_builder *b, const void *weights);
 
 extern const nn_default mistral_defaults[];

@@ -22,6 +22,8 @@ extern const architecture phi3_architecture;
 extern const architecture gemma3_architecture;
 extern const architecture gemma4_architecture;
 extern const architecture gemma4_unified_architecture;
+extern const architecture granite_architecture;
+extern const architecture smollm3_architecture;
 extern const architecture gpt2_architecture;
 extern const architecture bert_architecture;
 
@@ -29,7 +31,8 @@ static const architecture *const architectures[] = {
     &llama_architecture,          &mistral3_architecture, &qwen2_architecture,     &qwen3_architecture,
     &qwen3moe_architecture,       &qwen35_architecture,   &qwen35moe_architecture, &gpt_oss_architecture,
     &lfm2_architecture,           &phi3_architecture,     &gemma3_architecture,    &gemma4_architecture,
-    &gemma4_unified_architecture, &gpt2_architecture,     &bert_architecture,
+    &gemma4_unified_architecture, &granite_architecture,  &smollm3_architecture,   &gpt2_architecture,
+    &bert_architecture,
 };
 
 static const architecture *find_architecture(const checkpoint *source, gnl_error *error) {

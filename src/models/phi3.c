@@ -2,13 +2,8 @@
 #include "models/llama.h"
 
 static nn_feed_forward load_feed_forward(nn_loader *l, uint32_t width, uint32_t hidden) {
-    nn_output_desc half = {.name = IN_LAYER("ffn_up", "mlp.gate_up_proj"), .rows = hidden, .fused_rows = 2 * hidden};
-    nn_feed_forward weights;
-    weights.gate = nn_load_joined(l, width, &half, 1);
-    half.first_row = hidden;
-    weights.up = nn_load_joined(l, width, &half, 1);
-    weights.down = nn_load_linear(l, IN_LAYER("ffn_down", "mlp.down_proj"), hidden, width);
-    return weights;
+    return llama_load_fused_feed_forward(l, IN_LAYER("ffn_up", "mlp.gate_up_proj"),
+                                         IN_LAYER("ffn_down", "mlp.down_proj"), width, hidden);
 }
 
 static const void *load(nn_loader *l, model_shape *shape) {

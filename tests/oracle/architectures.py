@@ -38,6 +38,13 @@ GEMMA4 = GEMMA | {
         FULL: {"rope_type": "proportional", "rope_theta": 500.0, "partial_rotary_factor": 0.25},
     },
 }
+GRANITE = SHAPE | {
+    "rope_parameters": PLAIN,
+    "embedding_multiplier": 3.0,
+    "attention_multiplier": 0.4,
+    "residual_multiplier": 0.6,
+    "logits_scaling": 1.5,
+}
 
 # By the name of the GGUF architecture, and then a word for the variant.
 CONFIGS = {
@@ -81,6 +88,17 @@ CONFIGS = {
         "top_k_experts": 2,
         "moe_intermediate_size": 32,
     },
+    "granite": GRANITE
+    | {
+        "model_type": "granitemoehybrid",
+        "layer_types": [FULL] * 2,
+        "position_embedding_type": "rope",
+        "num_local_experts": 0,
+        "num_experts_per_tok": 0,
+        "shared_intermediate_size": SHAPE["intermediate_size"],
+        "tie_word_embeddings": True,
+    },
+    "smollm3": SHAPE | {"model_type": "smollm3", "rope_parameters": PLAIN, "num_hidden_layers": 4},
     "gpt2": TOKENS | {"model_type": "gpt2", "n_embd": 64, "n_head": 4, "n_layer": 2, "n_positions": 256},
 }
 
@@ -170,20 +188,40 @@ def add_gemma4(writer, config):
     writer.add_tensor("rope_freqs.weight", np.float32([1] * (size // 8) + [1e30] * (3 * size // 8)))
 
 
+def add_granite(writer, config):
+    writer.add_embedding_scale(config["embedding_multiplier"])
+    writer.add_attention_scale(config["attention_multiplier"])
+    writer.add_residual_scale(config["residual_multiplier"])
+    writer.add_logit_scale(config["logits_scaling"])
+    writer.add_expert_count(0)
+    writer.add_rope_scaling_finetuned(True)
+    writer.add_head_count_kv([config["num_key_value_heads"]] * config["num_hidden_layers"])
+
+
 def add_gpt2(writer, config):
     writer.add_feed_forward_length(4 * config["n_embd"])
     writer.add_layer_norm_eps(config["layer_norm_epsilon"])
 
 
-def gguf_values(architecture, name, values):
+def gguf_values(architecture, name, values, head_size):
     """A tensor as llama.cpp's converter stores it."""
     if architecture == "gemma3" and "norm" in name:
         return values + 1
     if architecture == "gpt2" and name.startswith("blk."):
         return values.T
-    if architecture == "mistral3":
-        return values[row_order(name, len(values), CONFIGS[architecture]["head_dim"])]
+    if architecture in ("mistral3", "granite", "smollm3"):
+        return values[row_order(name, len(values), head_size)]
     return values
+
+
+def named_weights(model):
+    """With Granite 4's shared expert under the names of a plain feed-forward block."""
+    for name, value in model.named_parameters():
+        if "shared_mlp.input" in name:
+            for part, half in zip(("gate", "up"), value.chunk(2), strict=True):
+                yield name.replace("shared_mlp.input_linear", f"mlp.{part}_proj"), half
+        else:
+            yield name.replace("shared_mlp.output_linear", "mlp.down_proj"), value
 
 
 def begin_gguf(path, architecture, config):
@@ -199,12 +237,13 @@ def finish_gguf(writer, model, matrix_type="F32"):
     kind = next(kind for kind, name in gguf.MODEL_ARCH_NAMES.items() if name == writer.arch)
     names = gguf.get_tensor_name_map(kind, model.config.num_hidden_layers)
     scalars = {f"{name}.weight": value for name, value in model.named_buffers() if name.endswith("layer_scalar")}
-    for source, value in (dict(model.named_parameters()) | scalars).items():
+    head_size = vars(model.config).get("head_dim") or model.config.hidden_size // model.config.num_attention_heads
+    for source, value in (dict(named_weights(model)) | scalars).items():
         source = source.replace("router.scale", "router.proj.scale")
         source = source.replace("router.per_expert_scale", "experts.down_proj.scale")
         name = names.get_name(source + ".weight" * source.endswith("_proj"), (".weight", ".bias", ".scale"))
         stored = gguf.GGMLQuantizationType[matrix_type if value.ndim == 2 else "F32"]
-        values = np.ascontiguousarray(gguf_values(writer.arch, name, value.detach().numpy()))
+        values = np.ascontiguousarray(gguf_values(writer.arch, name, value.detach().numpy(), head_size))
         writer.add_tensor(name, gguf.quantize(values, stored), raw_dtype=stored)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -212,17 +251,18 @@ def finish_gguf(writer, model, matrix_type="F32"):
     writer.close()
 
 
-def save_gguf(name, model, folder, path, matrix_type="F32", pooling=None):
+def save_gguf(name, model, folder, path, matrix_type="F32", pooling=None, pre_tokenizer="gpt-2"):
     """`folder` holds the tokenizer."""
     architecture, config = name.split()[0], model.config.to_dict() | CONFIGS[name]
     writer = begin_gguf(path, architecture, model.config)
     if architecture != "gpt2":
         add_decoder(writer, config)
     extras = {"phi3": add_phi3, "mistral3": add_mistral3, "gemma3": add_gemma, "gemma4": add_gemma4, "gpt2": add_gpt2}
+    extras["granite"] = add_granite
     if architecture in extras:
         extras[architecture](writer, config)
     if pooling:
         writer.add_pooling_type(pooling)
-    add_vocabulary(writer, folder, model.config, "gpt-2", False)
+    add_vocabulary(writer, folder, model.config, pre_tokenizer, False)
     finish_gguf(writer, model, matrix_type)
     return path

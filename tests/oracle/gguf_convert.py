@@ -66,7 +66,8 @@ def add_vocabulary(writer, folder, config, pre_tokenizer, add_bos):
     writer.add_bos_token_id(config.bos_token_id)
     writer.add_eos_token_id(config.eos_token_id)
     writer.add_add_bos_token(add_bos)
-    writer.add_chat_template(json.loads((folder / "tokenizer_config.json").read_text())["chat_template"])
+    stated = json.loads((folder / "tokenizer_config.json").read_text()).get("chat_template")
+    writer.add_chat_template(stated or (folder / "chat_template.jinja").read_text())
 
 
 def convert(folder, path, matrix_type="F16", *, pre_tokenizer="gpt-2", add_bos=False, shard_tensors=0):

@@ -93,6 +93,9 @@ def test_long_rope_takes_its_short_factors_in_a_short_context(tiny, error):
         ("qwen2", {"use_sliding_window": True, "sliding_window": WINDOW, "max_window_layers": 1}),
         ("phi3", {"sliding_window": WINDOW, "rope_parameters": None}),
         ("gemma3", {"query_pre_attn_scalar": 12, "final_logit_softcapping": None}),
+        ("granite", {"model_type": "granite"}),
+        ("granite", {"position_embedding_type": "nope", "shared_intermediate_size": 32}),
+        ("smollm3", {"no_rope_layers": [0, 1, 1, 1]}),
     ],
 )
 def test_settings_that_only_folders_have(error, tmp_path, name, changes):
@@ -136,6 +139,9 @@ def test_text_of_a_multimodal_folder(error, tmp_path, name):
         ("gemma3", {"layer_types": ["chunked_attention", "full_attention"]}, "chunked_attention"),
         ("gemma4", {"enable_moe_block": True}, "experts"),
         ("gemma4", {"num_kv_shared_layers": 4}, "no earlier one"),
+        ("granite", {"layer_types": ["attention", "mamba"]}, "mamba"),
+        ("granite", {"num_local_experts": 8}, "num_local_experts"),
+        ("smollm3", {"use_sliding_window": True}, "use_sliding_window"),
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, "scale_attn_by_inverse_layer_idx"),
     ],
 )

@@ -42,7 +42,9 @@ OTHER_SIZES = {
 }
 # These unroll less, and so compile in half the time. Llama keeps the defaults.
 SHORT_SHADERS = "byte-depth=1,float-depth=1,few-rows=2,expert-tile=8,matvec-loads=1,prefill-queries=1,prefill-columns=8"
-NAMES = ["llama", *(name for name in architectures.CONFIGS if " " not in name), *test_hybrid_models.MODELS]
+# Variants, and SmolLM3, use no kernel that the others leave out.
+DENSE = [name for name in architectures.CONFIGS if " " not in name and name != "smollm3"]
+NAMES = ["llama", *DENSE, *test_hybrid_models.MODELS]
 
 
 def steady(model):
