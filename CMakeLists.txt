@@ -47,6 +47,7 @@ target_include_directories(gunnel_core SYSTEM PRIVATE $<$<TARGET_EXISTS:wgpu_nat
 target_compile_definitions(gunnel_core PRIVATE GNL_BUILDING GNL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gunnel_core PUBLIC PkgConfig::TEXT_LIBRARIES ${own_driver} Threads::Threads m ${CMAKE_DL_LIBS})
 set_source_files_properties(src/gpu/drivers.c PROPERTIES COMPILE_DEFINITIONS "${driver_flags}")
+include(cmake/pictures.cmake)
 
 # Only a user of the shared library can bring a device of its own, so the program does without wgpu-native.
 add_library(gunnel_shared SHARED src/gpu/drivers.c "$<FILTER:$<TARGET_OBJECTS:gunnel_core>,EXCLUDE,/gpu/drivers[.]>")

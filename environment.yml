@@ -26,3 +26,4 @@ dependencies:
   - vulkan-headers  # Linux only
   - webgpu-headers
   - wgpu-native=27
+  - zlib

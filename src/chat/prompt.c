@@ -83,8 +83,8 @@ static bool render_request(const chat_request *request, int64_t now, const chat_
     return rendered;
 }
 
-static bool render_chat(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, const chat_extras *extras,
-                        flagged_text *prompt, gnl_error *error) {
+bool chat_render(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, const chat_extras *extras,
+                 flagged_text *prompt, gnl_error *error) {
     if (!tokenizer || !chat)
         return FAIL(error, GNL_ERROR_ARGUMENT, "a prompt needs a tokenizer and a chat; one of them is NULL");
     chat_request request;
@@ -96,7 +96,7 @@ static bool render_chat(const gnl_tokenizer *tokenizer, const gnl_chat_desc *cha
 
 char *gnl_chat_text(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, size_t *length, gnl_error *error) {
     flagged_text prompt = {0};
-    render_chat(tokenizer, chat, &(chat_extras){0}, &prompt, error); // a failure leaves the prompt NULL
+    chat_render(tokenizer, chat, &(chat_extras){0}, &prompt, error); // a failure leaves the prompt NULL
     text_free(&prompt.untrusted);
     if (length)
         *length = prompt.bytes.length;
@@ -107,7 +107,7 @@ bool chat_tokens(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, cons
                  gnl_tokens *tokens, gnl_error *error) {
     *tokens = (gnl_tokens){0};
     flagged_text prompt = {0};
-    bool encoded = render_chat(tokenizer, chat, extras, &prompt, error) &&
+    bool encoded = chat_render(tokenizer, chat, extras, &prompt, error) &&
                    tokenizer_encode_prompt(tokenizer, (span){prompt.bytes.data, prompt.bytes.length},
                                            (const uint8_t *)prompt.untrusted.data, extras->budget, tokens, error);
     flagged_text_free(&prompt);

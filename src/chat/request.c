@@ -141,6 +141,12 @@ bool chat_request_read(chat_request *request, const gnl_tokenizer *tokenizer, co
     *request = (chat_request){0};
     if (chat->request_json && chat->message_count)
         return BAD_REQUEST(error, "a chat has both messages and request_json; give only one");
+    for (size_t i = 0; !parsed && chat->messages && i < chat->message_count; i++)
+        if (chat->messages[i].picture_count)
+            return BAD_REQUEST(
+                error,
+                "messages[%zu] has pictures, which no text or tokens can hold; give the messages to gnl_reply_start",
+                i);
     json_t *body = json_incref(parsed);
     bool read = (body || (chat->request_json ? chat_request_parse(&body, chat->request_json, error)
                                              : chat_body_build(&body, chat->messages, chat->message_count, error))) &&

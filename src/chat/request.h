@@ -3,6 +3,7 @@
 
 #include "chat/request_json.h"
 #include "gunnel/text.h"
+#include "jinja/jinja.h"
 #include "tokenizer/budget.h"
 
 typedef struct chat_request {
@@ -29,5 +30,8 @@ typedef struct chat_extras {
     text *prefill; // gets the start of the answer, if the prompt ends within one
 } chat_extras;
 
+// The prompt as text, which a failure leaves empty.
+bool chat_render(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, const chat_extras *extras,
+                 flagged_text *prompt, gnl_error *error);
 bool chat_tokens(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, const chat_extras *extras,
                  gnl_tokens *tokens, gnl_error *error);

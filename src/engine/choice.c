@@ -50,6 +50,8 @@ bool choice_start(choice *c, const gnl_engine *engine, bool dormant, gnl_error *
     sequence_desc desc = {
         .tokens = c->tokens.ids,
         .count = c->tokens.count,
+        .spans = c->request->views.spans,
+        .span_count = c->request->views.count,
         .replied = c->reply_tokens,
         .max_tokens = asked->max_tokens ? asked->max_tokens - (uint32_t)c->reply_tokens : 0,
         .sampling = *asked->sampling,

@@ -104,11 +104,16 @@ static bool check_length(gnl_tokens prompt, uint32_t context, const char *param,
     return api_error_blame(error, param, "context_length_exceeded");
 }
 
-static bool render_prompt(reply_request *request, const gnl_engine *engine, gnl_thinking thinking,
+static bool render_prompt(reply_request *request, const gnl_engine *engine, const gnl_reply_desc *desc,
                           const request_extras *extras, json_t *conversation, api_error *error) {
-    const gnl_chat_desc chat = {.chat_template = engine->chat_template, .thinking = thinking};
-    const chat_extras more = {conversation, {engine->context, extras->cancelled}, &request->rules.prefill};
-    if (!chat_tokens(engine->model->tokenizer, &chat, &more, request->prompts, &error->cause))
+    const gnl_chat_desc chat = {.messages = extras->conversation ? NULL : desc->messages,
+                                .chat_template = engine->chat_template,
+                                .thinking = desc->thinking};
+    pictured_chat asked = {.tokenizer = engine->model->tokenizer,
+                           .chat = &chat,
+                           .extras = {conversation, {engine->context, extras->cancelled}, &request->rules.prefill}};
+    pictured_chat_use_model(&asked, engine->model);
+    if (!pictured_chat_tokens(&asked, request->prompts, &request->views, &error->cause))
         return api_error_blame(error, "messages", NULL);
     if (!request->prompts->count)
         return REFUSE(error, "messages", GNL_ERROR_ARGUMENT,
@@ -141,7 +146,7 @@ bool request_read(reply_request *request, const gnl_engine *engine, const gnl_re
                 copy_settings(request, engine->model, desc, &error->cause) &&
                 (conversation || build_conversation(&conversation, desc, error)) &&
                 read_rules(&request->rules, engine, desc, extras, conversation, error) &&
-                (chat ? render_prompt(request, engine, desc->thinking, extras, conversation, error)
+                (chat ? render_prompt(request, engine, desc, extras, conversation, error)
                       : copy_prompts(request, desc, engine->context, error));
     json_decref(conversation);
     return fine;
@@ -150,6 +155,7 @@ bool request_read(reply_request *request, const gnl_engine *engine, const gnl_re
 void request_free(reply_request *request) {
     for (size_t i = 0; i < GNL_MAX_CHOICES; i++)
         free(request->prompts[i].ids);
+    prompt_views_free(&request->views);
     reply_rules_free(&request->rules);
     arena_free(&request->memory);
 }

@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "engine/reply_rules.h"
-#include "tokenizer/budget.h"
+#include "pictures/prompt.h"
 
 // What gunnel's own callers add to a gnl_reply_desc. A codec has JSON already, which may say more than a gnl_message.
 typedef struct request_extras {
@@ -20,6 +20,7 @@ typedef struct reply_request {
     gnl_reply_desc asked; // with its defaults filled in, and prompts in place of any conversation
     gnl_sampling sampling;
     gnl_tokens prompts[GNL_MAX_CHOICES];
+    prompt_views views; // of the conversation's pictures
     reply_rules rules;
     uint64_t random;
     arena memory;

@@ -10,6 +10,8 @@ enum {
     STEP_TOKENIZER,
     STEP_GENERATION_CONFIG = STEP_TOKENIZER + DOCUMENT_COUNT,
     STEP_CONFIG,
+    STEP_PROCESSOR,    // only for a model that sees
+    STEP_PREPROCESSOR, // and only if that has no image processor
     STEP_MODULES,
     STEP_POOLING, // these two only beside modules.json
     STEP_SENTENCE,
@@ -30,6 +32,8 @@ static const char *const step_files[STEP_SHARDS] = {
     "chat_template.json",
     [STEP_GENERATION_CONFIG] = "generation_config.json",
     [STEP_CONFIG] = "config.json",
+    [STEP_PROCESSOR] = "processor_config.json",
+    [STEP_PREPROCESSOR] = "preprocessor_config.json",
     [STEP_MODULES] = "modules.json",
     [STEP_POOLING] = "1_Pooling/config.json",
     [STEP_SENTENCE] = "sentence_bert_config.json",
@@ -55,9 +59,20 @@ void folder_free(checkpoint *source) {
     source->folder.index = NULL;
 }
 
+static bool has_keys(const checkpoint *source, const char *prefix) {
+    const char *key = NULL;
+    for (size_t i = 0; i < checkpoint_meta_count(source); i++)
+        if (checkpoint_meta_at(source, i, &key) && name_starts_with(key, prefix))
+            return true;
+    return false;
+}
+
 static bool next_step(checkpoint *source, gnl_error *error) {
-    if (++source->folder.step == STEP_MODULES && !source->weights)
+    if (++source->folder.step == STEP_PROCESSOR && !source->weights)
         return reader_finish(source, error);
+    if ((source->folder.step == STEP_PROCESSOR && !has_keys(source, "vision_config.")) ||
+        (source->folder.step == STEP_PREPROCESSOR && has_keys(source, "processor.image_processor.")))
+        source->folder.step = STEP_MODULES;
     reader_open(source, step_files[source->folder.step]);
     return true;
 }
@@ -148,6 +163,10 @@ static bool take_text(checkpoint *source, gnl_error *error) {
         return take_index(source, contents, error);
     if (step == STEP_CONFIG || step == STEP_GENERATION_CONFIG)
         return config_add(source, contents, step == STEP_CONFIG ? "" : "generation.", error) &&
+               next_step(source, error);
+    if (step == STEP_PREPROCESSOR || step == STEP_PROCESSOR)
+        return config_add(source, contents, step == STEP_PROCESSOR ? "processor." : "processor.image_processor.",
+                          error) &&
                next_step(source, error);
     if (step == STEP_MODULES)
         return config_add_modules(source, contents, error) && next_step(source, error);

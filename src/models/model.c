@@ -148,6 +148,7 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
                                    .sampling = sampling_defaults(source),
                                    .width = model->shape.width,
                                    .pooling = pooling_stated(loader, &model->embedding_fault)};
+    model->pictures = picture_settings_read(source);
     model->embedding_length = MIN(embedding_length_stated(source), model->info.context);
     if (!model->architecture->embeds)
         error_set(&model->embedding_fault, GNL_ERROR_UNSUPPORTED,

@@ -3,6 +3,7 @@
 
 #include "gunnel.h"
 #include "models/architecture.h"
+#include "models/picture_settings.h"
 #include "nn/upload.h"
 
 struct gnl_model {
@@ -18,6 +19,7 @@ struct gnl_model {
     uint64_t file_bytes; // of all weights
     gnl_tokenizer *tokenizer;
     gnl_model_info info;
+    picture_settings pictures;
     uint32_t embedding_length; // where its makers cut a text; 0 when they do not say
     gnl_error embedding_fault; // why it gives no embeddings, if it does not
 };

@@ -11,10 +11,11 @@
 // Of a reply that is not streamed, alternatives included. Each takes over 500 bytes until the reply is written.
 enum { MOST_HELD_LOGPROBS = 1 << 18 };
 
-static bool is_text(const json_t *content) {
+static bool is_text_and_pictures(const json_t *content) {
     for (size_t i = 0; i < json_array_size(content); i++) {
         const json_t *part = json_array_get(content, i);
-        if (!json_is_string(member(part, "text")) && !json_is_string(member(part, "refusal")))
+        if (!json_is_string(member(part, "text")) && !json_is_string(member(part, "refusal")) &&
+            !member(part, "image_url"))
             return false;
     }
     return !content || json_is_string(content) || json_is_array(content);
@@ -26,12 +27,13 @@ static bool check_content(const json_t *message, size_t index, gnl_error *error)
     for (size_t i = 0; i < COUNT_OF(unread); i++) {
         const json_t *value = member(message, unread[i]);
         if (json_array_size(value) || json_object_size(value))
-            return FAIL(error, GNL_ERROR_UNSUPPORTED, "messages[%zu].%s is not supported; give text in \"content\"",
-                        index, unread[i]);
+            return FAIL(error, GNL_ERROR_UNSUPPORTED,
+                        "messages[%zu].%s is not supported; put text and pictures in \"content\"", index, unread[i]);
     }
-    return is_text(member(message, "content")) ||
+    return is_text_and_pictures(member(message, "content")) ||
            FAIL(error, GNL_ERROR_UNSUPPORTED,
-                "messages[%zu].content holds something other than text; give a string, or parts of type \"text\"",
+                "messages[%zu].content holds something other than text and pictures; give a string, or parts of type "
+                "\"text\" or \"image_url\"",
                 index);
 }
 

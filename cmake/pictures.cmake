@@ -1,0 +1,11 @@
+# The decoders of picture files. Without them, gunnel_core takes pictures only as pixels.
+option(GUNNEL_PICTURES "Read JPEG, PNG and WebP files" ON)
+if(GUNNEL_PICTURES)
+  pkg_check_modules(PICTURE_LIBRARIES REQUIRED IMPORTED_TARGET libjpeg libpng>=1.6 libwebp libwebpdemux)
+  target_link_libraries(gunnel_core PUBLIC PkgConfig::PICTURE_LIBRARIES)
+else()
+  file(GLOB decoders src/pictures/decoders/*.c)
+  list(FILTER decoders EXCLUDE REGEX /decode[.]c$)
+  set_source_files_properties(${decoders} PROPERTIES HEADER_FILE_ONLY ON)
+  set_source_files_properties(src/pictures/decoders/decode.c PROPERTIES COMPILE_DEFINITIONS GNL_WITHOUT_PICTURE_FILES)
+endif()

@@ -1,0 +1,28 @@
+// From a conversation that may have pictures to its tokens, and to the views that take some of their places.
+#pragma once
+
+#include "chat/request.h"
+#include "pictures/layout.h"
+#include "session/spans.h"
+
+// Zero is empty. It owns the spans' pixels.
+typedef struct prompt_views {
+    encoded_span *spans;
+    size_t count, capacity;
+} prompt_views;
+
+typedef struct pictured_chat {
+    const gnl_tokenizer *tokenizer;
+    const gnl_chat_desc *chat; // its messages, if it has any, hold the pictures of `extras.parsed`
+    chat_extras extras;        // `parsed` is the conversation
+    picture_style style;       // its `vision` is NULL for a model that cannot see
+    gnl_error blindness;       // and this then says why
+    uint32_t vocabulary;
+} pictured_chat;
+
+// Fills in the last three members.
+void pictured_chat_use_model(pictured_chat *asked, const gnl_model *model);
+// As chat_tokens. Nothing is decoded when `views` is NULL, or when the prompt does not fit the budget's context. Free
+// both results even if this fails.
+bool pictured_chat_tokens(const pictured_chat *asked, gnl_tokens *tokens, prompt_views *views, gnl_error *error);
+void prompt_views_free(prompt_views *views);
