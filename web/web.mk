@@ -19,21 +19,31 @@ wasm_library_flags := $(wasm_target) $(wasm_includes) -Os -w -DNDEBUG -DHAVE_STD
 
 # Whole folders are left out: those that need an operating system, and the tools that the package does not offer. Of the
 # rest, the linker keeps what web/core reaches. Downloads are JavaScript's, but for the choice among a repository's files.
-wasm_left_out := native platform webgpu hub check tensor tune profile strided responses anthropic ollama
+wasm_left_out := native decoders platform webgpu hub check tensor tune profile strided responses anthropic ollama
 wasm_core = $(shell find src -name '*.c' $(wasm_left_out:%=! -path '*/%/*')) src/hub/choice.c src/hub/job.c \
             $(wildcard web/core/*.c)
 wasm_jansson := dump error hashtable hashtable_seed load memory pack_unpack strbuffer strconv utf value
 wasm_pcre2 := auto_possess chartables compile context error extuni find_bracket match match_data newline ord2utf \
               pattern_info script_run string_utils study tables ucd valid_utf xclass
-wasm_objects := $(wasm_core:%.c=build-web/%.o) build-web/shaders.o build-web/utf8proc.o \
-                $(wasm_jansson:%=build-web/jansson_%.o) $(wasm_pcre2:%=build-web/pcre2_%.o)
+wasm_libraries := build-web/utf8proc.o $(wasm_jansson:%=build-web/jansson_%.o) $(wasm_pcre2:%=build-web/pcre2_%.o)
+
+# gunnel-full.wasm has all of that. gunnel.wasm only chats: it lacks web/core/full/ and these shaders, and has its own
+# copy of each file that asks for GNL_CHAT_ONLY.
+wasm_full_shaders := (^|/)(vision|speech)/
+wasm_no_shaders := ^(tensor|profile|gpu)/|/strided/
+wasm_twice := $(shell grep -l GNL_CHAT_ONLY $(wasm_core))
+wasm_full := $(patsubst %.c,build-web/%.o,$(wasm_core) $(wildcard web/core/full/*.c)) build-web/shaders.o
+wasm_chat := $(patsubst %.c,build-web/%.o,$(filter-out $(wasm_twice),$(wasm_core)) $(wasm_twice:%=chat/%)) \
+             build-web/chat/shaders.o
+wasm_own = $(wildcard web/core/*.[ch] web/core/full/*.[ch])
 web_entries := index node worker pace # the last for its test
 web_scripts = web/src web/tests web/unicode/run.js web/eslint.config.js $(wildcard bench/web/*.js)
 
 .PHONY: web test-web lint-web format-web
 
 web: $(wasm_ready) $(npm_ready) ## build the npm package in web/
-	@$(MAKE) --no-print-directory -s -j$(jobs) -f web/web.mk cmake='$(env)/bin/cmake' web/dist/gunnel.wasm web/dist/index.js
+	@$(MAKE) --no-print-directory -s -j$(jobs) -f web/web.mk cmake='$(env)/bin/cmake' \
+	    $(addprefix web/dist/,gunnel.wasm gunnel-full.wasm LICENSES.txt index.js)
 
 test-web: web build $(test_env_ready) ## test the npm package in Chromium, Firefox and Node
 	@web/apt-install chromium firefox-esr libvulkan1
@@ -44,13 +54,13 @@ lint-web: web $(test_env_ready) ## run prettier, ESLint, tsc and the C linters o
 	@$(npm_bin)/prettier --config web/package.json --log-level warn --check $(web_scripts)
 	@$(npm_bin)/eslint --config web/eslint.config.js --max-warnings 0 $(web_scripts)
 	@$(npm_bin)/tsc -p web --noEmit
-	@$(tools) clang-format --dry-run --Werror web/core/*.[ch] web/unicode/*.c
-	@$(tools) clang-tidy --quiet web/core/*.c -- $(wasm_flags) -Wno-deprecated \
+	@$(tools) clang-format --dry-run --Werror $(wasm_own) web/unicode/*.c
+	@$(tools) clang-tidy --quiet $(filter %.c,$(wasm_own)) -- $(wasm_flags) -Wno-deprecated \
 	    -resource-dir "$$($(WASM_CC) -print-resource-dir)"
 
 format-web: $(npm_ready) ## rewrite web/ in the project's layout
 	@$(npm_bin)/prettier --config web/package.json --log-level warn --write $(web_scripts)
-	@$(tools) clang-format -i web/core/*.[ch] web/unicode/*.c
+	@$(tools) clang-format -i $(wasm_own) web/unicode/*.c
 
 $(npm_ready): web/package.json
 	@cd web && npm install --no-audit --no-fund --loglevel=error
@@ -79,10 +89,15 @@ web/dist/index.js: web/web.mk $(wildcard web/src/*.ts) web/tsconfig.json $(npm_r
 	sed -i -z -E 's/([^\\])\\\n/\1/g' web/dist/*.js
 
 # The package carries the notices of what is compiled into it.
-web/dist/gunnel.wasm: $(wasm_objects)
+web/dist/LICENSES.txt: LICENSE
 	mkdir -p $(@D)
-	tail -n +1 LICENSE > $(@D)/LICENSES.txt
-	cd $(WASM_SOURCES) && tail -n +1 jansson/LICENSE pcre2/LICENCE* utf8proc/LICENSE.md >> "$(CURDIR)/$(@D)/LICENSES.txt"
+	tail -n +1 LICENSE > $@
+	cd $(WASM_SOURCES) && tail -n +1 jansson/LICENSE pcre2/LICENCE* utf8proc/LICENSE.md >> "$(CURDIR)/$@"
+
+web/dist/gunnel.wasm: $(wasm_chat) $(wasm_libraries)
+web/dist/gunnel-full.wasm: $(wasm_full) $(wasm_libraries)
+web/dist/gunnel.wasm web/dist/gunnel-full.wasm:
+	mkdir -p $(@D)
 	$(WASM_CC) $(wasm_target) -mexec-model=reactor -o $@ $^ \
 	    -Wl,-O2,--strip-all,--compress-relocations,--stack-first,-z,stack-size=2097152,--export=malloc,--export=free
 
@@ -93,10 +108,15 @@ build-web/%.o: %.c web/web.mk
 	mkdir -p $(@D)
 	$(WASM_CC) $(wasm_flags) $(wasm_optimize) -MMD -MP -c $< -o $@
 
-build-web/shaders.o: $(shell find src -name '*.wgsl') cmake/embed_shaders.cmake
-	$(cmake) -DROOT="$(CURDIR)/src" -DOUTPUT=build-web/shaders.c -DCOMPACT=ON '-DLEAVE_OUT=^(tensor|profile|gpu)/|/strided/' \
-	    -P cmake/embed_shaders.cmake
-	$(WASM_CC) $(wasm_flags) -c build-web/shaders.c -o $@
+build-web/chat/%.o: %.c web/web.mk
+	mkdir -p $(@D)
+	$(WASM_CC) $(wasm_flags) $(wasm_optimize) -DGNL_CHAT_ONLY -MMD -MP -c $< -o $@
+
+build-web/chat/shaders.o: wasm_no_shaders := $(wasm_no_shaders)|$(wasm_full_shaders)
+build-web/shaders.o build-web/chat/shaders.o: $(shell find src -name '*.wgsl') cmake/embed_shaders.cmake web/web.mk
+	mkdir -p $(@D)
+	$(cmake) -DROOT="$(CURDIR)/src" -DOUTPUT=$(@:.o=.c) -DCOMPACT=ON '-DLEAVE_OUT=$(wasm_no_shaders)' -P cmake/embed_shaders.cmake
+	$(WASM_CC) $(wasm_flags) -c $(@:.o=.c) -o $@
 
 build-web/include/packed_unicode.h: web/unicode/pack.c
 	$(WASM_CC) $(wasm_library_flags) $< -o build-web/pack.wasm
@@ -114,4 +134,4 @@ build-web/jansson_%.o: $(WASM_SOURCES)/jansson/src/%.c
 build-web/pcre2_%.o: $(WASM_SOURCES)/pcre2/src/pcre2_%.c
 	$(WASM_CC) $(wasm_library_flags) -DHAVE_CONFIG_H -DHAVE_MEMMOVE -DSUPPORT_UNICODE -DPCRE2_CODE_UNIT_WIDTH=8 -c $< -o $@
 
--include $(wildcard $(wasm_objects:.o=.d))
+-include $(wildcard $(sort $(wasm_full:.o=.d) $(wasm_chat:.o=.d)))

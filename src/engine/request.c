@@ -111,7 +111,8 @@ static bool render_prompt(reply_request *request, const gnl_engine *engine, cons
                                 .thinking = desc->thinking};
     pictured_chat asked = {.tokenizer = engine->model->tokenizer,
                            .chat = &chat,
-                           .extras = {conversation, {engine->context, extras->cancelled}, &request->rules.prefill}};
+                           .extras = {conversation, {engine->context, extras->cancelled}, &request->rules.prefill},
+                           .most_tokens = pictured_chat_room(engine->context, desc->max_tokens)};
     pictured_chat_use_model(&asked, engine->model);
     if (!pictured_chat_tokens(&asked, request->prompts, &request->views, &error->cause))
         return api_error_blame(error, "messages", NULL);

@@ -139,6 +139,13 @@ meta_value meta_item(const meta_value *array, size_t index) {
     return gguf_array_item(array, index);
 }
 
+bool checkpoint_has_keys(const checkpoint *source, const char *prefix) {
+    for (size_t i = 0; i < source->meta_count; i++)
+        if (strncmp(source->meta[i].key, prefix, strlen(prefix)) == 0)
+            return true;
+    return false;
+}
+
 size_t checkpoint_meta_count(const checkpoint *source) {
     return source->meta_count;
 }

@@ -55,7 +55,8 @@ const checkpoint_tensor *checkpoint_find(const checkpoint *source, const char *n
 //
 // A folder's config.json appears under its own keys, nested objects joined by dots ("rope_scaling.factor"), and
 // generation_config.json likewise under "generation.". A sentence-transformers folder adds "pooling.", "modules."
-// and "sentence.". A JSON null is absent, except that a null sliding_window is 0.
+// and "sentence.". A model that sees adds its image processor, under "processor.image_processor.". A JSON null is
+// absent, except that a null sliding_window is 0.
 
 typedef enum meta_kind { META_INTEGER, META_REAL, META_BOOL, META_STRING, META_ARRAY } meta_kind;
 
@@ -73,6 +74,8 @@ typedef struct meta_value {
 const meta_value *checkpoint_meta(const checkpoint *source, const char *key);
 // In constant time. `index` is below `array->count`.
 meta_value meta_item(const meta_value *array, size_t index);
+// Whether any key begins with `prefix`.
+bool checkpoint_has_keys(const checkpoint *source, const char *prefix);
 size_t checkpoint_meta_count(const checkpoint *source);
 const meta_value *checkpoint_meta_at(const checkpoint *source, size_t index, const char **key);
 

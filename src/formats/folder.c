@@ -59,19 +59,11 @@ void folder_free(checkpoint *source) {
     source->folder.index = NULL;
 }
 
-static bool has_keys(const checkpoint *source, const char *prefix) {
-    const char *key = NULL;
-    for (size_t i = 0; i < checkpoint_meta_count(source); i++)
-        if (checkpoint_meta_at(source, i, &key) && name_starts_with(key, prefix))
-            return true;
-    return false;
-}
-
 static bool next_step(checkpoint *source, gnl_error *error) {
     if (++source->folder.step == STEP_PROCESSOR && !source->weights)
         return reader_finish(source, error);
-    if ((source->folder.step == STEP_PROCESSOR && !has_keys(source, "vision_config.")) ||
-        (source->folder.step == STEP_PREPROCESSOR && has_keys(source, "processor.image_processor.")))
+    if ((source->folder.step == STEP_PROCESSOR && !checkpoint_has_keys(source, "vision_config.")) ||
+        (source->folder.step == STEP_PREPROCESSOR && checkpoint_has_keys(source, "processor.image_processor.")))
         source->folder.step = STEP_MODULES;
     reader_open(source, step_files[source->folder.step]);
     return true;

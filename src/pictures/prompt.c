@@ -108,17 +108,17 @@ static bool assemble(assembly *a) {
     return add_pending(a);
 }
 
-// One photo at its full size can be more than the context. Pictures then shrink until an eighth of it is left for the
-// reply. They go by halves, so that the next turn most likely finds them in the cache.
+// One photo at its full size can be more than the context. Pictures then shrink by halves, so that the next turn most
+// likely finds them in the cache.
 static bool assemble_to_fit(assembly *a) {
     enum { LEAST_ROWS = 64 };
-    uint32_t context = a->asked->extras.budget.context, largest = 0;
+    uint32_t most = a->asked->most_tokens, largest = 0;
     bool fine = assemble(a);
     for (size_t i = 0; i < a->views.count; i++)
         largest = MAX(largest, a->views.spans[i].count);
-    bool can_shrink = context && a->style.vision->family == VISION_QWEN3;
+    bool can_shrink = most && a->style.vision->family == VISION_QWEN3;
     for (uint32_t rows = power_of_two_above(largest) / 2;
-         fine && can_shrink && rows >= LEAST_ROWS && a->tokens.count > context - context / 8; rows /= 2) {
+         fine && can_shrink && rows >= LEAST_ROWS && a->tokens.count > most; rows /= 2) {
         a->style.most_rows = rows;
         flagged_text_free(&a->pending);
         fine = assemble(a);

@@ -1,5 +1,8 @@
 // One device, model and session, driven by web/src/core.ts.
 //
+// The module comes in two sizes. The small one is built with GNL_CHAT_ONLY and without full/. It refuses a model that
+// needs more as unsupported, and web/src/runtime.ts then starts again with the full one.
+//
 // Exports that can fail return their result as JSON, which is valid until the next call, or NULL and leave the error.
 #pragma once
 
@@ -22,7 +25,7 @@ typedef struct core {
     gnl_error error; // first, where core.ts reads it
     char *answer;
     gnl_device *device;
-    checkpoint *source; // while loading
+    checkpoint *source; // while loading the model, or the headers of its mmproj
     gnl_model *model;
     gnl_session *session; // NULL for a model that gives only embeddings
     uint32_t context;
@@ -34,6 +37,7 @@ typedef struct core {
 
 // Takes `value` over; NULL stands for a lack of memory.
 const char *core_answer(core *c, json_t *value);
+const char *core_answer_read(core *c, const checkpoint_read *read);
 
 bool core_open_embedder(core *c, uint32_t context);
 void core_end_embedding(core *c, bool succeeded);

@@ -94,17 +94,25 @@ double EXPORT(core_gpu_bytes)(const core *c) {
 }
 
 const char *EXPORT(core_open_files)(core *c, const char *entry) {
+    checkpoint_free(c->source);
     c->source = checkpoint_begin(entry, true, &c->error);
     return core_status(c->source);
 }
 
-// The bytes that the headers, or after core_open_model the weights, want next. Null when there are no more.
-const char *EXPORT(core_wants)(core *c) {
+const char *core_answer_read(core *c, const checkpoint_read *read) {
+    return core_answer(c, json_pack("{ss sI sI}", "file", read->file, "offset", (json_int_t)read->offset, "bytes",
+                                    (json_int_t)read->bytes));
+}
+
+// The bytes that are wanted next. Null when there are no more.
+const char *EXPORT(core_header_wants)(core *c) {
     checkpoint_read read;
-    if (!(c->model ? model_wants(c->model, &read) : checkpoint_wants(c->source, &read)))
-        return "null";
-    return core_answer(c, json_pack("{ss sI sI}", "file", read.file, "offset", (json_int_t)read.offset, "bytes",
-                                    (json_int_t)read.bytes));
+    return checkpoint_wants(c->source, &read) ? core_answer_read(c, &read) : "null";
+}
+
+const char *EXPORT(core_weights_want)(core *c) {
+    checkpoint_read read;
+    return model_wants(c->model, &read) ? core_answer_read(c, &read) : "null";
 }
 
 // `file_bytes` is negative for a file that is missing.
@@ -113,14 +121,18 @@ const char *EXPORT(core_supply_header)(core *c, double file_bytes, const char *d
     return core_status(checkpoint_supply(c->source, &reply, &c->error));
 }
 
-const char *EXPORT(core_open_model)(core *c, const char *quant) {
+const char *EXPORT(core_open_model)(core *c, const char *quant, bool text_only) {
+#ifdef GNL_CHAT_ONLY
+    if (!text_only && checkpoint_has_keys(c->source, "vision_config."))
+        return core_status(FAIL(&c->error, GNL_ERROR_UNSUPPORTED, "the model sees"));
+#endif
     c->model = model_begin(c->device, c->source, &(gnl_model_desc){.quant = quant}, &c->error);
     if (!c->model)
         return NULL;
     const gnl_model_info *info = &c->model->info;
     const gnl_sampling *s = &info->sampling;
     // clang-format off
-    return core_answer(c, json_pack("{ss sI si si si sI sI sb s{sf si sf sf sf}}",
+    return core_answer(c, json_pack("{ss sI si si si sI sI sb sb s{sf si sf sf sf}}",
         "architecture", info->architecture,
         "parameters", (json_int_t)info->parameters,
         "vocabulary", (int)info->vocabulary,
@@ -129,6 +141,7 @@ const char *EXPORT(core_open_model)(core *c, const char *quant) {
         "weightBytes", (json_int_t)info->weight_bytes,
         "fileBytes", (json_int_t)c->model->file_bytes,
         "hasChatTemplate", tokenizer_chat_template(c->model->tokenizer, false).length > 0,
+        "vision", info->vision && !text_only,
         "sampling", "temperature", s->temperature, "top_k", (int)s->top_k, "top_p", s->top_p, "min_p", s->min_p,
                     "repeat_penalty", s->repeat_penalty));
     // clang-format on

@@ -24,8 +24,26 @@ export const browser: Platform = {
 
   webgpu: () => Promise.resolve(navigator.gpu),
 
-  async wasm() {
-    const url = new URL("./gunnel.wasm", import.meta.url);
+  async decodePicture(file) {
+    const options = { colorSpaceConversion: "none" } as const;
+    const bitmap = await createImageBitmap(new Blob([file]), options).catch(() => undefined);
+    if (!bitmap) return undefined;
+    const { width, height } = bitmap;
+    const read = () => {
+      try {
+        const canvas = new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true })!;
+        canvas.drawImage(bitmap, 0, 0);
+        return canvas.getImageData(0, 0, width, height).data;
+      } catch {
+        return undefined;
+      }
+    };
+    return { width, height, read, close: () => bitmap.close() };
+  },
+
+  async wasm(full) {
+    // Bundlers find a file only by its whole name.
+    const url = full ? new URL("./gunnel-full.wasm", import.meta.url) : new URL("./gunnel.wasm", import.meta.url);
     try {
       const response = await fetch(url);
       if (!response.ok) throw new Error(`HTTP ${response.status}`);

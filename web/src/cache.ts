@@ -24,7 +24,7 @@ export interface Manifest {
   files: StoredFile[];
   /** `files` has all that the model needs, and any other is known to be missing. */
   listed: boolean;
-  /** The chunks that a whole load read. Those of tensors that it skips, such as a vision tower's, are left out. */
+  /** The chunks that a whole load read. Those that load later, as a picture encoder's do, are left out. */
   needed?: string[];
 }
 

@@ -15,7 +15,18 @@ import {
 
 export type CreateBackend = (source: Source, options: BackendOptions, events: Events) => Backend;
 
-const OPTIONS = ["powerPreference", "limits", "device", "worker", "context", "batch", "quant", "cache", "hub"];
+const OPTIONS = [
+  "powerPreference",
+  "limits",
+  "device",
+  "worker",
+  "context",
+  "batch",
+  "quant",
+  "cache",
+  "hub",
+  "mmproj",
+];
 
 function checkSource(source: ModelSource): Source {
   if (typeof source === "string" || source instanceof URL) return String(source);
@@ -33,6 +44,12 @@ function checkOptions(options: BackendOptions): void {
     if (value !== undefined && !(Number.isInteger(value) && value > 0 && value < 2 ** 31))
       throw new GunnelError("argument", `${name} is ${value}; give a whole number of tokens above 0`);
   }
+  if (
+    options.mmproj !== undefined &&
+    options.mmproj !== false &&
+    !(typeof options.mmproj === "string" && options.mmproj)
+  )
+    throw new GunnelError("argument", "mmproj takes the name of a file beside the model, or false");
   if (options.worker && options.device)
     throw new GunnelError("argument", "a GPUDevice cannot be passed to a worker; leave out device or worker");
 }

@@ -22,9 +22,11 @@ export interface LoadJob {
   notify: (notice: Notice) => void;
 }
 
-async function readHeaders({ core, files, signal }: LoadJob): Promise<void> {
-  core.ask("open_files", files.entry);
-  for (let wanted; (wanted = core.ask<Wanted | null>("wants")); signal.throwIfAborted()) {
+type Reading = Omit<LoadJob, "options" | "notify">;
+
+export async function readHeaders({ core, files, signal }: Reading, entry = files.entry): Promise<void> {
+  core.ask("open_files", entry);
+  for (let wanted; (wanted = core.ask<Wanted | null>("header_wants")); signal.throwIfAborted()) {
     const slice = await files.read(wanted.file, wanted.offset, wanted.bytes);
     core.lend(slice?.parts ?? [], (data, length) => core.ask("supply_header", slice?.fileBytes ?? -1, data, length));
   }
@@ -54,15 +56,17 @@ async function openSession({ core, gpu, options, notify }: LoadJob): Promise<num
   return context;
 }
 
-async function sendWeights({ core, gpu, files, signal, progress }: LoadJob, total: number): Promise<void> {
+/** `wants` and `supply` name the core's calls. */
+export async function sendWeights(job: Reading, total: number, wants: string, supply: string): Promise<void> {
+  const { core, gpu, files, signal, progress } = job;
   let loaded = 0;
-  for (let wanted; (wanted = core.ask<Wanted | null>("wants"));) {
+  for (let wanted; (wanted = core.ask<Wanted | null>(wants));) {
     const { file, offset, bytes } = wanted;
     const slice = await files.read(file, offset, bytes);
     await gpu.until(() => core.run("has_room") !== 0, signal);
     core.lend(slice?.parts ?? [], (data, length) => {
       if (length !== bytes) throw new GunnelError("io", `${file} has changed while it was being read; load it again`);
-      core.ask("supply_weights", data);
+      core.ask(supply, data);
     });
     loaded += bytes;
     progress({ phase: slice?.downloaded ? "download" : "read", loaded, total });
@@ -73,10 +77,14 @@ export async function loadModel(job: LoadJob): Promise<ModelInfo> {
   const { core, gpu, files, options, signal, progress } = job;
   await readHeaders(job);
   const { fileBytes, ...info } = await gpu.allocating("the model's weights", () =>
-    core.ask<Omit<ModelInfo, "name" | "context"> & { fileBytes: number }>("open_model", options.quant),
+    core.ask<Omit<ModelInfo, "name" | "context"> & { fileBytes: number }>(
+      "open_model",
+      options.quant,
+      options.mmproj === false,
+    ),
   );
   const context = await openSession(job);
-  await sendWeights(job, fileBytes);
+  await sendWeights(job, fileBytes, "weights_want", "supply_weights");
   progress({ phase: "compile", loaded: fileBytes, total: fileBytes });
   await gpu.idle(signal);
   await gpu.measureLatency();

@@ -25,6 +25,7 @@ export function localFiles(files: readonly LocalFile[], folder: string, entry = 
   return {
     name: entry ?? folder,
     entry,
+    names: files.map((file) => file.name),
     async read(name, offset, bytes) {
       const file =
         files.find((f) => f.name === name || f.webkitRelativePath === `${folder}/${name}`) ??

@@ -26,7 +26,20 @@ const node: Platform = {
   store: diskStore,
   openPath,
   remedy: () => "install or update the GPU's driver (on Linux, its Vulkan driver)",
-  wasm: () => readFile(new URL("./gunnel.wasm", import.meta.url)),
+  wasm: (full) =>
+    readFile(full ? new URL("./gunnel-full.wasm", import.meta.url) : new URL("./gunnel.wasm", import.meta.url)),
+
+  async decodePicture(file) {
+    const { default: sharp } = await import("sharp").catch((cause: unknown) => {
+      const message = `Node cannot decode pictures by itself; run \`npm install sharp\` (${messageOf(cause)})`;
+      throw new GunnelError("unsupported", message, { cause });
+    });
+    const picture = sharp(file, { ignoreIcc: true, failOn: "error" }).toColourspace("srgb").ensureAlpha().raw();
+    return picture.toBuffer({ resolveWithObject: true }).then(
+      ({ data, info: { width, height } }) => ({ width, height, read: () => data }),
+      () => undefined,
+    );
+  },
 
   async webgpu() {
     const { create } = await import("webgpu").catch((cause: unknown) => {

@@ -14,11 +14,24 @@ export interface ModelFiles {
   readonly name: string;
   /** A GGUF file, or null for a Hugging Face folder. */
   readonly entry: string | null;
+  /** Of all files beside the entry, where those are known. */
+  readonly names?: readonly string[];
   /** Cut at the end of the file. Undefined when there is no such file. */
   read(file: string, offset: number, bytes: number): Promise<Slice | undefined>;
   /** Every file that the model needs has been asked for. */
   headersRead?(): Promise<void>;
   close?(outcome: Outcome): Promise<void>;
+  /** After `close`: the same version of the files, for a part that loads later. */
+  reopen?(signal: AbortSignal): Promise<ModelFiles>;
+}
+
+/** A decoded picture. */
+export interface Pixels {
+  width: number;
+  height: number;
+  /** RGBA. Undefined when there is no memory for it. */
+  read(): ArrayLike<number> | undefined;
+  close?(): void;
 }
 
 /** `useless` files turned out to be no model that can run. */
@@ -42,7 +55,10 @@ export interface Platform {
   /** What to do when there is no WebGPU, or no adapter. */
   remedy(): string;
   webgpu(): Promise<GPU | undefined>;
-  wasm(): Promise<BufferSource>;
+  /** The module that only chats, or the `full` one. */
+  wasm(full: boolean): Promise<BufferSource>;
+  /** Without regard to colour profiles, as models were trained. Undefined for a damaged file. */
+  decodePicture(file: Bytes): Promise<Pixels | undefined>;
   /** Undefined for a URL that is to be fetched. */
   openPath?(source: string): Promise<ModelFiles | undefined>;
 }

@@ -68,6 +68,9 @@ export async function openRemote(source: string, context: RemoteContext): Promis
 class RemoteFiles implements ModelFiles {
   readonly name: string;
   readonly entry: string | null;
+  readonly names?: readonly string[];
+  readonly #context: RemoteContext;
+  readonly #reopened: boolean;
   readonly #manifest: Manifest;
   readonly #cache?: CacheEntry;
   readonly #options: LoadOptions;
@@ -81,9 +84,13 @@ class RemoteFiles implements ModelFiles {
   #changed = false;
   #unreachable = false;
 
-  constructor(manifest: Manifest, cache: CacheEntry | undefined, { options, signal, notify }: RemoteContext) {
+  constructor(manifest: Manifest, cache: CacheEntry | undefined, context: RemoteContext, reopened = false) {
+    const { options, signal, notify } = context;
     this.name = manifest.place.name;
     this.entry = manifest.place.entry;
+    this.names = manifest.place.hub?.files;
+    this.#context = context;
+    this.#reopened = reopened;
     this.#manifest = manifest;
     this.#cache = cache;
     this.#options = options;
@@ -92,7 +99,7 @@ class RemoteFiles implements ModelFiles {
 
   async read(name: string, offset: number, bytes: number): Promise<Slice | undefined> {
     const known = this.#manifest.files.find((stored) => stored.name === name);
-    if (!known) await this.#noticeIfAdded(name);
+    if (!known && !this.#reopened) await this.#noticeIfAdded(name);
     const file = known ?? (await this.#inTurn(() => this.#find(name)));
     if (!file) return undefined;
     const slice: Slice = { fileBytes: file.size, parts: [] };
@@ -138,6 +145,18 @@ class RemoteFiles implements ModelFiles {
     await this.#cache?.close(outcome === "useless" || this.#changed);
   }
 
+  // The cache gains the later part only if it still holds this version whole. A failure then costs it nothing of that.
+  async reopen(signal: AbortSignal): Promise<ModelFiles> {
+    const context = { ...this.#context, signal };
+    const ours = this.#manifest;
+    const cache = this.#cache && (await CacheEntry.open(context.store, ours.source, context.notify, signal));
+    const stored = await cache?.manifest();
+    if (stored?.needed && stored.files[0]?.id === ours.files[0]?.id && (await cache!.keep(stored)))
+      return new RemoteFiles(stored, cache, context, true);
+    await cache?.close(false);
+    return new RemoteFiles(ours, undefined, context, true);
+  }
+
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
     const result = this.#queue.then(work);
     this.#queue = result.catch((error) => (this.#changed ||= error instanceof FileChanged));
@@ -153,7 +172,8 @@ class RemoteFiles implements ModelFiles {
   }
 
   async #find(name: string): Promise<StoredFile | undefined> {
-    if (this.#manifest.listed || this.#manifest.place.hub?.files.includes(name) === false) return undefined;
+    if ((this.#manifest.listed && !this.#reopened) || this.#manifest.place.hub?.files.includes(name) === false)
+      return undefined;
     const identity = await this.#download(name).open();
     if (!identity) return undefined;
     const id = await digest(JSON.stringify([name, identity, ...(this.#cache?.keptIds ?? [])]));

@@ -8,6 +8,7 @@ import { pickedFiles } from "./local.js";
 import { canonical } from "./locate.js";
 import type { ModelFiles, Outcome, Platform } from "./platform.js";
 import { openRemote } from "./remote.js";
+import type { Pictures } from "./sight.js";
 import { type AdapterReport, GunnelError, type ModelInfo } from "./types.js";
 
 const MAX_LOSSES_PER_CALL = 2;
@@ -24,6 +25,10 @@ export class Runtime implements Backend {
   readonly #core = new Core();
   #gpu?: Gpu;
   #model?: ModelInfo;
+  #files?: ModelFiles;
+  #mmproj?: string; // until the core has its headers
+  #pictures?: Pictures;
+  #full = false;
   #ready = false;
   #warned = false; // of a software adapter, which is also what a browser may offer after a loss
 
@@ -73,9 +78,11 @@ export class Runtime implements Backend {
       name,
       (...numbers) => gpu()[name](...numbers.map(unsigned)),
     ]);
-    await this.#core.instantiate(await this.#platform.wasm(), {
+    await this.#core.instantiate(await this.#platform.wasm(this.#full), {
       ...Object.fromEntries(gpuCalls),
       notice: (message) => this.#events.notice({ kind: "engine", message: this.#core.string(message) }),
+      offer_picture: (number, address, length) => this.#pictures!.offer(number, address, length),
+      take_picture: (number, address, width, height) => this.#pictures!.take(number, address, width, height),
       local_time: () => Date.now() / 1000 - new Date().getTimezoneOffset() * 60,
     });
   }
@@ -108,13 +115,29 @@ export class Runtime implements Backend {
     const { progress, notice: notify } = this.#events;
     this.#ready = false;
     progress({ phase: "open", loaded: 0, total: 0 });
-    const [gpu, adapter] = await this.#openGpu();
-    const files = await this.#openFiles(signal);
+    let [gpu, adapter] = await this.#openGpu();
+    const files = (this.#files = await this.#openFiles(signal));
     // The conversation must fit as it did before.
     const options = { ...this.#options, context: this.#model?.context ?? this.#options.context };
     let outcome: Outcome = "loaded";
+    const load = () => loadModel({ core: this.#core, gpu, files, options, signal, progress, notify });
+    const loadInFull = async () => {
+      this.#core.run("close_device");
+      await this.close();
+      this.#full = true;
+      await this.#instantiate();
+      [gpu, adapter] = await this.#openGpu();
+      return load();
+    };
+    const maySee = files.entry && (options.mmproj ?? files.names?.some((name) => /mmproj/i.test(name)));
     try {
-      this.#model = await loadModel({ core: this.#core, gpu, files, options, signal, progress, notify });
+      const model = await (maySee && !this.#full ? loadInFull() : load()).catch((error: unknown) => {
+        if (this.#full || !(error instanceof GunnelError) || error.code !== "unsupported") throw error;
+        return loadInFull();
+      });
+      const choose = () => this.#core.ask<string | null>("choose_mmproj", files.entry, JSON.stringify(files.names));
+      this.#mmproj = (maySee && (options.mmproj ?? choose())) || undefined;
+      this.#model = { ...model, vision: model.vision || this.#mmproj !== undefined };
     } catch (error) {
       const useless = error instanceof GunnelError && (error.code === "format" || error.code === "unsupported");
       outcome = useless ? "useless" : "interrupted";
@@ -157,15 +180,37 @@ export class Runtime implements Backend {
       return done;
     };
     let accepted = false;
+    const start = () => {
+      accepted ||= core.ask<true>("request", chat, request, this.#model!.name);
+      core.ask("start_reply");
+    };
     try {
       await this.#withModel(signal, (gpu) => {
-        accepted ||= core.ask<true>("request", chat, request, this.#model!.name);
-        core.ask("start_reply");
+        if (this.#model!.vision && request.includes('"image_url"'))
+          return this.#look(gpu, request, start, poll, signal);
+        start();
         return gpu.until(poll, signal);
       });
       return null;
     } finally {
+      this.#pictures?.close();
+      this.#pictures = undefined;
       core.run("stop");
+    }
+  }
+
+  /** Runs a reply to pictures. `poll` tells whether it is done. */
+  async #look(gpu: Gpu, request: string, start: () => void, poll: () => boolean, signal: AbortSignal): Promise<void> {
+    const { addMmproj, loadEncoder, Pictures } = await import("./sight.js");
+    const core = this.#core;
+    const job = { core, gpu, files: this.#files!, signal, progress: this.#events.progress };
+    if (!this.#pictures) await (this.#pictures = new Pictures(core)).decode(request, this.#platform, signal);
+    if (this.#mmproj) await addMmproj(job, this.#mmproj);
+    this.#mmproj = undefined;
+    let done = await gpu.allocating("the picture encoder", () => (start(), poll()));
+    while (!done) {
+      await gpu.until(() => (done = poll()) || core.ask("encoder_wants") !== null, signal);
+      if (!done) await loadEncoder(job);
     }
   }
 

@@ -73,6 +73,11 @@ export interface LoadOptions extends DeviceOptions {
   /** Quantizes float matrices while loading. */
   quant?: "q8_0" | "q4_0";
   /**
+   * The name of the file beside a GGUF model that lets it see. It is found by itself for an `hf:` name and among local
+   * files, and read with the first picture. False takes no pictures, from a folder's model too, and loads less code.
+   */
+  mmproj?: string | false;
+  /**
    * Keeps downloads in the origin's private file system, or in Node under ~/.cache/gunnel. Default: true.
    * With `keep`, a whole cached model loads even if its server has another by now, with an `outdated` notice.
    */
@@ -119,6 +124,8 @@ export interface ModelInfo {
   trainedContext: number;
   weightBytes: number;
   hasChatTemplate: boolean;
+  /** It takes pictures. Its encoder loads with the first one, and reports progress as the model did. */
+  vision: boolean;
   /** What a request gets for the settings it leaves out. */
   sampling: Sampling;
 }
@@ -140,9 +147,15 @@ export interface ToolCallDelta {
   function: { name?: string; arguments: string };
 }
 
+/** `url` is the `data:` address of a JPEG, PNG or WebP file. With `low`, the picture takes few tokens. */
+export interface ImagePart {
+  type: "image_url";
+  image_url: { url: string; detail?: "auto" | "low" | "high" };
+}
+
 export interface ChatMessage {
   role: "system" | "developer" | "user" | "assistant" | "tool";
-  content?: string | readonly { type: "text"; text: string }[] | null;
+  content?: string | readonly ({ type: "text"; text: string } | ImagePart)[] | null;
   tool_calls?: readonly ToolCall[];
   /** In a message from a tool: the call that it answers. */
   tool_call_id?: string;
