@@ -21,5 +21,14 @@ typedef struct completion {
     choice_news choices[GNL_MAX_CHOICES];
 } completion;
 
+typedef struct completion_body {
+    json_t *json; // is changed
+    bool chat;
+    const char *schema_name; // static, for errors
+} completion_body;
+
+// Does the work of a codec's `read`, for a request in this form or one that was translated to it.
+bool completion_prepare(protocol_request *request, gnl_engine *engine, const completion_body *given,
+                        const protocol_desc *desc, api_error *error);
 // Set `chat` first.
 bool completion_read(completion *c, gnl_engine *engine, const protocol_desc *desc, api_error *error);

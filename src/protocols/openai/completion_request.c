@@ -80,21 +80,38 @@ static bool limit_logprobs(gnl_reply_desc *asked, uint32_t context, api_error *e
                   MOST_HELD_LOGPROBS, most);
 }
 
-static bool prepare_reply(completion *c, gnl_engine *engine, const parameters *asked, json_t *body,
-                          const protocol_desc *desc, api_error *error) {
-    const request_extras extras = {.conversation = c->chat ? body : NULL,
+static bool prepare_reply(protocol_request *request, gnl_engine *engine, const parameters *asked,
+                          const completion_body *given, const protocol_desc *desc, api_error *error) {
+    const request_extras extras = {.conversation = given->chat ? given->json : NULL,
                                    .schema = asked->schema,
-                                   .schema_name = "response_format.json_schema.schema",
+                                   .schema_name = given->schema_name,
                                    .random = desc->random,
                                    .arrived = desc->arrived,
                                    .cancelled = desc->cancelled};
-    c->base.reply = reply_prepare(engine, &asked->desc, &extras, error);
-    c->base.stream = asked->stream;
-    c->logprobs = asked->desc.logprobs;
-    c->include_usage = asked->include_usage;
-    if (!c->base.reply && strcmp(error->param, "schema") == 0)
+    request->reply = reply_prepare(engine, &asked->desc, &extras, error);
+    request->stream = asked->stream;
+    if (!request->reply && strcmp(error->param, "schema") == 0)
         api_error_blame(error, "response_format", NULL);
-    return c->base.reply != NULL;
+    return request->reply != NULL;
+}
+
+bool completion_prepare(protocol_request *request, gnl_engine *engine, const completion_body *given,
+                        const protocol_desc *desc, api_error *error) {
+    const gnl_model_info *model = &engine->model->info;
+    json_t *body = given->json;
+    parameters asked = {0};
+    gnl_tokens prompts[GNL_MAX_CHOICES] = {0};
+    bool fine = request_check_engine(engine, true, error) &&
+                parameter_names_sort(body, given->chat, model->sampling.repeat_penalty, &request->ignored, error) &&
+                parameters_read(&asked, body, given->chat, model, desc->random, error) &&
+                (given->chat ? check_messages(member(body, "messages"), error)
+                             : read_prompts(&asked.desc, prompts, body, engine, desc, error)) &&
+                (asked.stream || limit_logprobs(&asked.desc, engine->context, error)) &&
+                prepare_reply(request, engine, &asked, given, desc, error);
+    for (size_t i = 0; i < GNL_MAX_CHOICES; i++)
+        free(prompts[i].ids);
+    free(asked.biases);
+    return fine;
 }
 
 static bool make_envelope(completion *c, const protocol_desc *desc, api_error *error) {
@@ -107,20 +124,11 @@ static bool make_envelope(completion *c, const protocol_desc *desc, api_error *e
 }
 
 bool completion_read(completion *c, gnl_engine *engine, const protocol_desc *desc, api_error *error) {
-    const gnl_model_info *model = &engine->model->info;
-    json_t *body = NULL;
-    parameters asked = {0};
-    gnl_tokens prompts[GNL_MAX_CHOICES] = {0};
-    bool fine = request_check_engine(engine, true, error) && members_parse(&body, desc->request_json, error) &&
-                parameter_names_sort(body, c->chat, model->sampling.repeat_penalty, &c->base.ignored, error) &&
-                parameters_read(&asked, body, c->chat, model, desc->random, error) &&
-                (c->chat ? check_messages(member(body, "messages"), error)
-                         : read_prompts(&asked.desc, prompts, body, engine, desc, error)) &&
-                (asked.stream || limit_logprobs(&asked.desc, engine->context, error)) &&
-                prepare_reply(c, engine, &asked, body, desc, error) && make_envelope(c, desc, error);
-    for (size_t i = 0; i < GNL_MAX_CHOICES; i++)
-        free(prompts[i].ids);
-    free(asked.biases);
-    json_decref(body);
+    completion_body body = {.chat = c->chat, .schema_name = "response_format.json_schema.schema"};
+    bool fine = members_parse(&body.json, desc->request_json, error) &&
+                completion_prepare(&c->base, engine, &body, desc, error) && make_envelope(c, desc, error);
+    c->logprobs = fine && c->base.reply->request.asked.logprobs;
+    c->include_usage = json_is_true(member(member(body.json, "stream_options"), "include_usage"));
+    json_decref(body.json);
     return fine;
 }

@@ -180,7 +180,7 @@ bool parameters_read(parameters *read, const json_t *body, bool chat, const gnl_
            read_limit(body, "max_completion_tokens", 1, &read->desc.max_tokens, error) &&
            member_count(body, "n", 1, GNL_MAX_CHOICES, &read->desc.choices, error) &&
            member_flag(body, "stream", &read->stream, error) &&
-           member_flag(options, "include_usage", &read->include_usage, error) &&
+           member_flag(options, "include_usage", &(bool){false}, error) &&
            member_flag(body, "ignore_eos", &read->desc.ignore_end, error) && read_caching(read, body, error) &&
            read_format(read, member(body, "response_format"), error) && read_tool_choice(read, body, error);
 }

@@ -13,7 +13,7 @@ typedef struct parameters {
     gnl_bias *biases;
     const char *stop[PARAMETERS_MAX_STOPS];
     const char *allowed_tools[TOOLS_MAX];
-    bool stream, include_usage;
+    bool stream;
 } parameters;
 
 // The model and `seed` fill in what `body` leaves out. Free `biases` even if this fails.
