@@ -43,6 +43,7 @@ foreach(source IN LISTS programs)
   endif()
 endforeach()
 
+target_link_libraries(test_server_choices PRIVATE gunnel_server)
 set_tests_properties(test_scheduler PROPERTIES COST 60) # long, so it starts early
 
 # That one compiles shaders for minutes, so its parts run side by side, and first.

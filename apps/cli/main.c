@@ -10,7 +10,7 @@ enum { EXIT_DONE, EXIT_FAILED, EXIT_MISUSED };
 static const command commands[] = {
     {"run", "MODEL [QUESTION | -p TEXT] [-f FILE] [OPTIONS]", "Answer one prompt", command_run},
     {"chat", "MODEL [OPTIONS]", "Hold a conversation", command_chat},
-    {"serve", "MODEL [OPTIONS]", "Serve OpenAI's API, and a chat page", command_serve},
+    {"serve", "[MODEL...] [OPTIONS]", "Serve models, or all that are downloaded, by API and chat page", command_serve},
     {"embed", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Print a vector for each text", command_embed},
     {"pull", "MODEL [OPTIONS]", "Download or update a model, and print its path", command_pull},
     {"list", "[OPTIONS]", "List the downloaded models, with their sizes", command_list},

@@ -1,28 +1,37 @@
+#define _DEFAULT_SOURCE
 #include "base/numbers.h"
+#include "catalog.h"
 #include "chat/request.h"
 #include "commands.h"
-#include "formats/file_names.h"
-#include "hub/hub.h"
+#include "gpu/limits.h"
+#include "gpu/native/survey.h"
 #include "hub/platform.h"
 #include "input.h"
 #include "output.h"
 #include "server/page.h"
+#include "server/program.h"
 #include "server/server.h"
 #include "session/scheduler.h"
 #include "setup.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 
-// The front runs `gunnel serve --worker PATH`, followed by its own arguments. PATH is the model that it found.
-static char worker_option[] = "--worker";
+// The front runs `gunnel serve --worker PATH NAME SHARE` for a model that it found, and `gunnel serve --survey` to
+// learn of the device, each followed by its own arguments. SHARE is the tokens of the model's cache, or "alone".
+static char worker_option[] = "--worker", survey_option[] = "--survey", alone[] = "alone";
+
+enum { WORKER_WORDS = 4, KEEP_ALIVE_SECONDS = 300 };
 
 typedef struct serve_job {
     server_desc front;
     worker_desc back;
-    const char *key_path, *template_path, *pooling;
-    string_list hosts, origins;
-    text key, chat_template, name;
+    const char *key_path, *template_path, *pooling, *keep_alive;
+    string_list models, hosts, origins;
+    bool speculate_given;
+    text key, chat_template;
+    catalog offer;
     setup loaded;
 } serve_job;
 
@@ -47,9 +56,12 @@ static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
         {"--parallel", "N", OPTION_COUNT, &job->back.parallel,
          "replies at once (default: 16 on a discrete GPU, else 4)", .least = 1, .most = SCHEDULER_MAX_PARALLEL},
         {"--cache-tokens", "N", OPTION_COUNT, &job->back.cache_tokens,
-         "the KV cache that they share (default: twice the context)", .least = 1},
+         "the KV cache that they share (default: twice the context, if that fits)", .least = 1},
         {"--speculate", "N", OPTION_COUNT, &job->back.speculate,
-         "for a reply that runs alone, draft up to N tokens a step; try 7", .most = SCHEDULER_MAX_DRAFTS},
+         "for a reply that runs alone, draft up to N tokens a step (default: 7, while that pays)",
+         .most = SCHEDULER_MAX_DRAFTS, .given = &job->speculate_given},
+        {"--keep-alive", "TIME", OPTION_STRING, (void *)&job->keep_alive,
+         .help = "unload a model after being idle for 90s or 1h; -1 is never (default: 5m; never for one model)"},
         {"--alias", "NAME", OPTION_STRING, (void *)&job->back.model_name, .help = "the model's name in the API"},
         {"--chat-template", "FILE", OPTION_STRING, (void *)&job->template_path,
          .help = "a Jinja template to use in place of the model's"},
@@ -74,6 +86,7 @@ static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
          .help = "log each request's path, status and time; never its text"},
         {0},
     };
+    call->models = &job->models;
     if (!options_parse(call, table, error) ||
         (job->pooling && !options_parse_pooling(call, job->pooling, &job->back.pooling, error)))
         return false;
@@ -85,6 +98,11 @@ static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
                           "https://example.org:3000; not '%s'",
                           origin);
     }
+    if (job->keep_alive && !server_parse_duration(job->keep_alive, &front->keep_alive_seconds))
+        return MISUSE(call, error, "--keep-alive takes seconds, a time such as 10m or 1h30m, or -1 for ever; not '%s'",
+                      job->keep_alive);
+    if (!job->speculate_given)
+        job->back.speculate = GNL_SPECULATE_AUTO;
     front->hosts = (name_list){job->hosts.items, job->hosts.count};
     front->origins = (name_list){job->origins.items, job->origins.count};
     job->back.context = call->context;
@@ -141,62 +159,124 @@ static bool check_exposure(const server_desc *front, invocation *call, gnl_error
                    front->host));
 }
 
-static void announce(const char *url) {
+static void announce(const char *url, uint32_t context) {
+    char size[64] = "";
+    if (context)
+        snprintf(size, sizeof size, ", with a context of %u tokens", context);
     if (page_files->name)
-        notice("ready: the chat page is at %s/ and the API at %s/v1", url, url);
+        notice("ready%s: the chat page is at %s/ and the API at %s/v1", size, url, url);
     else
-        notice("ready: the API is at %s/v1; this build has no chat page", url);
+        notice("ready%s: the API is at %s/v1; this build has no chat page", size, url);
     printf("%s\n", url);
     fflush(stdout);
 }
 
-static bool run_front(serve_job *job, invocation *call, char **arguments, gnl_error *error) {
-    if (!read_key(job, call, error) || !check_exposure(&job->front, call, error) || !read_template(job, error) ||
-        !setup_find(&job->loaded, call, error))
-        return false;
-    char *first[] = {"gunnel", "serve", worker_option, job->loaded.path};
-    size_t count = 0;
-    while (arguments[count])
-        count++;
-    char **all = (char **)calloc(COUNT_OF(first) + count + 1, sizeof *all);
+// `first`, and then the front's own. Release it with free.
+static char **join_arguments(char *const *first, size_t count, char *const *own) {
+    size_t own_count = 0;
+    while (own[own_count])
+        own_count++;
+    char **all = (char **)calloc(2 + count + own_count + 1, sizeof *all);
     if (!all)
-        return FAIL_MEMORY(error);
-    memcpy((void *)all, (void *)first, sizeof first);
-    memcpy((void *)(all + COUNT_OF(first)), (void *)arguments, count * sizeof *all);
-    job->front.worker_arguments = all;
+        return NULL;
+    all[0] = "gunnel";
+    all[1] = "serve";
+    memcpy((void *)(all + 2), (const void *)first, count * sizeof *all);
+    memcpy((void *)(all + 2 + count), (const void *)own, own_count * sizeof *all);
+    return all;
+}
+
+// In a process of its own, as the front loads no driver.
+static bool share_device(serve_job *job, char **arguments, gnl_error *error) {
+    char **command_line = join_arguments((char *[]){survey_option}, 1, arguments);
+    text report = {0};
+    bool fine = command_line ? program_run(command_line, &report, error) : FAIL_MEMORY(error);
+    free((void *)command_line);
+    // A driver may write to stdout too.
+    const char *start = strstr(text_string(&report), "{\"gpu\"");
+    json_t *device = start ? json_loads(start, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+    const char *name = NULL;
+    json_int_t bytes = 0;
+    int pace = 0;
+    fine = fine && (json_unpack(device, "{ss sI si}", "gpu", &name, "bytes", &bytes, "pace", &pace) == 0 ||
+                    FAIL(error, GNL_ERROR_DEVICE, "the search for a GPU gave no answer; try `gunnel devices`"));
+    const memory_pool pool = memory_pool_of((uint64_t)bytes, (gpu_class)pace);
+    const asked_sizes asked = {job->back.context, job->back.parallel, job->back.cache_tokens};
+    fine = fine && catalog_share(&job->offer, name, pool, asked, error);
+    job->front.memory_bytes = pool.bytes;
+    json_decref(device);
+    text_free(&report);
+    return fine;
+}
+
+static bool check_options_suit_several(const serve_job *job, invocation *call, gnl_error *error) {
+    const char *const given[][2] = {
+        {job->back.model_name, "--alias"}, {job->template_path, "--chat-template"}, {job->pooling, "--pooling"}};
+    for (size_t i = 0; i < COUNT_OF(given); i++)
+        if (given[i][0])
+            return MISUSE(call, error, "%s is for one model, and there are %zu; give that one a server of its own",
+                          given[i][1], job->offer.count);
+    return true;
+}
+
+static bool serve_catalog(serve_job *job, char **arguments, gnl_error *error) {
+    size_t count = job->offer.count;
+    offered_model *models = calloc(count, sizeof *models);
+    bool fine = models || FAIL_MEMORY(error);
+    for (size_t i = 0; fine && i < count; i++) {
+        catalog_entry *entry = &job->offer.entries[i];
+        snprintf(entry->share_word, sizeof entry->share_word, "%u", entry->share.cache_tokens);
+        char *const first[WORKER_WORDS] = {worker_option, entry->path, entry->name.data,
+                                           count == 1 ? alone : entry->share_word};
+        models[i] = (offered_model){entry->name.data, json_dumps(entry->listing, JSON_COMPACT), entry->share.bytes,
+                                    join_arguments(first, WORKER_WORDS, arguments)};
+        fine = (models[i].listing && models[i].worker_arguments) || FAIL_MEMORY(error);
+    }
+    job->front.models = models;
+    job->front.model_count = (uint32_t)count;
+    if (!job->keep_alive)
+        job->front.keep_alive_seconds = count == 1 ? INFINITY : KEEP_ALIVE_SECONDS;
     job->front.log = notice_logger();
     job->front.on_ready = announce;
-    bool served = server_run(&job->front, error);
-    free((void *)all);
-    return served;
+    fine = fine && server_run(&job->front, error);
+    for (size_t i = 0; models && i < count; i++) {
+        free((void *)models[i].listing);
+        free((void *)models[i].worker_arguments);
+    }
+    free(models);
+    return fine;
 }
 
-// ---- The worker ----
-
-// Clients see it, so it tells nothing of the folders around the model.
-static const char *default_name(const char *model, text *name) {
-    if (hub_is_spec(model))
-        return model + strlen("hf:");
-    size_t end = strlen(model), start = 0;
-    while (end > 1 && strchr("/\\", model[end - 1]))
-        end--;
-    for (start = end; start > 0 && !strchr("/\\", model[start - 1]);)
-        start--;
-    text_append(name, model + start, end - start);
-    shard_name shard;
-    if (shard_name_parse(text_string(name), ".gguf", &shard))
-        text_truncate(name, shard.stem_length);
-    else if (name_ends_with(text_string(name), ".gguf"))
-        text_truncate(name, name->length - strlen(".gguf"));
-    return strspn(text_string(name), ".") < name->length ? name->data : "model";
+static bool run_front(serve_job *job, invocation *call, char **arguments, gnl_error *error) {
+    return read_key(job, call, error) && check_exposure(&job->front, call, error) && read_template(job, error) &&
+           catalog_gather(&job->offer, call, job->back.model_name, error) &&
+           (job->offer.count == 1 ||
+            (check_options_suit_several(job, call, error) && share_device(job, arguments, error))) &&
+           serve_catalog(job, arguments, error);
 }
 
-static bool run_worker(serve_job *job, worker *self, invocation *call, const char *path, gnl_error *error) {
+// ---- Its children ----
+
+static bool run_survey(const invocation *call, gnl_error *error) {
+    gnl_adapter adapter;
+    if (!survey_chosen(&(gnl_device_desc){.spec = call->device, .limits = call->limits}, &adapter, error))
+        return false;
+    json_t *report =
+        json_pack("{ss sI si}", "gpu", adapter.name, "bytes", (json_int_t)MIN(adapter.features.memory_bytes, INT64_MAX),
+                  "pace", (int)limits_to_caps(adapter.id.type, &adapter.features).pace);
+    bool written = report && json_dumpf(report, stdout, JSON_COMPACT) == 0;
+    json_decref(report);
+    return written || FAIL_MEMORY(error);
+}
+
+// `words` are those after --worker.
+static bool run_worker(serve_job *job, worker *self, invocation *call, char **words, gnl_error *error) {
     if (!read_options(job, call, error))
         worker_give_up(self, error);
-    if (!job->back.model_name)
-        job->back.model_name = default_name(call->model, &job->name);
-    call->model = path;
+    call->model = words[0];
+    job->back.model_name = words[1];
+    job->back.shares_device = strcmp(words[2], alone) != 0;
+    job->back.allotted_tokens = (uint32_t)strtoul(words[2], NULL, 10);
     if (!setup_find(&job->loaded, call, error) || !setup_begin_load(&job->loaded, call, error) ||
         !worker_prepare(self, job->loaded.model, &job->back, error) || !setup_finish_load(&job->loaded, 0, error) ||
         !worker_serve(self, error))
@@ -209,17 +289,23 @@ static bool run_worker(serve_job *job, worker *self, invocation *call, const cha
 bool command_serve(invocation *call, gnl_error *error) {
     serve_job job = {0};
     char **arguments = call->arguments;
+    size_t count = 0;
+    while (arguments[count])
+        count++;
     bool done = false;
-    if (arguments[0] && arguments[1] && strcmp(arguments[0], worker_option) == 0) {
-        call->arguments += 2;
+    if (count >= WORKER_WORDS && strcmp(arguments[0], worker_option) == 0) {
+        call->arguments += WORKER_WORDS;
         worker *self = worker_connect(error);
-        done = self && run_worker(&job, self, call, arguments[1], error);
+        done = self && run_worker(&job, self, call, arguments + 1, error);
+    } else if (count && strcmp(arguments[0], survey_option) == 0) {
+        call->arguments++;
+        done = read_options(&job, call, error) && run_survey(call, error);
     } else {
         done = read_options(&job, call, error) && run_front(&job, call, arguments, error);
     }
     setup_close(&job.loaded);
+    catalog_free(&job.offer);
     text_free(&job.key);
     text_free(&job.chat_template);
-    text_free(&job.name);
     return done;
 }

@@ -1,24 +1,48 @@
 #define _DEFAULT_SOURCE
 #include "server/batcher.h"
 
+#include "base/numbers.h"
 #include "platform/platform.h"
-
-#include <time.h>
+#include "server/allotment.h"
 
 enum { KEEP_ALIVE_SECONDS = 4 }; // httpx gives up after 5, unless it is told otherwise
 
+enum { LEAST_CACHE_TOKENS = 256 };
+
+static uint32_t choose_cache_tokens(const gnl_model *model, const worker_desc *desc) {
+    if (desc->shares_device)
+        return desc->allotted_tokens;
+    const gpu_caps *caps = gpu_capabilities(model->device);
+    const model_demand demand = model_demand_of(model);
+    allotment share;
+    allot(memory_pool_of(caps->max_total_bytes, caps->pace),
+          (asked_sizes){desc->context, desc->parallel, desc->cache_tokens}, &demand, 1, &share);
+    return share.cache_tokens;
+}
+
+// The cache's size rests on estimates, and on memory that other programs may have taken since.
+static gnl_engine *create_engine(gnl_model *model, const worker_desc *desc, const char *chat_template,
+                                 gnl_error *error) {
+    gnl_engine_desc sizes = {.context = desc->shares_device && desc->context >= model->info.context ? 0 : desc->context,
+                             .parallel = desc->parallel ? desc->parallel : GNL_PARALLEL_AUTO,
+                             .cache_tokens = choose_cache_tokens(model, desc),
+                             .speculate = desc->speculate,
+                             .chat_template = chat_template,
+                             .pooling = desc->pooling};
+    uint32_t least = sizes.context ? sizes.context : LEAST_CACHE_TOKENS;
+    for (;; sizes.cache_tokens = MAX(sizes.cache_tokens / 2, least)) {
+        gnl_engine *engine = gnl_engine_create(model, &sizes, error);
+        if (engine || error->status != GNL_ERROR_MEMORY || desc->cache_tokens || sizes.cache_tokens <= least)
+            return engine;
+    }
+}
+
 bool batcher_open(batcher *self, gnl_model *model, const worker_desc *desc, const char *chat_template,
                   gnl_error *error) {
-    const gnl_engine_desc sizes = {.context = desc->context,
-                                   .parallel = desc->parallel ? desc->parallel : GNL_PARALLEL_AUTO,
-                                   .cache_tokens = desc->cache_tokens,
-                                   .speculate = desc->speculate,
-                                   .chat_template = chat_template,
-                                   .pooling = desc->pooling};
     self->chunks = json_array();
     if (!self->chunks)
         return FAIL_MEMORY(error);
-    self->served = (served_model){gnl_engine_create(model, &sizes, error), *desc};
+    self->served = (served_model){create_engine(model, desc, chat_template, error), *desc};
     return self->served.engine && gnl_engine_warm_up(self->served.engine, error);
 }
 
@@ -32,18 +56,10 @@ void batcher_close(batcher *self) {
 json_t *batcher_describe_model(const batcher *self) {
     const gnl_model *model = self->served.engine->model;
     gnl_engine_info info = gnl_engine_describe(self->served.engine);
-    const gnl_sampling *sampling = &model->info.sampling;
-    json_t *defaults =
-        json_pack("{sf sI sf sf sf}", "temperature", sampling->temperature, "top_k", (json_int_t)sampling->top_k,
-                  "top_p", sampling->top_p, "min_p", sampling->min_p, "repeat_penalty", sampling->repeat_penalty);
-    json_t *meta = json_pack(
-        "{sI sI sI sI sI sb sb ss sb so}", "n_ctx", (json_int_t)(info.context ? info.context : info.embedding_context),
-        "n_ctx_train", (json_int_t)model->info.context, "n_vocab", (json_int_t)model->info.vocabulary, "n_embd",
-        (json_int_t)model->info.width, "n_params", (json_int_t)model->info.parameters, "completions", info.context > 0,
-        "embeddings", info.embedding_context > 0, "device", gnl_device_name(model->device), "software",
-        gpu_capabilities(model->device)->pace == GPU_CPU, "sampling", defaults);
-    return json_pack("{ss ss sI ss so}", "id", self->served.desc.model_name, "object", "model", "created",
-                     (json_int_t)time(NULL), "owned_by", "gunnel", "meta", meta);
+    return json_pack("{sI sb sb ss sb sI}", "n_ctx", (json_int_t)(info.context ? info.context : info.embedding_context),
+                     "completions", info.context > 0, "embeddings", info.embedding_context > 0, "device",
+                     gnl_device_name(model->device), "software", gpu_capabilities(model->device)->pace == GPU_CPU,
+                     "gpu_bytes", (json_int_t)gpu_allocated_bytes(model->device));
 }
 
 static void finish(batcher *self, job *item) {

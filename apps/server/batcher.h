@@ -20,7 +20,7 @@ bool batcher_open(batcher *self, gnl_model *model, const worker_desc *desc, cons
                   gnl_error *error);
 // It has no jobs by then.
 void batcher_close(batcher *self);
-// As /v1/models lists it.
+// What only a worker knows of the "meta" in /v1/models.
 json_t *batcher_describe_model(const batcher *self);
 
 void batcher_add(batcher *self, job *item);

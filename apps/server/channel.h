@@ -20,7 +20,7 @@ typedef enum frame_kind {
     FRAME_USAGE,   // a gnl_usage, even after a cancel
     FRAME_END,     // `code` is the HTTP status, and the payload a JSON body, or a stream's last bytes
     // To the front, about the worker.
-    FRAME_READY,  // `code` is the number of places, and the payload the model as /v1/models lists it
+    FRAME_READY,  // `code` is the number of places, and the payload what the worker adds to the model's "meta"
     FRAME_LOAD,   // a gnl_engine_info; one comes each second at least, while the engine's loop turns
     FRAME_FAILED, // a gnl_error
 } frame_kind;

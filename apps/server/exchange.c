@@ -83,6 +83,11 @@ static ssize_t read_reply(void *user, uint64_t position, char *block, size_t roo
 
 // The status waits for the worker's first word, since that may be a refusal.
 enum MHD_Result exchange_forward(exchange *self) {
+    api_error error = {0};
+    span body = {self->ticket.body.data, self->ticket.body.length};
+    unsigned refusal = target_read(self->server->desc, body, &self->ticket.target, &error);
+    if (refusal)
+        return exchange_refuse(self, refusal, &error);
     if (self->route.endpoint->codec->recalls)
         recall_attach(&self->server->relay->kept, &self->ticket.body);
     if (self->ticket.body.failed)

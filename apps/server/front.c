@@ -1,9 +1,9 @@
 // The front's life: it listens, supervises, and drains when it is told to end.
 #define _DEFAULT_SOURCE
 #include "base/numbers.h"
+#include "server/fleet.h"
 #include "server/listener.h"
 #include "server/sockets.h"
-#include "server/supervisor.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@ enum { FAREWELL_MILLISECONDS = 1000 }; // for errors to reach their clients
 
 static const int ending_signals[] = {SIGINT, SIGTERM};
 
-typedef enum front_phase { SERVING, DRAINING, CUTTING_OFF, WORKER_GONE, CLOSED } front_phase;
+typedef enum front_phase { SERVING, DRAINING, CUTTING_OFF, WORKERS_GONE, CLOSED } front_phase;
 
 typedef struct front {
     const server_desc *desc;
@@ -23,7 +23,7 @@ typedef struct front {
     uv_signal_t signals[COUNT_OF(ending_signals)];
     relay relay;
     listener http;
-    supervisor supervisor;
+    fleet workers;
 } front;
 
 // Connections wake the loop as they end, so they go first.
@@ -39,8 +39,8 @@ static void close_all(front *self) {
 
 static void cut_off(front *self, const gnl_error *cause) {
     self->phase = CUTTING_OFF;
-    relay_give_up(&self->relay, cause);
-    supervisor_stop(&self->supervisor);
+    relay_cut_off(&self->relay, cause);
+    fleet_stop(&self->workers);
 }
 
 static void end_drain(front *self) {
@@ -50,7 +50,7 @@ static void end_drain(front *self) {
 
 static void on_deadline(uv_timer_t *deadline) {
     front *self = deadline->loop->data;
-    if (self->phase == WORKER_GONE)
+    if (self->phase == WORKERS_GONE)
         close_all(self);
     else
         end_drain(self);
@@ -63,10 +63,10 @@ static void on_second(uv_timer_t *clock) {
 
 static void on_wake(uv_async_t *wake) {
     front *self = wake->loop->data;
-    supervisor_forward(&self->supervisor);
+    fleet_update(&self->workers);
     if (self->phase == SERVING || !relay_drain(&self->relay))
         return;
-    if (self->phase == WORKER_GONE)
+    if (self->phase == WORKERS_GONE)
         close_all(self);
     else
         end_drain(self);
@@ -87,16 +87,19 @@ static void on_signal(uv_signal_t *watcher, int number) {
     uv_async_send(&self->wake);
 }
 
-static void on_first_ready(void *user) {
-    const front *self = user;
-    self->desc->on_ready(text_string(&self->http.url));
+static void on_ready(void *user) {
+    front *self = user;
+    json_t *lone = self->desc->model_count == 1 ? relay_listing(&self->relay, 0) : NULL;
+    json_int_t context = json_integer_value(json_object_get(json_object_get(lone, "meta"), "n_ctx"));
+    json_decref(lone);
+    self->desc->on_ready(text_string(&self->http.url), (uint32_t)context);
 }
 
-static void on_worker_gone(void *user) {
+static void on_workers_gone(void *user) {
     front *self = user;
-    if (self->supervisor.failure.status != GNL_OK)
-        cut_off(self, &self->supervisor.failure);
-    self->phase = WORKER_GONE;
+    if (self->workers.failure.status != GNL_OK)
+        relay_cut_off(&self->relay, &self->workers.failure);
+    self->phase = WORKERS_GONE;
     uv_timer_start(&self->deadline, on_deadline, FAREWELL_MILLISECONDS, 0);
     uv_async_send(&self->wake);
 }
@@ -118,15 +121,14 @@ static bool serve(front *self, gnl_error *error) {
         uv_signal_start(&self->signals[i], on_signal, ending_signals[i]);
     }
     self->http = (listener){.desc = self->desc, .relay = &self->relay};
-    supervisor *keeper = &self->supervisor;
-    *keeper = (supervisor){self->desc, &self->relay, on_first_ready, on_worker_gone, .user = self};
-    if (listener_open(&self->http, &keeper->failure))
-        supervisor_start(keeper, &self->loop);
-    else
+    fleet *keeper = &self->workers;
+    *keeper = (fleet){self->desc, &self->relay, on_ready, on_workers_gone, .user = self};
+    if (!listener_open(&self->http, &keeper->failure) || !fleet_start(keeper, &self->loop))
         close_all(self);
     uv_run(&self->loop, UV_RUN_DEFAULT);
     uv_loop_close(&self->loop);
     relay_close(&self->relay);
+    fleet_free(keeper);
     return keeper->failure.status == GNL_OK || FAIL(error, keeper->failure.status, "%s", keeper->failure.message);
 }
 
@@ -137,7 +139,7 @@ bool server_run(const server_desc *desc, gnl_error *error) {
         return FAIL_MEMORY(error);
     self->desc = desc;
     bool opened = uv_loop_init(&self->loop) == 0 && uv_async_init(&self->loop, &self->wake, on_wake) == 0 &&
-                  relay_open(&self->relay, &self->wake, desc->queue);
+                  relay_open(&self->relay, &self->wake, desc);
     bool served = opened ? serve(self, error)
                          : FAIL(error, GNL_ERROR_IO, "cannot start the server; raise the limit on open files");
     free(self);

@@ -28,10 +28,20 @@ void metrics_count_usage(metrics *self, const gnl_usage *usage) {
     self->first_token.sum += usage->prompt_seconds;
 }
 
-void metrics_set_load(metrics *self, const gnl_engine_info *load) {
-    if (load->preemptions > self->load.preemptions)
-        self->preemptions += load->preemptions - self->load.preemptions;
-    self->load = *load;
+static uint64_t growth(uint64_t before, uint64_t now) {
+    return now > before ? now - before : 0;
+}
+
+void metrics_set_load(metrics *self, gnl_engine_info *latest, const gnl_engine_info *load) {
+    self->preemptions += growth(latest->preemptions, load->preemptions);
+    self->drafted += growth(latest->drafted, load->drafted);
+    self->accepted += growth(latest->accepted, load->accepted);
+    self->load.running += load->running - latest->running;
+    self->load.waiting += load->waiting - latest->waiting;
+    self->load.parallel += load->parallel - latest->parallel;
+    self->load.used_tokens += load->used_tokens - latest->used_tokens;
+    self->load.cache_tokens += load->cache_tokens - latest->cache_tokens;
+    *latest = *load;
 }
 
 static void introduce(text *out, const char *name, const char *type, const char *help) {
@@ -48,7 +58,7 @@ static void write_histogram(text *out, const char *name, const histogram *values
     text_printf(out, "gunnel_%s_sum %.6f\ngunnel_%s_count %" PRIu64 "\n", name, values->sum, name, total);
 }
 
-void metrics_write(const metrics *self, bool ready, size_t requests, text *out) {
+void metrics_write(const metrics *self, unsigned ready, size_t requests, text *out) {
     introduce(out, "requests_total", "counter", "Requests that have ended; status 499 is a client that hung up.");
     for (const struct outcome *at = self->outcomes; at < self->outcomes + METRICS_OUTCOMES && at->route; at++)
         text_printf(out, "gunnel_requests_total{route=\"%s\",status=\"%u\"} %" PRIu64 "\n", at->route, at->status,
@@ -64,8 +74,11 @@ void metrics_write(const metrics *self, bool ready, size_t requests, text *out) 
         {"reply_tokens_total", (double)self->reply_tokens, "Tokens written."},
         {"reply_seconds_total", self->reply_seconds, "Time from each reply's first token to its last."},
         {"preemptions_total", (double)self->preemptions, "Times that a sequence had to give up its part of the cache."},
-        {"worker_restarts_total", (double)self->restarts, "Workers started after the first."},
-        {"worker_ready", ready, "1 while the model is loaded."},
+        {"draft_tokens_total", (double)self->drafted, "Tokens guessed from the text so far."},
+        {"accepted_draft_tokens_total", (double)self->accepted, "Those of them that were right."},
+        {"worker_restarts_total", (double)self->restarts, "Workers started in place of one that failed."},
+        {"model_loads_total", (double)self->loads, "Times that a model became ready."},
+        {"worker_ready", ready, "Models that are loaded."},
         {"requests_in_flight", (double)requests, "Requests that are running or waiting."},
         {"sequences_running", load->running, "Sequences that share the GPU's steps."},
         {"sequences_waiting", load->waiting, "Sequences that wait for a place."},

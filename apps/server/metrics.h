@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "gunnel.h"
 
-enum { METRICS_BUCKETS = 12, METRICS_OUTCOMES = 128 };
+enum { METRICS_BUCKETS = 12, METRICS_OUTCOMES = 384 };
 
 typedef struct histogram {
     uint64_t counts[METRICS_BUCKETS]; // the last is for all that is larger
@@ -21,13 +21,13 @@ typedef struct metrics {
     uint64_t prompt_tokens, cached_tokens, reply_tokens;
     double reply_seconds;
     histogram first_token;
-    uint64_t restarts, preemptions;
-    gnl_engine_info load; // the worker's latest
+    uint64_t restarts, loads, preemptions, drafted, accepted;
+    gnl_engine_info load; // the sum of the workers' latest
 } metrics;
 
 // `route` is static, and never the client's own text.
 void metrics_count_request(metrics *self, const char *route, unsigned status);
 void metrics_count_usage(metrics *self, const gnl_usage *usage);
-// Zero stands for a worker that is gone.
-void metrics_set_load(metrics *self, const gnl_engine_info *load);
-void metrics_write(const metrics *self, bool ready, size_t requests, text *out);
+// Replaces one worker's `latest`. Zero stands for a worker that is gone.
+void metrics_set_load(metrics *self, gnl_engine_info *latest, const gnl_engine_info *load);
+void metrics_write(const metrics *self, unsigned ready, size_t requests, text *out);

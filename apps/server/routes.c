@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "formats/file_names.h"
 #include "protocols/ollama/ollama.h"
+#include "server/listings.h"
 #include "server/page.h"
 
 static enum MHD_Result answer_health(exchange *request, const char *path) {
@@ -19,29 +20,6 @@ static enum MHD_Result answer_metrics(exchange *request, const char *path) {
     text body = {0};
     relay_write_metrics(request->server->relay, &body);
     return exchange_respond_text(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", &body);
-}
-
-static enum MHD_Result answer_models(exchange *request, const char *path) {
-    const char *wanted = path_without_version(path) + strlen("/models");
-    api_error error = {0};
-    json_t *reply = relay_model(request->server->relay);
-    if (!reply) {
-        error_set(&error.cause, GNL_ERROR_DEVICE, "the model is loading; try again in a moment");
-        api_error_blame(&error, NULL, "loading");
-        return exchange_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, &error);
-    }
-    if (strlen(wanted) <= 1) {
-        reply = json_pack("{ss s[o]}", "object", "list", "data", reply);
-    } else if (strcmp(wanted + 1, json_string_value(json_object_get(reply, "id"))) != 0) {
-        json_decref(reply);
-        error_set(&error.cause, GNL_ERROR_ARGUMENT, "this server has no model of that name; /v1/models lists its own");
-        api_error_blame(&error, "model", "model_not_found");
-        return exchange_refuse(request, MHD_HTTP_NOT_FOUND, &error);
-    }
-    text body = {0};
-    json_append(&body, reply);
-    json_decref(reply);
-    return exchange_respond_text(request, MHD_HTTP_OK, "application/json", &body);
 }
 
 static enum MHD_Result answer_version(exchange *request, const char *path) {
@@ -75,9 +53,9 @@ static enum MHD_Result answer_page(exchange *request, const char *path) {
 
 // Those that the front answers itself. The paths of workers are in protocols/registry.c.
 static const route routes[] = {
-    {"/v1/models", .answer = answer_models},
-    {"/api/version", .answer = answer_version},
-    {"/metrics", .answer = answer_metrics},
+    {"/v1/models", .answer = listings_answer_models}, {"/api/tags", .answer = listings_answer_tags},
+    {"/api/ps", .answer = listings_answer_ps},        {"/api/show", listings_answer_show, .takes_post = true},
+    {"/api/version", .answer = answer_version},       {"/metrics", .answer = answer_metrics},
     {"/health", answer_health, .is_public = true},
 };
 

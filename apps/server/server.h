@@ -1,5 +1,5 @@
-// The OpenAI-compatible server, in two processes. The front speaks HTTP and never touches the GPU. It starts a worker,
-// which holds the model, and starts another when that one dies.
+// The server's processes. The front speaks HTTP and never touches the GPU. It starts a worker for each model that is in
+// use, and another when that one dies.
 #pragma once
 
 #include "gunnel.h"
@@ -11,7 +11,18 @@ typedef struct name_list {
     size_t count;
 } name_list;
 
+typedef struct offered_model {
+    const char *name;
+    const char *listing;     // as /v1/models lists it, in JSON; its worker adds to the "meta"
+    uint64_t bytes;          // of the device's memory, while it is loaded
+    char **worker_arguments; // make this program run its worker; from argv[0] up to a NULL
+} offered_model;
+
 typedef struct server_desc {
+    const offered_model *models;
+    uint32_t model_count;
+    uint64_t memory_bytes;     // for those that are loaded together
+    double keep_alive_seconds; // until an idle one is unloaded; may be infinite
     const char *host;
     uint32_t port;            // 0 takes a free one
     const char *key;          // may be NULL on loopback
@@ -20,17 +31,18 @@ typedef struct server_desc {
     uint32_t body_mib;
     uint32_t idle_seconds, drain_seconds, stall_seconds;
     bool log_requests;
-    const char
-        *chat_template;      // NULL is the model's own. Workers get it from the front, as a pipe can be read only once
-    char **worker_arguments; // make this program run the worker; from argv[0] up to a NULL
-    gnl_logger log;          // called from any thread
-    // Called once, when the model is ready.
-    void (*on_ready)(const char *url);
+    // NULL is the model's own. Workers get it from the front, as a pipe can be read only once.
+    const char *chat_template;
+    gnl_logger log; // called from any thread
+    // Called once: with the context of a lone model, when that is ready; with 0 for several, at once.
+    void (*on_ready)(const char *url, uint32_t context);
 } server_desc;
 
 // Whether only this machine can reach `host`. Fails when it names no address.
 bool server_host_is_loopback(const char *host, bool *loopback, gnl_error *error);
-// Serves until SIGTERM or SIGINT. Fails when it cannot listen, or the first worker cannot start.
+// As Ollama writes them: seconds, or such as "90s" or "1h30m". A negative one is infinite.
+bool server_parse_duration(const char *words, double *seconds);
+// Serves until SIGTERM or SIGINT. Fails when it cannot listen, or a lone model's first worker cannot start.
 bool server_run(const server_desc *desc, gnl_error *error);
 
 // ---- The worker ----
@@ -40,6 +52,8 @@ typedef struct worker worker;
 typedef struct worker_desc {
     const char *model_name;
     uint32_t context, parallel, cache_tokens; // 0 suits the device
+    bool shares_device;                       // with other models
+    uint32_t allotted_tokens;                 // then, the cache that fits its share
     uint32_t speculate;
     gnl_pooling pooling;
     bool truncate, takes_ids; // for embeddings, as in embeddings_desc

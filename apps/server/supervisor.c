@@ -2,6 +2,7 @@
 #include "server/supervisor.h"
 
 #include "base/numbers.h"
+#include "server/program.h"
 
 #include <signal.h>
 
@@ -13,24 +14,24 @@ enum {
     EXIT_SECONDS = 5,    // for a worker that was let go
 };
 
-static void start_worker(uv_timer_t *pause);
+static bool is_lone(const supervisor *self) {
+    return self->desc->model_count == 1;
+}
+
+static const char *name_of(const supervisor *self) {
+    return self->desc->models[self->model].name;
+}
 
 static void note_cause(supervisor *self, const char *format, long long number) {
     if (self->cause.status == GNL_OK)
         error_set(&self->cause, GNL_ERROR_DEVICE, format, number);
 }
 
-static void end_supervision(supervisor *self) {
-    self->stopping = true;
-    uv_close((uv_handle_t *)&self->clock, NULL);
-    uv_close((uv_handle_t *)&self->pause, NULL);
-    self->on_ended(self->user);
-}
-
 static void report_failing(supervisor *self) {
     gnl_error trouble;
-    error_set(&trouble, GNL_ERROR_DEVICE, "the engine cannot start again yet: %s", self->cause.message);
-    relay_give_up(self->relay, &trouble);
+    error_set(&trouble, GNL_ERROR_DEVICE, "the engine cannot start%s: %s", self->has_served ? " again yet" : "",
+              self->cause.message);
+    relay_give_up(self->relay, self->model, &trouble);
 }
 
 // The next worker starts only now, when the last one has given the GPU's memory back.
@@ -38,18 +39,20 @@ static void on_handle_closed(supervisor *self) {
     if (--self->open_handles > 0)
         return;
     text_free(&self->channel.received);
-    if (!self->has_served && !self->stopping)
-        self->failure = self->cause;
-    if (!self->has_served || self->stopping) {
-        end_supervision(self);
+    uv_async_send(self->relay->wake);
+    if (self->dismissed)
         return;
-    }
+    self->has_failed = true;
+    self->lacked_memory = self->cause.status == GNL_ERROR_MEMORY;
     self->failed_starts = self->ready ? 0 : self->failed_starts + 1;
     if (self->failed_starts >= PATIENT_STARTS)
         report_failing(self);
     unsigned pause = self->failed_starts ? FIRST_PAUSE_MILLISECONDS << MIN(self->failed_starts - 1, 8) : 0;
-    log_write(&self->desc->log, GNL_LOG_WARNING, "%s; starting a new worker", self->cause.message);
-    uv_timer_start(&self->pause, start_worker, MIN(pause, LONGEST_PAUSE_MILLISECONDS), 0);
+    self->starts_at = uv_now(self->process.loop) + MIN(pause, LONGEST_PAUSE_MILLISECONDS);
+    if (!is_lone(self))
+        log_write(&self->desc->log, GNL_LOG_WARNING, "%s: %s", name_of(self), self->cause.message);
+    else if (self->has_served)
+        log_write(&self->desc->log, GNL_LOG_WARNING, "%s; starting a new worker", self->cause.message);
 }
 
 static void on_process_closed(uv_handle_t *process) {
@@ -68,7 +71,7 @@ static void let_go(void *user) {
     self->lost = true;
     self->silent_seconds = 0;
     const gnl_error unknown = {GNL_ERROR_DEVICE, "its process ended"};
-    relay_lose_worker(self->relay, self->cause.status == GNL_OK ? &unknown : &self->cause);
+    relay_lose_worker(self->relay, self->model, self->cause.status == GNL_OK ? &unknown : &self->cause);
     uv_close((uv_handle_t *)&self->channel.pipe, on_pipe_closed);
 }
 
@@ -90,6 +93,14 @@ static void on_exit_of_worker(uv_process_t *process, int64_t status, int signal_
     uv_close((uv_handle_t *)process, on_process_closed);
 }
 
+static void log_ready(const supervisor *self) {
+    json_t *listing = relay_listing(self->relay, self->model);
+    json_int_t context = json_integer_value(json_object_get(json_object_get(listing, "meta"), "n_ctx"));
+    json_decref(listing);
+    log_write(&self->desc->log, GNL_LOG_INFO, "%s is ready%s, with a context of %u tokens", name_of(self),
+              self->has_failed ? " again" : "", (unsigned)context);
+}
+
 static void on_frame(void *user, const frame *next) {
     supervisor *self = user;
     self->silent_seconds = 0;
@@ -98,19 +109,17 @@ static void on_frame(void *user, const frame *next) {
         kill_worker(self);
         return;
     }
-    relay_receive(self->relay, next);
+    relay_receive(self->relay, self->model, next);
     if (next->kind != FRAME_READY)
         return;
-    if (self->has_served)
-        log_write(&self->desc->log, GNL_LOG_INFO, "the new worker is ready");
-    else
-        self->on_first_ready(self->user);
+    if (self->has_served || !is_lone(self))
+        log_ready(self);
     self->ready = self->has_served = true;
+    self->has_failed = self->lacked_memory = false;
 }
 
 // Ticks are counted, and the clock is not read, so that a machine that slept or a stopped server loses no worker.
-static void on_second(uv_timer_t *clock) {
-    supervisor *self = clock->data;
+void supervisor_tick(supervisor *self) {
     if (self->open_handles == 0)
         return;
     unsigned silence = ++self->silent_seconds, limit = self->desc->stall_seconds;
@@ -118,24 +127,24 @@ static void on_second(uv_timer_t *clock) {
         if (silence >= (self->ready ? EXIT_SECONDS : 1))
             kill_worker(self);
         // A process that hangs in its driver may outlast even SIGKILL.
-        if (self->stopping && silence == 2 * EXIT_SECONDS && self->running) {
+        if (self->dismissed && silence == 2 * EXIT_SECONDS && self->running) {
             self->running = false;
             uv_close((uv_handle_t *)&self->process, on_process_closed);
         } else if (silence == limit + EXIT_SECONDS) {
             report_failing(self);
         }
-    } else if (self->ready ? silence > limit : self->has_served && silence > limit * LOADING_STALLS) {
+    } else if (self->ready ? silence > limit
+                           : (self->has_served || !is_lone(self)) && silence > limit * LOADING_STALLS) {
         note_cause(self, "the worker showed no sign of life for %lld s", silence - 1);
         kill_worker(self);
     }
 }
 
-static void start_worker(uv_timer_t *pause) {
-    supervisor *self = pause->data;
-    if (self->has_served)
+void supervisor_start(supervisor *self, uv_loop_t *loop) {
+    if (self->has_failed)
         relay_count_restart(self->relay);
     self->channel = (channel){.on_frame = on_frame, .on_broken = let_go, .user = self};
-    uv_pipe_init(pause->loop, &self->channel.pipe, 0);
+    uv_pipe_init(loop, &self->channel.pipe, 0);
     self->channel.pipe.data = &self->channel;
     uv_stdio_container_t streams[CHANNEL_DESCRIPTOR + 1] = {
         {UV_IGNORE, {0}},
@@ -146,16 +155,15 @@ static void start_worker(uv_timer_t *pause) {
     };
     const uv_process_options_t options = {
         .exit_cb = on_exit_of_worker,
-        .file = self->program,
-        .args = self->desc->worker_arguments,
+        .args = self->desc->models[self->model].worker_arguments,
         .stdio_count = COUNT_OF(streams),
         .stdio = streams,
     };
-    int refusal = uv_spawn(pause->loop, &self->process, &options);
+    int refusal = program_spawn(loop, &self->process, options);
     self->process.data = self;
     self->open_handles = 2;
     self->running = refusal == 0;
-    self->ready = self->lost = false;
+    self->ready = self->lost = self->dismissed = false;
     self->silent_seconds = 0;
     self->cause = (gnl_error){0};
     if (self->running) {
@@ -166,45 +174,25 @@ static void start_worker(uv_timer_t *pause) {
         channel_send(&self->channel, &first);
         return;
     }
-    error_set(&self->cause, GNL_ERROR_IO, "cannot run %s as a worker: %s", self->program, uv_strerror(refusal));
+    error_set(&self->cause, GNL_ERROR_IO, "cannot run gunnel again as a worker: %s", uv_strerror(refusal));
     uv_close((uv_handle_t *)&self->process, on_process_closed);
     let_go(self);
 }
 
-static void find_program(supervisor *self) {
-    size_t length = sizeof self->program;
-    if (uv_exepath(self->program, &length) != 0)
-        snprintf(self->program, sizeof self->program, "%s", self->desc->worker_arguments[0]);
-#ifdef __linux__
-    else // stays this very program after an upgrade has replaced its file; another version's frames may differ
-        snprintf(self->program, sizeof self->program, "/proc/self/exe");
-#endif
-}
-
-void supervisor_start(supervisor *self, uv_loop_t *loop) {
-    find_program(self);
-    uv_timer_init(loop, &self->clock);
-    uv_timer_init(loop, &self->pause);
-    self->clock.data = self->pause.data = self;
-    uv_timer_start(&self->clock, on_second, 1000, 1000);
-    start_worker(&self->pause);
-}
-
 void supervisor_forward(supervisor *self) {
     text frames = {0};
-    relay_take_outgoing(self->relay, &frames);
+    relay_take_outgoing(self->relay, self->model, self->held_from, &frames);
     if (self->ready && !self->lost)
         channel_send(&self->channel, &frames);
     text_free(&frames);
 }
 
-void supervisor_stop(supervisor *self) {
-    if (self->stopping)
+void supervisor_dismiss(supervisor *self) {
+    if (!supervisor_is_present(self))
         return;
-    self->stopping = true;
-    if (self->open_handles == 0)
-        end_supervision(self);
-    else if (self->ready)
+    self->dismissed = true;
+    self->failed_starts = 0;
+    if (self->ready)
         let_go(self);
     else
         kill_worker(self);

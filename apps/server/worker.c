@@ -269,7 +269,7 @@ bool worker_serve(worker *self, gnl_error *error) {
     batcher *batch = &self->batch;
     json_t *listing = batcher_describe_model(batch);
     if (!listing)
-        return FAIL(error, GNL_ERROR_ARGUMENT, "the model's name is not UTF-8; give it another with --alias");
+        return FAIL_MEMORY(error);
     text described = {0};
     json_append(&described, listing);
     json_decref(listing);

@@ -36,6 +36,13 @@ def state_of(task):
         return "X"
 
 
+def arguments_of(pid):
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_text().split("\0")
+    except OSError:
+        return []
+
+
 def is_running(pid):
     return state_of(pid) not in "ZX"
 
@@ -57,12 +64,16 @@ def error_of(reply):
 
 
 class Server:
-    """Leaving the block ends it with SIGTERM, and checks that it exits cleanly and takes its worker along."""
+    """Leaving the block ends it with SIGTERM, and checks that it exits cleanly and takes its workers along.
+
+    `model` may be a list.
+    """
 
     def __init__(self, gunnel, model, *options, key=None, env=None):
         self.key = key
         self.errors = tempfile.TemporaryFile()  # noqa: SIM115
-        command = [str(word) for word in (gunnel.path, "serve", model, "--port", 0, *options)]
+        models = model if isinstance(model, list) else [model]
+        command = [str(word) for word in (gunnel.path, "serve", *models, "--port", 0, *options)]
         inherited = {name: value for name, value in os.environ.items() if name != "GUNNEL_API_KEY"}
         self.process = subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=self.errors, env=inherited | (env or {}), start_new_session=True
@@ -96,8 +107,15 @@ class Server:
         path = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
         return [int(pid) for pid in path.read_text().split()] if path.exists() else []
 
-    def signal_worker(self, number=signal.SIGKILL):
-        (pid,) = self.workers()
+    def worker_of(self, model):
+        (pid,) = (pid for pid in self.workers() if arguments_of(pid)[4:5] == [model])
+        return pid
+
+    def loaded(self):
+        return {model["name"] for model in self.json("/api/ps")["models"]}
+
+    def signal_worker(self, number=signal.SIGKILL, model=None):
+        (pid,) = [self.worker_of(model)] if model else self.workers()
         os.kill(pid, number)
         if number == signal.SIGSTOP:  # its other threads go on until one of them has handled the signal
             wait_for(lambda: all(state_of(task.name) in "TX" for task in Path(f"/proc/{pid}/task").iterdir()))
@@ -135,8 +153,8 @@ class Server:
     def refusal(self, status, *request, **options):
         return error_of(self.json(*request, status=status, **options))
 
-    def chat(self):
-        return self.json("/v1/chat/completions", CHAT)["choices"][0]["message"]["content"]
+    def chat(self, **more):
+        return self.json("/v1/chat/completions", CHAT | more)["choices"][0]["message"]["content"]
 
     def prompt_tokens(self, prompt):
         return self.json("/v1/completions", {"prompt": prompt, "max_tokens": 1})["usage"]["prompt_tokens"]
@@ -184,6 +202,15 @@ def write_assistant(folder):
     scripts = [SCRIPTS[0], SCRIPTS[2], calling, "=SUN<|end|>", "%<think>Why</think>OK<|end|>"]
     markers = ["<tool_call>", "</tool_call>", "<think>", "</think>"]
     return write_scripted_model(folder, scripts, words=CALL, added=markers)
+
+
+def state_mean_pooling(folder):
+    """As sentence-transformers does, so that the model gives embeddings with no option."""
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text('{"pooling_mode_mean_tokens": true}')
+    modules = [{"type": f"sentence_transformers.models.{kind}"} for kind in ("Transformer", "Pooling")]
+    (folder / "modules.json").write_text(json.dumps([modules[0] | {"path": ""}, modules[1] | {"path": "1_Pooling"}]))
+    return folder
 
 
 def serve_assistant(gunnel, folder, *options, key=None):

@@ -55,7 +55,7 @@ both_ways = pytest.mark.parametrize("ask", [whole, streamed])
 
 def test_models(server, client):
     (model,) = client.models.list()
-    assert (model.id, model.meta["n_ctx"]) == ("assistant", 8192)
+    assert (model.id, model.meta["n_ctx"]) == ("assistant", 16384)
     assert client.models.retrieve("assistant") == model
     with pytest.raises(openai.NotFoundError):
         client.models.retrieve("another")
@@ -133,8 +133,8 @@ def test_a_seed_repeats_and_a_repeated_prompt_is_cached(client):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_refusals_reach_the_client_as_its_own_errors(client, stream):
-    with pytest.raises(openai.BadRequestError, match=r"9000.*8192") as refusal:
-        client.completions.create(**ANY, prompt="0" * 9000, stream=stream)
+    with pytest.raises(openai.BadRequestError, match=r"17000.*16384") as refusal:
+        client.completions.create(**ANY, prompt="0" * 17000, stream=stream)
     assert refusal.value.code == "context_length_exceeded"
     with pytest.raises(openai.BadRequestError) as refusal:
         client.chat.completions.create(**ANY, messages=HELLO, modalities=["audio"], stream=stream)

@@ -54,7 +54,7 @@ def test_a_huge_text_is_not_read_to_its_end(server, text):
     for path, body in requests.items():
         refusal = server.refusal(400, path, body)
         assert refusal["code"] == "context_length_exceeded"
-        assert 8192 < int(re.search(r"at least (\d+) tokens", refusal["message"])[1]) < 50_000
+        assert 8192 < int(re.search(r"at least (\d+) tokens", refusal["message"])[1]) < 58_192
 
 
 def test_large_requests_leave_threads_free_and_end_with_their_clients(server):

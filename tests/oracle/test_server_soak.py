@@ -1,24 +1,40 @@
-"""2,000 mixed requests, among them hang-ups, bad bodies and killed workers."""
+"""2,000 mixed requests for three models, of which two fit; among them hang-ups, bad bodies and killed workers."""
 
 import json
 import random
+import shutil
 import socket
 import struct
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from programs import private_bytes
 from scripted_model import REPLY
-from server_rig import CHAT, ENDLESS, TOOLS, error_of, events_of, serve_assistant
+from server_rig import (
+    CHAT,
+    ENDLESS,
+    TOOL_TEMPLATE,
+    TOOLS,
+    Server,
+    error_of,
+    events_of,
+    state_mean_pooling,
+    wait_for,
+    write_assistant,
+)
 
 pytestmark = pytest.mark.soak
 
 ROUNDS, REQUESTS_A_ROUND, CLIENTS = 10, 200, 12
-KILL_ROUNDS = (0, 1)
-WARM_ROUND = 4  # the last worker has compiled its shaders and filled its heaps by the end of this one
+MAIN, GUESTS = "main", ("guest-0", "guest-1")
+MEMORY_BYTES = 110 << 20  # holds any two of them
+KILLS = {0: MAIN, 1: GUESTS[1]}  # by round
+CROWDED_ROUND = 2  # asks for all three at once; other rounds have one guest, and the next the other
+WARM_ROUND = 5  # the main model's last worker has compiled its shaders and filled its heaps by the end of this one
 # Each request carries this much that nothing reads, so that one kept by mistake shows.
 BALLAST = {"user": "x" * 16_000}
 GROWTH_BYTES = 2 << 20
@@ -29,54 +45,54 @@ class FailedCleanlyError(Exception):
     pass
 
 
-def answer(server, path, body):
+def answer(to, path, body):
     """The reply, or a stream's chunks."""
-    response = server.call(path, body | BALLAST)
+    response = to.server.call(path, body | to.members)
     if response.status != 200:
         raise FailedCleanlyError(response.status, error_of(response.body)["code"])
-    if not body.get("stream"):
-        return json.loads(response.body)
-    *chunks, end = events_of(response.body)
+    *chunks, end = events_of(response.body) if body.get("stream") else (json.loads(response.body), "[DONE]")
     if end != "[DONE]":
         raise FailedCleanlyError(503, error_of(end)["code"])
-    return chunks
+    assert {chunk["model"] for chunk in chunks} == {to.members["model"]}
+    return chunks if body.get("stream") else chunks[0]
 
 
-def chat(server, rng):
+def chat(to, rng):
     messages = [{"role": "user", "content": "".join(rng.choices("ab", k=rng.randrange(1, 40)))}]
-    assert answer(server, PATH, CHAT | {"messages": messages})["choices"][0]["message"]["content"] == REPLY
+    assert answer(to, PATH, CHAT | {"messages": messages})["choices"][0]["message"]["content"] == REPLY
 
 
-def stream(server, rng):
+def stream(to, rng):
     start, length = rng.randrange(10), rng.randrange(1, 10)
     request = {"prompt": str(start), "max_tokens": length, "temperature": 0, "stream": True, "logprobs": 2}
-    chunks = answer(server, "/v1/completions", request)
+    chunks = answer(to, "/v1/completions", request)
     assert "".join(chunk["choices"][0]["text"] for chunk in chunks) == ("0123456789" * 2)[start + 1 :][:length]
 
 
-def schema(server, rng):
+def schema(to, rng):
     wanted = rng.randrange(1000)
     shape = {"type": "json_schema", "json_schema": {"name": "n", "schema": {"const": wanted}}}
-    reply = answer(server, PATH, CHAT | {"response_format": shape})
+    reply = answer(to, PATH, CHAT | {"response_format": shape})
     assert json.loads(reply["choices"][0]["message"]["content"]) == wanted
 
 
-def tool(server, _):
-    (call,) = answer(server, PATH, CHAT | {"tools": TOOLS})["choices"][0]["message"]["tool_calls"]
+def tool(to, _):
+    (call,) = answer(to, PATH, CHAT | {"tools": TOOLS})["choices"][0]["message"]["tool_calls"]
     assert call["function"]["name"] == "weather"
 
 
-def embed(server, rng):
+def embed(to, rng):
     count = rng.randrange(1, 5)
-    assert len(answer(server, "/v1/embeddings", {"input": ["some text"] * count})["data"]) == count
+    assert len(answer(to, "/v1/embeddings", {"input": ["some text"] * count})["data"]) == count
 
 
-def look(server, rng):
-    assert server.call(rng.choice(["/", "/page.css", "/metrics", "/v1/models"])).status == 200
+def look(to, rng):
+    assert to.server.call(rng.choice(["/", "/page.css", "/metrics", "/v1/models", "/api/tags"])).status == 200
+    assert sum(model["size_vram"] for model in to.server.json("/api/ps")["models"]) <= MEMORY_BYTES
 
 
-def bad_body(server, rng):
-    good = json.dumps(CHAT | BALLAST).encode()
+def bad_body(to, rng):
+    good = json.dumps(CHAT | to.members).encode()
     body, status = rng.choice(
         [
             (good[: rng.randrange(len(good))], 400),
@@ -84,21 +100,22 @@ def bad_body(server, rng):
             (b"[" * 1000, 400),
             (good.replace(b'"role"', b'"rank"'), 400),
             (good.replace(b"Hello", b"0" * 9000), 400),
+            (good.replace(b'"model": "', b'"model": "../'), 404),
             (good.ljust((1 << 20) + 1), 413),
         ]
     )
-    response = server.call(PATH, body)
+    response = to.server.call(PATH, body)
     code = error_of(response.body)["code"]
     if response.status != status:
         raise FailedCleanlyError(response.status, code)
 
 
-def hang_up(server, rng):
+def hang_up(to, rng):
     """Halfway through the body, after it, or in the middle of a stream; by closing, or by a reset."""
     moment = rng.randrange(3)
-    body = json.dumps(ENDLESS | BALLAST | {"n": 2, "stream": moment == 2}).encode()
+    body = json.dumps(ENDLESS | to.members | {"n": 2, "stream": moment == 2}).encode()
     sent = body[: len(body) // 2] if moment == 0 else body
-    with closing(server.send("/v1/completions", sent, {"Content-Length": str(len(body))})) as connection:
+    with closing(to.server.send("/v1/completions", sent, {"Content-Length": str(len(body))})) as connection:
         if moment == 2:
             connection.sock.recv(1)
         connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", rng.randrange(2), 0))
@@ -107,13 +124,21 @@ def hang_up(server, rng):
 KINDS = {chat: 4, stream: 4, schema: 2, tool: 1, embed: 2, look: 1, bad_body: 3, hang_up: 3}
 
 
+def model_for(seed):
+    number, within = divmod(seed, REQUESTS_A_ROUND)
+    if number == CROWDED_ROUND and within < 2 * CLIENTS:
+        return (MAIN, *GUESTS)[within % 3]
+    return GUESTS[number % 2] if within % 4 == 3 else MAIN
+
+
 def outcome(server, seed):
-    rng = random.Random(seed)
+    rng, model = random.Random(seed), model_for(seed)
     (kind,) = rng.choices(list(KINDS), list(KINDS.values()))
     try:
-        kind(server, rng)
+        kind(SimpleNamespace(server=server, members={"model": model} | BALLAST), rng)
     except FailedCleanlyError as failure:
-        return failure.args
+        return model, *failure.args
+    assert len(server.workers()) <= 2
     return kind.__name__
 
 
@@ -121,25 +146,39 @@ def footprint(pid):
     return private_bytes(pid), len(list(Path(f"/proc/{pid}/fd").iterdir()))
 
 
+def write_models(folder):
+    (folder / MAIN).mkdir()
+    state_mean_pooling(write_assistant(folder / MAIN))
+    (folder / MAIN / "chat_template.jinja").write_text(TOOL_TEMPLATE)
+    for guest in GUESTS:
+        shutil.copytree(folder / MAIN, folder / guest)
+    return folder
+
+
 def test_soak(gunnel, tmp_path):
     footprints, victims = [], 0
-    with serve_assistant(gunnel, tmp_path, "--max-body", 1) as server, ThreadPoolExecutor(CLIENTS) as pool:
+    options = ["--max-body", 1, "--limit", f"memory={MEMORY_BYTES}"]
+    with Server(gunnel, write_models(tmp_path), *options) as server, ThreadPoolExecutor(CLIENTS) as pool:
         for number in range(ROUNDS):
             seeds = range(number * REQUESTS_A_ROUND, (number + 1) * REQUESTS_A_ROUND)
             pending = [pool.submit(outcome, server, seed) for seed in seeds]
-            if number in KILL_ROUNDS:
+            if number in KILLS:
                 pending[REQUESTS_A_ROUND // 2].result()
-                server.signal_worker()
+                wait_for(lambda: KILLS[number] in server.loaded())  # noqa: B023
+                server.signal_worker(model=KILLS[number])
             outcomes = Counter(each.result() for each in pending)
-            failed = outcomes.pop((503, "engine_restarted"), 0)
-            assert failed <= (CLIENTS if number in KILL_ROUNDS else 0)
+            failed = outcomes.pop((KILLS.get(number), 503, "engine_restarted"), 0)
+            assert failed <= CLIENTS
             assert set(outcomes) == {kind.__name__ for kind in KINDS}
             victims += failed
+            assert server.chat(model=MAIN) == REPLY  # so the guest is the one to make room next
             server.wait_until_idle()
-            footprints.append([footprint(pid) for pid in (server.process.pid, *server.workers())])
+            footprints.append([footprint(pid) for pid in (server.process.pid, server.worker_of(MAIN))])
             print(f"round {number}: {failed} failed; bytes and open files of front and worker: {footprints[-1]}")
         assert victims > 0
-        assert server.metrics()["gunnel_worker_restarts_total"] == len(KILL_ROUNDS)
+        metrics = server.metrics()
+        assert metrics["gunnel_worker_restarts_total"] == len(KILLS)
+        assert metrics["gunnel_model_loads_total"] > ROUNDS + len(KILLS)
     for (bytes_before, files_before), (bytes_after, files_after) in zip(
         footprints[WARM_ROUND], footprints[-1], strict=True
     ):
