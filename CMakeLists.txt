@@ -46,6 +46,7 @@ target_include_directories(gunnel_core PUBLIC include src)
 target_include_directories(gunnel_core SYSTEM PRIVATE $<$<TARGET_EXISTS:wgpu_native>:${WGPU_INCLUDE}>)
 target_compile_definitions(gunnel_core PRIVATE GNL_BUILDING GNL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gunnel_core PUBLIC PkgConfig::TEXT_LIBRARIES ${own_driver} Threads::Threads m ${CMAKE_DL_LIBS})
+include(cmake/audio.cmake)
 set_source_files_properties(src/gpu/drivers.c PROPERTIES COMPILE_DEFINITIONS "${driver_flags}")
 include(cmake/pictures.cmake)
 

@@ -12,17 +12,20 @@ dependencies:
   - libjpeg-turbo
   - libmicrohttpd
   - libpng
+  - libsndfile
   - libutf8proc
   - libuv
   - libvulkan-loader  # Linux only
   - libwebp-base
   - mesa-lavapipe  # Linux only
+  - mpg123>=1.32
   - ninja
   - nodejs>=22
   - openssl
   - pcre2
   - pkg-config
   - rust=1.96
+  - soxr
   - vulkan-headers  # Linux only
   - webgpu-headers
   - wgpu-native=27

@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.22)
 project(gunnel_examples LANGUAGES C)
 
 find_package(gunnel 0.1 REQUIRED)
-foreach(name IN ITEMS generate tool_call many_replies network custom_op)
+foreach(name IN ITEMS generate tool_call many_replies transcribe network custom_op)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE gunnel::gunnel)
 endforeach()

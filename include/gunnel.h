@@ -14,6 +14,7 @@
 #include "gunnel/engine.h"
 #include "gunnel/model.h"
 #include "gunnel/openai.h"
+#include "gunnel/speech.h"
 #include "gunnel/text.h"
 
 // ---- Sessions ----

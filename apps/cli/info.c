@@ -6,6 +6,7 @@
 #include "native/files.h"
 #include "output.h"
 #include "session/runner.h"
+#include "speech/transcriber.h"
 #include "tokenizer/tokenizer.h"
 
 #include <stdlib.h>
@@ -100,10 +101,12 @@ static void add_budget(json_t *facts, const invocation *call, uint64_t needed) {
 }
 
 static void add_memory(json_t *facts, const gnl_model *model, const invocation *call) {
-    gnl_session_info session = runner_estimate(model, call->context);
+    bool transcribes = model->info.transcribes;
+    gnl_session_info session = transcribes ? transcriber_estimate(model) : runner_estimate(model, call->context);
     uint64_t total = model->info.weight_bytes + session.cache_bytes + session.work_bytes;
     bool embeds = model->shape.headless || model->info.pooling;
-    json_object_set_new(facts, "use", json_string(embeds ? "embeddings" : "text"));
+    const char *use = embeds ? "embeddings" : "text";
+    json_object_set_new(facts, "use", json_string(transcribes ? "speech" : use));
     json_object_set_new(facts, "gpu_context", json_integer(session.context));
     json_object_set_new(facts, "gpu_weight_bytes", json_integer((json_int_t)model->info.weight_bytes));
     json_object_set_new(facts, "gpu_cache_bytes", json_integer((json_int_t)session.cache_bytes));
@@ -115,7 +118,7 @@ static void add_memory(json_t *facts, const gnl_model *model, const invocation *
 static void add_verdict(json_t *facts, const checkpoint *source, const invocation *call, gnl_error *fault) {
     gnl_model *model =
         model_inspect(source, &(gnl_model_desc){.quant = call->quant, .kv_cache = call->kv_cache}, fault);
-    if (model && model->shape.headless && model->embedding_fault.status != GNL_OK)
+    if (model && model->shape.headless && !model->info.transcribes && model->embedding_fault.status != GNL_OK)
         *fault = model->embedding_fault;
     if (model && model->shape.learned_positions && call->context > model->info.context)
         error_set(fault, GNL_ERROR_LIMIT,

@@ -12,6 +12,7 @@ static const command commands[] = {
     {"chat", "MODEL [OPTIONS]", "Hold a conversation", command_chat},
     {"serve", "[MODEL...] [OPTIONS]", "Serve models, or all that are downloaded, by API and chat page", command_serve},
     {"embed", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Print a vector for each text", command_embed},
+    {"transcribe", "MODEL FILE [OPTIONS]", "Write down what is said in a recording", command_transcribe},
     {"pull", "MODEL [OPTIONS]", "Download or update a model, and print its path", command_pull},
     {"list", "[OPTIONS]", "List the downloaded models, with their sizes", command_list},
     {"rm", "MODEL... [OPTIONS]", "Remove downloaded models", command_rm},
@@ -27,7 +28,7 @@ static const command commands[] = {
 static void print_overview(FILE *to) {
     fputs("gunnel runs language models on any GPU, through WebGPU.\n\nUsage: gunnel COMMAND [MODEL] [OPTIONS]\n\n", to);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(to, "  %-10s%s\n", commands[i].name, commands[i].summary);
+        fprintf(to, "  %-12s%s\n", commands[i].name, commands[i].summary);
     fputs("\nMODEL is a GGUF file, a Hugging Face folder, or hf:owner/repo[:quant or file]. For example:\n\n"
           "  gunnel run hf:HuggingFaceTB/SmolLM2-135M-Instruct \"What is a gunnel?\"\n\n"
           "'gunnel COMMAND --help' lists a command's options, and 'gunnel --version' prints the version.\n",

@@ -197,6 +197,12 @@ static bool take_model(invocation *call, gnl_error *error) {
 
 static bool take_word(invocation *call, const option *table, gnl_error *error) {
     const char *word = *call->arguments++;
+    if (call->takes_file && !call->file) {
+        call->file = word;
+        return true;
+    }
+    if (call->takes_file)
+        return MISUSE(call, error, "unexpected argument '%s'; give one FILE, in quotes if its name has spaces", word);
     if (!call->question)
         return MISUSE(call, error, "unexpected argument '%s'; %s", word,
                       find(table, span_of("--prompt")) ? "text goes in quotes, as in -p \"Hello there\""

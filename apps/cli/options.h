@@ -59,8 +59,10 @@ struct invocation {
     char **arguments;    // those after the command's name, up to a NULL
     text *question;      // if the command sets it, the words after MODEL are joined there
     string_list *models; // if the command sets it, it takes several, and `model` is the first
-    bool helped;         // --help was answered: exit 0
-    bool misused;        // exit 2
+    bool takes_file;     // if the command sets it, the word after MODEL is `file`
+    const char *file;
+    bool helped;  // --help was answered: exit 0
+    bool misused; // exit 2
 
     // Every command accepts these.
     const char *model;

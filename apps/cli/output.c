@@ -68,6 +68,7 @@ void notice_error(const gnl_error *error) {
         {"send the text as a plain prompt", "gunnel run --raw"},
         {"give another chat template", "--chat-template"},
         {"use it for embeddings", "gunnel embed"},
+        {"give it a recording", "gunnel transcribe"},
         {"set the pooling", "--pooling"},
         {"ask to truncate it", "--truncate"},
     };

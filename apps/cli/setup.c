@@ -23,6 +23,7 @@ bool setup_find(setup *self, const invocation *call, gnl_error *error) {
                                      &(gnl_model_desc){.quant = call->quant, .kv_cache = call->kv_cache}, error);
     bool runs = model != NULL;
     self->trained_context = runs ? model->info.context : 0;
+    self->transcribes = runs && model->info.transcribes;
     self->writes_text = runs && !model->shape.headless;
     const checkpoint *source = model_files_checkpoint(files);
     self->template_is_ollamas =
@@ -34,6 +35,8 @@ bool setup_find(setup *self, const invocation *call, gnl_error *error) {
 
 bool setup_find_writer(setup *self, const invocation *call, bool own_template, gnl_error *error) {
     return setup_find(self, call, error) &&
+           (!self->transcribes ||
+            FAIL(error, GNL_ERROR_UNSUPPORTED, "this model only turns speech into text; give it a recording")) &&
            (self->writes_text ||
             FAIL(error, GNL_ERROR_UNSUPPORTED,
                  "this model has no output layer, so it cannot write text; use it with `gunnel embed`")) &&

@@ -9,8 +9,8 @@
 // Zero is empty; setup_close accepts any stage.
 typedef struct setup {
     char *path;
-    uint32_t trained_context; // known before the load, as are the next two
-    bool writes_text;
+    uint32_t trained_context; // known before the load, as are the next three
+    bool writes_text, transcribes;
     bool template_is_ollamas; // so it is outside the file, and no Jinja
     gnl_device *device;
     gnl_model *model;

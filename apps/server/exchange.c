@@ -88,7 +88,9 @@ enum MHD_Result exchange_forward(exchange *self) {
     unsigned refusal = target_read(self->server->desc, body, &self->ticket.target, &error);
     if (refusal)
         return exchange_refuse(self, refusal, &error);
-    if (self->route.endpoint->codec->recalls)
+    const codec *format = self->route.endpoint->codec;
+    const char *type = format->form_reply_type ? format->form_reply_type(body) : "application/json";
+    if (format->recalls)
         recall_attach(&self->server->relay->kept, &self->ticket.body);
     if (self->ticket.body.failed)
         return MHD_NO;
@@ -105,9 +107,10 @@ enum MHD_Result exchange_forward(exchange *self) {
         MHD_add_response_header(reply, "Access-Control-Expose-Headers", ignored_header);
         relay_log_ignored(self->server->relay, &self->ticket, &self->server->desc->log);
     }
+    type = first->status == MHD_HTTP_OK ? type : "application/json";
     enum MHD_Result queued = first->streams
                                  ? exchange_respond(self, MHD_HTTP_OK, wire_stream_type(self->route.protocol), reply)
-                                 : exchange_respond(self, first->status, "application/json", reply);
+                                 : exchange_respond(self, first->status, type, reply);
     self->status = STATUS_HUNG_UP; // until the last block is on its way
     return queued;
 }

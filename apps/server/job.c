@@ -36,6 +36,10 @@ job *job_line_take(job_line *line) {
 
 // The engine would refuse these too, but does not know the server's remedies.
 static bool check_need(job *self, const gnl_engine *engine) {
+    if (engine->transcriber)
+        return self->endpoint->needs == NEEDS_SPEECH || self->endpoint->needs == NEEDS_TOKENIZER ||
+               REFUSE(&self->error, "model", GNL_ERROR_UNSUPPORTED,
+                      "this model only turns speech into text; use it with /v1/audio/transcriptions");
     if (self->endpoint->needs == NEEDS_EMBEDDINGS)
         return engine->embedding_context ||
                REFUSE(&self->error, "model", GNL_ERROR_UNSUPPORTED,
@@ -50,6 +54,7 @@ static bool prepare(job *self, const served_model *served) {
     const protocol_desc desc = {
         .codec = self->endpoint->codec,
         .request_json = body,
+        .form_bytes = self->body.length,
         .recalled = self->endpoint->codec->recalls && strlen(body) < self->body.length ? body + strlen(body) + 1 : NULL,
         .model_name = served->desc.model_name,
         .control = served->desc.control,

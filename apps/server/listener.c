@@ -99,7 +99,8 @@ static enum MHD_Result answer(exchange *request, const char *path, const char *m
         return exchange_refuse(request, refuse_size(request, &error), &error);
     if (strcmp(method, "OPTIONS") == 0)
         return answer_preflight(request);
-    if (!guard_accepts_body((span){request->ticket.body.data, request->ticket.body.length}, &error))
+    bool is_form = request->route.endpoint && request->route.endpoint->codec->form_reply_type;
+    if (!is_form && !guard_accepts_body((span){request->ticket.body.data, request->ticket.body.length}, &error))
         return exchange_refuse(request, MHD_HTTP_BAD_REQUEST, &error);
     return request->route.answer ? request->route.answer(request, path) : exchange_forward(request);
 }

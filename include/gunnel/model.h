@@ -42,6 +42,7 @@ typedef struct gnl_model_info {
     uint32_t width;        // values in an embedding
     gnl_pooling pooling;   // stated only by models that were made for embeddings
     bool vision;           // it takes pictures
+    bool transcribes;      // it turns speech into text, and does nothing else: see speech.h
 } gnl_model_info;
 
 GNL_API gnl_model *gnl_model_load(gnl_device *device, const gnl_model_desc *desc, gnl_error *error);

@@ -5,17 +5,20 @@
 #define GUNNEL_OPENAI_H
 
 #include "engine.h"
+#include "speech.h"
 
 // One request and its reply. Free it before its engine.
 typedef struct gnl_openai gnl_openai;
 
 typedef enum gnl_openai_route {
-    GNL_OPENAI_CHAT,        // /chat/completions
-    GNL_OPENAI_COMPLETIONS, // /completions
-    GNL_OPENAI_EMBEDDINGS,  // /embeddings
+    GNL_OPENAI_CHAT,           // /chat/completions
+    GNL_OPENAI_COMPLETIONS,    // /completions
+    GNL_OPENAI_EMBEDDINGS,     // /embeddings
+    GNL_OPENAI_TRANSCRIPTIONS, // /audio/transcriptions; text, SRT and VTT come as a JSON string
+    GNL_OPENAI_TRANSLATIONS,   // /audio/translations
 } gnl_openai_route;
 
-// All of it is copied.
+// Its strings are copied.
 typedef struct gnl_openai_desc {
     gnl_openai_route route;
     const char *request_json; // the body
@@ -23,6 +26,7 @@ typedef struct gnl_openai_desc {
     bool control;             // spellings in a "prompt" become control tokens; for trusted text only
     bool truncate;            // cut long texts for embeddings, unless the request says otherwise
     bool takes_ids;           // the "input" of embeddings may be token ids
+    gnl_recording *recording; // the "file" of the two audio routes, which is borrowed until the request is freed
 } gnl_openai_desc;
 
 // As gnl_reply_prepare and gnl_reply_submit, so any thread may call the first.

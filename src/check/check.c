@@ -194,6 +194,7 @@ void check_all(check_suite *suite) {
     check_experts(suite);
     check_recurrent(suite);
     check_sampling(suite);
+    check_speech(suite);
 }
 
 void check_tuned(check_suite *suite, knob_use use, const quant_format *format) {

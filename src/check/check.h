@@ -37,6 +37,7 @@ void check_recurrent(check_suite *suite);
 void check_rows(check_suite *suite);
 void check_layers(check_suite *suite);
 void check_sampling(check_suite *suite);
+void check_speech(check_suite *suite);
 void check_all(check_suite *suite);
 // The few cases whose kernels the knobs of one use shape. Most products have weights of `format`.
 void check_tuned(check_suite *suite, knob_use use, const quant_format *format);

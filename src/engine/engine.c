@@ -2,6 +2,7 @@
 #include "engine/engine.h"
 
 #include "engine/embedding.h"
+#include "engine/speech.h"
 #include "platform/platform.h"
 #include "session/embedder.h"
 
@@ -66,7 +67,7 @@ gnl_engine *gnl_engine_create(gnl_model *model, const gnl_engine_desc *desc, gnl
     }
     const gnl_engine_desc asked = desc ? *desc : (gnl_engine_desc){0};
     gnl_engine *engine = allocate(model, asked.chat_template, error);
-    if (engine && open_embedder(engine, &asked, error) &&
+    if (engine && (model->info.transcribes ? speech_open(engine, error) : open_embedder(engine, &asked, error)) &&
         (model->shape.headless || open_scheduler(engine, &asked, error)))
         return engine;
     gnl_engine_free(engine);
@@ -78,6 +79,7 @@ void gnl_engine_free(gnl_engine *engine) {
         return;
     scheduler_free(engine->scheduler);
     gnl_embedder_free(engine->embedder);
+    speech_close(engine);
     token_index_free(engine->index);
     free(engine->chat_template);
     free(engine);
@@ -149,7 +151,7 @@ static bool poll(gnl_engine *engine, gnl_error *error) {
     if (!(engine->scheduler ? scheduler_collect(engine->scheduler, error) : gpu_poll(device, error)))
         return false;
     engine->stepped = in_flight == 0 || gpu_in_flight(device) < in_flight;
-    advance_replies(engine);
+    (engine->transcriber ? speech_poll : advance_replies)(engine);
     return embedding_poll(engine, error) && (!engine->scheduler || scheduler_feed(engine->scheduler, error));
 }
 

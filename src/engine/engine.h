@@ -11,6 +11,7 @@ struct gnl_engine {
     scheduler *scheduler;                // NULL when the model writes no text
     gnl_embedder *embedder;              // NULL when it gives no embeddings
     uint32_t context, embedding_context; // of those two
+    gnl_transcriber *transcriber;        // a model of speech has this in place of both
 
     token_index *index;      // built when first needed
     gnl_reply *first, *last; // those that are under way

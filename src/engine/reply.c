@@ -1,6 +1,7 @@
 #include "engine/reply.h"
 
 #include "base/numbers.h"
+#include "engine/speech.h"
 #include "platform/platform.h"
 
 #include <stdlib.h>
@@ -32,6 +33,8 @@ void reply_end(gnl_reply *reply) {
     if (reply->phase == REPLY_UNDER_WAY) {
         gnl_engine *engine = reply->engine;
         leave(reply);
+        if (reply->transcription)
+            speech_stop(reply);
         engine->embedding = engine->embedding == reply ? NULL : engine->embedding;
         engine->news++;
     }
@@ -126,9 +129,10 @@ bool reply_submit(gnl_reply *reply, api_error *error) {
     api_error *failure = &reply->failure;
     reply->phase = REPLY_UNDER_WAY;
     join(reply);
-    if (reply->texts.count || (reply_rules_compile(rules, reply->engine->model->tokenizer, failure) &&
-                               (!reply_rules_constrain(rules) || reply_index_tokens(reply->engine, &failure->cause)) &&
-                               start_choices(reply, &failure->cause)))
+    if (reply->texts.count || reply->transcription ||
+        (reply_rules_compile(rules, reply->engine->model->tokenizer, failure) &&
+         (!reply_rules_constrain(rules) || reply_index_tokens(reply->engine, &failure->cause)) &&
+         start_choices(reply, &failure->cause)))
         return true;
     reply_end(reply);
     *error = *failure;

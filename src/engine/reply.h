@@ -24,6 +24,7 @@ struct gnl_reply {
     choice *choices;
     size_t choice_count;
     reply_texts texts;
+    gnl_transcription *transcription; // in place of choices: see speech.h
 
     event_queue events;
     api_error failure; // follows the events

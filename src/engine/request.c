@@ -24,6 +24,9 @@ static bool check_shape(const gnl_reply_desc *desc, bool chat, api_error *error)
 }
 
 bool request_check_engine(const gnl_engine *engine, bool needs_text, api_error *error) {
+    if (engine->transcriber)
+        return REFUSE(error, "model", GNL_ERROR_UNSUPPORTED,
+                      "this model only turns speech into text; give it a recording");
     if (!engine->scheduler)
         return REFUSE(error, "model", GNL_ERROR_UNSUPPORTED,
                       "this model has no output layer, so it cannot write text; use it for embeddings");

@@ -6,8 +6,9 @@
 bool hub_check_model_runs(const checkpoint *headers, gnl_error *error) {
     gnl_model *model = model_inspect(headers, &(gnl_model_desc){0}, error);
     gnl_tokenizer *tokenizer = model ? tokenizer_create(headers, error) : NULL;
-    bool runs = tokenizer && (!model->shape.headless || model->embedding_fault.status == GNL_OK ||
-                              FAIL(error, model->embedding_fault.status, "%s", model->embedding_fault.message));
+    bool runs =
+        tokenizer && (!model->shape.headless || model->info.transcribes || model->embedding_fault.status == GNL_OK ||
+                      FAIL(error, model->embedding_fault.status, "%s", model->embedding_fault.message));
     gnl_tokenizer_free(tokenizer);
     gnl_model_free(model);
     return runs;

@@ -26,6 +26,7 @@ extern const architecture granite_architecture;
 extern const architecture smollm3_architecture;
 extern const architecture gpt2_architecture;
 extern const architecture bert_architecture;
+extern const architecture whisper_architecture;
 
 static const architecture *const architectures[] = {
     &llama_architecture,          &mistral3_architecture, &qwen2_architecture,     &qwen3_architecture,
@@ -33,6 +34,9 @@ static const architecture *const architectures[] = {
     &lfm2_architecture,           &phi3_architecture,     &gemma3_architecture,    &gemma4_architecture,
     &gemma4_unified_architecture, &granite_architecture,  &smollm3_architecture,   &gpt2_architecture,
     &bert_architecture,
+#ifndef GNL_CHAT_ONLY
+    &whisper_architecture,
+#endif
 };
 
 static const architecture *find_architecture(const checkpoint *source, gnl_error *error) {
@@ -147,6 +151,7 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
                                    .context = model->shape.context,
                                    .sampling = sampling_defaults(source),
                                    .width = model->shape.width,
+                                   .transcribes = model->architecture->transcribes,
                                    .pooling = pooling_stated(loader, &model->embedding_fault)};
     model->pictures = picture_settings_read(source);
     model->embedding_length = MIN(embedding_length_stated(source), model->info.context);

@@ -6,7 +6,7 @@ static int append_piece(const char *bytes, size_t length, void *to) {
 }
 
 static void append_with(text *to, const json_t *value, size_t flags) {
-    if (!value || json_dump_callback(value, append_piece, to, JSON_COMPACT | flags) != 0)
+    if (!value || json_dump_callback(value, append_piece, to, JSON_COMPACT | JSON_ENCODE_ANY | flags) != 0)
         to->failed = true;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/reply.h"
+#include "gunnel/speech.h"
 
 typedef struct codec codec;
 
@@ -15,6 +16,8 @@ typedef struct protocol_desc {
     int64_t created;                   // seconds since 1970
     double arrived;                    // by platform_seconds
     const atomic_bool *cancelled;      // as in a token_budget
+    size_t form_bytes;                 // of a body that is a form, and so may hold NULs
+    gnl_recording *recording;          // as in gnl_openai_desc
 } protocol_desc;
 
 // A codec's own struct begins with this.
@@ -45,6 +48,8 @@ struct codec {
     void (*clear)(protocol_request *request);
     // Appends a chunk that says nothing, so that no client or proxy gives up on a silent stream.
     bool (*keep_alive)(protocol_request *request, json_t *chunks);
+    // Set only if its requests are multipart forms: the Content-Type of the whole reply to one.
+    const char *(*form_reply_type)(span form);
     bool exact_numbers; // its JSON holds a client's or a model's numbers, and not just floats
     bool recalls;       // a request may name records that earlier ones kept
 };

@@ -4,7 +4,8 @@
 
 unsigned api_error_status(const api_error *error) {
     gnl_status status = error->cause.status;
-    if (status == GNL_ERROR_ARGUMENT || status == GNL_ERROR_UNSUPPORTED || status == GNL_ERROR_LIMIT)
+    bool damaged_upload = status == GNL_ERROR_FORMAT && strcmp(error->param, "file") == 0;
+    if (damaged_upload || status == GNL_ERROR_ARGUMENT || status == GNL_ERROR_UNSUPPORTED || status == GNL_ERROR_LIMIT)
         return 400;
     return status == GNL_ERROR_DEVICE || status == GNL_ERROR_MEMORY ? 503 : 500;
 }
@@ -25,7 +26,10 @@ static void end_chunk(text *to, stream_framing framing) {
 }
 
 void wire_append_whole(text *to, const endpoint *source, const json_t *reply) {
-    (source->codec->exact_numbers ? json_append_exact : json_append)(to, reply);
+    if (json_is_string(reply))
+        text_add(to, json_string_value(reply));
+    else
+        (source->codec->exact_numbers ? json_append_exact : json_append)(to, reply);
 }
 
 void wire_append_chunk(text *to, const endpoint *source, const json_t *chunk) {

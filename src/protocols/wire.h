@@ -5,7 +5,7 @@
 
 typedef struct protocol protocol;
 
-typedef enum model_need { NEEDS_TEXT, NEEDS_EMBEDDINGS, NEEDS_TOKENIZER } model_need;
+typedef enum model_need { NEEDS_TEXT, NEEDS_EMBEDDINGS, NEEDS_TOKENIZER, NEEDS_SPEECH } model_need;
 
 // A path that takes a POST, and needs a model.
 typedef struct endpoint {
@@ -36,7 +36,7 @@ unsigned api_error_status(const api_error *error);
 
 // The Content-Type of its streams.
 const char *wire_stream_type(const protocol *format);
-// Appends a reply that is not streamed. NULL stands for memory that ran out, here and below.
+// Appends a reply that is not streamed; a string as it is. NULL stands for memory that ran out, here and below.
 void wire_append_whole(text *to, const endpoint *source, const json_t *reply);
 void wire_append_chunk(text *to, const endpoint *source, const json_t *chunk);
 // Appends the body of a refusal. After chunks the status has gone out already, so there it is the stream's last.

@@ -14,6 +14,11 @@ static void decode_f16(const uint8_t *block, float *values) {
     *values = half_load(block);
 }
 
+static void encode_f16(const float *values, uint8_t *block) {
+    uint16_t half = half_from_float(*values);
+    memcpy(block, &half, sizeof half);
+}
+
 static void decode_bf16(const uint8_t *block, float *values) {
     *values = float_from_bits((uint32_t)block[0] << 16 | (uint32_t)block[1] << 24);
 }
@@ -35,6 +40,7 @@ const quant_format quant_f16 = {
     .block_bytes = 2,
     .plane_bytes = {2},
     .decode = decode_f16,
+    .encode = encode_f16,
 };
 
 const quant_format quant_bf16 = {

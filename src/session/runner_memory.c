@@ -80,6 +80,8 @@ static bool shrink(nn_cache_desc *cache, const scheduler_desc *asked) {
 
 static bool check_sizes(const gnl_model *model, const scheduler_desc *asked, gnl_error *error) {
     uint32_t largest = MAX(asked->context, asked->cache_tokens);
+    if (model->info.transcribes)
+        return FAIL(error, GNL_ERROR_UNSUPPORTED, "this model only turns speech into text; give it a recording");
     if (model->shape.headless)
         return FAIL(error, GNL_ERROR_UNSUPPORTED,
                     "this %s model has no output layer, so it cannot write text; use it for embeddings",

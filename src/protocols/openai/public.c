@@ -3,6 +3,7 @@
 #include "platform/platform.h"
 #include "protocols/json_text.h"
 #include "protocols/openai/openai.h"
+#include "protocols/openai/transcriptions.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -19,7 +20,9 @@ struct gnl_openai {
 gnl_openai *gnl_openai_prepare(gnl_engine *engine, const gnl_openai_desc *desc, gnl_error *error) {
     static const codec *const codecs[] = {[GNL_OPENAI_CHAT] = &openai_chat,
                                           [GNL_OPENAI_COMPLETIONS] = &openai_completions,
-                                          [GNL_OPENAI_EMBEDDINGS] = &openai_embeddings};
+                                          [GNL_OPENAI_EMBEDDINGS] = &openai_embeddings,
+                                          [GNL_OPENAI_TRANSCRIPTIONS] = &openai_transcriptions,
+                                          [GNL_OPENAI_TRANSLATIONS] = &openai_translations};
     if (!engine || !desc || !desc->request_json || (size_t)desc->route >= COUNT_OF(codecs)) {
         error_set(error, GNL_ERROR_ARGUMENT, "a request needs an engine, one of the routes, and its JSON");
         return NULL;
@@ -30,6 +33,7 @@ gnl_openai *gnl_openai_prepare(gnl_engine *engine, const gnl_openai_desc *desc, 
                                .control = desc->control,
                                .truncate = desc->truncate,
                                .takes_ids = desc->takes_ids,
+                               .recording = codecs[desc->route]->form_reply_type ? desc->recording : NULL,
                                .random = platform_random(),
                                .created = (int64_t)time(NULL),
                                .arrived = platform_seconds()};
