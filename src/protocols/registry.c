@@ -4,6 +4,8 @@
 
 static const protocol *const protocols[] = {
     &openai_protocol,
+    &responses_protocol,
+    &anthropic_protocol,
     &ollama_protocol,
 };
 

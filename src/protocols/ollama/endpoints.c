@@ -7,6 +7,10 @@ static json_t *error_body(const api_error *error, unsigned http_status) {
 }
 
 static const endpoint endpoints[] = {
+    {"/api/chat", &ollama_protocol, &ollama_chat, .needs = NEEDS_TEXT},
+    {"/api/generate", &ollama_protocol, &ollama_generate, .needs = NEEDS_TEXT},
+    {"/api/embed", &ollama_protocol, &ollama_embed, .needs = NEEDS_EMBEDDINGS},
+    {"/api/embeddings", &ollama_protocol, &ollama_embeddings, .needs = NEEDS_EMBEDDINGS},
     {0},
 };
 
