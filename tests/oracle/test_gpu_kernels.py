@@ -39,6 +39,7 @@ OTHER_SIZES = {
     "gemma3": SIZES | WINDOW,
     "gemma4": SIZES | WINDOW,
     "gpt_oss": SIZES | WINDOW,
+    "granite": SIZES | {"shared_intermediate_size": WIDTH},
 }
 # These unroll less, and so compile in half the time. Llama keeps the defaults.
 SHORT_SHADERS = "byte-depth=1,float-depth=1,few-rows=2,expert-tile=8,matvec-loads=1,prefill-queries=1,prefill-columns=8"
