@@ -137,17 +137,23 @@ class Measures:
         yield Row(name, f"A stream's longest gap while {prompt} are read, ms", *self.longest_gap(), "the reading")
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+def server_options(description: str | None) -> argparse.ArgumentParser:
+    """Those that protocols.py has too."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     add = parser.add_argument
     add("--model", default="llama-7b-q4_0", help="NAME.gguf in --work, made if absent")
     add("--gunnel", default=ROOT / "build/gunnel", help="the program to measure")
     add("--gunnel-args", default="", help="added to each gunnel command")
     add("--work", type=Path, default=ROOT / "build-bench", help="keeps the models between runs")
     add("--streams", type=int, default=16, help="requests at once")
-    add("--prompt", type=int, default=2000, help="tokens of the long prompt")
     add("--reply", type=int, default=256, help="tokens of each reply")
     add("--repetitions", type=int, default=5, help="timed runs, of which the median counts")
+    return parser
+
+
+def parse_options() -> argparse.Namespace:
+    parser = server_options(__doc__)
+    parser.add_argument("--prompt", type=int, default=2000, help="tokens of the long prompt")
     options = parser.parse_args()
     if min(options.streams, options.prompt, options.reply, options.repetitions) < 1:
         parser.error("sizes and repetitions must be at least 1")
