@@ -10,6 +10,7 @@ dependencies:
   - python=3.12
   - pytorch-cpu
   - pip:
+      - anthropic
       - auditwheel
       - cffi
       - gguf>=0.17
@@ -18,11 +19,14 @@ dependencies:
       - jsonschema[format-nongpl]
       - matplotlib
       - mypy>=2.5,<3
+      - ollama
       - openai
+      - openai-agents
       - patchelf
       - peft
       - prometheus-client
       - pydantic
+      - pydantic-ai-slim
       - pytest
       - pytest-xdist
       - ruff>=0.17,<0.18

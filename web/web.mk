@@ -19,7 +19,7 @@ wasm_library_flags := $(wasm_target) $(wasm_includes) -Os -w -DNDEBUG -DHAVE_STD
 
 # Whole folders are left out: those that need an operating system, and the tools that the package does not offer. Of the
 # rest, the linker keeps what web/core reaches. Downloads are JavaScript's, but for the choice among a repository's files.
-wasm_left_out := audio native decoders platform webgpu hub check tensor tune profile strided responses anthropic ollama
+wasm_left_out := audio native decoders platform webgpu hub check tensor tune profile strided translation responses anthropic ollama
 wasm_core = $(shell find src -name '*.c' $(wasm_left_out:%=! -path '*/%/*')) src/hub/choice.c src/hub/job.c \
             $(wildcard web/core/*.c)
 wasm_jansson := dump error hashtable hashtable_seed load memory pack_unpack strbuffer strconv utf value

@@ -3,29 +3,16 @@
 
 #include "base/digest.h"
 #include "base/numbers.h"
+#include "protocols/ollama/ollama.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 static json_t *meta_of(const json_t *listing, const char *name) {
     return json_object_get(json_object_get(listing, "meta"), name);
 }
 
-static json_t *timestamp(json_int_t seconds) {
-    time_t moment = (time_t)seconds;
-    struct tm parts = {0};
-#ifdef _WIN32
-    gmtime_s(&parts, &moment);
-#else
-    gmtime_r(&moment, &parts);
-#endif
-    char words[32] = "";
-    strftime(words, sizeof words, "%Y-%m-%dT%H:%M:%SZ", &parts);
-    return json_string(words);
-}
-
 static json_t *created_at(const json_t *listing) {
-    return timestamp(json_integer_value(json_object_get(listing, "created")));
+    return ollama_time(json_integer_value(json_object_get(listing, "created")));
 }
 
 // Takes the reply. NULL stands for a lone model that is still loading.
@@ -127,7 +114,7 @@ static json_t *as_process(json_t *listing) {
     json_object_set(process, "size", meta_of(listing, "gpu_bytes"));
     json_object_set(process, "size_vram", meta_of(listing, "gpu_bytes"));
     json_object_set(process, "context_length", meta_of(listing, "n_ctx"));
-    json_object_set_new(process, "expires_at", timestamp(expires ? json_integer_value(expires) : year_2300));
+    json_object_set_new(process, "expires_at", ollama_time(expires ? json_integer_value(expires) : year_2300));
     return process;
 }
 
