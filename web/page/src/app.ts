@@ -12,6 +12,7 @@ import { endingText } from "./message-view.ts";
 import { ModelPicker } from "./model-picker.ts";
 import { notify } from "./notices.ts";
 import { writeReply } from "./reply.ts";
+import { ServerPicker } from "./server-picker.ts";
 import { Settings } from "./settings.ts";
 import { Sidebar } from "./sidebar.ts";
 import { showStatus } from "./status.ts";
@@ -55,6 +56,7 @@ export class App {
   constructor(backend: Backend) {
     this.#loader = new Loader(backend, this.#settings);
     if (this.#loader.hasChoice) this.#picker = new ModelPicker(backend, this.#loader, this.#settings);
+    else new ServerPicker(backend, this.#loader);
     this.#composer = new Composer(this.#loader, (content, files) => this.#ask(this.#chat.leaf, content, files));
     this.#loader.addEventListener("change", () => {
       if (!this.#loader.loaded) this.#stop();

@@ -109,6 +109,13 @@ export interface StoredModel {
   complete: boolean;
 }
 
+export interface OfferedModel {
+  name: string;
+  bytes: number;
+  context: number;
+  isLoaded: boolean;
+}
+
 export interface LocalModel {
   title: string;
   files: readonly File[];
@@ -119,8 +126,8 @@ export interface LocalModel {
 export type Source = string | LocalModel;
 
 export interface Backend {
-  /** Present where there is one model and no choice. Gives its source, once `gpu` has succeeded. */
-  onlyModel?(): string;
+  /** Present where a server has the models. Gives those that chat, and the one to start with, as `gpu` found them. */
+  offered?(): { models: readonly OfferedModel[]; preferred: string };
   /** Rejects, with what to do about it, where no model can run. */
   gpu(settings: LoadSettings): Promise<Gpu>;
   load(source: Source, settings: LoadSettings, events: LoadEvents): Promise<Model>;

@@ -6,6 +6,7 @@ import {
   LoadFailure,
   type LoadSettings,
   type Model,
+  type OfferedModel,
   type Source,
 } from "./backend.ts";
 import { announce, focusMessageBox, onClick } from "./dom.ts";
@@ -58,16 +59,20 @@ export class Loader extends EventTarget {
   }
 
   get hasChoice(): boolean {
-    return this.#backend.onlyModel === undefined;
+    return this.#backend.offered === undefined;
   }
 
-  /** Finds the GPU, and loads the model where there is only one. */
+  get offered(): readonly OfferedModel[] {
+    return this.#backend.offered?.().models ?? [];
+  }
+
+  /** Finds the GPU, and takes up a server's model. */
   async connect(): Promise<void> {
     this.problem = undefined;
     this.#changed();
     try {
       this.gpu = await this.#backend.gpu(this.#settings.loading);
-      if (this.#backend.onlyModel) await this.load(this.#backend.onlyModel());
+      if (this.#backend.offered) await this.load(this.#backend.offered().preferred);
     } catch (error) {
       this.problem = { text: sentence(error), needsKey: error instanceof LoadFailure && error.obstacle === "key" };
     }

@@ -1,24 +1,30 @@
-// The one model of the `gunnel serve` that this page came from.
+// The models of the `gunnel serve` that this page came from.
 import {
   type Backend,
   type Gpu,
   type Model,
+  type OfferedModel,
   type Piece,
   PromptTooLong,
   type Sampling,
+  type Source,
   type StoredModel,
 } from "./backend.ts";
 import { call, events, ServerError } from "./server-api.ts";
+import { recall, remember } from "./storage.ts";
 
 interface Listing {
   id: string;
   meta: {
     n_ctx: number;
     completions: boolean;
+    embeddings: boolean;
     device: string;
     software: boolean;
     sampling: Sampling;
     vision?: boolean;
+    size: number;
+    loaded: boolean;
   };
 }
 
@@ -27,10 +33,10 @@ interface Chunk {
   timings?: { predicted_n: number; predicted_per_second: number };
 }
 
-async function fetchListing(): Promise<Listing> {
+async function fetchListings(): Promise<Listing[]> {
   for (;;) {
     try {
-      return ((await (await call("v1/models")).json()) as { data: [Listing] }).data[0];
+      return ((await (await call("v1/models")).json()) as { data: Listing[] }).data;
     } catch (error) {
       if (!(error instanceof ServerError) || error.code !== "loading") throw error;
       await new Promise((resolve) => setTimeout(resolve, 1000));
@@ -38,9 +44,24 @@ async function fetchListing(): Promise<Listing> {
   }
 }
 
+/** The model of that name, or else one that chats: best a loaded one, which takes no other's memory. */
+function choose(listings: readonly Listing[], name: Source): Listing {
+  const chatting = listings.filter(({ meta }) => meta.completions);
+  const writers = chatting.filter(({ meta }) => !meta.embeddings);
+  const chosen =
+    chatting.find(({ id }) => id === name) ?? writers.find(({ meta }) => meta.loaded) ?? writers[0] ?? chatting[0];
+  if (chosen) return chosen;
+  throw new Error(
+    `No text comes from ${listings.map(({ id }) => id).join(" or ")}. Start the server with a chat model.`,
+  );
+}
+
+function traitsOf({ id, meta }: Listing): string {
+  return JSON.stringify([id, meta.n_ctx, meta.device, meta.vision, meta.sampling]);
+}
+
 function modelOf(listing: Listing): Model {
   const { id, meta } = listing;
-  if (!meta.completions) throw new Error(`${id} gives embeddings but no text. Start the server with a chat model.`);
   const counts = new Map<string, number>(); // each turn counts all that came before it
   const model: Model = {
     name: id,
@@ -49,12 +70,13 @@ function modelOf(listing: Listing): Model {
     seesPictures: meta.vision === true,
     defaults: { ...meta.sampling, context: meta.n_ctx },
     async latest() {
-      const now = await fetchListing();
-      return now.id === id && JSON.stringify(now.meta) === JSON.stringify(meta) ? model : modelOf(now);
+      const now = choose(await fetchListings(), id);
+      return traitsOf(now) === traitsOf(listing) ? model : modelOf(now);
     },
     async countTokens(content) {
       const count =
-        counts.get(content) ?? ((await (await call("tokenize", { content })).json()) as { tokens: [] }).tokens.length;
+        counts.get(content) ??
+        ((await (await call("tokenize", { model: id, content })).json()) as { tokens: [] }).tokens.length;
       counts.set(content, count);
       return count;
     },
@@ -84,20 +106,29 @@ function modelOf(listing: Listing): Model {
 }
 
 export class ServerBackend implements Backend {
-  #name = "";
+  #listings: Listing[] = [];
+  #preferred = "";
 
-  onlyModel(): string {
-    return this.#name;
+  offered(): { models: OfferedModel[]; preferred: string } {
+    const models = this.#listings
+      .filter(({ meta }) => meta.completions)
+      .map(({ id, meta }) => ({ name: id, bytes: meta.size, context: meta.n_ctx, isLoaded: meta.loaded }));
+    return { models, preferred: this.#preferred };
   }
 
   async gpu(): Promise<Gpu> {
-    const listing = await fetchListing();
-    this.#name = listing.id;
+    this.#listings = await fetchListings();
+    const listing = choose(this.#listings, recall("server-model"));
+    this.#preferred = listing.id;
     return modelOf(listing).gpu;
   }
 
-  async load(): Promise<Model> {
-    return modelOf(await fetchListing());
+  async load(source: Source): Promise<Model> {
+    this.#listings = await fetchListings();
+    const listing = choose(this.#listings, source);
+    if (listing.id !== source) throw new Error("the server no longer has it. Choose another.");
+    remember("server-model", listing.id);
+    return modelOf(listing);
   }
 
   storedModels(): Promise<StoredModel[]> {

@@ -2,10 +2,13 @@
 import { byId } from "./dom.ts";
 import type { Loader } from "./loader.ts";
 
-export function showStatus({ loaded, gpu, problem, isLoading, hasChoice }: Loader, isChatEmpty: boolean): void {
+export function showStatus(
+  { loaded, gpu, problem, isLoading, hasChoice, offered }: Loader,
+  isChatEmpty: boolean,
+): void {
   const absent = hasChoice ? "Choose a model" : "No model";
   const isOnItsWay = isLoading || (!hasChoice && !gpu && !problem);
-  byId("open-models", HTMLButtonElement).disabled = !hasChoice;
+  byId("open-models", HTMLButtonElement).disabled = !hasChoice && offered.length < 2;
   byId("model-name", HTMLElement).textContent = loaded?.title ?? (isOnItsWay ? "Loading…" : absent);
   byId("gpu", HTMLElement).textContent = gpu?.name ?? (problem && hasChoice ? "No WebGPU" : "");
   byId("software", HTMLElement).hidden = !gpu?.software;

@@ -156,6 +156,30 @@ test("writing", async (t) => {
       assert.equal(await tab.lastReply.locator(".details").innerText(), "other");
     },
   );
+
+  await t.test("a server's chat models are offered, and the choice lasts", async () => {
+    server.others = [
+      { id: "acme/<b>second", meta: { ...server.meta, n_ctx: 4096, loaded: true } },
+      { id: "vectors", meta: { ...server.meta, completions: false } },
+    ];
+    await tab.page.reload();
+    await tab.ready("<b>second"); // "echo" is gone, and this one is loaded
+    await tab.press("Model: <b>second");
+    const cards = tab.page.locator("#offered-models .card");
+    assert.deepEqual(await cards.locator("strong").allInnerTexts(), ["other", "acme/<b>second"]);
+    await tab.sees("Loaded. Its context is 4,096 tokens.");
+    await tab.checkAccessibility();
+    await cards.first().click();
+    await tab.ready("other");
+    await tab.page.reload();
+    await tab.ready("other");
+    await tab.ask("Who?");
+    await tab.press("Model: other");
+    await cards.last().click();
+    await tab.ready("<b>second");
+    await tab.ask("And now?");
+    assert.deepEqual(server.models.slice(-2), ["other", "acme/<b>second"]);
+  });
 });
 
 test("two tabs", async (t) => {

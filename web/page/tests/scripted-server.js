@@ -6,7 +6,8 @@ import { Tab } from "./rig.js";
 
 /**
  * It replies with the text of the last message, and a token is a character. After one that ends in ~ the reply stays
- * open, for `write` and `finish`. `prompts` has the messages of each request. A test may change `name` and `meta`.
+ * open, for `write` and `finish`. `prompts` has the messages of each request. A test may change `name` and `meta`,
+ * and add `others` to the list of models. `models` has the one that each request named.
  */
 async function startServer() {
   const server = await serve({ "/": join(ROOT, "build/page") });
@@ -14,7 +15,8 @@ async function startServer() {
   const send = (delta, finish_reason = null) =>
     open.write(`data: ${JSON.stringify({ choices: [{ delta, finish_reason }] })}\n\n`);
   const textOf = ({ content }) => (typeof content === "string" ? content : content.map(({ text }) => text).join(""));
-  const complete = ({ messages }, response) => {
+  const complete = ({ model, messages }, response) => {
+    server.models.push(model);
     server.prompts.push(messages);
     if (messages.map(textOf).join("").length >= server.meta.n_ctx)
       return response
@@ -26,14 +28,17 @@ async function startServer() {
     if (!text.endsWith("~")) server.finish();
   };
   const routes = {
-    "/v1/models": (_, response) => response.end(JSON.stringify({ data: [{ id: server.name, meta: server.meta }] })),
+    "/v1/models": (_, response) =>
+      response.end(JSON.stringify({ data: [{ id: server.name, meta: server.meta }, ...server.others] })),
     "/tokenize": async (request, response) =>
       response.end(JSON.stringify({ tokens: [...(await json(request)).content] })),
     "/v1/chat/completions": async (request, response) => complete(await json(request), response),
   };
   return Object.assign(server, {
     name: "echo",
-    meta: { n_ctx: 100_000, completions: true, device: "none", software: false, sampling: {} },
+    meta: { n_ctx: 100_000, completions: true, device: "none", software: false, sampling: {}, size: 1e9 },
+    others: [],
+    models: [],
     prompts: [],
     intercept: (request, response) => routes[request.url]?.(request, response),
     write: (content) => send({ content }),
