@@ -5,6 +5,7 @@ channels:
 dependencies:
   - clang-tools=22
   - llama.cpp>=9222=cpu*
+  - nginx
   - nodejs>=22
   - pip
   - python=3.12
