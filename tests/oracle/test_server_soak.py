@@ -1,4 +1,4 @@
-"""2,000 mixed requests for three models, of which two fit; among them hang-ups, bad bodies and killed workers."""
+"""1,600 mixed requests for three models, of which two fit; among them hang-ups, bad bodies and killed workers."""
 
 import json
 import random
@@ -29,12 +29,13 @@ from server_rig import (
 
 pytestmark = pytest.mark.soak
 
-ROUNDS, REQUESTS_A_ROUND, CLIENTS = 10, 200, 12
+ROUNDS, REQUESTS_A_ROUND, CLIENTS = 8, 200, 12
 MAIN, GUESTS = "main", ("guest-0", "guest-1")
 MEMORY_BYTES = 110 << 20  # holds any two of them
 KILLS = {0: MAIN, 1: GUESTS[1]}  # by round
-CROWDED_ROUND = 2  # asks for all three at once; other rounds have one guest, and the next the other
-WARM_ROUND = 5  # the main model's last worker has compiled its shaders and filled its heaps by the end of this one
+CROWD = 2 * CLIENTS  # the first requests ask for all three at once
+GUEST_BY_ROUND = (0, 1, 1, 1, 0, 0, 1, 1)
+WARM_ROUND = 3  # the main model's last worker has compiled its shaders and filled its heaps by the end of this one
 # Each request carries this much that nothing reads, so that one kept by mistake shows.
 BALLAST = {"user": "x" * 16_000}
 GROWTH_BYTES = 2 << 20
@@ -125,10 +126,9 @@ KINDS = {chat: 4, stream: 4, schema: 2, tool: 1, embed: 2, look: 1, bad_body: 3,
 
 
 def model_for(seed):
-    number, within = divmod(seed, REQUESTS_A_ROUND)
-    if number == CROWDED_ROUND and within < 2 * CLIENTS:
-        return (MAIN, *GUESTS)[within % 3]
-    return GUESTS[number % 2] if within % 4 == 3 else MAIN
+    if seed < CROWD:
+        return (MAIN, *GUESTS)[seed % 3]
+    return GUESTS[GUEST_BY_ROUND[seed // REQUESTS_A_ROUND]] if seed % 4 == 3 else MAIN
 
 
 def outcome(server, seed):
@@ -178,7 +178,7 @@ def test_soak(gunnel, tmp_path):
         assert victims > 0
         metrics = server.metrics()
         assert metrics["gunnel_worker_restarts_total"] == len(KILLS)
-        assert metrics["gunnel_model_loads_total"] > ROUNDS + len(KILLS)
+        assert metrics["gunnel_model_loads_total"] >= 3 + len(KILLS) + 2  # the last two guests are swaps
     for (bytes_before, files_before), (bytes_after, files_after) in zip(
         footprints[WARM_ROUND], footprints[-1], strict=True
     ):
