@@ -22,7 +22,7 @@
 // learn of the device, each followed by its own arguments. SHARE is the tokens of the model's cache, or "alone".
 static char worker_option[] = "--worker", survey_option[] = "--survey", alone[] = "alone";
 
-enum { WORKER_WORDS = 4, KEEP_ALIVE_SECONDS = 300 };
+enum { WORKER_WORDS = 4, KEEP_ALIVE_SECONDS = 300, TEXT_BODY_MIB = 8 };
 
 typedef struct serve_job {
     server_desc front;
@@ -37,13 +37,8 @@ typedef struct serve_job {
 
 static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
     server_desc *front = &job->front;
-    *front = (server_desc){.host = "127.0.0.1",
-                           .port = 8080,
-                           .queue = 128,
-                           .body_mib = 8,
-                           .idle_seconds = 60,
-                           .drain_seconds = 30,
-                           .stall_seconds = 120};
+    *front = (server_desc){
+        .host = "127.0.0.1", .port = 8080, .queue = 128, .idle_seconds = 60, .drain_seconds = 30, .stall_seconds = 120};
     const option table[] = {
         {"--host", "ADDRESS", OPTION_STRING, (void *)&front->host,
          .help = "where to listen (default: 127.0.0.1); off loopback, a key is needed"},
@@ -74,7 +69,8 @@ static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
         {"--allow-token-ids", NULL, OPTION_FLAG, &job->back.takes_ids,
          .help = "for embeddings: take token ids, which must be of this model's vocabulary"},
         {"--queue", "N", OPTION_COUNT, &front->queue, "requests that may wait (default: 128)", .most = 4096},
-        {"--max-body", "MIB", OPTION_COUNT, &front->body_mib, "the largest request (default: 8)", .least = 1,
+        {"--max-body", "MIB", OPTION_COUNT, &front->body_mib,
+         "the largest request (default: 8; 32 for pictures or speech)", .least = 1,
          .most = CHAT_MAX_REQUEST_BYTES >> 20},
         {"--idle-timeout", "SECONDS", OPTION_COUNT, &front->idle_seconds, "close a silent connection (default: 60)",
          .least = 1, .most = 86400},
@@ -219,6 +215,16 @@ static bool check_options_suit_several(const serve_job *job, invocation *call, g
     return true;
 }
 
+// A phone's photo in base64 is over 8 MiB, and OpenAI takes recordings of 25 MB.
+static uint32_t default_body_mib(const catalog *offer) {
+    for (size_t i = 0; i < offer->count; i++) {
+        const json_t *meta = json_object_get(offer->entries[i].listing, "meta");
+        if (json_is_true(json_object_get(meta, "vision")) || json_is_true(json_object_get(meta, "transcriptions")))
+            return CHAT_MAX_REQUEST_BYTES >> 20;
+    }
+    return TEXT_BODY_MIB;
+}
+
 static bool serve_catalog(serve_job *job, char **arguments, gnl_error *error) {
     size_t count = job->offer.count;
     offered_model *models = calloc(count, sizeof *models);
@@ -236,6 +242,8 @@ static bool serve_catalog(serve_job *job, char **arguments, gnl_error *error) {
     job->front.model_count = (uint32_t)count;
     if (!job->keep_alive)
         job->front.keep_alive_seconds = count == 1 ? INFINITY : KEEP_ALIVE_SECONDS;
+    if (!job->front.body_mib)
+        job->front.body_mib = default_body_mib(&job->offer);
     job->front.log = notice_logger();
     job->front.on_ready = announce;
     fine = fine && server_run(&job->front, error);

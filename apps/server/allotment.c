@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "platform/platform.h"
 #include "session/runner.h"
+#include "speech/transcriber.h"
 
 // In tokens of cache.
 enum {
@@ -15,9 +16,10 @@ enum {
 // Each plan has its own temporaries, and the largest may take an eighth of the weights' size.
 model_demand model_demand_of(const gnl_model *model) {
     const gnl_model_info *info = &model->info;
-    uint64_t chunk_bytes = runner_estimate(model, 0).work_bytes;
+    gnl_session_info estimate = info->transcribes ? transcriber_estimate(model) : runner_estimate(model, 0);
+    uint64_t chunk_bytes = estimate.work_bytes;
     if (model->shape.headless)
-        return (model_demand){info->weight_bytes, chunk_bytes, .length = 0};
+        return (model_demand){info->weight_bytes, chunk_bytes + estimate.cache_bytes, .length = 0};
     uint64_t logit_bytes = (uint64_t)RUNNER_MAX_ROWS * info->vocabulary * sizeof(float);
     uint64_t plan_bytes = 2 * MAX(chunk_bytes, MIN(4 * chunk_bytes, info->weight_bytes / 8));
     return (model_demand){

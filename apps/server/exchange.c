@@ -85,7 +85,7 @@ static ssize_t read_reply(void *user, uint64_t position, char *block, size_t roo
 enum MHD_Result exchange_forward(exchange *self) {
     api_error error = {0};
     span body = {self->ticket.body.data, self->ticket.body.length};
-    unsigned refusal = target_read(self->server->desc, body, &self->ticket.target, &error);
+    unsigned refusal = target_read(self->server->desc, self->route.endpoint, body, &self->ticket.target, &error);
     if (refusal)
         return exchange_refuse(self, refusal, &error);
     const codec *format = self->route.endpoint->codec;

@@ -151,7 +151,7 @@ enum MHD_Result listings_answer_show(exchange *request, const char *path) {
     api_error error = {0};
     target found;
     span body = {request->ticket.body.data, request->ticket.body.length};
-    unsigned refusal = target_read(request->server->desc, body, &found, &error);
+    unsigned refusal = target_read(request->server->desc, NULL, body, &found, &error);
     return refusal ? exchange_refuse(request, refusal, &error)
                    : respond(request, describe(request, found.model, as_shown));
 }

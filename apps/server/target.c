@@ -1,6 +1,7 @@
 #include "server/target.h"
 
 #include "base/numbers.h"
+#include "protocols/form.h"
 
 #include <ctype.h>
 #include <jansson.h>
@@ -154,22 +155,60 @@ unsigned target_find(const server_desc *desc, span name, uint32_t *model, api_er
     return 404;
 }
 
+// A model that was made for embeddings may be able to write, but nobody means it to.
+static bool is_made_for(const offered_model *model, model_need need) {
+    json_t *listing = json_loads(model->listing, 0, NULL), *meta = json_object_get(listing, "meta");
+    bool embeds = json_is_true(json_object_get(meta, "embeddings"));
+    bool suits = json_is_true(json_object_get(meta, "completions")) && !embeds;
+    if (need == NEEDS_EMBEDDINGS)
+        suits = embeds;
+    else if (need == NEEDS_SPEECH)
+        suits = json_is_true(json_object_get(meta, "transcriptions"));
+    json_decref(listing);
+    return suits;
+}
+
+static bool find_only_one_for(const server_desc *desc, const endpoint *asked, uint32_t *model) {
+    size_t count = 0;
+    for (uint32_t i = 0; asked && i < desc->model_count && count < 2; i++)
+        if (is_made_for(&desc->models[i], asked->needs) && count++ == 0)
+            *model = i;
+    return count == 1;
+}
+
+// Programs that transcribe mostly have OpenAI's name built in.
+static unsigned choose(const server_desc *desc, const endpoint *asked, span name, uint32_t *model, api_error *error) {
+    if (name.length && target_find(desc, name, model, error) == 0)
+        return 0;
+    if ((!name.length || span_is(name, "whisper-1")) && find_only_one_for(desc, asked, model))
+        return 0;
+    if (!name.length)
+        refuse_name(desc, "this server has several models, and the request names none", NULL, error);
+    return name.length ? 404 : 400;
+}
+
 // Ollama's older clients say "name".
-static unsigned read_model(const server_desc *desc, span body, uint32_t *model, api_error *error) {
+static unsigned choose_by_json(const server_desc *desc, const endpoint *asked, span body, uint32_t *model,
+                               api_error *error) {
     span member = target_json_member(body, "model");
     json_t *value = parse_small(member.data ? member : target_json_member(body, "name"));
     span name = {json_string_value(value), json_string_length(value)};
-    unsigned refusal = name.length ? target_find(desc, name, model, error) : 400;
-    if (!name.length)
-        refuse_name(desc, "this server has several models, and the request names none", NULL, error);
+    // What is no name at all is not the lack of one.
+    if (member.data && !name.data && !json_is_null(value))
+        name = member;
+    unsigned refusal = choose(desc, asked, name, model, error);
     json_decref(value);
     return refusal;
 }
 
-unsigned target_read(const server_desc *desc, span body, target *found, api_error *error) {
+unsigned target_read(const server_desc *desc, const endpoint *asked, span body, target *found, api_error *error) {
     *found = (target){.keep_alive_seconds = desc->keep_alive_seconds};
+    bool is_form = asked && asked->codec->form_reply_type;
     // A server that was told to keep its models is not talked out of it by a client's default.
-    if (isfinite(desc->keep_alive_seconds) && !read_keep_alive(body, &found->keep_alive_seconds, error))
+    if (!is_form && isfinite(desc->keep_alive_seconds) && !read_keep_alive(body, &found->keep_alive_seconds, error))
         return 400;
-    return desc->model_count == 1 ? 0 : read_model(desc, body, &found->model, error);
+    if (desc->model_count == 1)
+        return 0;
+    return is_form ? choose(desc, asked, form_find(body, "model"), &found->model, error)
+                   : choose_by_json(desc, asked, body, &found->model, error);
 }

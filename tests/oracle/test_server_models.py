@@ -60,6 +60,11 @@ def test_the_request_chooses_and_an_unknown_name_lists_the_known(server, shelf):
         refusal = server.refusal(404, PATH, CHAT | {"model": name})
         assert (refusal["code"], refusal["message"].endswith(" hi, bye, vectors")) == ("model_not_found", True)
     assert "hi, bye, vectors" in server.refusal(400, PATH, CHAT)["message"]
+    assert server.json("/v1/embeddings", {"input": "text"})["model"] == "vectors"  # the only one that could be meant
+    assert server.refusal(404, "/v1/embeddings", {"input": "text", "model": 5})
+    form = '--b\r\nContent-Disposition: form-data; name="model"\r\n\r\n{}\r\n--b--\r\n'
+    for name, status in (("whisper-1", 404), ("hi", 400)):
+        assert server.refusal(status, "/v1/audio/transcriptions", form.format(name).encode())
     assert server.json(PATH, b"\xef\xbb\xbf" + json.dumps(CHAT | {"model": "bye"}).encode())["model"] == "bye"
 
 
