@@ -11,6 +11,8 @@ target_link_libraries(test_support PUBLIC gunnel_hub wgpu_native PkgConfig::CMOC
 
 add_executable(quant_filter oracle/quant_filter.c)
 target_link_libraries(quant_filter PRIVATE gunnel_core)
+add_executable(picture_filter oracle/picture_filter.c)
+target_link_libraries(picture_filter PRIVATE gunnel_core)
 add_executable(grammar_walk oracle/grammar_walk.c)
 target_link_libraries(grammar_walk PRIVATE test_support)
 

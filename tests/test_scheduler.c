@@ -1,5 +1,6 @@
 // Sequences that share steps and pages must each get the logits that they get alone, from an empty cache.
 #include "base/numbers.h"
+#include "native/model_load.h"
 #include "native/wait.h"
 #include "platform/platform.h"
 #include "session/scheduling.h"
@@ -8,6 +9,7 @@
 #include "support/model_rig.h"
 #include "support/testing.h"
 #include "support/tiny_hybrid.h"
+#include "support/tiny_vision.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -244,43 +246,6 @@ static void prefixes_are_reused(rig *r, bool recurrent) {
     run(r, together, COUNT_OF(together));
     assert_as_alone(r, together, COUNT_OF(together));
     assert_int_equal(together[1].reused + together[2].reused, 2 * 6 * PAGE);
-}
-
-// The tokens that hold a picture's places are the same for every picture.
-static void only_equal_spans_and_adapters_share_the_cache(void **state) {
-    rig *r = *state;
-    static job first, next;
-    for (uint32_t parallel = 0; parallel <= PARALLEL; parallel += PARALLEL) {
-        open_scheduler(r, (scheduler_desc){.batch = 2 * PAGE, .parallel = parallel});
-        const encoded_span pictures[] = {{3, 2, .digest = {1}}, {PAGE + 8, PAGE, .digest = {1, 2, 3, 4}}};
-        const uint32_t all = 3 * PAGE, before_second = parallel ? PAGE : pictures[1].first;
-        const struct {
-            encoded_span second;
-            uint64_t adapter;
-            uint32_t reused;
-        } cases[] = {
-            {pictures[1], 0, all},
-            {{PAGE + 8, PAGE, .digest = {1, 2, 3, 5}}, 0, before_second},
-            {{PAGE + 8, PAGE + 1, .digest = {1, 2, 3, 4}}, 0, before_second},
-            {{0}, 0, before_second},
-            {pictures[1], 9, 0},
-        };
-        first = make_job(r, NULL, 0, all + 1, 1);
-        first.desc.spans = pictures;
-        first.desc.span_count = COUNT_OF(pictures);
-        for (size_t i = 0; i < COUNT_OF(cases); i++) {
-            run(r, &first, 1);
-            next = first;
-            next.desc.spans = (const encoded_span[]){pictures[0], cases[i].second};
-            next.desc.span_count = cases[i].second.count ? 2 : 1;
-            next.desc.adapter = cases[i].adapter;
-            run(r, &next, 1);
-            assert_int_equal(next.reused, cases[i].reused);
-        }
-    }
-    gnl_error error;
-    const sequence_desc past_the_end = {first.tokens, 4, &(encoded_span){.first = 3, .count = 2}, .span_count = 1};
-    assert_refused(sequence_create(r->scheduler, &past_the_end, &error), error, GNL_ERROR_ARGUMENT, "spans");
 }
 
 static void pages_are_reused(void **state) {
@@ -694,6 +659,190 @@ static void rope_factors_follow_the_length_of_each_text(void **state) {
     }
 }
 
+// ---- Pictures ----
+
+enum { VIEW_BYTES = TINY_VIEW_SIDE * TINY_VIEW_SIDE * 3 };
+
+static const char *save_encoder(rig *r) {
+    const char *path = temp_path(&r->model.folder, "encoder.gguf");
+    tiny_vision_save(r->model.weights.desc.gemma_window ? "gemma3" : "idefics3", r->model.weights.desc.width, path);
+    return path;
+}
+
+static void add_encoder(rig *r) {
+    gnl_error error;
+    assert_ok(model_load_vision(r->model.model, save_encoder(r), &error), error);
+}
+
+// The views of any two numbers differ in one byte.
+static encoded_span view_at(uint32_t first, uint8_t number) {
+    static uint8_t pixels[8][VIEW_BYTES];
+    for (size_t i = 0; i < VIEW_BYTES; i++)
+        pixels[number][i] = (uint8_t)(i + 1 < VIEW_BYTES ? i * i / 7 : number * 36U);
+    return span_of_view(first, TINY_VIEW_ROWS, pixels[number], TINY_VIEW_SIDE, TINY_VIEW_SIDE);
+}
+
+static job with_views(job j, const encoded_span *views, size_t count) {
+    j.desc.spans = views;
+    j.desc.span_count = count;
+    return j;
+}
+
+static uint64_t views_encoded(const rig *r) {
+    return scheduler_describe(r->scheduler).encoded_views;
+}
+
+// The tokens that hold a picture's places are the same for every picture.
+static void only_equal_spans_and_adapters_share_the_cache(void **state) {
+    rig *r = *state;
+    static job first, next;
+    add_encoder(r);
+    const encoded_span views[] = {view_at(3, 0), view_at(PAGE + 8, 1)};
+    for (uint32_t parallel = 0; parallel <= PARALLEL; parallel += PARALLEL) {
+        open_scheduler(r, (scheduler_desc){.batch = 2 * PAGE, .parallel = parallel});
+        const uint32_t all = 3 * PAGE, before_second = parallel ? PAGE : views[1].first;
+        const struct {
+            encoded_span second;
+            uint64_t adapter, scope;
+            bool fresh;
+            uint32_t reused, encoded;
+        } cases[] = {
+            {views[1], .reused = all},
+            {view_at(PAGE + 8, 2), .reused = before_second, .encoded = 1},
+            {view_at(PAGE + 9, 1), .reused = before_second},
+            {view_at(PAGE + 8, 0), .reused = before_second},
+            {{0}, .reused = before_second},
+            {views[1], .adapter = 9, .encoded = 2},
+            {views[1], .scope = 9, .encoded = 2},
+            {view_at(PAGE + 8, 3), .fresh = true, .encoded = 2},
+            {view_at(PAGE + 8, 3), .reused = before_second, .encoded = 1},
+        };
+        first = with_views(make_job(r, NULL, 0, all + 1, 1), views, COUNT_OF(views));
+        for (size_t i = 0; i < COUNT_OF(cases); i++) {
+            run(r, &first, 1);
+            uint64_t before = views_encoded(r);
+            const encoded_span changed[] = {views[0], cases[i].second};
+            next = with_views(first, changed, cases[i].second.count ? 2 : 1);
+            next.desc.adapter = cases[i].adapter;
+            next.desc.cache_scope = cases[i].scope;
+            next.desc.fresh = cases[i].fresh;
+            run(r, &next, 1);
+            assert_int_equal(next.reused, cases[i].reused);
+            assert_int_equal(views_encoded(r) - before, cases[i].encoded);
+        }
+    }
+}
+
+// With riders, pages that run out, and prompts that part in the middle of a view's page.
+static void pictures_beside_other_replies(void **state) {
+    rig *r = *state;
+    enum { JOBS = 6, VIEWS = 3 };
+    static job jobs[JOBS], alone;
+    encoded_span views[JOBS][VIEWS];
+    add_encoder(r);
+    for (uint32_t i = 0; i < JOBS; i++) {
+        for (uint32_t v = 0; v < VIEWS; v++)
+            views[i][v] = view_at(20 + 50 * v + (v ? random_below(&r->seed, 14) : 0), (uint8_t)(v ? (i + v) % 4 : 0));
+        uint32_t count = i % (VIEWS + 1), length = count ? views[i][count - 1].first + TINY_VIEW_ROWS + i % 2 * 5 : 9;
+        jobs[i] =
+            with_views(make_job(r, i > 1 ? &jobs[1] : NULL, 40, length, count ? 12 : MOST_REPLY), views[i], count);
+    }
+    open_scheduler(r, (scheduler_desc){.context = 224, .batch = 80, .parallel = PARALLEL, .cache_tokens = 320});
+    run(r, jobs, JOBS);
+    assert_int_equal(views_encoded(r), 3); // of the seven, so many differ
+    open_scheduler(r, (scheduler_desc){.batch = 20});
+    for (const job *j = jobs; j < jobs + JOBS; j++) {
+        alone = *j;
+        alone.desc.fresh = true;
+        run(r, &alone, 1);
+        for (size_t i = 0; i < (size_t)j->desc.max_tokens * VOCABULARY; i++)
+            assert_float_equal(j->logits[i / VOCABULARY][i % VOCABULARY], alone.logits[i / VOCABULARY][i % VOCABULARY],
+                               2e-3);
+    }
+}
+
+static void poll_once(const rig *r) {
+    gnl_error error;
+    assert_ok(wait_until_idle(r->model.device, &error) && scheduler_collect(r->scheduler, &error) &&
+                  scheduler_feed(r->scheduler, &error),
+              error);
+}
+
+static void assert_fails(const rig *r, job *j, gnl_status status, const char *words) {
+    gnl_error error;
+    bool ready = false;
+    poll_once(r);
+    assert_refused(sequence_take(j->running, &(sampled_token){0}, &ready, &error), error, status, words);
+    give_up(j);
+}
+
+static void an_encoder_loads_when_first_needed(void **state) {
+    rig *r = *state;
+    static job picture, words;
+    gnl_error error;
+    checkpoint_read read;
+    gnl_model *model = r->model.model;
+    const char *path = save_encoder(r);
+    text file = read_whole_file(path);
+    model_files *headers = model_files_open(path, true, &error);
+    uint64_t without = gpu_allocated_bytes(model->device);
+    assert_ok(model_add_vision(model, model_files_checkpoint(headers), &error), error);
+    model_files_close(headers);
+    assert_int_equal(gpu_allocated_bytes(model->device), without);
+
+    open_scheduler(r, (scheduler_desc){.batch = 2 * PAGE, .parallel = PARALLEL});
+    const encoded_span view = view_at(2, 0);
+    picture = with_views(make_job(r, NULL, 0, 50, 2), &view, 1);
+    words = make_job(r, NULL, 0, 40, 2);
+    run(r, &words, 1);
+    assert_false(vision_wants(model, &read));
+    begin(r, &picture);
+    poll_once(r);
+    assert_true(vision_wants(model, &read));
+    vision_abandon(model, &(gnl_error){.status = GNL_ERROR_IO, .message = "offline"});
+    assert_fails(r, &picture, GNL_ERROR_IO, "offline");
+    run(r, &words, 1);
+
+    // One that hangs up leaves no half-made view for the next.
+    begin(r, &picture);
+    poll_once(r);
+    give_up(&picture);
+    while (vision_wants(model, &read))
+        assert_ok(vision_supply(model, (const uint8_t *)file.data + read.offset, &error), error);
+    run(r, &picture, 1);
+    assert_int_equal(views_encoded(r), 1);
+    text_free(&file);
+}
+
+static void wrong_pictures_and_encoders_are_refused(void **state) {
+    rig *r = *state;
+    static job j;
+    gnl_error error;
+    gnl_model *model = r->model.model;
+    open_scheduler(r, (scheduler_desc){.batch = 2 * PAGE, .parallel = PARALLEL});
+    encoded_span view = view_at(2, 0);
+    j = with_views(make_job(r, NULL, 0, 50, 1), &view, 1);
+    j.desc.tokens = j.tokens;
+    assert_refused(sequence_create(r->scheduler, &j.desc, &error), error, GNL_ERROR_UNSUPPORTED, "no pictures");
+    const char *other = temp_path(&r->model.folder, "other.gguf");
+    tiny_vision_save("gemma3", 32, other);
+    assert_refused(model_load_vision(model, other, &error), error, GNL_ERROR_UNSUPPORTED, "\"gemma3\"");
+    tiny_vision_save("idefics3", 64, other);
+    assert_refused(model_load_vision(model, other, &error), error, GNL_ERROR_FORMAT, "width 64");
+    assert_refused(model_load_vision(model, r->model.path, &error), error, GNL_ERROR_FORMAT, "no picture encoder");
+
+    add_encoder(r);
+    view.first = 20;
+    assert_refused(sequence_create(r->scheduler, &j.desc, &error), error, GNL_ERROR_ARGUMENT, "pass its end");
+    view = view_at(2, 0);
+    view.width--;
+    assert_refused(sequence_create(r->scheduler, &j.desc, &error), error, GNL_ERROR_ARGUMENT, "24 x 24");
+    view = view_at(2, 0);
+    tiny_vision_save("idefics3", 64, temp_path(&r->model.folder, "encoder.gguf"));
+    begin(r, &j);
+    assert_fails(r, &j, GNL_ERROR_IO, "has changed");
+}
+
 #define ON(model, test) {#test " (" #model ")", test, open_##model, close_rig, NULL}
 
 int main(void) {
@@ -703,7 +852,6 @@ int main(void) {
         ON(hybrid, a_batch_gives_each_its_own_logits),
         ON(llama, a_reply_rides_along_with_a_prompt),
         ON(llama, pages_are_reused),
-        ON(llama, only_equal_spans_and_adapters_share_the_cache),
         ON(windowed, pages_are_reused),
         ON(hybrid, states_are_reused),
         ON(hybrid, conversations_that_take_turns_keep_their_prefixes),
@@ -728,6 +876,10 @@ int main(void) {
         ON(hollow, right_drafts_follow_each_other),
         ON(long_rope, rope_factors_follow_the_length_of_each_text),
         ON(windowed, wrong_sizes_are_refused),
+        ON(llama, only_equal_spans_and_adapters_share_the_cache),
+        ON(windowed, pictures_beside_other_replies),
+        ON(llama, an_encoder_loads_when_first_needed),
+        ON(llama, wrong_pictures_and_encoders_are_refused),
     };
     return cmocka_run_group_tests(tests, open_device, close_device);
 }

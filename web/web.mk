@@ -31,7 +31,7 @@ wasm_libraries := build-web/utf8proc.o $(wasm_jansson:%=build-web/jansson_%.o) $
 # copy of each file that asks for GNL_CHAT_ONLY.
 wasm_full_shaders := (^|/)(vision|speech)/
 wasm_no_shaders := ^(tensor|profile|gpu)/|/strided/
-wasm_twice := $(shell grep -l GNL_CHAT_ONLY $(wasm_core))
+wasm_twice := $(shell grep -l -e GNL_CHAT_ONLY -e VISION_IS_BUILT $(wasm_core))
 wasm_full := $(patsubst %.c,build-web/%.o,$(wasm_core) $(wildcard web/core/full/*.c)) build-web/shaders.o
 wasm_chat := $(patsubst %.c,build-web/%.o,$(filter-out $(wasm_twice),$(wasm_core)) $(wasm_twice:%=chat/%)) \
              build-web/chat/shaders.o

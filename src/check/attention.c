@@ -21,7 +21,7 @@ typedef struct attention_data {
 
 static void reference_head(const attention_case *a, const attention_data *data, size_t row, size_t head, float *out) {
     size_t size = a->head_size, end = data->last_keys[row] + 1;
-    size_t first = a->window && end > a->window ? end - a->window : 0;
+    size_t own_end = a->first_position + row + 1, first = a->window && own_end > a->window ? own_end - a->window : 0;
     size_t stride = a->key_heads * size, start = head / (a->heads / a->key_heads) * size;
     const float *query = data->queries + (row * a->heads + head) * size;
     double top = -INFINITY;
@@ -57,12 +57,21 @@ static gnl_tensor *byte_cache(check *c, float *values, uint32_t width, uint32_t 
                        check_floats(c, values, SHAPE(width, rows)), check_indices(c, ids, rows));
 }
 
-typedef enum attention_extra { PLAIN, SINKS, BYTE_CACHE, PAGED, PAGED_APART, STEEP, PICTURE } attention_extra;
+typedef enum attention_extra {
+    PLAIN,
+    SINKS,
+    BYTE_CACHE,
+    PAGED,
+    PAGED_APART,
+    STEEP,
+    PICTURE,
+    PICTURE_IN_RING
+} attention_extra;
 
 // The middle third of the queries may be a picture, whose rows all see each other.
 static uint32_t last_key_of(const attention_case *a, uint32_t row, attention_extra extra) {
     uint32_t third = a->queries / 3;
-    return a->first_position + (extra == PICTURE && row / third == 1 ? 2 * third - 1 : row);
+    return a->first_position + (extra >= PICTURE && row / third == 1 ? 2 * third - 1 : row);
 }
 
 // Queries far past the range of f16, though within its precision, and keys that grow, so that the top score leaps.
@@ -112,7 +121,8 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
                                          [PAGED] = ", paged",
                                          [PAGED_APART] = ", paged, apart",
                                          [STEEP] = ", steep",
-                                         [PICTURE] = ", a picture"};
+                                         [PICTURE] = ", a picture",
+                                         [PICTURE_IN_RING] = ", a picture in a ring"};
     check c = check_begin(suite);
     uint32_t width = a->heads * a->head_size, cache_width = a->key_heads * a->head_size;
     uint32_t live = MAX(a->queries - 1, 1);
@@ -140,6 +150,11 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
         for (size_t i = 0; i < (size_t)live * a->heads; i++)
             reference_head(a, &data, i / a->heads, i % a->heads, expected + i * a->head_size);
         attention_desc desc = {.head_size = a->head_size, .window = a->window, .scale = data.scale};
+        desc.ahead = extra >= PICTURE;
+        desc.ring = extra == PICTURE_IN_RING;
+        // A ring's keys have gone round twice.
+        for (uint32_t row = 0, index = a->first_position; desc.ahead && row < live; row++, index++)
+            last_keys[row] = attention_ahead(index + (desc.ring ? 2 * a->cache_rows : 0), last_keys[row] - index);
         desc.sinks = data.sinks ? check_floats(&c, data.sinks, SHAPE(a->heads)) : NULL;
         if (extra == PAGED || extra == PAGED_APART) {
             desc.apart = extra == PAGED_APART;
@@ -167,6 +182,7 @@ void check_attention(check_suite *suite) {
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         run_case(suite, &cases[i], PLAIN);
     run_case(suite, &(attention_case){64, 6, 2, 200, 0, 150, 0, false}, PICTURE);
+    run_case(suite, &(attention_case){32, 2, 1, 60, 20, 30, 7, false}, PICTURE_IN_RING);
     run_case(suite, &(attention_case){32, 4, 2, 700, 600, 1, 0, false}, SINKS);
     run_case(suite, &(attention_case){32, 4, 2, 40, 3, 20, 9, false}, SINKS);
     run_case(suite, &(attention_case){32, 6, 3, 700, 600, 1, 0, false}, BYTE_CACHE);
@@ -182,7 +198,7 @@ void check_tensor_core_attention(check_suite *suite, bool thorough) {
     if (!thorough)
         return;
     run_case(suite, &(attention_case){128, 2, 1, 1024, 870, 60, 500, false}, PAGED);
-    run_case(suite, &(attention_case){64, 2, 1, 120, 30, 60, 0, false}, PICTURE);
+    run_case(suite, &(attention_case){80, 2, 1, 120, 30, 60, 13, false}, PICTURE);
     run_case(suite, &(attention_case){16, 120, 4, 160, 3, 150, 0, false}, PLAIN);
     run_case(suite, &(attention_case){128, 2, 1, 320, 170, 137, 0, false}, STEEP);
     run_case(suite, &(attention_case){256, 2, 1, 320, 170, 70, 100, false}, STEEP);

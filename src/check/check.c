@@ -188,6 +188,7 @@ void check_result(check *c, gnl_tensor *result, const float *expected, double to
 
 void check_all(check_suite *suite) {
     check_rows(suite);
+    check_patches(suite);
     check_layers(suite);
     check_products(suite);
     check_attention(suite);

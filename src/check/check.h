@@ -35,6 +35,7 @@ void check_attention(check_suite *suite);
 void check_experts(check_suite *suite);
 void check_recurrent(check_suite *suite);
 void check_rows(check_suite *suite);
+void check_patches(check_suite *suite);
 void check_layers(check_suite *suite);
 void check_sampling(check_suite *suite);
 void check_speech(check_suite *suite);

@@ -60,7 +60,11 @@ static void rms_norm(check_suite *suite, uint32_t columns, uint32_t rows, float 
 
 enum { HEAD = 16, WIDTH = 3 * HEAD, TOKENS = 4 };
 
-static void rope(check_suite *suite, bool long_rope) {
+typedef enum rope_kind { PLAIN_ROPE, LONG_ROPE, GRID_ROPE } rope_kind;
+
+static void rope(check_suite *suite, rope_kind kind) {
+    static const char *const labels[] = {"", "long ", "grid "};
+    static const uint32_t grid_rows[TOKENS] = {0, 3, 40000, 7}, grid_columns[TOKENS] = {9, 0, 2, 65535};
     enum { SHORT_LENGTH = 778 };
     static const uint32_t positions[TOKENS] = {0, 1, 777, 1000003}, lengths[TOKENS] = {1, 779, 778, 1000004};
     check c = check_begin(suite);
@@ -70,9 +74,16 @@ static void rope(check_suite *suite, bool long_rope) {
         table[i] = check_random_bits(&c) >> i % HEAD;
         table[i + 1] = float_bits(1 + (float)(i % HEAD) / HEAD);
     }
+    uint32_t grid_places[TOKENS], *axes = table + HEAD;
+    for (size_t i = 0; i < TOKENS; i++)
+        grid_places[i] = grid_place(grid_rows[i], grid_columns[i]);
+    for (size_t i = 0; kind == GRID_ROPE && i < HEAD; i++)
+        axes[i] = i / 2 % 3 == 1 + i % 2;
     for (size_t i = 0; x && expected && i < WIDTH * TOKENS; i += 2) {
         uint32_t position = positions[i / WIDTH];
-        const uint32_t *pair = table + (long_rope && lengths[i / WIDTH] > SHORT_LENGTH ? HEAD : 0) + i % HEAD;
+        if (kind == GRID_ROPE)
+            position += axes[i % HEAD] * grid_rows[i / WIDTH] + axes[i % HEAD + 1] * grid_columns[i / WIDTH];
+        const uint32_t *pair = table + (kind == LONG_ROPE && lengths[i / WIDTH] > SHORT_LENGTH ? HEAD : 0) + i % HEAD;
         double angle = pair[0] * 0x1p-32 * 6.283185307179586 * position;
         double factor = float_from_bits(pair[1]);
         expected[i] = (float)(factor * (x[i] * cos(angle) - x[i + 1] * sin(angle)));
@@ -80,10 +91,15 @@ static void rope(check_suite *suite, bool long_rope) {
     }
     gnl_tensor *turns = graph_external(&c.graph, TENSOR_U32, SHAPE(HEAD, 2), check_memory(&c, table, sizeof table));
     gnl_tensor *rows = check_floats(&c, x, SHAPE(WIDTH, TOKENS)), *places = check_indices(&c, positions, TOKENS);
-    gnl_tensor *turned = long_rope ? op_long_rope(rows, places, turns, check_indices(&c, lengths, TOKENS), SHORT_LENGTH)
-                                   : op_rope(rows, places, turns);
+    gnl_tensor *turned = NULL;
+    if (kind == LONG_ROPE)
+        turned = op_long_rope(rows, places, turns, check_indices(&c, lengths, TOKENS), SHORT_LENGTH);
+    else if (kind == GRID_ROPE)
+        turned = op_grid_rope(rows, places, turns, check_indices(&c, grid_places, TOKENS));
+    else
+        turned = op_rope(rows, places, turns);
     check_result(&c, turned, expected, 0x1p-10); // WGSL promises sin and cos to 2^-11
-    check_end(suite, &c, "%srope", long_rope ? "long " : "");
+    check_end(suite, &c, "%srope", labels[kind]);
 }
 
 static void set_rows(check_suite *suite) {
@@ -120,8 +136,9 @@ void check_rows(check_suite *suite) {
     rms_norm(suite, 576, 2, 1);
     rms_norm(suite, 1001, 3, 1e6F);
     rms_norm(suite, 9001, 1, 1);
-    rope(suite, false);
-    rope(suite, true);
+    rope(suite, PLAIN_ROPE);
+    rope(suite, LONG_ROPE);
+    rope(suite, GRID_ROPE);
     set_rows(suite);
     get_rows(suite);
 }

@@ -1,4 +1,4 @@
-// Gemma 3, without its vision: five layers with a sliding window to each that sees the whole context.
+// Gemma 3: five layers with a sliding window to each that sees the whole context.
 #include "models/gemma.h"
 
 #include <math.h>
@@ -26,7 +26,7 @@ gnl_tensor *gemma_apply_block(nn_builder *b, const gemma_block *w, gnl_tensor *x
 static gnl_tensor *forward(nn_builder *b, const void *weights) {
     const gemma3 *model = weights;
     const nn_decoder *d = &model->decoder;
-    gnl_tensor *x = gemma_embed(b, d->embedding, d->width);
+    gnl_tensor *x = nn_place_spans(b, gemma_embed(b, d->embedding, d->width));
     for (uint32_t i = 0; i < d->layer_count; i++)
         x = gemma_apply_block(b, &model->blocks[i], x, i + 1 == d->layer_count);
     return nn_logits(b, d, x);
@@ -75,6 +75,7 @@ static const void *load(nn_loader *l, model_shape *shape) {
     if (!model)
         return NULL;
     model->decoder = decoder;
+    shape->span_attention = SPANS_BOTH_WAYS;
 
     nn_attention_desc global = nn_attention_settings(l, &decoder);
     nn_add_head_norms(&global);

@@ -1,4 +1,4 @@
-// Gemma 4, for text. To Gemma 3 it adds wider heads in the layers that see the whole context, a small embedding of each
+// To Gemma 3, Gemma 4 adds wider heads in the layers that see the whole context, a small embedding of each
 // token for each layer, last layers that reuse earlier keys and values, and in one size experts.
 #include "base/numbers.h"
 #include "models/gemma.h"
@@ -32,7 +32,7 @@ static gnl_tensor *layer_inputs(nn_builder *b, const gemma4 *model, gnl_tensor *
 static gnl_tensor *forward(nn_builder *b, const void *weights) {
     const gemma4 *model = weights;
     const nn_decoder *d = &model->decoder;
-    gnl_tensor *x = gemma_embed(b, d->embedding, d->width);
+    gnl_tensor *x = nn_place_spans(b, gemma_embed(b, d->embedding, d->width));
     gnl_tensor *inputs = model->input_size ? layer_inputs(b, model, x) : NULL;
     for (uint32_t i = 0; i < d->layer_count; i++) {
         const gemma4_layer *w = &model->layers[i];
@@ -106,6 +106,10 @@ static const void *load(nn_loader *l, model_shape *shape) {
         return NULL;
     model->decoder = decoder;
     load_layer_inputs(l, model, shape->vocabulary);
+    // GGUF does not state this. The released models have either it or inputs for each layer.
+    bool both_ways = nn_is_gguf(l) ? !model->input_size : nn_has_setting(l, NAME(NULL, "use_bidirectional_attention"));
+    shape->span_attention = both_ways ? SPANS_BOTH_WAYS_IN_WINDOWS : SPANS_CAUSAL;
+    shape->span_token = nn_size(l, NAME(NULL, "pad_token_id"), 0);
 
     uint32_t sharing = nn_size(l, NAME("attention.shared_kv_layers", "num_kv_shared_layers"), 0);
     nn_attention_desc kinds[2] = {0};

@@ -1,15 +1,16 @@
-// Llama 2 and 3, Mistral and SmolLM2: pre-norm blocks of grouped-query attention and SwiGLU.
+// Llama 2 and 3, Mistral, SmolLM2 and SmolVLM: pre-norm blocks of grouped-query attention and SwiGLU.
 #include "models/llama.h"
 
 gnl_tensor *llama_forward(nn_builder *b, const void *weights) {
     const llama *model = weights;
-    gnl_tensor *x = nn_embed(b, model->decoder.embedding);
+    gnl_tensor *x = nn_place_spans(b, nn_embed(b, model->decoder.embedding));
     for (uint32_t i = 0; i < model->decoder.layer_count; i++) {
         const llama_layer *w = &model->layers[i];
         x = gnl_add(x, nn_attention(b, &w->attention, nn_rms_norm(b, &w->attention_norm, x)));
         if (i + 1 == model->decoder.layer_count)
             x = nn_keep_wanted(b, x);
         x = gnl_add(x, nn_swiglu(b, &w->feed_forward, nn_rms_norm(b, &w->feed_forward_norm, x)));
+        x = nn_deepen_spans(b, x, i);
     }
     return nn_logits(b, &model->decoder, x);
 }
@@ -67,7 +68,8 @@ static const void *load(nn_loader *l, model_shape *shape) {
 }
 
 const architecture llama_architecture = {.name = "llama",
-                                         .hugging_face_types = {"llama", "mistral"},
+                                         .hugging_face_types = {"llama", "mistral", "idefics3", "smolvlm"},
+                                         .ignored = {"vision_model.", "connector."},
                                          .embeds = true,
                                          .load = load,
                                          .forward = llama_forward};

@@ -14,6 +14,8 @@ extern const architecture mistral3_architecture;
 extern const architecture qwen2_architecture;
 extern const architecture qwen3_architecture;
 extern const architecture qwen3moe_architecture;
+extern const architecture qwen3vl_architecture;
+extern const architecture qwen3vlmoe_architecture;
 extern const architecture qwen35_architecture;
 extern const architecture qwen35moe_architecture;
 extern const architecture gpt_oss_architecture;
@@ -29,11 +31,11 @@ extern const architecture bert_architecture;
 extern const architecture whisper_architecture;
 
 static const architecture *const architectures[] = {
-    &llama_architecture,          &mistral3_architecture, &qwen2_architecture,     &qwen3_architecture,
-    &qwen3moe_architecture,       &qwen35_architecture,   &qwen35moe_architecture, &gpt_oss_architecture,
-    &lfm2_architecture,           &phi3_architecture,     &gemma3_architecture,    &gemma4_architecture,
-    &gemma4_unified_architecture, &granite_architecture,  &smollm3_architecture,   &gpt2_architecture,
-    &bert_architecture,
+    &llama_architecture,     &mistral3_architecture, &qwen2_architecture,          &qwen3_architecture,
+    &qwen3moe_architecture,  &qwen3vl_architecture,  &qwen3vlmoe_architecture,     &qwen35_architecture,
+    &qwen35moe_architecture, &gpt_oss_architecture,  &lfm2_architecture,           &phi3_architecture,
+    &gemma3_architecture,    &gemma4_architecture,   &gemma4_unified_architecture, &granite_architecture,
+    &smollm3_architecture,   &gpt2_architecture,     &bert_architecture,
 #ifndef GNL_CHAT_ONLY
     &whisper_architecture,
 #endif
@@ -169,6 +171,7 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
         model->file_bytes += nn_upload_bytes(upload);
         converts |= upload->target && upload->target->format == loader->quantize_to;
     }
+    model_find_vision(model, source);
     if (!choose_cache(loader, desc->kv_cache, error))
         return false;
     if (quant && !converts && model->device)
@@ -243,6 +246,7 @@ bool model_finish(gnl_model *model, gnl_error *error) {
 void gnl_model_free(gnl_model *model) {
     if (!model)
         return;
+    model_free_vision(model);
     slabs_free(&model->buffers, model->device);
     nn_piece_free(&model->piece);
     nn_loader_free(&model->declared);

@@ -4,6 +4,7 @@
 #include "gunnel.h"
 #include "models/architecture.h"
 #include "models/picture_settings.h"
+#include "models/vision.h"
 #include "nn/upload.h"
 
 struct gnl_model {
@@ -20,6 +21,7 @@ struct gnl_model {
     gnl_tokenizer *tokenizer;
     gnl_model_info info;
     picture_settings pictures;
+    model_sight sight;
     uint32_t embedding_length; // where its makers cut a text; 0 when they do not say
     gnl_error embedding_fault; // why it gives no embeddings, if it does not
 };

@@ -29,7 +29,7 @@ static gnl_tensor *gated_attention(nn_builder *b, const nn_attention_weights *w,
 
 static gnl_tensor *forward(nn_builder *b, const void *weights) {
     const qwen35 *model = weights;
-    gnl_tensor *x = nn_embed(b, model->decoder.embedding);
+    gnl_tensor *x = nn_place_spans(b, nn_embed(b, model->decoder.embedding));
     for (uint32_t i = 0; i < model->decoder.layer_count; i++) {
         const layer *w = &model->layers[i];
         gnl_tensor *h = nn_rms_norm(b, &w->mixer_norm, x);
@@ -79,7 +79,7 @@ static const void *load(nn_loader *l, model_shape *shape) {
     model->decoder = d;
     model->sparse = strcmp(l->architecture, "qwen35moe") == 0;
     delta_net_desc delta_net = nn_delta_net_settings(l, d.epsilon);
-    nn_attention_desc attention = nn_attention_settings(l, &d);
+    nn_attention_desc attention = nn_grid_attention_settings(l, &d, 11, 10);
     nn_add_head_norms(&attention);
     for (l->layer = 0; l->layer < d.layer_count; l->layer++) {
         layer *w = &model->layers[l->layer];

@@ -1,4 +1,4 @@
-// Qwen3's mixtures of experts, such as 30B-A3B.
+// The mixtures of experts of Qwen3 and Qwen3-VL, such as 30B-A3B.
 #include "models/architecture.h"
 #include "models/mixture.h"
 
@@ -10,10 +10,12 @@ static const void *load(nn_loader *l, model_shape *shape) {
     if (!model)
         return NULL;
     model->decoder = d;
-    nn_attention_desc attention = nn_attention_settings(l, &d);
+    bool sees = strcmp(l->architecture, "qwen3vlmoe") == 0;
+    shape->deep_layers = d.layer_count - 1;
+    nn_attention_desc attention = sees ? nn_grid_attention_settings(l, &d, 20, 20) : nn_attention_settings(l, &d);
     nn_add_head_norms(&attention);
     nn_experts_desc experts = nn_experts_settings(l, d.width);
-    experts.normalized = nn_flag(l, NAME(NULL, "norm_topk_prob"), nn_is_gguf(l));
+    experts.normalized = nn_flag(l, NAME(NULL, "norm_topk_prob"), nn_is_gguf(l) || sees);
     for (l->layer = 0; l->layer < d.layer_count; l->layer++) {
         mixture_layer *w = &model->layers[l->layer];
         w->attention_norm = nn_load_norm(l, IN_LAYER("attn_norm", "input_layernorm"), d.width, d.epsilon);
@@ -35,3 +37,13 @@ const architecture qwen3moe_architecture = {.name = "qwen3moe",
                                             .defaults = defaults,
                                             .load = load,
                                             .forward = mixture_forward};
+
+static const nn_default seeing_defaults[] = {
+    {"rope_theta", 500000, false}, {"rms_norm_eps", 1e-6, true}, {"max_position_embeddings", 128000, true}, {0}};
+
+const architecture qwen3vlmoe_architecture = {.name = "qwen3vlmoe",
+                                              .hugging_face_types = {"qwen3_vl_moe", "qwen3_vl_moe_text"},
+                                              .defaults = seeing_defaults,
+                                              .ignored = {"visual."},
+                                              .load = load,
+                                              .forward = mixture_forward};

@@ -84,7 +84,9 @@ static gnl_tensor *attend_with_riders(nn_builder *b, gnl_tensor *queries, gnl_te
     const nn_riders *riders = &b->riders;
     uint32_t most = riders->rows->shape[1];
     desc.slots = riders->chunk_slot;
-    gnl_tensor *mixed = op_attention(queries, keys, values, riders->chunk_last_keys, desc);
+    gnl_tensor *mixed =
+        op_attention(queries, keys, values, desc.ahead ? b->spans.last_keys : riders->chunk_last_keys, desc);
+    desc.ahead = false;
     desc.apart = true;
     desc.slots = gnl_slice(b->slots, 1, 0, most);
     gnl_tensor *apart = op_attention(gnl_slice(queries, 1, 0, most), keys, values, riders->last_keys, desc);
@@ -100,11 +102,14 @@ static gnl_tensor *attend_cached(nn_builder *b, const nn_attention_weights *weig
                            .window = a->window,
                            .scale = a->scale,
                            .ring = cache->rows < b->depth,
+                           .ahead = b->spans.attention == SPANS_BOTH_WAYS ||
+                                    (b->spans.attention == SPANS_BOTH_WAYS_IN_WINDOWS && a->window),
                            .apart = b->apart,
                            .pages = b->pages,
                            .slots = b->slots,
                            .slot_pages = b->slot_pages,
                            .depth = b->depth};
+    gnl_tensor *last_keys = desc.ahead ? b->spans.last_keys : b->last_keys;
     gnl_tensor *mixed = cache->part_count > 1 ? nn_scratch_like(b, queries, a->heads * size) : NULL;
     for (uint32_t part = 0; part < cache->part_count; part++) {
         uint32_t first = part * cache->heads_per_part * size;
@@ -116,7 +121,7 @@ static gnl_tensor *attend_cached(nn_builder *b, const nn_attention_weights *weig
             desc.sinks = gnl_slice(nn_vector(b, weights->sinks), 0, first / size * sharing, width / size * sharing);
         gnl_tensor *own = gnl_slice(queries, 0, first * sharing, width * sharing);
         gnl_tensor *heads = b->riders.rows ? attend_with_riders(b, own, all_keys, all_values, desc)
-                                           : op_attention(own, all_keys, all_values, b->last_keys, desc);
+                                           : op_attention(own, all_keys, all_values, last_keys, desc);
         if (cache->part_count == 1)
             mixed = heads;
         else
@@ -140,25 +145,32 @@ static gnl_tensor *attend_packed(nn_builder *b, const nn_attention_weights *weig
 }
 
 static gnl_tensor *rotate(nn_builder *b, const nn_rope *rope, gnl_tensor *table, gnl_tensor *x) {
+    if (rope->axes && b->places)
+        return op_grid_rope(x, b->positions, table, b->places);
     return rope->long_divisors ? op_long_rope(x, b->positions, table, b->lengths, rope->short_length)
                                : op_rope(x, b->positions, table);
 }
 
-gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries, gnl_tensor *keys,
-                      gnl_tensor *values) {
+void nn_prepare_heads(nn_builder *b, const nn_attention_weights *weights, gnl_tensor **queries, gnl_tensor **keys,
+                      gnl_tensor **values) {
     const nn_attention_desc *desc = &weights->desc;
     if (weights->query_norm.weight)
-        norm_heads(b, weights, &queries, &keys);
+        norm_heads(b, weights, queries, keys);
     if (desc->value_norm)
-        values = op_head_norm(values, desc->head_size, desc->epsilon);
+        *values = op_head_norm(*values, desc->head_size, desc->epsilon);
     if (desc->rope) {
-        const tensor_shape shape = SHAPE(desc->head_size, desc->rope->long_divisors ? 2 : 1);
+        const tensor_shape shape = SHAPE(desc->head_size, desc->rope->long_divisors || b->places ? 2 : 1);
         gnl_tensor *table = graph_external(b->graph, TENSOR_U32, shape, desc->rope->table->parts[0]);
-        queries = rotate(b, desc->rope, table, queries);
-        keys = rotate(b, desc->rope, table, keys);
+        *queries = rotate(b, desc->rope, table, *queries);
+        *keys = rotate(b, desc->rope, table, *keys);
     }
     if (desc->query_scale.strength != 0)
-        queries = op_scale_by_position(queries, b->positions, desc->query_scale);
+        *queries = op_scale_by_position(*queries, b->positions, desc->query_scale);
+}
+
+gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries, gnl_tensor *keys,
+                      gnl_tensor *values) {
+    nn_prepare_heads(b, weights, &queries, &keys, &values);
     return (b->ranges ? attend_packed : attend_cached)(b, weights, queries, keys, values);
 }
 

@@ -61,11 +61,23 @@ nn_attention_desc nn_attention_names(nn_loader *l, const nn_decoder *decoder) {
     return a;
 }
 
-nn_attention_desc nn_attention_settings(nn_loader *l, const nn_decoder *decoder) {
+static nn_attention_desc attention_sizes(nn_loader *l, const nn_decoder *decoder) {
     nn_attention_desc a = nn_attention_names(l, decoder);
     a.key_heads = nn_size(l, NAME("attention.head_count_kv", "num_key_value_heads"), a.heads);
     a.head_size = nn_size(l, NAME("attention.key_length", "head_dim"), a.width / a.heads);
+    return a;
+}
+
+nn_attention_desc nn_attention_settings(nn_loader *l, const nn_decoder *decoder) {
+    nn_attention_desc a = attention_sizes(l, decoder);
     a.rope = nn_load_rope(l, a.head_size, decoder->context);
+    return a;
+}
+
+nn_attention_desc nn_grid_attention_settings(nn_loader *l, const nn_decoder *decoder, uint32_t row_pairs,
+                                             uint32_t column_pairs) {
+    nn_attention_desc a = attention_sizes(l, decoder);
+    a.rope = nn_load_grid_rope(l, a.head_size, decoder->context, row_pairs, column_pairs);
     return a;
 }
 

@@ -1,13 +1,16 @@
 // What decoders share around their layers: the common settings, the embedding, the final norm and the head.
 #pragma once
 
-#include "nn/layers.h"
+#include "nn/spans.h"
 
 typedef struct model_shape {
     uint32_t vocabulary, context, width;
     bool learned_positions; // so the context is a hard limit
     bool bidirectional;     // each token sees its whole text
     bool headless;          // it gives embeddings, and no logits
+    span_attention span_attention;
+    uint32_t span_token;  // what its tables of tokens are asked for at the rows of a span
+    uint32_t deep_layers; // how many of its first layers call nn_deepen_spans
 } model_shape;
 
 typedef struct nn_decoder {
@@ -32,6 +35,9 @@ gnl_tensor *nn_logits(nn_builder *b, const nn_decoder *decoder, gnl_tensor *x);
 uint32_t nn_hidden_size(nn_loader *loader);
 // Attention under the usual names, with the model's RoPE on halves of heads, and no norms or window.
 nn_attention_desc nn_attention_settings(nn_loader *loader, const nn_decoder *decoder);
+// The same with M-RoPE: see nn_load_grid_rope.
+nn_attention_desc nn_grid_attention_settings(nn_loader *loader, const nn_decoder *decoder, uint32_t row_pairs,
+                                             uint32_t column_pairs);
 // The same, but the caller sets `key_heads`, `head_size` and `rope`.
 nn_attention_desc nn_attention_names(nn_loader *loader, const nn_decoder *decoder);
 // Names the usual norms of query and key heads.

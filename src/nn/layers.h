@@ -13,6 +13,18 @@ typedef struct nn_riders {
     gnl_tensor *chunk_slot;
 } nn_riders;
 
+// Which of a decoder's layers let the rows of a span see all of that span.
+typedef enum span_attention { SPANS_CAUSAL, SPANS_BOTH_WAYS, SPANS_BOTH_WAYS_IN_WINDOWS } span_attention;
+
+// The rows of a step that an encoder made: see nn/spans.h.
+typedef struct nn_spans {
+    gnl_tensor *rows;  // for each row of the step, its own number if it is one of them; else UINT32_MAX
+    gpu_range outputs; // F32, with the step's rows: the first of the encoder's outputs, which the others follow
+    uint32_t output_count;
+    span_attention attention;
+    gnl_tensor *last_keys; // for the layers that attend both ways: an attention_ahead, or UINT32_MAX for a rider
+} nn_spans;
+
 typedef struct nn_builder {
     gnl_graph *graph;
     gnl_tensor *tokens;
@@ -22,6 +34,7 @@ typedef struct nn_builder {
     gnl_tensor *cache_rows; // where its keys and values go; UINT32_MAX is nowhere
     gnl_tensor *last_keys;  // the index of the last key that it sees; UINT32_MAX is none
     gnl_tensor *lengths;    // of each row's whole text, which picks LongRoPE's factors
+    gnl_tensor *places;     // each row's grid_place in its picture, for M-RoPE; NULL when all are text
     gnl_tensor *wanted_rows, *wanted_indices; // of the rows that need logits; NULL is all
     // For embeddings, whole texts lie end to end, with no cache. This is then the attention_range of each row.
     gnl_tensor *ranges;
@@ -30,6 +43,7 @@ typedef struct nn_builder {
     gnl_tensor *pages, *slots;
     uint32_t slot_pages;
     nn_riders riders; // zero without them
+    nn_spans spans;   // the same
     bool apart;       // each row is computed as a decoding step of its own
     gpu_range route;  // a state_route, for recurrent layers
     uint32_t depth;   // no index reaches this
@@ -134,5 +148,8 @@ gnl_tensor *nn_attention(nn_builder *b, const nn_attention_weights *weights, gnl
 // The same without the projections in and out: norms, RoPE, the cache and the mixing of heads.
 nn_attention_weights nn_load_heads(nn_loader *loader, const nn_attention_desc *desc);
 nn_pairing nn_pairing_of(const nn_attention_desc *desc);
+// Only the norms and RoPE.
+void nn_prepare_heads(nn_builder *b, const nn_attention_weights *weights, gnl_tensor **queries, gnl_tensor **keys,
+                      gnl_tensor **values);
 gnl_tensor *nn_attend(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries, gnl_tensor *keys,
                       gnl_tensor *values);

@@ -56,7 +56,7 @@ static tensor_name spell(const nn_loader *loader, nn_name name, const char *suff
 
 void nn_find_body(nn_loader *loader, nn_name name) {
     static const char *const bodies[] = {
-        "model.", "model.language_model.", "language_model.model.", "transformer.", "bert.", ""};
+        "model.", "model.language_model.", "language_model.model.", "model.text_model.", "transformer.", "bert.", ""};
     for (size_t i = 0; !nn_is_gguf(loader) && i < COUNT_OF(bodies); i++) {
         loader->body = bodies[i];
         if (nn_find(loader, name, "weight"))

@@ -59,7 +59,8 @@ typedef struct nn_upload {
     bool transposed;     // the tensor holds them as columns
     uint32_t slab;       // and this is their place along its third axis
     float offset;        // added to each value of a vector
-    const nn_matrix *target;
+    bool may_be_infinite;
+    const nn_matrix *target; // a wider one, of floats, gets zeros after each row
     uint32_t first_row;
     nn_pairing pairing;
     const nn_block_field *field; // NULL when the tensor has whole blocks

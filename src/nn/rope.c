@@ -184,7 +184,7 @@ static void scale(nn_loader *loader, nn_rope *rope, double base, uint32_t contex
     }
 }
 
-const nn_rope *nn_load_rope(nn_loader *loader, uint32_t head_size, uint32_t context) {
+static nn_rope *load_rope(nn_loader *loader, uint32_t head_size, uint32_t context) {
     double share = span_is(scaling_kind(loader), "proportional") ? 1 : rotary_share(loader);
     uint32_t rotated = nn_size(loader, NAME("rope.dimension_count", NULL), (uint32_t)(head_size * share));
     scaling_key key;
@@ -199,6 +199,50 @@ const nn_rope *nn_load_rope(nn_loader *loader, uint32_t head_size, uint32_t cont
     if (nn_find(loader, NAME("rope_freqs", NULL), "weight"))
         rope->divisors = load_divisors(loader, rope, "rope_freqs", NULL);
     return rope;
+}
+
+const nn_rope *nn_load_rope(nn_loader *loader, uint32_t head_size, uint32_t context) {
+    return load_rope(loader, head_size, context);
+}
+
+// The setting is a list, of the pairs for time, rows and columns.
+static double pairs_of_axis(nn_loader *loader, rope_axis axis, uint32_t fallback) {
+    uint32_t layer = loader->layer;
+    loader->layer = axis;
+    double pairs = nn_rope_setting(loader, "rope.dimension_sections", "mrope_section", fallback);
+    loader->layer = layer;
+    return pairs;
+}
+
+const nn_rope *nn_load_grid_rope(nn_loader *loader, uint32_t head_size, uint32_t context, uint32_t row_pairs,
+                                 uint32_t column_pairs) {
+    nn_rope *rope = load_rope(loader, head_size, context);
+    if (rope && rope->long_divisors)
+        LOADER_FAIL(loader, GNL_ERROR_UNSUPPORTED,
+                    "%s with LongRoPE is not supported; use a model with plain RoPE or YaRN", loader->architecture);
+    const double pairs[] = {[AXIS_ROW] = pairs_of_axis(loader, AXIS_ROW, row_pairs),
+                            [AXIS_COLUMN] = pairs_of_axis(loader, AXIS_COLUMN, column_pairs)};
+    if (!rope || !(rope->axes = nn_allocate(loader, head_size / 2, sizeof *rope->axes)))
+        return NULL;
+    for (uint32_t i = 0; i < rope->rotated / 2; i++)
+        rope->axes[i] = i < 3 * pairs[i % 3] ? (rope_axis)(i % 3) : AXIS_NONE;
+    return rope;
+}
+
+const nn_rope *nn_axial_rope(nn_loader *loader, uint32_t head_size, double base, rope_axis first) {
+    nn_rope *rope = new_rope(loader, head_size, head_size, base);
+    if (!rope || !(rope->axes = nn_allocate(loader, head_size / 2, sizeof *rope->axes)))
+        return NULL;
+    for (uint32_t i = 0, pairs = head_size / 4; i < pairs; i++) {
+        rope->frequencies[i] = rope->frequencies[pairs + i] = pow(base, -(double)i / pairs);
+        rope->axes[i] = first;
+        rope->axes[pairs + i] = first == AXIS_ROW ? AXIS_COLUMN : AXIS_ROW;
+    }
+    return rope;
+}
+
+bool nn_has_grid_rope(const nn_loader *loader) {
+    return loader->ropes && loader->ropes->axes;
 }
 
 uint32_t nn_short_rope_length(const nn_loader *loader) {
@@ -222,11 +266,18 @@ static bool fill_row(const nn_rope *rope, const float *divisors, uint32_t *row, 
     return true;
 }
 
+static bool fill_second_row(const nn_rope *rope, uint32_t *row, gnl_error *error) {
+    for (size_t pair = 0; rope->axes && pair < rope->head_size / 2; pair++) {
+        row[2 * pair] = rope->axes[pair] == AXIS_ROW;
+        row[2 * pair + 1] = rope->axes[pair] == AXIS_COLUMN;
+    }
+    return rope->axes || fill_row(rope, rope->long_divisors, row, error);
+}
+
 bool nn_write_rope_tables(const nn_loader *loader, gnl_device *device, gnl_error *error) {
     for (const nn_rope *rope = loader->ropes; rope; rope = rope->next) {
         uint32_t table[TABLE_ROWS * ATTENTION_MAX_HEAD_SIZE] = {0};
-        if (!fill_row(rope, rope->divisors, table, error) ||
-            !fill_row(rope, rope->long_divisors, table + rope->head_size, error) ||
+        if (!fill_row(rope, rope->divisors, table, error) || !fill_second_row(rope, table + rope->head_size, error) ||
             !gpu_write(device, rope->table->parts[0], table, error))
             return false;
     }

@@ -80,10 +80,12 @@ static void widen(const nn_upload *upload, const uint8_t *stored, uint8_t *block
 // The rows in the target's format and order, still as blocks. NULL when memory runs out.
 static const uint8_t *convert(struct piece_bytes *room, const nn_upload *upload, const uint8_t *bytes, uint32_t rows) {
     const quant_format *from = upload->format, *to = upload->target->format;
-    if (from == to && upload->run != 1 && !upload->pairing.rotated && !upload->transposed && upload->offset == 0)
+    bool padded = upload->target->columns > upload->columns;
+    if (from == to && !padded && upload->run != 1 && !upload->pairing.rotated && !upload->transposed &&
+        upload->offset == 0)
         return bytes;
     size_t from_bytes = (size_t)quant_file_bytes(from, upload->columns);
-    size_t to_bytes = (size_t)quant_file_bytes(to, upload->columns);
+    size_t to_bytes = (size_t)quant_file_bytes(to, padded ? upload->target->columns : upload->columns);
     if (!ARRAY_RESERVE(room->bytes, room->capacity, rows * to_bytes + from_bytes))
         return NULL;
     for (uint32_t row = 0; row < rows; row++) {
@@ -92,8 +94,10 @@ static const uint8_t *convert(struct piece_bytes *room, const nn_upload *upload,
                                                 room->bytes + rows * to_bytes)
                                 : bytes + with_gaps(upload, source_row(upload->pairing, row)) * from_bytes;
         uint8_t *out = room->bytes + row * to_bytes;
+        if (padded)
+            memset(out, 0, to_bytes);
         if (from == to)
-            memcpy(out, in, to_bytes);
+            memcpy(out, in, from_bytes);
         else if (upload->field)
             widen(upload, in, out);
         else
@@ -151,7 +155,7 @@ static bool check_vector(const nn_upload *upload, const uint8_t *floats, uint32_
     for (size_t i = 0; i < count; i++) {
         float value;
         memcpy(&value, floats + i * sizeof value, sizeof value);
-        if (!isfinite(value))
+        if (isnan(value) || (isinf(value) && !upload->may_be_infinite))
             return FAIL(error, GNL_ERROR_FORMAT,
                         "tensor %s is not finite, so the model is likely corrupt; download or convert it again",
                         upload->source->name);

@@ -40,6 +40,7 @@ static void define_keys(kernel *k, const gnl_tensor *node) {
     kernel_set(k, "WINDOW", a->desc.window);
     kernel_set(k, "RING", a->desc.ring);
     kernel_set(k, "RANGES", a->desc.ranges);
+    kernel_set(k, "INDEX_BITS", a->desc.ahead ? ATTENTION_INDEX_BITS : 0);
     kernel_set(k, "CACHE_ROWS", a->depth);
     kernel_set(k, "BYTE_CACHE", node->sources[KEYS]->type == TENSOR_Q8);
     kernel_set(k, "CACHE_BLOCKS", node->sources[KEYS]->shape[0] / 32);

@@ -13,8 +13,23 @@
 // Not infinite, so that a query that sees no key gives zeros.
 const MASKED = -1e30;
 
+#if INDEX_BITS
+// The two parts of an attention_ahead.
+fn end_of_own(last_key: u32) -> u32 {
+    return (last_key + 1) % (1u << $INDEX_BITS);
+}
+
+fn later_keys(last_key: u32) -> u32 {
+    return (last_key + 1) >> $INDEX_BITS;
+}
+#end
+
 fn end_of(last_key: u32) -> u32 {
-    #if RING
+    #if INDEX_BITS && RING
+    return end_of_own(last_key) + later_keys(last_key);
+    #elif INDEX_BITS
+    return min(end_of_own(last_key) + later_keys(last_key), $CACHE_ROWS);
+    #elif RING
     return last_key + 1;
     #elif RANGES
     return min((last_key + 1) & 0xffff, $CACHE_ROWS);
@@ -28,7 +43,9 @@ fn first_of(last_key: u32) -> u32 {
     #if RANGES
     first = last_key >> 16;
     #end
-    #if WINDOW
+    #if WINDOW && INDEX_BITS
+    first = end_of_own(last_key) - min(end_of_own(last_key), $WINDOW);
+    #elif WINDOW
     first = max(first, end_of(last_key) - min(end_of(last_key), $WINDOW));
     #end
     return first;

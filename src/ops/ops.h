@@ -38,6 +38,14 @@ gnl_tensor *op_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table);
 gnl_tensor *op_long_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table, gnl_tensor *lengths,
                          uint32_t short_length);
 
+// M-RoPE. `places` has a grid_place for each row. The table's second row says of each pair, with a word of 0 or 1 each,
+// whether it adds the place's row and its column to the position.
+gnl_tensor *op_grid_rope(gnl_tensor *x, gnl_tensor *positions, gnl_tensor *table, gnl_tensor *places);
+
+static inline uint32_t grid_place(uint32_t row, uint32_t column) {
+    return row << 16 | column;
+}
+
 typedef struct position_scale {
     float strength;
     uint32_t period;
@@ -52,6 +60,7 @@ typedef struct attention_desc {
     float scale;
     bool ring;         // key i is in row i % rows of the keys and values, which hold at least a window
     bool ranges;       // a query's last key is an attention_range; the window still counts from its last row
+    bool ahead;        // a query's last key is an attention_ahead
     gnl_tensor *sinks; // if set, F32: for each head, the score of one more key, whose value is zero
     bool apart;        // the queries are few, and need not share their keys
     // If set, U32 with `slot_pages` entries for each sequence: the pages of keys that are its own, in order.
@@ -65,11 +74,17 @@ enum {
     ATTENTION_MAX_HEAD_SIZE = 512,
     ATTENTION_PAGE = 32,         // rows of keys
     ATTENTION_SHORT_CACHE = 512, // one query over at most this many rows of cache takes a single dispatch
+    ATTENTION_INDEX_BITS = 21,   // of an attention_ahead
 };
 
 // The rows of keys from `first` to `last`, which is below 65,535.
 static inline uint32_t attention_range(uint32_t first, uint32_t last) {
     return first << 16 | last;
+}
+
+// A query at `index` that also sees so many keys after its own, fewer than 2,047. Its window counts from `index`.
+static inline uint32_t attention_ahead(uint32_t index, uint32_t later_keys) {
+    return later_keys << ATTENTION_INDEX_BITS | index;
 }
 
 // Causal attention. Row i of `queries` sees rows 0 to `last_keys[i]` of the F16 or Q8 `keys` and `values`, and nothing

@@ -6,7 +6,14 @@ fn $F(row: u32, column: u32, a: vec4f) -> vec4f {
     #else
     let pairs = ${F}_table_vec4(column % $HEAD_SIZE / 4);
     #end
+    #if GRID_ROPE
+    let place = ${F}_places_word(row);
+    let axes = ${F}_table_vec4(($HEAD_SIZE + column % $HEAD_SIZE) / 4);
+    let positions = ${F}_positions_word(row) + axes.xz * (place >> 16) + axes.yw * (place & 0xffff);
+    let phase = bitcast<vec2i>(pairs.xz * positions);
+    #else
     let phase = bitcast<vec2i>(pairs.xz * ${F}_positions_word(row));
+    #end
     let angle = vec2f(phase) * (6.283185307179586 / 4294967296.0);
     let factor = bitcast<vec2f>(pairs.yw);
     let cosine = cos(angle) * factor;

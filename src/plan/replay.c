@@ -52,20 +52,29 @@ static double cost_of(const replay *r, size_t index) {
     return r->notes[index].step->cost * r->notes[index].share;
 }
 
+double replay_budget(const gnl_device *device) {
+    return submit_budget[gpu_capabilities(device)->pace];
+}
+
+bool replay_submit_some(replay *r, gnl_device *device, gnl_error *error) {
+    double budget = replay_budget(device);
+    size_t end = r->submitted + 1;
+    for (double cost = cost_of(r, r->submitted); end < r->count && cost + cost_of(r, end) <= budget; end++)
+        cost += cost_of(r, end);
+    gpu_work work = {.dispatches = r->dispatches + r->submitted,
+                     .dispatch_count = end - r->submitted,
+                     .readback = end == r->count ? r->readback : NULL,
+                     .result = r->result};
+    if (!gpu_submit(device, &work, error))
+        return false;
+    r->submitted = end;
+    return true;
+}
+
 bool replay_advance(replay *r, gnl_device *device, gnl_error *error) {
-    double budget = submit_budget[gpu_capabilities(device)->pace];
-    while (!replay_is_submitted(r) && replay_has_room(device)) {
-        size_t end = r->submitted + 1;
-        for (double cost = cost_of(r, r->submitted); end < r->count && cost + cost_of(r, end) <= budget; end++)
-            cost += cost_of(r, end);
-        gpu_work work = {.dispatches = r->dispatches + r->submitted,
-                         .dispatch_count = end - r->submitted,
-                         .readback = end == r->count ? r->readback : NULL,
-                         .result = r->result};
-        if (!gpu_submit(device, &work, error))
+    while (!replay_is_submitted(r) && replay_has_room(device))
+        if (!replay_submit_some(r, device, error))
             return false;
-        r->submitted = end;
-    }
     return true;
 }
 

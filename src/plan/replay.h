@@ -22,6 +22,10 @@ void replay_reset(replay *r);
 bool replay_add(replay *r, const plan *p, uint32_t rows, gnl_error *error);
 // True when the device has room for another submit.
 bool replay_has_room(const gnl_device *device);
+// The multiply-adds, or their worth in time, that one submit takes.
+double replay_budget(const gnl_device *device);
+// Makes one submit of what is left. Call it when the device has room.
+bool replay_submit_some(replay *r, gnl_device *device, gnl_error *error);
 // Submits as much as there is room for.
 bool replay_advance(replay *r, gnl_device *device, gnl_error *error);
 void replay_free(replay *r);

@@ -26,6 +26,14 @@ path_kind platform_path_kind(const char *path, uint64_t *bytes) {
     return S_ISREG(status.st_mode) ? PATH_FILE : PATH_OTHER;
 }
 
+text platform_full_path(const char *path) {
+    text full = {0};
+    char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    text_printf(&full, "%s%s%s", folder ? folder : "", folder ? "/" : "", path);
+    free(folder);
+    return full;
+}
+
 bool platform_read_link(const char *path, text *target) {
     char stored[4096];
     ssize_t length = readlink(path, stored, sizeof stored);

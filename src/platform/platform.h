@@ -11,6 +11,8 @@ typedef enum path_kind { PATH_MISSING, PATH_FILE, PATH_FOLDER, PATH_OTHER } path
 path_kind platform_path_kind(const char *path, uint64_t *bytes);
 // Appends what a symbolic link holds. False when `path` is none, and on Windows.
 bool platform_read_link(const char *path, text *target);
+// A path to the same place that holds when the working folder changes. Links stay as they are.
+text platform_full_path(const char *path);
 // As fopen.
 FILE *platform_open(const char *path, const char *mode);
 bool platform_seek(FILE *file, uint64_t offset);

@@ -90,6 +90,14 @@ bool platform_list(const char *folder, void (*visit)(void *user, const char *nam
     return true;
 }
 
+text platform_full_path(const char *path) {
+    wchar_t *wide = widen(path, L""), *wide_full = wide ? _wfullpath(NULL, wide, 0) : NULL;
+    text full = wide_full ? narrow(wide_full) : (text){0};
+    free(wide_full);
+    free(wide);
+    return full;
+}
+
 void platform_variable(const char *name, text *value) {
     wchar_t *wide_name = widen(name, L"");
     const wchar_t *found = wide_name ? _wgetenv(wide_name) : NULL;

@@ -32,17 +32,73 @@ static void set_output(const runner *r, output_field field, uint32_t output, uin
     r->staging[output_field_start(r, field) + output] = value;
 }
 
+// ---- Spans ----
+
+static spanned_text spans_of(const step_part *part, uint32_t first, uint32_t count) {
+    return part->text ? spans_within(part->text, first, count) : (spanned_text){0};
+}
+
+static uint32_t columns_of(const runner *r, const encoded_span *view) {
+    const vision_info *info = model_vision(r->model, NULL);
+    return view->width / (info->patch_size * info->merge);
+}
+
+// With M-RoPE, a view takes only as many positions as its longer side has rows.
+static uint32_t positions_saved(const runner *r, const encoded_span *view) {
+    uint32_t columns = columns_of(r, view);
+    return nn_has_grid_rope(&r->model->declared) ? view->count - MAX(columns, view->count / columns) : 0;
+}
+
+// By the spans that end before the part.
+static uint32_t shift_of(const runner *r, const step_part *part) {
+    const spanned_text earlier = spans_of(part, 0, part->position);
+    uint32_t shift = 0;
+    for (size_t i = 0; i < earlier.span_count; i++)
+        if (earlier.spans[i].first + earlier.spans[i].count <= part->position)
+            shift += positions_saved(r, &earlier.spans[i]);
+    return shift;
+}
+
+// Turns the fields of a token's row into those of the view's row at that position.
+static void set_span_fields(const runner *r, const encoded_span *view, uint32_t row, uint32_t fields[ROW_FIELDS]) {
+    uint32_t index = fields[ROW_POSITION] - view->first, columns = columns_of(r, view);
+    fields[ROW_TOKEN] = r->model->shape.span_token;
+    fields[ROW_SPAN_ROW] = row;
+    fields[ROW_SPAN_LAST_KEY] = attention_ahead(fields[ROW_POSITION], view->count - 1 - index);
+    fields[ROW_GRID_PLACE] = grid_place(index / columns, index % columns);
+    fields[ROW_ROTARY] -= nn_has_grid_rope(&r->model->declared) ? index : 0;
+}
+
+bool runner_write_encoded(const runner *r, uint32_t output, uint32_t first_row, uint32_t count, const float *values,
+                          gnl_error *error) {
+    uint64_t row_bytes = r->model->shape.width * sizeof *values;
+    const gpu_range rows = {r->encoded.buffer, ((uint64_t)output * r->span_batch + first_row) * row_bytes,
+                            count * row_bytes};
+    return gpu_write(r->model->device, rows, values, error);
+}
+
+// ---- Steps ----
+
 static void stage_rows(const runner *r, step_plan shape, uint32_t first_row, const step_part *part, bool rides) {
+    uint32_t shift = shift_of(r, part);
     for (uint32_t i = 0; i < part->count; i++) {
         uint32_t position = part->position + i;
         uint32_t page = r->slot_pages ? part->pages[position / ATTENTION_PAGE] : 0;
-        set_row(r, shape, first_row + i,
-                (const uint32_t[]){[ROW_TOKEN] = part->tokens ? (uint32_t)part->tokens[i] : UINT32_MAX,
-                                   [ROW_POSITION] = position,
-                                   [ROW_PLACE] = page * ATTENTION_PAGE + position % ATTENTION_PAGE,
-                                   [ROW_SLOT] = part->slot,
-                                   [ROW_LENGTH] = MAX(part->length, position + 1),
-                                   [ROW_CHUNK_POSITION] = rides ? UINT32_MAX : position});
+        uint32_t fields[ROW_FIELDS] = {[ROW_TOKEN] = part->tokens ? (uint32_t)part->tokens[i] : UINT32_MAX,
+                                       [ROW_POSITION] = position,
+                                       [ROW_PLACE] = page * ATTENTION_PAGE + position % ATTENTION_PAGE,
+                                       [ROW_SLOT] = part->slot,
+                                       [ROW_LENGTH] = MAX(part->length, position + 1),
+                                       [ROW_CHUNK_POSITION] = rides ? UINT32_MAX : position,
+                                       [ROW_ROTARY] = position - shift,
+                                       [ROW_SPAN_ROW] = UINT32_MAX,
+                                       [ROW_SPAN_LAST_KEY] = rides ? UINT32_MAX : position};
+        const encoded_span *view = spans_of(part, position, 1).spans;
+        if (view)
+            set_span_fields(r, view, first_row + i, fields);
+        if (view && position + 1 == view->first + view->count)
+            shift += positions_saved(r, view);
+        set_row(r, shape, first_row + i, fields);
     }
 }
 
@@ -70,8 +126,11 @@ static uint32_t count_rows(const step_part *parts, uint32_t count) {
 
 static bool queue_step(runner *r, step_plan shape, const step_part *parts, uint32_t count, gnl_error *error) {
     // Padding has a position that writes no cache row and sees none.
-    static const uint32_t padding[ROW_FIELDS] = {
-        [ROW_POSITION] = UINT32_MAX, [ROW_PLACE] = UINT32_MAX, [ROW_CHUNK_POSITION] = UINT32_MAX};
+    static const uint32_t padding[ROW_FIELDS] = {[ROW_POSITION] = UINT32_MAX,
+                                                 [ROW_PLACE] = UINT32_MAX,
+                                                 [ROW_CHUNK_POSITION] = UINT32_MAX,
+                                                 [ROW_SPAN_ROW] = UINT32_MAX,
+                                                 [ROW_SPAN_LAST_KEY] = UINT32_MAX};
     replay_reset(&r->queue);
     memset(r->staging, 0xff, output_field_start(r, OUTPUT_FIELDS) * sizeof *r->staging);
     r->staging[INPUT_CHUNK_SLOT] = parts[count - 1].slot;
@@ -97,18 +156,23 @@ static bool queue_step(runner *r, step_plan shape, const step_part *parts, uint3
         if (!gpu_write(r->model->device, start, &state, error))
             return false;
     }
-    return write_inputs(r, 0, row_field_start(r, ROW_FIELDS, shape.rows), error);
+    return write_inputs(r, 0, row_field_start(r, shape.spans ? ROW_FIELDS : ROW_GRID_PLACE, shape.rows), error);
 }
 
 bool runner_queue_rows(runner *r, const step_part *parts, uint32_t count, gnl_error *error) {
     uint32_t depth = 0;
     for (uint32_t i = 0; i < count; i++)
         depth = MAX(depth, parts[i].position + parts[i].count);
-    return queue_step(r, plan_for_rows(r, count_rows(parts, count), depth), parts, count, error);
+    step_plan shape = plan_for_rows(r, count_rows(parts, count), depth);
+    shape.shifted = plan_reads_the_sampler(r, shape) && shift_of(r, parts);
+    return queue_step(r, shape, parts, count, error);
 }
 
 bool runner_queue_with_riders(runner *r, const step_part *parts, uint32_t count, gnl_error *error) {
     uint32_t rows = count_rows(parts, count);
+    const step_part *chunk = &parts[count - 1];
+    if (spans_of(chunk, chunk->position, chunk->count).span_count)
+        return queue_step(r, plan_for_spans(r, rows, count > 1), parts, count, error);
     if (rows == 1)
         return runner_queue_rows(r, parts, 1, error);
     return queue_step(r, plan_for_chunk(r, rows, count > 1), parts, count, error);

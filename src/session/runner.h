@@ -8,7 +8,8 @@
 
 enum {
     RUNNER_SMALL_BATCH = 64,
-    RUNNER_MEDIUM_BATCH = 512, // a larger one reads faster, but keeps running replies waiting
+    RUNNER_MEDIUM_BATCH = 512,  // a larger one reads faster, but keeps running replies waiting
+    RUNNER_LONGEST_SPAN = 1120, // that attends both ways: Gemma 4's largest picture
     RUNNER_MAX_ROWS = SCHEDULER_MAX_PARALLEL,
 };
 
@@ -26,10 +27,13 @@ typedef struct step_plan {
     plan_kind kind;
     uint32_t rows;    // the most that it takes
     bool short_cache; // no position reaches ATTENTION_SHORT_CACHE
+    bool spans;       // some rows of a chunk are an encoder's
+    bool shifted;     // see plan_reads_the_sampler
 } step_plan;
 
-// Four sizes of chunk, and for each power of two up to RUNNER_MAX_ROWS, a short cache and a long one.
-enum { RUNNER_MAX_PLANS = 4 + 2 * 7 + 2 };
+// Four sizes of chunk, and five with spans. For each power of two up to RUNNER_MAX_ROWS, and for one shifted row, a
+// short cache and a long one.
+enum { RUNNER_MAX_PLANS = 4 + 5 + 2 * 8 + 2 };
 
 typedef struct runner {
     gnl_model *model;
@@ -37,10 +41,14 @@ typedef struct runner {
     uint32_t slots;        // sequences at once
     uint32_t batch;        // the most tokens in a chunk of a prompt
     uint32_t logits_batch; // the same, when every token needs logits
+    uint32_t span_batch;   // the same, when it has a span that cannot be cut
+    uint32_t longest_span; // of those
     uint32_t rows;         // the most tokens in a step of several parts, or of draft tokens
     uint32_t slot_pages;   // the width of the page table; 0 for a plain cache
     sampler sampler;
     gpu_range inputs, route, logits, all_logits;
+    gpu_range encoded; // for each of an encoder's outputs, `span_batch` rows; made when first needed
+    uint32_t encoded_count;
     state_route route_sent; // what `route` holds
     uint32_t *staging;      // the host's copy of `inputs`
     struct built_plan {
@@ -73,6 +81,7 @@ typedef struct step_part {
     const uint32_t *pages; // of a paged cache: up to the part's end
     state_route route;     // only a step's first part has one
     part_sampling sampling;
+    const spanned_text *text; // all of the sequence; NULL is one without spans
 } step_part;
 
 // Each of these replaces the queue, so the last step must have been submitted or be unwanted.
@@ -87,6 +96,12 @@ bool runner_queue_with_riders(runner *r, const step_part *parts, uint32_t count,
 bool runner_queue_all_logits(runner *r, const step_part *part, gpu_range *logits, gnl_error *error);
 // Queues up to `rows` tokens, each with its row of `r->logits`. A recurrent model takes one token in a part.
 bool runner_queue_rows(runner *r, const step_part *parts, uint32_t count, gnl_error *error);
+
+// Call it before any chunk with spans.
+bool runner_open_spans(runner *r, uint32_t outputs, gnl_error *error);
+// Gives `count` rows of the next step one of the encoder's outputs.
+bool runner_write_encoded(const runner *r, uint32_t output, uint32_t first_row, uint32_t count, const float *values,
+                          gnl_error *error);
 
 // Adds the sampler to the queue, for the first `rows` rows of `r->logits`.
 bool runner_add_sampler(runner *r, uint32_t rows, gnl_error *error);

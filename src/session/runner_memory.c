@@ -159,6 +159,21 @@ static void choose_rows(runner *r, const scheduler_desc *asked) {
     r->rows = model->state_count ? r->slots : MIN(rows, most);
 }
 
+// A span that attends both ways goes in one step, beside any riders.
+static void choose_span_rows(runner *r) {
+    const nn_loader *model = &r->model->declared;
+    uint32_t riders = r->slots - 1, fitting = rows_that_fit(&model->caps, model->widest, 1024 * MIB);
+    if (r->model->shape.span_attention != SPANS_CAUSAL)
+        r->longest_span = MIN(MIN(fitting - riders, r->cache.spare), RUNNER_LONGEST_SPAN);
+    r->span_batch = MAX(r->batch, r->longest_span ? r->longest_span + riders : 0);
+}
+
+bool runner_open_spans(runner *r, uint32_t outputs, gnl_error *error) {
+    r->encoded_count = outputs;
+    uint64_t bytes = (uint64_t)outputs * r->span_batch * r->model->shape.width * sizeof(float);
+    return r->encoded.buffer || runner_create_range(r, &r->encoded, bytes, error);
+}
+
 bool runner_create(runner *r, gnl_model *model, const scheduler_desc *desc, gnl_error *error) {
     const gpu_caps *caps = &model->declared.caps;
     uint32_t vocabulary = model->info.vocabulary;
@@ -170,6 +185,7 @@ bool runner_create(runner *r, gnl_model *model, const scheduler_desc *desc, gnl_
     if (!create_cache(r, desc, error))
         return false;
     r->batch = MIN(r->batch, r->cache.spare);
+    choose_span_rows(r);
     r->rows = desc->parallel ? r->rows : MIN(r->rows, r->cache.spare);
     r->logits_batch = MIN(r->batch, rows_that_fit(caps, vocabulary, 64 * MIB));
     r->slot_pages = desc->parallel ? CEIL_DIV(r->cache.desc.context, ATTENTION_PAGE) : 0;
@@ -185,11 +201,11 @@ bool runner_create(runner *r, gnl_model *model, const scheduler_desc *desc, gnl_
            runner_create_range(r, &r->logits, (uint64_t)r->rows * vocabulary * sizeof(float), error);
 }
 
-enum { RANGE_COUNT = 7 };
+enum { RANGE_COUNT = 8 };
 
 static gpu_range range_of(const runner *r, size_t index) {
     const gpu_range ranges[RANGE_COUNT] = {r->sampler.state, r->sampler.settings, r->sampler.results, r->route,
-                                           r->inputs,        r->logits,           r->all_logits};
+                                           r->inputs,        r->logits,           r->all_logits,      r->encoded};
     return ranges[index];
 }
 

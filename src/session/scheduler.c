@@ -1,6 +1,6 @@
 // Hands sequences their tokens. admission.c decides which of them hold the cache, and steps.c what runs next.
 #include "base/numbers.h"
-#include "session/scheduling.h"
+#include "session/encoding.h"
 
 #include <stdlib.h>
 
@@ -32,6 +32,7 @@ void scheduler_free(scheduler *s) {
         return;
     for (size_t i = 0; i < SCHEDULER_MAX_AHEAD; i++)
         gpu_readback_free(s->runner.model->device, s->steps[i].results);
+    encoding_free(s);
     runner_free(&s->runner);
     prefix_cache_free(&s->prefixes);
     free(s);
@@ -48,7 +49,8 @@ scheduler_info scheduler_describe(const scheduler *s) {
                            .work_bytes = runner_work_bytes(&s->runner),
                            .preemptions = s->preemptions,
                            .drafted = s->drafted,
-                           .accepted = s->accepted};
+                           .accepted = s->accepted,
+                           .encoded_views = s->encoded_views};
     for (const sequence *q = s->oldest; q; q = q->newer)
         info.waiting += q->phase == SEQUENCE_WAITING;
     return info;
@@ -95,6 +97,7 @@ bool scheduler_collect(scheduler *s, gnl_error *error) {
     gnl_device *device = s->runner.model->device;
     if (!gpu_poll(device, error))
         return false;
+    encoding_collect(s);
     uint64_t before = s->collected;
     for (; s->collected < s->sent; s->collected++) {
         const sampled_step *step = &s->steps[s->collected % SCHEDULER_MAX_AHEAD];

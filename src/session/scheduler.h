@@ -33,6 +33,7 @@ typedef struct scheduler_info {
     uint64_t cache_bytes, work_bytes;
     uint64_t preemptions; // times that a sequence gave up its pages, to be computed again later
     uint64_t drafted, accepted;
+    uint64_t encoded_views; // that the cache of views did not have
 } scheduler_info;
 
 scheduler *scheduler_create(gnl_model *model, const scheduler_desc *desc, gnl_error *error);

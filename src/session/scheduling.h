@@ -1,4 +1,4 @@
-// The inside of a scheduler: what sequence.c, scheduler.c, admission.c, steps.c and drafts.c share.
+// The inside of a scheduler: what sequence.c, scheduler.c, admission.c, steps.c, drafts.c and encoding.c share.
 #pragma once
 
 #include "session/draft_budget.h"
@@ -28,6 +28,7 @@ struct sequence {
     uint32_t reused;           // of the prompt
     uint64_t last_step;        // or its admission, or its request's last chunk; long prompts take turns in this order
     bool paused, not_finite;
+    gnl_error failure;               // of encoding its spans
     bool drafting;                   // until its draft tokens have come back, and are confirmed
     uint32_t unconfirmed;            // tokens past `known` that a draft gave, which wait for their masks
     uint32_t draft_from, bad_drafts; // it drafts less often after draft tokens that were all wrong
@@ -59,6 +60,10 @@ struct scheduler {
     bool drafts_on_budget;
     draft_budget budget;
     uint64_t drafted, accepted;
+
+    struct encoding *encoding; // NULL until a prompt has a span
+    uint64_t encoded_views;
+    bool encoders_turn;
 
     sequence *oldest, *newest;
     sequence *in_slot[SCHEDULER_MAX_PARALLEL];

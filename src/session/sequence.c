@@ -1,6 +1,6 @@
 // A sequence as its caller sees it.
 #include "base/numbers.h"
-#include "session/scheduling.h"
+#include "session/encoding.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -65,14 +65,9 @@ static bool allocate(sequence *q, const sequence_desc *desc, gnl_error *error) {
     return q->logits || !desc->wants_logits;
 }
 
-static bool check_spans(const sequence_desc *desc, gnl_error *error) {
-    return spans_fit(&(spanned_text){desc->tokens, desc->spans, desc->span_count}, desc->count) ||
-           FAIL(error, GNL_ERROR_ARGUMENT, "the prompt's spans overlap or pass its end; give them in order");
-}
-
 sequence *sequence_create(scheduler *s, const sequence_desc *desc, gnl_error *error) {
     sampler_settings settings;
-    if (!scheduler_check_tokens(s, desc->tokens, desc->count, 1, error) || !check_spans(desc, error) ||
+    if (!scheduler_check_tokens(s, desc->tokens, desc->count, 1, error) || !encoding_check(s, desc, error) ||
         !read_sampling(s->runner.model, desc, &settings, error))
         return NULL;
     sequence *q = calloc(1, sizeof *q);
@@ -107,6 +102,8 @@ void sequence_free(sequence *q) {
         scheduler_release(q, SEQUENCE_OVER);
     *(q->older ? &q->older->newer : &s->oldest) = q->newer;
     *(q->newer ? &q->newer->older : &s->newest) = q->older;
+    if (q->claim.text.span_count)
+        encoding_trim(s);
     gpu_readback_free(s->runner.model->device, q->logits);
     free(q->tokens);
     free(q->spans);
@@ -118,6 +115,8 @@ void sequence_free(sequence *q) {
 
 bool sequence_take(sequence *q, sampled_token *next, bool *ready, gnl_error *error) {
     *ready = q->taken < q->known;
+    if (!*ready && q->failure.status != GNL_OK)
+        return FAIL(error, q->failure.status, "%s", q->failure.message);
     if (!*ready)
         return !q->not_finite || FAIL(error, GNL_ERROR_FORMAT,
                                       "the model's logits are not finite, so its weights are likely corrupt; "

@@ -9,25 +9,24 @@ encoded_span span_of_view(uint32_t first, uint32_t count, const uint8_t *pixels,
     return view;
 }
 
-static const encoded_span *span_at(const spanned_text *whole, uint32_t position) {
+spanned_text spans_within(const spanned_text *whole, uint32_t first, uint32_t count) {
     size_t low = 0, high = whole->span_count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        const encoded_span *found = &whole->spans[middle];
-        if (position < found->first)
-            high = middle;
-        else if (position - found->first >= found->count)
+        if (whole->spans[middle].first + whole->spans[middle].count <= first)
             low = middle + 1;
         else
-            return found;
+            high = middle;
     }
-    return NULL;
+    while (count && high < whole->span_count && whole->spans[high].first < (uint64_t)first + count)
+        high++;
+    return (spanned_text){whole->tokens, high > low ? whole->spans + low : NULL, high - low};
 }
 
 // Each row may depend on all of its span, so its key covers the whole digest. Any four rows in turn also spell that
 // out, and the top bit keeps them apart from tokens.
 uint64_t spans_key(const spanned_text *whole, uint32_t position) {
-    const encoded_span *encoded = span_at(whole, position);
+    const encoded_span *encoded = spans_within(whole, position, 1).spans;
     if (!encoded)
         return (uint32_t)whole->tokens[position];
     uint32_t row = position - encoded->first;

@@ -25,6 +25,9 @@ typedef struct spanned_text {
     size_t span_count;
 } spanned_text;
 
+// The text with only the spans that have a row among `count` positions from `first` on.
+spanned_text spans_within(const spanned_text *whole, uint32_t first, uint32_t count);
+
 uint64_t spans_key(const spanned_text *whole, uint32_t position);
 // Those of `count` positions from `first` on.
 void spans_keys(const spanned_text *whole, uint32_t first, uint32_t count, uint64_t *keys);

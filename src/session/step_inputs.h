@@ -27,6 +27,10 @@ typedef enum row_field {
     ROW_SLOT,
     ROW_LENGTH,
     ROW_CHUNK_POSITION, // UINT32_MAX for riders
+    ROW_ROTARY,         // what the model is told of its position, which M-RoPE lets fall behind
+    ROW_GRID_PLACE,     // these three are for steps with spans: see nn_builder
+    ROW_SPAN_ROW,
+    ROW_SPAN_LAST_KEY,
     ROW_FIELDS,
 } row_field;
 
@@ -39,7 +43,7 @@ static inline uint32_t row_field_start(const runner *r, row_field field, uint32_
 }
 
 static inline uint32_t page_table_start(const runner *r) {
-    return row_field_start(r, ROW_FIELDS, MAX(r->batch, r->rows));
+    return row_field_start(r, ROW_FIELDS, MAX(r->span_batch, r->rows));
 }
 
 static inline size_t step_input_words(const runner *r) {

@@ -24,16 +24,25 @@ step_plan plan_for_chunk(const runner *r, uint32_t rows, bool riders) {
     return (step_plan){.kind = PLAN_CHUNK, .rows = MIN(most, r->batch)};
 }
 
+step_plan plan_for_spans(const runner *r, uint32_t rows, bool riders) {
+    step_plan shape = plan_for_chunk(r, rows, riders);
+    shape.rows = rows > r->batch ? r->span_batch : shape.rows;
+    shape.spans = true;
+    return shape;
+}
+
 // A CPU adapter gains nothing from more plans, and is slow to compile them.
 step_plan plan_for_rows(const runner *r, uint32_t rows, uint32_t depth) {
     bool cpu = r->model->declared.caps.kind == GPU_CPU;
     uint32_t most = cpu && rows > 1 ? r->rows : MIN(power_of_two_above(rows), r->rows);
-    return (step_plan){PLAN_ROWS, most, !cpu && depth <= ATTENTION_SHORT_CACHE};
+    return (step_plan){.kind = PLAN_ROWS, .rows = most, .short_cache = !cpu && depth <= ATTENTION_SHORT_CACHE};
 }
 
-// One token over a plain cache needs nothing from the host, unless LongRoPE asks for the text's length.
+// One token over a plain cache needs nothing from the host, unless LongRoPE asks for the text's length, or a picture
+// has shifted M-RoPE's positions.
 bool plan_reads_the_sampler(const runner *r, step_plan shape) {
-    return !r->slot_pages && shape.kind == PLAN_ROWS && shape.rows == 1 && !nn_short_rope_length(&r->model->declared);
+    return !r->slot_pages && shape.kind == PLAN_ROWS && shape.rows == 1 && !shape.shifted &&
+           !nn_short_rope_length(&r->model->declared);
 }
 
 // ---- Graphs ----
@@ -50,6 +59,15 @@ static uint32_t logit_rows(const runner *r, step_plan shape) {
     return has_riders(r, shape) ? r->slots : 1;
 }
 
+static void declare_spans(const runner *r, gnl_tensor *const *rows, nn_builder *b) {
+    b->places = nn_has_grid_rope(&r->model->declared) ? rows[ROW_GRID_PLACE] : NULL;
+    b->spans = (nn_spans){.rows = rows[ROW_SPAN_ROW],
+                          .outputs = {r->encoded.buffer, 0, r->encoded.bytes / r->encoded_count},
+                          .output_count = r->encoded_count,
+                          .attention = r->model->shape.span_attention,
+                          .last_keys = rows[ROW_SPAN_LAST_KEY]};
+}
+
 static void declare_inputs(const runner *r, step_plan shape, gnl_tensor *inputs, nn_builder *b) {
     if (plan_reads_the_sampler(r, shape)) {
         gnl_tensor *state = graph_external(b->graph, TENSOR_U32, SHAPE(1, 2), r->sampler.state);
@@ -62,7 +80,10 @@ static void declare_inputs(const runner *r, step_plan shape, gnl_tensor *inputs,
     for (row_field field = 0; field < ROW_FIELDS; field++)
         rows[field] = batched(gnl_slice(inputs, 1, row_field_start(r, field, shape.rows), shape.rows));
     b->tokens = rows[ROW_TOKEN];
-    b->indices = b->positions = b->last_keys = rows[ROW_POSITION];
+    b->indices = b->last_keys = rows[ROW_POSITION];
+    b->positions = rows[ROW_ROTARY];
+    if (shape.spans)
+        declare_spans(r, rows, b);
     b->cache_rows = rows[r->slot_pages ? ROW_PLACE : ROW_POSITION];
     b->slots = rows[ROW_SLOT];
     b->lengths = rows[ROW_LENGTH];
@@ -106,7 +127,8 @@ static void build_graph(const runner *r, step_plan shape, gnl_graph *graph) {
 const plan *runner_plan(runner *r, step_plan shape, gnl_error *error) {
     for (const struct built_plan *built = r->plans; built < r->plans + r->plan_count; built++)
         if (built->shape.kind == shape.kind && built->shape.rows == shape.rows &&
-            built->shape.short_cache == shape.short_cache)
+            built->shape.short_cache == shape.short_cache && built->shape.spans == shape.spans &&
+            built->shape.shifted == shape.shifted)
             return built->plan;
     gnl_graph graph = {.caps = r->model->declared.caps};
     build_graph(r, shape, &graph);

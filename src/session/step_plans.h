@@ -5,6 +5,7 @@
 
 // The smallest that takes so many rows.
 step_plan plan_for_chunk(const runner *r, uint32_t rows, bool riders);
+step_plan plan_for_spans(const runner *r, uint32_t rows, bool riders);
 step_plan plan_for_rows(const runner *r, uint32_t rows, uint32_t depth);
 
 static inline step_plan plan_for_sampler(const runner *r) {

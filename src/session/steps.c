@@ -1,7 +1,7 @@
 // Decides what runs next. Sequences that are writing share a step, along with what is left of short prompts. Longer
 // prompts are read a chunk at a time, and those sequences ride along, or else take turns with the chunks.
 #include "base/numbers.h"
-#include "session/scheduling.h"
+#include "session/encoding.h"
 
 // A CPU adapter is never idle for long, so steps past the end of a reply would only be wasted.
 static uint32_t steps_ahead(const scheduler *s) {
@@ -29,7 +29,8 @@ static bool wants_a_token(const sequence *q) {
 
 static bool reads_in_shared_steps(const sequence *q) {
     const runner *r = &q->owner->runner;
-    return scheduler_is_paged(q->owner) && !r->cache.recurrent && left_to_read(q) <= r->rows;
+    return scheduler_is_paged(q->owner) && !r->cache.recurrent && left_to_read(q) <= r->rows &&
+           !spans_within(&q->claim.text, q->queued, left_to_read(q)).span_count;
 }
 
 // Moves the sequence on by `count` positions. The last one's logits will be in `row`, or with a draft, the first one's.
@@ -38,6 +39,7 @@ static step_part take_part(sequence *q, uint32_t count, uint32_t row) {
     step_part part = {.tokens = left_to_read(q) ? q->tokens + q->queued : NULL,
                       .position = q->queued,
                       .count = count,
+                      .text = &q->claim.text,
                       .slot = q->slot,
                       .length = q->given,
                       .pages = q->claim.pages.pages};
@@ -83,12 +85,12 @@ static bool queue_chunk(sequence *q, bool others_wait, gnl_error *error) {
     uint32_t count = riders ? take_tokens(q->owner, parts) : 0, most = r->batch;
     if (others_wait)
         most = MIN(most, riders ? RUNNER_MEDIUM_BATCH : MAX(most / 4, RUNNER_SMALL_BATCH));
-    parts[count] = take_part(q, MIN(left_to_read(q), most - count), count);
+    parts[count] = take_part(q, encoding_chunk_length(q, MIN(left_to_read(q), most - count)), count);
     // The turn was its request's, however many prompts that has.
     for (sequence *other = q->owner->oldest; other; other = other->newer)
         if (other->request == q->request)
             other->last_step = q->last_step;
-    return runner_queue_with_riders(r, parts, count + 1, error);
+    return encoding_send_rows(q, &parts[count], count, error) && runner_queue_with_riders(r, parts, count + 1, error);
 }
 
 static bool queue_shared_step(scheduler *s, gnl_error *error) {
@@ -144,7 +146,7 @@ static bool queue_next(scheduler *s, gnl_error *error) {
     bool others_run = false, wants_turn = false;
     for (sequence *q = s->oldest; q; q = q->newer) {
         if (left_to_read(q) && !reads_in_shared_steps(q)) {
-            reader = !reader || q->last_step < reader->last_step ? q : reader;
+            reader = (!reader || q->last_step < reader->last_step) && encoding_is_ready(q) ? q : reader;
             continue;
         }
         others_run |= q->phase == SEQUENCE_RUNNING && !q->paused;
@@ -203,11 +205,15 @@ static bool fill_queue(scheduler *s, gnl_error *error) {
             return false;
         if (s->unsampled && can_sample(s) && !queue_sampler(s, error))
             return false;
-        if (replay_is_submitted(queue))
+        encoding_advance(s);
+        // An encoder's pass is long, so its submits take turns with those of the steps.
+        bool encodes = encoding_has_work(s) && (s->encoders_turn || replay_is_submitted(queue));
+        if (!encodes && replay_is_submitted(queue))
             break;
-        if (!replay_advance(queue, device, error))
+        s->encoders_turn = !encodes;
+        if (!(encodes ? encoding_submit(s, error) : replay_submit_some(queue, device, error)))
             return false;
-        s->sent += replay_is_submitted(queue) && queue->readback;
+        s->sent += !encodes && replay_is_submitted(queue) && queue->readback;
     }
     return true;
 }
