@@ -608,6 +608,19 @@ static void right_drafts_follow_each_other(void **state) {
     assert_true(info.guessed_right > 135); // three of four tokens, where turns with plain steps make three of five
 }
 
+// However slow the device, the first draft is always made. test_draft_budget.c has the clock's part.
+static void drafts_on_a_budget_spare_fresh_sequences(void **state) {
+    rig *r = *state;
+    open_scheduler(r, (scheduler_desc){.parallel = PARALLEL, .drafts = GNL_SPECULATE_AUTO});
+    static job j;
+    for (int fresh = 1; fresh >= 0; fresh--) {
+        j = (job){.desc = {.count = 10, .max_tokens = 60, .fresh = fresh}};
+        run(r, &j, 1);
+        assert_memory_equal(j.tokens, (int32_t[70]){0}, 70 * sizeof *j.tokens);
+        assert_int_equal(scheduler_describe(r->scheduler).accepted > 0, !fresh);
+    }
+}
+
 static void wrong_sizes_are_refused(void **state) {
     rig *r = *state;
     gnl_error error;
@@ -874,6 +887,7 @@ int main(void) {
         ON(windowed, drafts_leave_the_reply_as_it_is),
         ON(llama, drafts_obey_masks_and_biases),
         ON(hollow, right_drafts_follow_each_other),
+        ON(hollow, drafts_on_a_budget_spare_fresh_sequences),
         ON(long_rope, rope_factors_follow_the_length_of_each_text),
         ON(windowed, wrong_sizes_are_refused),
         ON(llama, only_equal_spans_and_adapters_share_the_cache),

@@ -34,6 +34,7 @@ json_t *catalog_listing(const char *name, const char *path, const checkpoint *so
                   checkpoint_kind_of(source) == CHECKPOINT_GGUF ? "gguf" : "safetensors", "quantization", type,
                   "completions", !model->shape.headless, "embeddings",
                   info->pooling && model->embedding_fault.status == GNL_OK, "sampling", defaults);
+    json_object_set_new(meta, "transcriptions", json_boolean(info->transcribes));
     return json_pack("{ss ss sI ss so}", "id", name, "object", "model", "created", (json_int_t)platform_modified(path),
                      "owned_by", "gunnel", "meta", meta);
 }

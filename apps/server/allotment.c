@@ -1,6 +1,7 @@
 #include "server/allotment.h"
 
 #include "base/numbers.h"
+#include "models/vision.h"
 #include "platform/platform.h"
 #include "session/runner.h"
 #include "speech/transcriber.h"
@@ -22,9 +23,12 @@ model_demand model_demand_of(const gnl_model *model) {
         return (model_demand){info->weight_bytes, chunk_bytes + estimate.cache_bytes, .length = 0};
     uint64_t logit_bytes = (uint64_t)RUNNER_MAX_ROWS * info->vocabulary * sizeof(float);
     uint64_t plan_bytes = 2 * MAX(chunk_bytes, MIN(4 * chunk_bytes, info->weight_bytes / 8));
+    // A picture encoder loads with the first picture, and the cache must have left room for it and its temporaries.
+    const vision_info *encoder = model_vision(model, NULL);
     return (model_demand){
         .weight_bytes = info->weight_bytes,
-        .work_bytes = (info->pooling ? chunk_bytes : plan_bytes) + 2 * logit_bytes,
+        .work_bytes =
+            (info->pooling ? chunk_bytes : plan_bytes) + 2 * logit_bytes + (encoder ? 2 * encoder->weight_bytes : 0),
         .token_bytes = nn_cache_bytes(&model->declared, (nn_cache_desc){.paged_rows = 1}),
         .state_bytes = nn_cache_bytes(&model->declared, (nn_cache_desc){.state_slots = 1}),
         .length = MIN(info->context, info->pooling ? LEAST_CACHE : LARGEST_CACHE / 2),

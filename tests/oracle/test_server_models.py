@@ -1,9 +1,11 @@
 """Several models at one address."""
 
+import io
 import json
 import os
 import shutil
 import signal
+import wave
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
@@ -166,8 +168,9 @@ def test_a_start_that_fails(gunnel, shelf, arguments, status, named):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("optimized")
-def test_a_real_chat_model_and_a_real_embedding_model(gunnel):
+def test_real_models_for_chat_embeddings_and_speech(gunnel):
     models = ["hf:HuggingFaceTB/SmolLM2-135M-Instruct", "hf:sentence-transformers/all-MiniLM-L6-v2"]
+    models.append("hf:openai/whisper-tiny")
     texts = ["Paris is the capital of France.", "Cats sleep a lot.", "Which city is France's capital?"]
     with Server(gunnel, models) as server, server.client() as client:
         *documents, question = (
@@ -177,4 +180,11 @@ def test_a_real_chat_model_and_a_real_embedding_model(gunnel):
         assert scores[0] > scores[1] + 0.5
         messages = [{"role": "user", "content": texts[2]}]
         assert "Paris" in server.chat(model="SmolLM2-135M-Instruct", messages=messages, max_tokens=10)
-        assert len(server.loaded()) == 2
+        recording = io.BytesIO()
+        with wave.open(recording, "wb") as silence:
+            silence.setparams((1, 2, 16000, 0, "NONE", ""))
+            silence.writeframes(bytes(16000))
+        heard = client.audio.transcriptions.create(
+            model="whisper-1", file=("a.wav", recording.getvalue()), response_format="verbose_json"
+        )
+        assert (heard.duration, len(server.loaded())) == (0.5, 3)

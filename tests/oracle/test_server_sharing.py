@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 from scripted_model import ESCAPES, TEMPLATE
-from server_rig import ENDLESS, Server
+from server_rig import ENDLESS, Server, wait_for
 
 CHAT_PATH = "/v1/chat/completions"
 SPIN = "{% if messages[0].content.startswith('spin') %}"
@@ -26,7 +26,9 @@ def server(gunnel, scripted, tmp_path_factory):
     pipe = tmp_path_factory.mktemp("template") / "pipe"
     os.mkfifo(pipe)
     threading.Thread(target=pipe.write_text, args=[SPIN + TEMPLATE + "?"], daemon=True).start()
-    with Server(gunnel, scripted, "--chat-template", pipe, "--parallel", 2, "--pooling", "mean") as running:
+    with Server(
+        gunnel, scripted, "--chat-template", pipe, "--parallel", 2, "--pooling", "mean", "--speculate", 4
+    ) as running:
         yield running
 
 
@@ -83,3 +85,18 @@ def test_a_new_worker_has_the_template(server):
     server.signal_worker()
     server.wait_for_metrics(worker_restarts_total=1)
     assert server.chat() == ESCAPES
+
+
+@pytest.mark.parametrize("pattern", [None, "^[0-9]{24}x[0-9]{15}$"], ids=["free", "under a schema"])
+def test_a_reply_that_repeats_its_prompt_is_drafted(server, pattern):
+    request = {"prompt": "01234567890", "temperature": 0, "max_tokens": 42}
+    expected = ("1234567890" * 5)[:42]
+    if pattern:
+        expected = f'"{expected[:24]}x{expected[:15]}"'
+        schema = {"name": "digits", "schema": {"type": "string", "pattern": pattern}}
+        request |= {"response_format": {"type": "json_schema", "json_schema": schema}}
+        request |= {"logit_bias": {server.json("/tokenize", {"content": "1"})["tokens"][0]: 1}}  # breaks the ties
+    server.wait_until_idle()
+    before = server.metrics()["gunnel_accepted_draft_tokens_total"]
+    assert server.json("/v1/completions", request)["choices"][0]["text"] == expected
+    wait_for(lambda: server.metrics()["gunnel_accepted_draft_tokens_total"] > before + 10)
