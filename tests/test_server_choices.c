@@ -1,5 +1,6 @@
 // What a server with several models decides without a GPU: each one's share of the memory, and which a request is for.
 #include "base/numbers.h"
+#include "platform/platform.h"
 #include "server/allotment.h"
 #include "server/target.h"
 #include "support/fuzz.h"
@@ -15,7 +16,7 @@ static const model_demand embedder = {130 * MIB, 20 * MIB, .length = 0};
 
 static allotment alone(uint64_t bytes, gpu_class pace, asked_sizes asked) {
     allotment share;
-    allot((memory_pool){bytes, pace}, asked, &chat, 1, &share);
+    allot((memory_pool){bytes, pace, bytes}, asked, &chat, 1, &share);
     return share;
 }
 
@@ -34,7 +35,8 @@ static void a_lone_model_gets_as_much_context_as_fits(void **state) {
 
 static void the_systems_own_memory_is_mostly_left_alone(void **state) {
     (void)state;
-    assert_int_equal(alone(32 * gib, GPU_CPU, (asked_sizes){0}).cache_tokens * chat.token_bytes, 4 * gib);
+    assert_int_equal(memory_pool_of(platform_memory_bytes(), GPU_CPU).bytes, platform_memory_bytes() / 2);
+    assert_int_equal(alone(16 * gib, GPU_CPU, (asked_sizes){0}).cache_tokens * chat.token_bytes, 4 * gib);
     assert_int_equal(alone(32 * gib, GPU_INTEGRATED, (asked_sizes){0}).cache_tokens * chat.token_bytes, 8 * gib);
 }
 
@@ -44,7 +46,7 @@ static void no_context_starves_another_model(void **state) {
     allotment shares[COUNT_OF(demands)];
     for (uint64_t bytes = 8 * gib; bytes <= 96 * gib; bytes += gib)
         for (size_t count = 2; count <= COUNT_OF(demands); count++) {
-            allot((memory_pool){bytes, GPU_DISCRETE}, (asked_sizes){0}, demands, count, shares);
+            allot(memory_pool_of(bytes, GPU_DISCRETE), (asked_sizes){0}, demands, count, shares);
             assert_true(shares[0].bytes + shares[1].bytes <= bytes);
             assert_true(shares[1].context >= (bytes < 10 * gib ? 8192 : 16384));
             assert_true(count == 2 || bytes < 20 * gib || shares[1].bytes + shares[2].bytes <= bytes);

@@ -232,7 +232,7 @@ static bool leave_out_too_large(catalog *self, const char *device, uint64_t memo
 }
 
 bool catalog_share(catalog *self, const char *device, memory_pool pool, asked_sizes asked, gnl_error *error) {
-    if (!leave_out_too_large(self, device, pool.bytes, error))
+    if (!leave_out_too_large(self, device, pool.most_bytes, error))
         return false;
     model_demand demands[MOST_MODELS];
     allotment shares[MOST_MODELS];

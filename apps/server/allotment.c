@@ -36,8 +36,11 @@ model_demand model_demand_of(const gnl_model *model) {
     };
 }
 
+// A CPU adapter states nearly all of the machine's memory, which idle models should not fill.
 memory_pool memory_pool_of(uint64_t stated_bytes, gpu_class pace) {
-    return (memory_pool){stated_bytes ? stated_bytes : platform_memory_bytes() / 2, pace};
+    uint64_t half = platform_memory_bytes() / 2;
+    bool takes_half = !stated_bytes || (pace == GPU_CPU && stated_bytes > half);
+    return (memory_pool){takes_half ? half : stated_bytes, pace, stated_bytes ? stated_bytes : UINT64_MAX};
 }
 
 typedef struct sizing {
@@ -57,7 +60,7 @@ static uint32_t most_tokens(const sizing *s, const model_demand *demand) {
     uint64_t context = s->asked.context ? asked_context(s, demand) : demand->length;
     uint64_t tokens = (demand->embeds ? 1 : 2) * ROUND_UP(context, ATTENTION_PAGE);
     if (s->pool.pace != GPU_DISCRETE && demand->token_bytes)
-        tokens = MIN(tokens, s->pool.bytes / (s->pool.pace == GPU_CPU ? 8 : 4) / demand->token_bytes);
+        tokens = MIN(tokens, s->pool.bytes / 4 / demand->token_bytes);
     return (uint32_t)MIN(tokens, LARGEST_CACHE);
 }
 

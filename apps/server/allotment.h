@@ -13,8 +13,9 @@ typedef struct model_demand {
 } model_demand;
 
 typedef struct memory_pool {
-    uint64_t bytes;
+    uint64_t bytes; // that models share
     gpu_class pace;
+    uint64_t most_bytes; // that one could have alone
 } memory_pool;
 
 // What the user asked for. 0 is gunnel's choice.

@@ -95,7 +95,9 @@ def test_a_reply_that_repeats_its_prompt_is_drafted(server, pattern):
         expected = f'"{expected[:24]}x{expected[:15]}"'
         schema = {"name": "digits", "schema": {"type": "string", "pattern": pattern}}
         request |= {"response_format": {"type": "json_schema", "json_schema": schema}}
-        request |= {"logit_bias": {server.json("/tokenize", {"content": "1"})["tokens"][0]: 1}}  # breaks the ties
+        request |= {
+            "logit_bias": dict.fromkeys(server.json("/tokenize", {"content": '1x"'})["tokens"], 1)
+        }  # breaks the ties
     server.wait_until_idle()
     before = server.metrics()["gunnel_accepted_draft_tokens_total"]
     assert server.json("/v1/completions", request)["choices"][0]["text"] == expected
