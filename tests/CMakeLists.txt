@@ -15,6 +15,8 @@ add_executable(picture_filter oracle/picture_filter.c)
 target_link_libraries(picture_filter PRIVATE gunnel_core)
 add_executable(grammar_walk oracle/grammar_walk.c)
 target_link_libraries(grammar_walk PRIVATE test_support)
+add_executable(view_filter oracle/view_filter.c)
+target_link_libraries(view_filter PRIVATE gunnel_core)
 
 # For oracle/test_same_events.py. It is a user of the library like any other.
 add_executable(event_filter oracle/event_filter.c)

@@ -24,6 +24,7 @@ dependencies:
       - openai
       - openai-agents
       - patchelf
+      - pillow>=13
       - peft
       - prometheus-client
       - pydantic

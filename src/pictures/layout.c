@@ -41,15 +41,11 @@ static picture_layout gemma3_layout(const picture_style *style, extent size, boo
     return (picture_layout){.view = {style->vision->side, style->vision->side}};
 }
 
-static uint32_t encoder_rows(const vision_info *vision) {
-    return VISION_MAX_PATCHES / (vision->merge * vision->merge);
-}
-
 // The picture keeps its size, to the nearest whole rows, while its area is within bounds.
 static picture_layout qwen3_layout(const picture_style *style, extent size, bool low_detail) {
     enum { USUAL_LEAST = 256 * 256, USUAL_MOST = 4096 * 4096, LOW_DETAIL_ROWS = 256 };
     double step = style->vision->patch_size * style->vision->merge, width = size.width, height = size.height;
-    uint32_t rows = MIN(encoder_rows(style->vision), style->most_rows ? style->most_rows : UINT32_MAX);
+    uint32_t rows = MIN(style->vision->most_rows, style->most_rows ? style->most_rows : UINT32_MAX);
     double most = MIN(style->settings.most ? style->settings.most : USUAL_MOST,
                       (low_detail ? MIN(rows, LOW_DETAIL_ROWS) : rows) * step * step);
     double least = MIN(style->settings.least ? style->settings.least : USUAL_LEAST, most);
@@ -71,7 +67,7 @@ static picture_layout gemma4_layout(const picture_style *style, extent size, boo
     enum { USUAL_ROWS = 280, LOW_DETAIL_ROWS = 70 };
     double step = style->vision->patch_size * style->vision->merge;
     double rows = MIN(style->settings.most_rows ? style->settings.most_rows : USUAL_ROWS,
-                      low_detail ? LOW_DETAIL_ROWS : encoder_rows(style->vision));
+                      MIN(style->vision->most_rows, low_detail ? LOW_DETAIL_ROWS : UINT32_MAX));
     double longer = MAX(size.width, size.height), shorter = MIN(size.width, size.height);
     double factor = sqrt(rows * step * step / (longer * shorter));
     double along = floor(factor * longer / step), across = floor(factor * shorter / step);

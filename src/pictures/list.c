@@ -113,6 +113,7 @@ void picture_list_free(picture_list *list) {
 }
 
 bool picture_blame(const listed_picture *picture, gnl_error *error) {
-    return error && FAIL(error, error->status, "messages[%zu].%s[%zu]: %s", picture->message,
-                         picture->image_url ? "content" : "pictures", picture->part, error->message);
+    return error && FAIL(error, error->status == GNL_ERROR_FORMAT ? GNL_ERROR_ARGUMENT : error->status,
+                         "messages[%zu].%s[%zu]: %s", picture->message, picture->image_url ? "content" : "pictures",
+                         picture->part, error->message);
 }

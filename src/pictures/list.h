@@ -33,5 +33,6 @@ bool picture_list_take(picture_list *list, json_t *conversation, const gnl_messa
 bool picture_list_open(picture_list *list, gnl_error *error);
 void picture_list_free(picture_list *list);
 
-// Puts the picture's place before the message of the error, and returns false.
+// Puts the picture's place before the message of the error, and returns false. Damage counts as the
+// caller's fault, as GNL_ERROR_FORMAT would blame the model's files.
 bool picture_blame(const listed_picture *picture, gnl_error *error);

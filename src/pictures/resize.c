@@ -143,8 +143,9 @@ bool resize(bitmap *to, const bitmap *from, extent size, resize_filter filter, g
     const extent old = from->size;
     if (size.width == old.width || size.height == old.height)
         return resize_axis(to, from, size, filter, error);
-    // Widening a very tall picture first would take much memory.
-    bool height_first = old.height > old.width * 100 && size.height < old.height;
+    // The order shows in the rounding. This is Pillow 13's, which also keeps a tall picture from growing on the way.
+    int64_t fewer_rows = (int64_t)old.height - size.height, fewer_columns = (int64_t)old.width - size.width;
+    bool height_first = fewer_rows > MAX(2 * fewer_columns, 0);
     bitmap halfway = {0};
     *to = (bitmap){0};
     bool done =

@@ -2,9 +2,11 @@
 
 #include <setjmp.h>
 #include <stdio.h>
-// These need stdio.h first.
-#include <jerror.h>
+
+// In this order: jpeglib.h needs FILE, and the numbers in jerror.h depend on its version.
 #include <jpeglib.h>
+
+#include <jerror.h>
 
 // Each scan passes over the whole picture, however few bytes it has. Encoders write about ten.
 enum { MAX_SCANS = 100 };
