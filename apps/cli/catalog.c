@@ -8,6 +8,7 @@
 #include "formats/file_names.h"
 #include "locate.h"
 #include "native/files.h"
+#include "native/mmproj.h"
 #include "native/model_path.h"
 #include "output.h"
 #include "platform/platform.h"
@@ -151,7 +152,7 @@ static bool is_directly_in(const char *folder, const char *path) {
 }
 
 // A folder that is one model goes by its own name. So does one with none, whose fault is then told as for any model.
-static bool add_argument(catalog *self, const char *model, gnl_error *error) {
+static bool add_argument(catalog *self, const char *model, bool pictures, gnl_error *error) {
     size_t before = self->count;
     if (!hub_is_spec(model) && platform_path_kind(model, NULL) == PATH_FOLDER && !is_safetensors_folder(model)) {
         if (!add_folder(self, model, 0, error))
@@ -161,7 +162,7 @@ static bool add_argument(catalog *self, const char *model, gnl_error *error) {
         if (self->count > before)
             entry_free(&self->entries[--self->count]);
     }
-    char *path = locate_model(model, NEED_WEIGHTS, error);
+    char *path = locate_seeing_model(model, NEED_WEIGHTS, pictures, error);
     return path && add(self, model, path, true, error);
 }
 
@@ -179,9 +180,10 @@ static bool add_downloaded(void *self, const cached_repo *repo, gnl_error *error
 static bool inspect(catalog_entry *entry, const invocation *call, gnl_error *error) {
     model_files *files = model_files_open(entry->path, true, error);
     const checkpoint *source = files ? model_files_checkpoint(files) : NULL;
-    const gnl_model_desc desc = {.quant = call->quant, .kv_cache = call->kv_cache};
+    const gnl_model_desc desc = {
+        .path = entry->path, .quant = call->quant, .kv_cache = call->kv_cache, .mmproj = call->mmproj};
     gnl_model *model = source ? model_inspect(source, &desc, error) : NULL;
-    if (model) {
+    if (model && model_load_mmproj(model, &desc, error)) {
         entry->demand = model_demand_of(model);
         entry->listing = catalog_listing(text_string(&entry->name), entry->path, source, model);
         if (!entry->listing)
@@ -195,10 +197,12 @@ static bool inspect(catalog_entry *entry, const invocation *call, gnl_error *err
 bool catalog_gather(catalog *self, invocation *call, const char *alias, gnl_error *error) {
     bool fine = call->models->count || downloads_visit(add_downloaded, self, error);
     for (size_t i = 0; fine && i < call->models->count; i++)
-        fine = add_argument(self, call->models->items[i], error);
+        fine = add_argument(self, call->models->items[i], !call->mmproj, error);
     if (fine && !self->count)
         return MISUSE(call, error,
                       "no model is downloaded, so serve needs a MODEL: a GGUF file, a folder or hf:owner/repo");
+    if (fine && self->count > 1 && call->mmproj && *call->mmproj)
+        return MISUSE(call, error, "--mmproj FILE is for one model; with several, put each mmproj beside its model");
     if (fine && alias && self->count == 1) {
         text_truncate(&self->entries->name, 0);
         text_add(&self->entries->name, alias);

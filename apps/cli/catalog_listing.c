@@ -28,11 +28,11 @@ json_t *catalog_listing(const char *name, const char *path, const checkpoint *so
                bytes = 0;
     json_t *type = main_type(source, &bytes);
     json_t *meta =
-        json_pack("{sI sI sI sI sI sI ss ss so sb sb so}", "n_ctx", context, "n_ctx_train", (json_int_t)info->context,
-                  "n_vocab", (json_int_t)info->vocabulary, "n_embd", (json_int_t)info->width, "n_params",
-                  (json_int_t)info->parameters, "size", bytes, "architecture", info->architecture, "format",
+        json_pack("{sI sI sI sI sI sI ss ss so sb sb sb so}", "n_ctx", context, "n_ctx_train",
+                  (json_int_t)info->context, "n_vocab", (json_int_t)info->vocabulary, "n_embd", (json_int_t)info->width,
+                  "n_params", (json_int_t)info->parameters, "size", bytes, "architecture", info->architecture, "format",
                   checkpoint_kind_of(source) == CHECKPOINT_GGUF ? "gguf" : "safetensors", "quantization", type,
-                  "completions", !model->shape.headless, "embeddings",
+                  "vision", info->vision, "completions", !model->shape.headless, "embeddings",
                   info->pooling && model->embedding_fault.status == GNL_OK, "sampling", defaults);
     json_object_set_new(meta, "transcriptions", json_boolean(info->transcribes));
     return json_pack("{ss ss sI ss so}", "id", name, "object", "model", "created", (json_int_t)platform_modified(path),

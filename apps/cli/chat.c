@@ -5,12 +5,15 @@
 #include "input.h"
 #include "line_history.h"
 #include "output.h"
+#include "pictures.h"
+#include "platform/platform.h"
 #include "reply.h"
 #include "system.h"
 
 #include <ctype.h>
 
 typedef struct chat_job {
+    const invocation *call;
     reply_settings settings;
     conversation talk;
     setup loaded;
@@ -20,7 +23,7 @@ typedef struct chat_job {
 
 // Renders a trial message, so that a missing or broken template shows before the load.
 static bool begin_conversation(chat_job *job, gnl_error *error) {
-    job->talk.chat_template = job->settings.chat_template.data;
+    job->loaded.chat_template = job->talk.chat_template = job->settings.chat_template.data;
     job->talk.thinking = job->settings.thinking;
     if (job->settings.system && !conversation_add(&job->talk, "system", job->settings.system, NULL, error))
         return false;
@@ -63,8 +66,9 @@ static bool read_message(chat_job *job, text *message, bool *ended, gnl_error *e
 
 static bool stream_and_remember(chat_job *job, gnl_tokens prompt, gnl_error *error) {
     reply_texts reply = {0};
+    const gnl_chat_desc chat = conversation_chat(&job->talk);
     system_catch_interrupt(true);
-    bool done = reply_stream(&job->loaded, &job->settings, prompt, &reply, error) &&
+    bool done = reply_stream(&job->loaded, &job->settings, prompt, &chat, &reply, error) &&
                 conversation_add(&job->talk, "assistant", text_string(&reply.answer),
                                  reply.reasoning.length ? reply.reasoning.data : NULL, error);
     system_catch_interrupt(false);
@@ -97,13 +101,51 @@ static bool answer(chat_job *job, const char *message, gnl_error *error) {
     return done;
 }
 
-static void show_keys(void) {
-    notice("Ctrl-C stops a reply, /clear starts afresh, and /exit or Ctrl-D leaves. End a line with \\ to go on.");
+// Undoes what a terminal does to the path of a file that is dropped on it, and what a shell would do to ~.
+static text path_in(const char *typed) {
+    text path = {0};
+    typed += strspn(typed, " \t");
+    size_t length = strlen(typed);
+    while (length && strchr(" \t", typed[length - 1]))
+        length--;
+    bool quoted = length > 1 && strchr("'\"", typed[0]) && typed[length - 1] == typed[0];
+    span rest = {typed + quoted, length - (quoted ? 2 : 0)};
+    bool from_home = rest.length > 1 && memcmp(rest.data, "~/", 2) == 0;
+    if (from_home)
+        platform_variable(HOME_VARIABLE, &path);
+    for (size_t at = from_home; at < rest.length; at++) {
+        bool escapes = !quoted && rest.data[at] == '\\' && at + 1 < rest.length && strchr(" ()'&", rest.data[at + 1]);
+        text_append(&path, rest.data + at, escapes ? 0 : 1);
+    }
+    return path;
 }
 
-static const char *const orders[] = {"/exit", "/quit", "/bye", "/clear", "/help", "/?"};
-// Other programs' commands that take arguments.
-static const char *const foreign_orders[] = {"/save", "/load", "/set", "/show", "/model", "/system", "/read", "/image"};
+static bool attach_picture(chat_job *job, const char *typed, gnl_error *error) {
+    text path = path_in(typed);
+    gnl_picture picture = {0};
+    job->talk.model = job->loaded.model;
+    bool done = (path.length || FAIL(error, GNL_ERROR_ARGUMENT, "/image needs a file, as in /image photo.jpg")) &&
+                setup_need_pictures(&job->loaded, job->call, error) &&
+                picture_load(path.data, job->settings.low_detail, &picture, error) &&
+                conversation_attach(&job->talk, picture, error);
+    text_free(&path);
+    if (done)
+        notice("[a picture of %u x %u pixels goes with your next message]", picture.width, picture.height);
+    else if (system_is_terminal(stdin))
+        notice_error(error);
+    return done || system_is_terminal(stdin);
+}
+
+static void show_keys(const chat_job *job) {
+    notice("Ctrl-C stops a reply, /clear starts afresh, and /exit or Ctrl-D leaves. End a line with \\ to go on.");
+    if (job->loaded.sees)
+        notice("/image FILE adds a picture to your next message.");
+}
+
+static const char *const orders[] = {"/exit", "/quit", "/bye", "/clear", "/image", "/help", "/?"};
+// Commands that take arguments. All but the last are other programs'.
+static const char *const orders_with_arguments[] = {"/save",  "/load",   "/set",  "/show",
+                                                    "/model", "/system", "/read", "/image"};
 
 // The slash and word that a message begins with, if it is meant as a command. "/tmp is full" is not, nor Qwen's
 // "/think".
@@ -113,8 +155,8 @@ static span order_in(const char *words) {
         order.length++;
     const char *rest = words + order.length;
     bool meant = rest[strspn(rest, " \t")] == '\0' && !span_is(order, "/think");
-    for (size_t i = 0; *rest == ' ' && !strchr(rest, '\n') && i < COUNT_OF(foreign_orders); i++)
-        meant |= span_is(order, foreign_orders[i]);
+    for (size_t i = 0; *rest == ' ' && !strchr(rest, '\n') && i < COUNT_OF(orders_with_arguments); i++)
+        meant |= span_is(order, orders_with_arguments[i]);
     return meant ? order : (span){words, 0};
 }
 
@@ -127,13 +169,14 @@ static void no_such_order(span order) {
     if (meant)
         notice("chat has no command %.*s; did you mean %s?", length, order.data, meant);
     else
-        notice("chat has no command %.*s, only /clear, /help and /exit; to send it to the model, put a space before it",
+        notice("chat has no command %.*s, only /clear, /image, /help and /exit; to send it to the model, put a space "
+               "before it",
                length, order.data);
 }
 
 static bool converse(chat_job *job, gnl_error *error) {
     if (system_is_terminal(stdin))
-        show_keys();
+        show_keys(job);
     if (system_is_terminal(stdin) && !job->no_history)
         job->history = line_history_open();
     bool done = true, ended = false;
@@ -147,7 +190,9 @@ static bool converse(chat_job *job, gnl_error *error) {
         else if (span_is(order, "/clear"))
             conversation_clear(&job->talk);
         else if (span_is(order, "/help") || span_is(order, "/?"))
-            show_keys();
+            show_keys(job);
+        else if (span_is(order, "/image"))
+            done = done && attach_picture(job, words + order.length, error);
         else if (order.length)
             no_such_order(order);
         else if (done && words[strspn(words, " \t\n")] != '\0')
@@ -158,7 +203,7 @@ static bool converse(chat_job *job, gnl_error *error) {
 }
 
 bool command_chat(invocation *call, gnl_error *error) {
-    chat_job job = {0};
+    chat_job job = {.call = call};
     const option table[] = {
         {"--no-history", NULL, OPTION_FLAG, &job.no_history,
          .help = "neither recall typed lines from earlier chats, nor keep these"},

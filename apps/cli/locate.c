@@ -29,6 +29,10 @@ static bool check_not_remote(const char *model, gnl_error *error) {
 }
 
 char *locate_model(const char *model, model_need need, gnl_error *error) {
+    return locate_seeing_model(model, need, false, error);
+}
+
+char *locate_seeing_model(const char *model, model_need need, bool pictures, gnl_error *error) {
     if (!hub_is_spec(model) && !check_not_remote(model, error))
         return NULL;
     progress_bar bar = {0};
@@ -37,7 +41,8 @@ char *locate_model(const char *model, model_need need, gnl_error *error) {
                                     .log = notice_logger(),
                                     .tokenizer_only = need == NEED_TOKENIZER,
                                     .refresh = need == NEED_NEWEST || need == NEED_NEWEST_ANYWAY,
-                                    .force = need == NEED_NEWEST_ANYWAY};
+                                    .force = need == NEED_NEWEST_ANYWAY,
+                                    .no_mmproj = !pictures};
     char *path = gnl_download(model, &desc, error);
     progress_erase(&bar);
     return path;

@@ -226,6 +226,8 @@ bool options_parse(invocation *call, const option *table, gnl_error *error) {
         {"--context", "N", OPTION_COUNT, &call->context, "tokens of prompt plus reply", 'c', .least = 1},
         {"--quant", "TYPE", OPTION_STRING, (void *)&call->quant, .help = "quantize while loading: q8_0 or q4_0"},
         {"--kv-cache", "TYPE", OPTION_STRING, (void *)&call->kv_cache, .help = "keep keys and values as f16 or q8_0"},
+        {"--mmproj", "FILE", OPTION_STRING, (void *)&call->mmproj,
+         .help = "a GGUF model's picture encoder, or 'off' (default: the one beside it)"},
         {"--dump-wgsl", "DIR", OPTION_STRING, (void *)&call->dump_folder, .help = "write each shader into DIR"},
         {"--help", NULL, OPTION_FLAG, &help, "show this help", .letter = 'h'},
         {0},
@@ -250,6 +252,8 @@ bool options_parse(invocation *call, const option *table, gnl_error *error) {
     }
     if (help)
         return print_help(call, table, common);
+    if (call->mmproj && strcmp(call->mmproj, "off") == 0)
+        call->mmproj = "";
     if (wants_model && !call->model)
         return MISUSE(call, error, "%s needs a MODEL: a GGUF file, a Hugging Face folder or hf:owner/repo",
                       call->command->name);

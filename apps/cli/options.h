@@ -61,12 +61,14 @@ struct invocation {
     string_list *models; // if the command sets it, it takes several, and `model` is the first
     bool takes_file;     // if the command sets it, the word after MODEL is `file`
     const char *file;
-    bool helped;  // --help was answered: exit 0
-    bool misused; // exit 2
+    bool wants_pictures; // the command sets it, so that a download brings what lets the model see
+    bool helped;         // --help was answered: exit 0
+    bool misused;        // exit 2
 
     // Every command accepts these.
     const char *model;
     const char *device, *limits, *tuning, *quant, *kv_cache, *dump_folder;
+    const char *mmproj; // as in gnl_model_desc
     uint32_t context;
 };
 

@@ -22,7 +22,7 @@ bool command_pull(invocation *call, gnl_error *error) {
         return false;
     if (!hub_is_spec(call->model))
         return MISUSE(call, error, "pull takes hf:owner/repo[:quant or file], not '%s'", call->model);
-    char *path = locate_model(call->model, force ? NEED_NEWEST_ANYWAY : NEED_NEWEST, error);
+    char *path = locate_seeing_model(call->model, force ? NEED_NEWEST_ANYWAY : NEED_NEWEST, !call->mmproj, error);
     if (!path)
         return false;
     warn_if_it_cannot_run(path);

@@ -4,6 +4,7 @@
 #include "engine/reply_rules.h"
 #include "input.h"
 #include "output.h"
+#include "pictures.h"
 #include "platform/platform.h"
 #include "session/scheduler.h"
 #include "system.h"
@@ -20,6 +21,8 @@ const option *reply_options(reply_settings *settings) {
          .help = "whether a model that can reason does so (default: its template's choice)"},
         {"--json-schema", "FILE", OPTION_STRING, (void *)&settings->schema_path,
          .help = "answer with JSON that follows this schema"},
+        {"--low-detail", NULL, OPTION_FLAG, &settings->low_detail,
+         .help = "show pictures in few tokens, which is faster"},
         {"--max-tokens", "N", OPTION_COUNT, &settings->max_tokens, "end a reply after N tokens", 'n', .least = 1},
         {"--stop", "TEXT", OPTION_STRINGS, &settings->stop, .help = "end a reply before TEXT; may be repeated"},
         {"--temp", "T", OPTION_REAL, &sampling->temperature, "temperature; 0 takes the likeliest token", .most = 100,
@@ -166,12 +169,16 @@ static bool wait_for_event(gnl_engine *engine, gnl_reply *reply, gnl_event *even
     return false;
 }
 
-bool reply_stream(const setup *loaded, const reply_settings *settings, gnl_tokens prompt, reply_texts *kept,
-                  gnl_error *error) {
+bool reply_stream(const setup *loaded, const reply_settings *settings, gnl_tokens prompt, const gnl_chat_desc *chat,
+                  reply_texts *kept, gnl_error *error) {
     const gnl_sampling sampling = choose_sampling(settings, &gnl_model_describe(loaded->model)->sampling);
+    bool pictured = chat_has_pictures(chat);
     const gnl_reply_desc request = {
+        .messages = chat->messages,
+        .message_count = pictured ? chat->message_count : 0,
+        .thinking = chat->thinking,
         .prompts = &prompt,
-        .prompt_count = 1,
+        .prompt_count = pictured ? 0 : 1,
         .schema = settings->schema.data,
         .sampling = &sampling,
         .max_tokens = settings->max_tokens,

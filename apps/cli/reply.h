@@ -4,12 +4,13 @@
 #include "base/text.h"
 #include "setup.h"
 
-enum { REPLY_OPTION_COUNT = 13 };
+enum { REPLY_OPTION_COUNT = 14 };
 
 typedef struct reply_settings {
     const char *system, *template_path, *schema_path, *think;
-    gnl_thinking thinking;      // read from `think`
-    bool raw;                   // no template, and the reasoning stays in the text
+    gnl_thinking thinking; // read from `think`
+    bool raw;              // no template, and the reasoning stays in the text
+    bool low_detail;
     text chat_template, schema; // read by reply_settings_read
     uint32_t max_tokens, speculate;
     string_list stop;
@@ -32,7 +33,8 @@ typedef struct reply_texts {
     text answer, reasoning;
 } reply_texts;
 
-// Prints the answer as it comes, then a newline. The reasoning and the speed go to stderr. `kept`, unless NULL,
-// receives the texts. A caught Ctrl-C ends the reply early.
-bool reply_stream(const setup *loaded, const reply_settings *settings, gnl_tokens prompt, reply_texts *kept,
-                  gnl_error *error);
+// Prints the answer as it comes, then a newline. The reasoning and the speed go to stderr. `chat` is what the prompt
+// was made of, and takes its place if it has pictures. `kept`, unless NULL, receives the texts. A caught Ctrl-C ends
+// the reply early.
+bool reply_stream(const setup *loaded, const reply_settings *settings, gnl_tokens prompt, const gnl_chat_desc *chat,
+                  reply_texts *kept, gnl_error *error);

@@ -1,9 +1,12 @@
 #include "base/numbers.h"
 #include "commands.h"
 #include "input.h"
+#include "pictures.h"
+#include "pictures/prompt.h"
 #include "reply.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum {
     DEFAULT_CONTEXT = 8192, // the most that an engine takes unasked
@@ -15,6 +18,10 @@ typedef struct run_job {
     bool control;
     reply_settings settings;
     text question, prompt;
+    string_list picture_paths;
+    gnl_picture pictures[OPTION_LIST_MAX];
+    gnl_message messages[2];
+    gnl_chat_desc chat; // of those
     gnl_tokens tokens;
     setup loaded;
 } run_job;
@@ -45,6 +52,8 @@ static bool read_prompt(run_job *job, invocation *call, gnl_error *error) {
         return MISUSE(call, error, "--raw uses no chat template, so it takes neither --system nor --chat-template");
     if (job->settings.raw && job->settings.think)
         return MISUSE(call, error, "--raw uses no chat template, so it takes no --think");
+    if (job->settings.raw && job->picture_paths.count)
+        return MISUSE(call, error, "--raw uses no chat template, so it takes no --image");
     if (job->control && !job->settings.raw)
         return MISUSE(call, error, "--control needs --raw");
     if (job->typed && job->question.length)
@@ -58,20 +67,40 @@ static bool read_prompt(run_job *job, invocation *call, gnl_error *error) {
     return true;
 }
 
-static bool tokenize_prompt(run_job *job, gnl_error *error) {
+static bool read_pictures(run_job *job, invocation *call, gnl_error *error) {
+    call->wants_pictures = job->picture_paths.count > 0;
+    for (size_t i = 0; i < job->picture_paths.count; i++)
+        if (!picture_load(job->picture_paths.items[i], job->settings.low_detail, &job->pictures[i], error))
+            return false;
+    return true;
+}
+
+static void make_chat(run_job *job) {
+    size_t count = 0;
+    if (job->settings.system)
+        job->messages[count++] = (gnl_message){.role = "system", .content = job->settings.system};
+    job->messages[count++] = (gnl_message){.role = "user",
+                                           .content = job->prompt.data,
+                                           .pictures = job->pictures,
+                                           .picture_count = job->picture_paths.count};
+    job->chat = (gnl_chat_desc){.messages = job->messages,
+                                .message_count = count,
+                                .chat_template = job->settings.chat_template.data,
+                                .thinking = job->settings.thinking};
+    job->loaded.chat_template = job->chat.chat_template;
+}
+
+static bool tokenize_prompt(run_job *job, uint32_t context, gnl_error *error) {
     gnl_tokenizer *tokenizer = gnl_tokenizer_load(job->loaded.path, error);
     if (!tokenizer)
         return false;
-    const gnl_message messages[] = {{.role = "system", .content = job->settings.system},
-                                    {.role = "user", .content = job->prompt.data}};
-    size_t first = job->settings.system ? 0 : 1;
-    const gnl_chat_desc chat = {.messages = messages + first,
-                                .message_count = COUNT_OF(messages) - first,
-                                .chat_template = job->settings.chat_template.data,
-                                .thinking = job->settings.thinking};
-    bool done = job->settings.raw ? gnl_tokenize(tokenizer, job->prompt.data, job->prompt.length,
-                                                 job->control ? GNL_TOKENIZE_CONTROL : 0, &job->tokens, error)
-                                  : gnl_chat_tokens(tokenizer, &chat, &job->tokens, error);
+    make_chat(job);
+    uint32_t room = pictured_chat_room(context ? context : MIN(DEFAULT_CONTEXT, job->loaded.trained_context),
+                                       job->settings.max_tokens);
+    bool done = job->settings.raw
+                    ? gnl_tokenize(tokenizer, job->prompt.data, job->prompt.length,
+                                   job->control ? GNL_TOKENIZE_CONTROL : 0, &job->tokens, error)
+                    : pictures_measure_prompt(job->loaded.inspected, tokenizer, &job->chat, room, &job->tokens, error);
     done = done && reply_check_schema(&job->settings, tokenizer, error);
     gnl_tokenizer_free(tokenizer);
     return done;
@@ -110,20 +139,25 @@ bool command_run(invocation *call, gnl_error *error) {
          .letter = 'p'},
         {"--file", "FILE", OPTION_STRING, (void *)&job.path, "text to go before it (default: standard input)",
          .letter = 'f'},
+        {"--image", "FILE", OPTION_STRINGS, &job.picture_paths,
+         .help = "a picture for a model that sees; may be repeated"},
         {"--raw", NULL, OPTION_FLAG, &job.settings.raw, .help = "continue the prompt, with no chat template"},
         {"--control", NULL, OPTION_FLAG, &job.control,
          .help = "with --raw, turn spellings such as <|im_end|> into control tokens"},
         {.more = reply_options(&job.settings)},
     };
     bool done = options_parse(call, table, error) && reply_settings_read(&job.settings, call, error) &&
-                read_prompt(&job, call, error) &&
+                read_prompt(&job, call, error) && read_pictures(&job, call, error) &&
                 setup_find_writer(&job.loaded, call, !job.settings.raw && !job.settings.template_path, error) &&
-                tokenize_prompt(&job, error) && prompt_fits(&job, call->context, error) &&
+                (!call->wants_pictures || setup_need_pictures(&job.loaded, call, error)) &&
+                tokenize_prompt(&job, call->context, error) && prompt_fits(&job, call->context, error) &&
                 setup_begin_load(&job.loaded, call, error) && open_engine(&job, call->context, error) &&
                 setup_finish_load(&job.loaded, (uint32_t)job.tokens.count, error) &&
-                reply_stream(&job.loaded, &job.settings, job.tokens, NULL, error);
+                reply_stream(&job.loaded, &job.settings, job.tokens, &job.chat, NULL, error);
     setup_close(&job.loaded);
     gnl_free(job.tokens.ids);
+    for (size_t i = 0; i < job.picture_paths.count; i++)
+        free((void *)job.pictures[i].data);
     call->question = NULL;
     text_free(&job.question);
     text_free(&job.prompt);

@@ -4,6 +4,8 @@
 #include "hub/platform.h"
 #include "locate.h"
 #include "models/model.h"
+#include "models/vision.h"
+#include "native/mmproj.h"
 #include "native/model_load.h"
 #include "output.h"
 #include "platform/platform.h"
@@ -14,21 +16,26 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+static gnl_model_desc model_asked_for(const setup *self, const invocation *call) {
+    return (gnl_model_desc){
+        .path = self->path, .quant = call->quant, .kv_cache = call->kv_cache, .mmproj = call->mmproj};
+}
+
 bool setup_find(setup *self, const invocation *call, gnl_error *error) {
-    self->path = locate_model(call->model, NEED_WEIGHTS, error);
+    self->path = locate_seeing_model(call->model, NEED_WEIGHTS, call->wants_pictures && !call->mmproj, error);
     model_files *files = self->path ? model_files_open(self->path, true, error) : NULL;
     if (!files)
         return false;
-    gnl_model *model = model_inspect(model_files_checkpoint(files),
-                                     &(gnl_model_desc){.quant = call->quant, .kv_cache = call->kv_cache}, error);
-    bool runs = model != NULL;
+    const gnl_model_desc desc = model_asked_for(self, call);
+    gnl_model *model = self->inspected = model_inspect(model_files_checkpoint(files), &desc, error);
+    bool runs = model && model_load_mmproj(model, &desc, error);
+    self->sees = runs && model->info.vision;
     self->trained_context = runs ? model->info.context : 0;
     self->transcribes = runs && model->info.transcribes;
     self->writes_text = runs && !model->shape.headless;
     const checkpoint *source = model_files_checkpoint(files);
     self->template_is_ollamas =
         checkpoint_is_from_ollama(source) && !checkpoint_meta(source, "tokenizer.chat_template");
-    gnl_model_free(model);
     model_files_close(files);
     return runs;
 }
@@ -45,6 +52,22 @@ bool setup_find_writer(setup *self, const invocation *call, bool own_template, g
                  "this file is Ollama's, and holds no chat template; give one with --chat-template FILE, or use the "
                  "same "
                  "model from Hugging Face, as hf:owner/repo"));
+}
+
+bool setup_need_pictures(setup *self, const invocation *call, gnl_error *error) {
+    gnl_model *model = self->model ? self->model : self->inspected;
+    // A folder lacks at most its processor's settings, for which the usual ones then stand in.
+    if (!model->info.vision && !call->wants_pictures && !call->mmproj) {
+        char *path = locate_seeing_model(call->model, NEED_WEIGHTS, true, error);
+        bool same = path && strcmp(path, self->path) == 0;
+        if (!path)
+            return false;
+        free(path);
+        if (same && !model_load_mmproj(model, &(gnl_model_desc){.path = self->path}, error))
+            return false;
+    }
+    self->sees = model_vision(model, error) != NULL;
+    return self->sees;
 }
 
 static bool write_file(const char *path, const char *content) {
@@ -98,7 +121,9 @@ bool setup_begin_load(setup *self, const invocation *call, gnl_error *error) {
     self->device = setup_open_device(call, device, error);
     if (!self->device)
         return false;
-    const gnl_model_desc model = {.path = self->path, .quant = call->quant, .kv_cache = call->kv_cache};
+    gnl_model_free(self->inspected);
+    self->inspected = NULL;
+    const gnl_model_desc model = model_asked_for(self, call);
     self->model = model_load_begin(self->device, &model, &self->files, error);
     return self->model != NULL;
 }
@@ -121,8 +146,9 @@ bool setup_load(setup *self, const invocation *call, gnl_error *error) {
 }
 
 bool setup_open_engine(setup *self, uint32_t context, uint32_t speculate, gnl_error *error) {
-    self->engine =
-        gnl_engine_create(self->model, &(gnl_engine_desc){.context = context, .speculate = speculate}, error);
+    self->engine = gnl_engine_create(
+        self->model,
+        &(gnl_engine_desc){.context = context, .speculate = speculate, .chat_template = self->chat_template}, error);
     return self->engine != NULL;
 }
 
@@ -140,6 +166,7 @@ void setup_close(setup *self) {
         gnl_model_free(self->model);
     if (self->device)
         gnl_device_close(self->device);
+    gnl_model_free(self->inspected);
     model_files_close(self->files);
     free(self->path);
     *self = (setup){0};

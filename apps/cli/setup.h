@@ -12,6 +12,9 @@ typedef struct setup {
     uint32_t trained_context; // known before the load, as are the next three
     bool writes_text, transcribes;
     bool template_is_ollamas; // so it is outside the file, and no Jinja
+    bool sees;
+    gnl_model *inspected;      // with no weights; only until the load
+    const char *chat_template; // the command sets it for the engine; NULL is the model's own
     gnl_device *device;
     gnl_model *model;
     gnl_engine *engine;   // for replies
@@ -25,6 +28,8 @@ typedef struct setup {
 bool setup_find(setup *self, const invocation *call, gnl_error *error);
 // The same, for a command that wants a reply, and with `own_template` uses the model's chat template.
 bool setup_find_writer(setup *self, const invocation *call, bool own_template, gnl_error *error);
+// Fails unless the model takes pictures. Unless the command `wants_pictures`, it first downloads what would let it.
+bool setup_need_pictures(setup *self, const invocation *call, gnl_error *error);
 // The device that the command line asks for. `desc` adds to that.
 gnl_device *setup_open_device(const invocation *call, gnl_device_desc desc, gnl_error *error);
 // Opens the device and loads the weights.

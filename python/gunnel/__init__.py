@@ -5,6 +5,7 @@ from ._devices import Device, Features, devices
 from ._engine import AsyncEngine, Engine, ModelInfo, Sampling, Status
 from ._errors import ErrorCode, GunnelError, IgnoredParameterWarning
 from ._loading import LoadOptions, Progress, load, load_async
+from ._pictures import image
 from ._requests import AsyncStream, Stream
 
 __version__ = _native.string(_native.lib.gnl_version())
@@ -24,6 +25,7 @@ __all__ = [
     "Status",
     "Stream",
     "devices",
+    "image",
     "load",
     "load_async",
     "types",

@@ -38,6 +38,8 @@ class ModelInfo:
     weight_bytes: int
     sampling: Sampling
     """What a request gets for the settings it leaves out."""
+    vision: bool
+    """It takes pictures."""
 
 
 @dataclass(frozen=True)

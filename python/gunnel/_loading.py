@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 from tqdm import tqdm
@@ -38,6 +39,7 @@ class LoadOptions(TypedDict, total=False):
     limits: str | None
     quant: Literal["q8_0", "q4_0"] | None
     kv_cache: Literal["f16", "q8_0"] | None
+    mmproj: str | os.PathLike[str] | Literal[False] | None
     context: int | None
     parallel: int | None
     cache_tokens: int | None
@@ -59,6 +61,13 @@ def _engine_desc(options: LoadOptions) -> Pointer:
     )
 
 
+def _mmproj(options: LoadOptions) -> bytes | None:
+    given = options.get("mmproj")
+    if given is None:
+        return None
+    return b"" if given is False else os.fsencode(Path(given).expanduser())
+
+
 def _open(source: bytes, options: LoadOptions, worker: Worker, call: Call) -> tuple[Device, ModelInfo]:
     def downloaded(_: Pointer, file: Pointer, done: int, total: int) -> bool:
         call.put(Progress("download", string(file), done, total))
@@ -70,15 +79,21 @@ def _open(source: bytes, options: LoadOptions, worker: Worker, call: Call) -> tu
 
     # What can fail at once comes before the download.
     engine_desc = _engine_desc(options)
+    mmproj = _mmproj(options)
     on_load = ffi.callback("bool(void *, uint64_t, uint64_t)", loaded)
     model_desc = descriptor(
-        "gnl_model_desc", path=source, quant=options.get("quant"), kv_cache=options.get("kv_cache"), progress=on_load
+        "gnl_model_desc",
+        path=source,
+        quant=options.get("quant"),
+        kv_cache=options.get("kv_cache"),
+        progress=on_load,
+        mmproj=mmproj,
     )
     worker.device = open_device(options.get("device"), options.get("limits"))
     worker.owned.callback(lib.gnl_device_close, worker.device)
 
     on_download = ffi.callback("bool(void *, const char *, uint64_t, uint64_t)", downloaded)
-    download_desc = descriptor("gnl_download_desc", progress=on_download, log=LOGGER)
+    download_desc = descriptor("gnl_download_desc", progress=on_download, log=LOGGER, no_mmproj=mmproj is not None)
     with ffi.gc(checked(lib.gnl_download, source, download_desc), lib.gnl_free) as path:
         model_desc.path = path
         worker.model = checked(lib.gnl_model_load, worker.device, model_desc)
@@ -100,6 +115,7 @@ def _describe_model(source: bytes, worker: Worker) -> ModelInfo:
         trained_context=model.context,
         weight_bytes=model.weight_bytes,
         sampling=copied(Sampling, model.sampling),
+        vision=model.vision,
     )
 
 

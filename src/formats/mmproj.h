@@ -3,5 +3,6 @@
 
 #include <jansson.h>
 
-// `model` and the `files`, a list of strings, are paths from one folder. Returns one of those strings, or NULL.
+// `model` and the `files`, a list of strings, are paths from one folder, with slashes. Returns one of those strings, or
+// NULL.
 const char *mmproj_choose(const char *model, const json_t *files);

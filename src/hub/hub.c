@@ -6,6 +6,7 @@
 #include "hub/http.h"
 #include "hub/platform.h"
 #include "hub/preview.h"
+#include "hub/sight.h"
 #include "hub/snapshots.h"
 
 // What gunnel reads of a safetensors model, if it is there, beside its config, tokenizer and weights.
@@ -139,6 +140,9 @@ static const char *obtain_model(hub_job *job, const revision *version, source fr
     json_t *names = json_object();
     bool ok = gguf ? obtain_gguf(job, version, gguf, names, from) : obtain_folder(job, version, names, from);
     json_decref(names);
+    // A folder's part is small, so it comes along whenever the Hub is asked anyway.
+    bool sight = !job->options->tokenizer_only && (job->options->pictures || (!gguf && from == FROM_HUB));
+    ok = ok && (!sight || from == FROM_CACHE_ANY || obtain_sight(job, version, gguf));
     return ok ? cache_snapshot(job, version->commit, gguf ? gguf : "") : NULL;
 }
 

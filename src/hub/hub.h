@@ -18,6 +18,7 @@ typedef struct hub_options {
     bool tokenizer_only; // leave out safetensors weights; a GGUF model always comes whole
     bool refresh;        // look for a newer revision, and check hashes; otherwise a cached model touches no network
     bool cached_only;    // as with HF_HUB_OFFLINE
+    bool pictures;       // also get what lets the model see, even for one that is cached
 } hub_options;
 
 // True when `model` starts with "hf:", in any letter case.

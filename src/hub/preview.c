@@ -20,7 +20,7 @@ static bool supply(hub_job *job, const revision *version, const char *name, chec
     return ok;
 }
 
-static checkpoint *read_headers(hub_job *job, const revision *version, const char *gguf, bool weights) {
+checkpoint *preview_headers(hub_job *job, const revision *version, const char *gguf, bool weights) {
     const char *entry = gguf ? name_without_folder(gguf) : NULL;
     const char *folder = gguf ? job_format(job, "%.*s", (int)(entry - gguf), gguf) : "";
     checkpoint *source = checkpoint_begin(entry, weights, job->error);
@@ -34,7 +34,7 @@ static checkpoint *read_headers(hub_job *job, const revision *version, const cha
 
 // A folder's config.json, if it names an architecture that gunnel lacks. That spares a request for each shard.
 static checkpoint *unsupported_config(hub_job *job, const revision *version) {
-    checkpoint *config = read_headers(job, version, NULL, false);
+    checkpoint *config = preview_headers(job, version, NULL, false);
     gnl_error fault = {0};
     if (config)
         gnl_model_free(model_inspect(config, &(gnl_model_desc){0}, &fault));
@@ -62,7 +62,7 @@ bool preview_model(hub_job *job, const revision *version, const char *gguf, json
     checkpoint *source = missing && !gguf ? unsupported_config(job, version) : NULL;
     if (!source && missing < LEAST_PREVIEWED_BYTES)
         return true;
-    source = source ? source : read_headers(job, version, gguf, true);
+    source = source ? source : preview_headers(job, version, gguf, true);
     bool wanted = source && options->preview(options->preview_user, source, job->error);
     checkpoint_free(source);
     return wanted;

@@ -39,6 +39,7 @@ char *gnl_download(const char *model, const gnl_download_desc *desc, gnl_error *
                                  .preview = asked.force || asked.tokenizer_only ? NULL : refuse_what_cannot_run,
                                  .log = asked.log,
                                  .tokenizer_only = asked.tokenizer_only,
-                                 .refresh = asked.refresh};
+                                 .refresh = asked.refresh,
+                                 .pictures = !asked.no_mmproj};
     return hub_resolve(model, &options, error);
 }
