@@ -126,7 +126,8 @@ const char *EXPORT(core_open_model)(core *c, const char *quant, bool text_only) 
     if (!text_only && checkpoint_has_keys(c->source, "vision_config."))
         return core_status(FAIL(&c->error, GNL_ERROR_UNSUPPORTED, "the model sees"));
 #endif
-    c->model = model_begin(c->device, c->source, &(gnl_model_desc){.quant = quant}, &c->error);
+    c->model = model_begin(c->device, c->source, &(gnl_model_desc){.quant = quant, .mmproj = text_only ? "" : NULL},
+                           &c->error);
     if (!c->model)
         return NULL;
     const gnl_model_info *info = &c->model->info;
@@ -141,7 +142,7 @@ const char *EXPORT(core_open_model)(core *c, const char *quant, bool text_only) 
         "weightBytes", (json_int_t)info->weight_bytes,
         "fileBytes", (json_int_t)c->model->file_bytes,
         "hasChatTemplate", tokenizer_chat_template(c->model->tokenizer, false).length > 0,
-        "vision", info->vision && !text_only,
+        "vision", info->vision,
         "sampling", "temperature", s->temperature, "top_k", (int)s->top_k, "top_p", s->top_p, "min_p", s->min_p,
                     "repeat_penalty", s->repeat_penalty));
     // clang-format on

@@ -11,7 +11,7 @@ page: web $(page_ready) ## build the chat page into web/page/dist
 demo: page ## serve the chat page on 127.0.0.1:PORT
 	@node web/page/serve.js $(PORT)
 
-test-page: page build ## test the chat page in Chromium; with GUNNEL_FULL_TESTS=1, in Firefox too
+test-page: page build $(test_env_ready) ## test the chat page in Chromium; with GUNNEL_FULL_TESTS=1, in Firefox too
 	@test -n "$$CHROMIUM" || command -v chromium >/dev/null || web/apt-install chromium
 	@test -z "$$GUNNEL_FULL_TESTS" || test -n "$$FIREFOX" || command -v firefox-esr firefox >/dev/null || web/apt-install firefox-esr libvulkan1
 	@$(tools) GUNNEL_ENV="$(env)" node --test --test-reporter=spec web/page/tests/all.js

@@ -38,6 +38,13 @@ export function makeModels() {
   return folder;
 }
 
+/** A folder with the models and pictures of tests/oracle/colour_model.py. */
+export function makeColourModels() {
+  const folder = temporaryFolder();
+  execFileSync("python", [join(ROOT, "tests/oracle/colour_model.py"), folder], { stdio: "inherit" });
+  return folder;
+}
+
 export function findProgram(variable, ...names) {
   const paths = names.flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)));
   const found = process.env[variable] ?? paths.find(existsSync);

@@ -1,12 +1,4 @@
-import {
-  deleteCachedModel,
-  describeAdapter,
-  type ChatMessage,
-  type Engine,
-  GunnelError,
-  listCachedModels,
-  load,
-} from "gunnel";
+import { deleteCachedModel, describeAdapter, type Engine, GunnelError, listCachedModels, load } from "gunnel";
 import {
   type Backend,
   LoadFailure,
@@ -27,12 +19,12 @@ function modelOf(engine: Engine, settings: LoadSettings): Model {
   return {
     gpu: engine.adapter,
     context,
-    seesPictures: false, // the package takes only text
+    seesPictures: engine.model.vision,
     defaults: { ...sampling, context: settings.context ? Math.min(trainedContext, LONGEST_DEFAULT_CONTEXT) : context },
     countTokens: async (text) => (await engine.tokenize(text, { special: false })).length,
     async *reply(messages, sampling, signal) {
       try {
-        const request = { messages: messages as ChatMessage[], ...sampling, stream: true as const };
+        const request = { messages, ...sampling, stream: true as const };
         const chunks = await engine.chat.completions.create(request, { signal });
         for await (const { choices, timings } of chunks) {
           yield {

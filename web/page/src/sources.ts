@@ -15,6 +15,12 @@ export const SUGGESTED = [
     about: "A step up, for rewriting and simple questions.",
   },
   {
+    source: "hf:HuggingFaceTB/SmolVLM-256M-Instruct",
+    title: "SmolVLM 256M",
+    bytes: 517e6,
+    about: "Sees pictures: attach one, and ask about it.",
+  },
+  {
     source: "hf:bartowski/Llama-3.2-1B-Instruct-GGUF:Q4_K_M",
     title: "Llama 3.2 1B",
     bytes: 808e6,
