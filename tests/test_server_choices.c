@@ -1,6 +1,7 @@
 // What a server with several models decides without a GPU: each one's share of the memory, and which a request is for.
 #include "base/numbers.h"
 #include "platform/platform.h"
+#include "protocols/registry.h"
 #include "server/allotment.h"
 #include "server/target.h"
 #include "support/fuzz.h"
@@ -115,14 +116,14 @@ static void the_member_is_the_one_that_a_parser_finds(void **state) {
         " \"a\": \"model\", \"mod\\u0065l\" : \"embed\", \"keep_alive\": \"1m\", \"z\": {\"model\": [2]}}";
     target found;
     api_error error = {0};
-    assert_int_equal(target_read(&several, NULL, span_of(body), &found, &error), 0);
+    assert_int_equal(target_read(&several, endpoint_find("/api/generate"), span_of(body), &found, &error), 0);
     assert_true(found.model == 2 && found.keep_alive_seconds == 60);
     uint64_t seed = 1;
     size_t parsed = 0;
     for (size_t round = fuzz_rounds(20000); round; round--) {
         text edited = fuzz_mutate(&seed, span_of(body), (const char *[]){"\"model\":3,", "\\", "\"", "{}", ":", NULL});
         span all = {edited.data, edited.length}, member = target_json_member(all, "model");
-        target_read(&several, NULL, all, &found, &error);
+        target_read(&several, endpoint_find("/api/generate"), all, &found, &error);
         json_t *whole = json_loadb(all.data ? all.data : "", all.length, 0, NULL);
         json_t *ours = member.data ? json_loadb(member.data, member.length, JSON_DECODE_ANY, NULL) : NULL;
         json_t *theirs = json_object_get(whole, "model");

@@ -45,7 +45,7 @@ bool cached_model_has(const cached_model *model, const cached_file *file) {
     if (model->gguf)
         return file->on_main && name_is_same_model(file->name, model->gguf);
     return file->on_main && name_starts_with(file->name, "model") && name_ends_with(file->name, ".safetensors") &&
-           !strchr(file->name, '/');
+           name_without_folder(file->name) == file->name;
 }
 
 bool cached_model_owns(const cached_repo *repo, const cached_model *model, const cached_file *file) {

@@ -81,8 +81,8 @@ static bool ask(const removal *targets, size_t count, gnl_error *error) {
     char answer[8] = "";
     if (!fgets(answer, sizeof answer, stdin))
         fputc('\n', stderr);
-    answer[strcspn(answer, "\r\n")] = '\0';
-    return name_matches(answer, "y") || name_matches(answer, "yes") ||
+    char word[sizeof answer] = "";
+    return (sscanf(answer, "%7s", word) == 1 && (name_matches(word, "y") || name_matches(word, "yes"))) ||
            FAIL(error, GNL_ERROR_CANCELLED, "nothing was removed; answer y, or give --yes");
 }
 

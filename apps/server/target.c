@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "protocols/form.h"
+#include "protocols/registry.h"
 
 #include <ctype.h>
 #include <jansson.h>
@@ -205,7 +206,8 @@ unsigned target_read(const server_desc *desc, const endpoint *asked, span body, 
     *found = (target){.keep_alive_seconds = desc->keep_alive_seconds};
     bool is_form = asked && asked->codec->form_reply_type;
     // A server that was told to keep its models is not talked out of it by a client's default.
-    if (!is_form && isfinite(desc->keep_alive_seconds) && !read_keep_alive(body, &found->keep_alive_seconds, error))
+    bool may_keep = asked && asked->protocol == &ollama_protocol && isfinite(desc->keep_alive_seconds);
+    if (may_keep && !read_keep_alive(body, &found->keep_alive_seconds, error))
         return 400;
     if (desc->model_count == 1)
         return 0;

@@ -84,13 +84,13 @@ def test_ollamas_client_lists_shows_and_sees_what_runs(server):
         client.show("absent")
     assert refusal.value.status_code == 404
 
-    server.chat(model="bye", keep_alive="1h")
+    client.generate("bye", keep_alive="1h")  # with no prompt, it only loads
     (running,) = (model for model in client.ps().models if model.model == "bye")
     assert 3400 < (running.expires_at - datetime.now(UTC)).total_seconds() <= 3601
     assert running.size_vram > tags[1].size
-    assert server.refusal(400, PATH, CHAT | {"model": "bye", "keep_alive": "soon"})["param"] == "keep_alive"
+    assert "keep_alive" in server.json("/api/generate", {"model": "bye", "keep_alive": "soon"}, status=400)["error"]
     worker = server.worker_of("bye")
-    assert server.chat(model="bye", keep_alive=0) == OTHER_REPLY
+    assert client.chat("bye", CHAT["messages"], keep_alive=0).message.content == OTHER_REPLY
     wait_for(lambda: not is_running(worker))
     assert "bye" not in server.loaded()
 
@@ -110,7 +110,7 @@ def test_one_models_crash_leaves_the_others_alone(server):
 
 
 def test_a_model_that_cannot_start_fails_alone_and_is_tried_again(server, shelf):
-    server.chat(model="bye", keep_alive=0)
+    server.json("/api/generate", {"model": "bye", "keep_alive": 0})
     wait_for(lambda: "bye" not in server.loaded())
     weights = shelf / "maker/bye/model.safetensors"
     away = weights.rename(shelf / "away")
