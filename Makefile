@@ -60,7 +60,7 @@ test-sanitize: build-sanitize test-environment ## run the C, command-line and se
 	@GUNNEL=build-sanitize/gunnel $(pytest) -m "not slow and not soak" tests/oracle/test_cli_*.py tests/oracle/test_same_events.py \
 	    $(filter-out %_schemas.py %_nginx.py,$(wildcard tests/oracle/test_server_*.py))
 
-test-soak: build $(test_env_ready) ## send 1,600 mixed requests to three models that take turns, and watch the server's memory
+test-soak: build $(test_env_ready) ## send 1,280 mixed requests to three models that take turns, and watch the server's memory
 	@$(python) -m pytest -m soak tests/oracle/test_server_soak.py
 
 lint: build $(test_env_ready) ## run clang-format, clang-tidy, rustfmt, clippy, ruff and mypy

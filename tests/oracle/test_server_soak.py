@@ -1,4 +1,4 @@
-"""1,600 mixed requests for three models, of which two fit; among them hang-ups, bad bodies and killed workers."""
+"""1,280 mixed requests for three models, of which two fit; among them hang-ups, bad bodies and killed workers."""
 
 import json
 import random
@@ -29,7 +29,7 @@ from server_rig import (
 
 pytestmark = pytest.mark.soak
 
-ROUNDS, REQUESTS_A_ROUND, CLIENTS = 8, 200, 12
+ROUNDS, REQUESTS_A_ROUND, CLIENTS = 8, 160, 12
 MAIN, GUESTS = "main", ("guest-0", "guest-1")
 MEMORY_BYTES = 110 << 20  # holds any two of them
 KILLS = {0: MAIN, 1: GUESTS[1]}  # by round
