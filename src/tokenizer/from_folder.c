@@ -2,6 +2,7 @@
 #include "base/numbers.h"
 #include "tokenizer/characters.h"
 #include "tokenizer/tokenizer_json.h"
+#include "tokenizer/unigram.h"
 
 #include <stdlib.h>
 
@@ -61,10 +62,12 @@ static bool parse(folder *files, const checkpoint *source, const char *name, jso
 
 static bool check_model(const json_t *model, gnl_error *error) {
     const char *type = json_string_value(json_object_get(model, "type"));
+    if (type && strcmp(type, "Unigram") == 0)
+        return FAIL_MALFORMED(error, "Unigram vocabulary");
     // Old files leave the type out.
     if (type ? strcmp(type, "BPE") != 0 : !json_object_get(model, "merges"))
         return FAIL(error, GNL_ERROR_UNSUPPORTED,
-                    "tokenizer.json's model '%.64s' is unsupported; use a model with a BPE or WordPiece tokenizer",
+                    "tokenizer.json's model '%.64s' is unsupported; use a model with a BPE, WordPiece or Unigram tokenizer",
                     type ? type : "without merges");
     static const char *const affixes[] = {"continuing_subword_prefix", "end_of_word_suffix"};
     for (size_t i = 0; i < COUNT_OF(affixes); i++)
@@ -95,11 +98,12 @@ static void include_id(id_range *range, json_int_t id) {
 }
 
 static bool begin_vocabulary(folder *files, json_t *vocab) {
-    if (!json_object_size(vocab))
+    json_int_t listed = (json_int_t)json_array_size(vocab); // Unigram's ids are places in a list
+    if (!json_object_size(vocab) && !listed)
         return FAIL_MALFORMED(files->error, "vocabulary");
     json_t *added = json_object_get(files->root, "added_tokens");
     json_t *configured = json_object_get(files->config, "added_tokens_decoder");
-    id_range ids = {.greatest = -1};
+    id_range ids = {.greatest = listed - 1, .count = listed};
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(vocab, key, value) {
@@ -217,6 +221,26 @@ static bool read_word_piece(folder *files, const json_t *model) {
     return tokenizer_keep(files->tokenizer, mark, &words->word_rest, files->error);
 }
 
+static bool read_unigram(folder *files, const json_t *model, json_t *vocab) {
+    vocabulary *words = &files->tokenizer->words;
+    words->fuse_unknown = true;
+    if (!tokenizer_json_steps(files->tokenizer, files->root, files->error) || !begin_vocabulary(files, vocab) ||
+        !unigram_begin(words, files->error))
+        return false;
+    for (uint32_t id = 0; id < json_array_size(vocab); id++) {
+        const json_t *entry = json_array_get(vocab, id), *score = json_array_get(entry, 1);
+        span spelling = json_span(json_array_get(entry, 0));
+        if (!spelling.data || !json_is_number(score))
+            return FAIL_MALFORMED(files->error, "vocabulary");
+        if (!vocabulary_set(words, id, spelling, TOKEN_NORMAL, &files->scratch, files->error))
+            return false;
+        words->scores[id] = json_number_value(score);
+    }
+    json_int_t unknown = id_of(json_object_get(model, "unk_id"));
+    words->unknown = unknown >= 0 && unknown < (json_int_t)json_array_size(vocab) ? (int32_t)unknown : -1;
+    return unigram_finish(words, files->error) && read_added_tokens(files);
+}
+
 static bool read_model(folder *files) {
     const json_t *model = json_object_get(files->root, "model");
     json_t *vocab = json_object_get(model, "vocab");
@@ -224,6 +248,8 @@ static bool read_model(folder *files) {
     words->byte_fallback = json_flag(model, "byte_fallback", false);
     words->fuse_unknown = json_flag(model, "fuse_unk", false);
     words->whole_words = json_flag(model, "ignore_merges", false);
+    if (json_is_array(vocab)) // old files leave the type out
+        return read_unigram(files, model, vocab);
     bool word_piece = is_word_piece(model);
     if (!(word_piece ? read_word_piece(files, model) : check_model(model, files->error)) ||
         !tokenizer_json_steps(files->tokenizer, files->root, files->error) || !begin_vocabulary(files, vocab) ||

@@ -3,6 +3,7 @@
 #include "tokenizer/characters.h"
 #include "tokenizer/internal.h"
 #include "tokenizer/pre_tokenizers.h"
+#include "tokenizer/unigram.h"
 
 #include <ctype.h>
 
@@ -99,6 +100,8 @@ static bool read_roles(gnl_tokenizer *tokenizer, const checkpoint *source, bool 
         tokenizer->before = (token_frame){{tokenizer->roles[ROLE_BOS]}, 1};
     if (tokenizer->roles[ROLE_EOS] >= 0 && flag_of(source, "tokenizer.ggml.add_eos_token", false))
         tokenizer->after = (token_frame){{tokenizer->roles[ROLE_EOS]}, 1};
+    if (tokenizer->after.count) // as RoBERTa has it
+        tokenizer->between = (token_frame){{tokenizer->roles[ROLE_EOS], tokenizer->roles[ROLE_EOS]}, 2};
     tokenizer_mark_ends(tokenizer, checkpoint_meta(source, "tokenizer.ggml.eot_token_id"));
     tokenizer_mark_ends(tokenizer, checkpoint_meta(source, "tokenizer.ggml.eom_token_id"));
     return true;
@@ -120,6 +123,13 @@ static void strip_after_turn_tokens(vocabulary *words) {
     }
 }
 
+static bool mark_spaces(gnl_tokenizer *tokenizer, gnl_error *error) {
+    step prefix = {.kind = STEP_PREFIX, .to = span_of(" ")};
+    step replace = {.kind = STEP_REPLACE, .from = span_of(" "), .to = span_of(SPACE_MARK)};
+    return (!tokenizer->space_prefix || steps_add(&tokenizer->steps, prefix, error)) &&
+           steps_add(&tokenizer->steps, replace, error);
+}
+
 static bool read_sentencepiece(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error *error) {
     vocabulary *words = &tokenizer->words;
     words->by_score = words->space_mark = words->byte_fallback = words->fuse_unknown = true;
@@ -129,10 +139,7 @@ static bool read_sentencepiece(gnl_tokenizer *tokenizer, const checkpoint *sourc
     if (is_phi3(string_of(source, "general.name")))
         strip_after_turn_tokens(words);
     tokenizer->space_prefix = flag_of(source, "tokenizer.ggml.add_space_prefix", true);
-    step prefix = {.kind = STEP_PREFIX, .to = span_of(" ")};
-    step replace = {.kind = STEP_REPLACE, .from = span_of(" "), .to = span_of(SPACE_MARK)};
-    return (!tokenizer->space_prefix || steps_add(&tokenizer->steps, prefix, error)) &&
-           steps_add(&tokenizer->steps, replace, error);
+    return mark_spaces(tokenizer, error);
 }
 
 // SentencePiece's spellings, but merged by rank.
@@ -166,6 +173,7 @@ static bool read_word_piece(gnl_tokenizer *tokenizer, const checkpoint *source, 
     vocabulary *words = &tokenizer->words;
     words->space_mark = true;
     words->word_piece_characters = 100;
+    tokenizer->second_type = true;
     words->word_start = span_of(SPACE_MARK);
     words->word_rest = span_of("");
     bool lowercase = flag_of(source, "tokenizer.ggml.normalizer.lowercase", true);
@@ -178,7 +186,51 @@ static bool read_word_piece(gnl_tokenizer *tokenizer, const checkpoint *source, 
         tokenizer->roles[ROLE_UNKNOWN] >= 0 ? tokenizer->roles[ROLE_UNKNOWN] : vocabulary_find(words, span_of("[UNK]"));
     return steps_add_bert_splits(&tokenizer->steps, error) &&
            read_frame(words, source, "tokenizer.ggml.bos_token_id", "[CLS]", &tokenizer->before, error) &&
-           read_frame(words, source, "tokenizer.ggml.seperator_token_id", "[SEP]", &tokenizer->after, error);
+           read_frame(words, source, "tokenizer.ggml.seperator_token_id", "[SEP]", &tokenizer->after, error) &&
+           read_frame(words, source, "tokenizer.ggml.seperator_token_id", "[SEP]", &tokenizer->between, error);
+}
+
+static bool read_charsmap(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error *error) {
+    const char *key = "tokenizer.ggml.precompiled_charsmap";
+    const meta_value *stored = checkpoint_meta(source, key);
+    if (stored && !is_array_of(stored, META_INTEGER))
+        return malformed(key, error);
+    if (!stored || !stored->count)
+        return true;
+    uint8_t *bytes = arena_alloc(&tokenizer->words.memory, stored->count, 1);
+    if (!bytes)
+        return FAIL_MEMORY(error);
+    for (size_t i = 0; i < stored->count; i++)
+        bytes[i] = (uint8_t)meta_item(stored, i).integer;
+    step mapping = {.kind = STEP_CHARSMAP};
+    return charsmap_open(&mapping.map, (span){(const char *)bytes, stored->count}, error) &&
+           steps_add(&tokenizer->steps, mapping, error);
+}
+
+static bool read_scores(vocabulary *words, const checkpoint *source, gnl_error *error) {
+    const meta_value *scores = checkpoint_meta(source, "tokenizer.ggml.scores");
+    if (!is_array_of(scores, META_REAL) || scores->count < words->count)
+        return malformed("tokenizer.ggml.scores", error);
+    if (!unigram_begin(words, error))
+        return false;
+    for (uint32_t id = 0; id < words->count; id++)
+        words->scores[id] = meta_item(scores, id).real;
+    return unigram_finish(words, error);
+}
+
+static bool read_unigram(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error *error) {
+    vocabulary *words = &tokenizer->words;
+    step_list *steps = &tokenizer->steps;
+    words->space_mark = words->fuse_unknown = true;
+    if (!read_tokens(words, source, error) || !read_scores(words, source, error) ||
+        !read_roles(tokenizer, source, false, error) || !read_charsmap(tokenizer, source, error))
+        return false;
+    words->unknown =
+        tokenizer->roles[ROLE_UNKNOWN] >= 0 ? tokenizer->roles[ROLE_UNKNOWN] : vocabulary_find(words, span_of("<unk>"));
+    bool by_words = flag_of(source, "tokenizer.ggml.remove_extra_whitespaces", false);
+    tokenizer->space_prefix = by_words || flag_of(source, "tokenizer.ggml.add_space_prefix", false);
+    return (!by_words || steps_add_split(steps, (step){.rule = SPLIT_REMOVED}, span_of(" "), true, error)) &&
+           mark_spaces(tokenizer, error);
 }
 
 static bool read_byte_level(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error *error) {
@@ -213,14 +265,14 @@ bool tokenizer_read_gguf(gnl_tokenizer *tokenizer, const checkpoint *source, gnl
         const char *name;
         bool (*read)(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error *error);
     } kinds[] = {
-        {"llama", read_sentencepiece}, {"gpt2", read_byte_level}, {"gemma4", read_gemma4}, {"bert", read_word_piece}};
+        {"llama", read_sentencepiece}, {"gpt2", read_byte_level}, {"gemma4", read_gemma4}, {"bert", read_word_piece}, {"t5", read_unigram}};
     size_t kind = 0;
     while (kind < COUNT_OF(kinds) && !span_is(model, kinds[kind].name))
         kind++;
     if (kind == COUNT_OF(kinds))
         return FAIL(error, GNL_ERROR_UNSUPPORTED,
                     "the tokenizer '%.*s' is unsupported; use a model with SentencePiece ('llama'), BPE ('gpt2', "
-                    "'gemma4') or WordPiece ('bert')",
+                    "'gemma4'), WordPiece ('bert') or Unigram ('t5')",
                     (int)MIN(model.length, 64), model.data);
     span plain = string_of(source, "tokenizer.chat_template");
     span tools = string_of(source, "tokenizer.chat_template.tool_use");

@@ -19,6 +19,8 @@ struct gnl_tokenizer {
     pair_map added, added_normalized; // tries
     int32_t roles[ROLE_COUNT];        // -1 when absent
     token_frame before, after;
+    token_frame between; // the two texts of a pair
+    bool second_type;    // the model is told which tokens are of the second
     span chat_template, tool_template;
     bool space_prefix; // a space is put before each text
 };

@@ -32,7 +32,7 @@ static int32_t if_allowed(const merger *state, int32_t id) {
     return token->in_model && token->kind != TOKEN_CONTROL && !(token->marker && state->no_markers) ? id : -1;
 }
 
-static int32_t find_allowed(const merger *state, span spelling) {
+int32_t merger_find(const merger *state, span spelling) {
     return if_allowed(state, vocabulary_find(state->words, spelling));
 }
 
@@ -71,7 +71,7 @@ static bool propose(merger *state, span word, uint32_t index) {
         return true;
     if (words->by_score) {
         left->merged =
-            find_allowed(state, (span){word.data + left->start, state->symbols[right->next].start - left->start});
+            merger_find(state, (span){word.data + left->start, state->symbols[right->next].start - left->start});
         left->rank = left->merged < 0 ? 0 : words->tokens[left->merged].rank;
     } else if (left->token >= 0 && right->token >= 0) {
         const pair_entry *rule = pair_map_find(&words->merges, (uint32_t)left->token, (uint32_t)right->token);
@@ -100,7 +100,7 @@ static bool make_symbols(merger *state, span word) {
     uint32_t count = 0;
     for (uint32_t at = 0; at < word.length;) {
         span character = character_span(word, at);
-        int32_t token = find_allowed(state, character);
+        int32_t token = merger_find(state, character);
         // A character that the vocabulary cannot write in any way is left out, as it was in training.
         if (token >= 0 || words->by_score || words->unknown >= 0 || has_byte_tokens(words, character)) {
             state->symbols[count] = (symbol){.start = at, .previous = count - 1, .next = count + 1, .token = token};
@@ -133,22 +133,25 @@ static bool merge_symbols(merger *state, span word) {
     return true;
 }
 
+bool merger_add_piece(merger *state, int32_t token, span spelling, bool *after_unknown) {
+    const vocabulary *words = state->words;
+    bool unknown = token < 0 && !has_byte_tokens(words, spelling), ok = true;
+    if (token >= 0)
+        ok = merger_add_token(state, token);
+    else if (!unknown)
+        for (size_t i = 0; ok && i < spelling.length; i++)
+            ok = merger_add_token(state, words->byte_tokens[(uint8_t)spelling.data[i]]);
+    else if (words->unknown >= 0 && !(*after_unknown && words->fuse_unknown))
+        ok = merger_add_token(state, words->unknown);
+    *after_unknown = unknown;
+    return ok;
+}
+
 // Those that start before `end`.
 static bool add_symbols(merger *state, span word, size_t end, bool *after_unknown) {
-    const vocabulary *words = state->words;
     bool ok = true;
-    for (const symbol *at = state->symbols; ok && at->start < end; at = &state->symbols[at->next]) {
-        span character = character_span(word, at->start);
-        bool unknown = at->token < 0 && !has_byte_tokens(words, character);
-        if (at->token >= 0)
-            ok = merger_add_token(state, at->token);
-        else if (!unknown)
-            for (size_t i = 0; ok && i < character.length; i++)
-                ok = merger_add_token(state, words->byte_tokens[(uint8_t)character.data[i]]);
-        else if (words->unknown >= 0 && !(*after_unknown && words->fuse_unknown))
-            ok = merger_add_token(state, words->unknown);
-        *after_unknown = unknown;
-    }
+    for (const symbol *at = state->symbols; ok && at->start < end; at = &state->symbols[at->next])
+        ok = merger_add_piece(state, at->token, character_span(word, at->start), after_unknown);
     return ok;
 }
 
@@ -206,7 +209,7 @@ static int32_t longest_piece(const merger *state, span mark, span rest, size_t *
     memcpy(spelling + mark.length, rest.data, *length);
     for (; *length; --*length) {
         bool whole = *length == rest.length || (rest.data[*length] & 0xC0) != 0x80;
-        int32_t token = whole ? find_allowed(state, (span){spelling, mark.length + *length}) : -1;
+        int32_t token = whole ? merger_find(state, (span){spelling, mark.length + *length}) : -1;
         if (token >= 0)
             return token;
     }
@@ -234,7 +237,7 @@ static bool add_word_pieces(merger *state, span word) {
 bool merger_add_word(merger *state, span word) {
     if (state->words->word_piece_characters)
         return add_word_pieces(state, word);
-    int32_t whole = state->words->whole_words ? find_allowed(state, word) : -1;
+    int32_t whole = state->words->whole_words ? merger_find(state, word) : -1;
     if (whole >= 0)
         return merger_add_token(state, whole);
     return add_merged(state, word);
@@ -248,4 +251,5 @@ void merger_free(merger *state) {
     free(state->ids);
     free(state->symbols);
     free(state->queue);
+    free(state->lattice);
 }

@@ -16,13 +16,21 @@ bool steps_add(step_list *steps, step added, gnl_error *error) {
     return true;
 }
 
-bool steps_add_split(step_list *steps, step added, span source, bool literal, gnl_error *error) {
+static bool add_with_pattern(step_list *steps, step added, span source, bool literal, gnl_error *error) {
     if (!steps_add(steps, added, error))
         return false;
-    step *split = &steps->items[steps->count - 1];
-    split->kind = STEP_SPLIT;
-    split->pattern = pattern_compile(source, literal, error);
-    return split->pattern != NULL;
+    step *last = &steps->items[steps->count - 1];
+    last->pattern = pattern_compile(source, literal, error);
+    return last->pattern != NULL;
+}
+
+bool steps_add_replace(step_list *steps, span source, span to, gnl_error *error) {
+    return add_with_pattern(steps, (step){.kind = STEP_REPLACE, .to = to}, source, false, error);
+}
+
+bool steps_add_split(step_list *steps, step added, span source, bool literal, gnl_error *error) {
+    added.kind = STEP_SPLIT;
+    return add_with_pattern(steps, added, source, literal, error);
 }
 
 bool steps_add_bert_normalizer(step_list *steps, character_rules rules, gnl_error *error) {
@@ -82,10 +90,50 @@ static void append_characters(character_rules rules, span piece, text *out) {
     }
 }
 
+static void append_stripped(const step *strip, span piece, text *out) {
+    int32_t code = 0;
+    size_t start = 0, end = piece.length;
+    for (size_t size; strip->left && (size = character_at(piece, start, &code)) > 0 && character_is_space(code);)
+        start += size;
+    for (size_t size; strip->right && end > start && (size = character_before(piece, end, &code)) > 0 && character_is_space(code);)
+        end -= size;
+    text_append(out, piece.data + start, end - start);
+}
+
+static bool append_matches_replaced(const step *replace, span piece, uint64_t most, text *out, gnl_error *error) {
+    pattern_search search = {0};
+    size_t copied = 0;
+    bool ok = true;
+    for (size_t from = 0; piece.length && from <= piece.length && out->length <= most;) {
+        ok = pattern_find(replace->pattern, piece, from, &search, error);
+        if (!ok || !search.found)
+            break;
+        // An empty match right after another does not count.
+        if (search.end > copied || search.end == 0) {
+            text_append(out, piece.data + copied, search.start - copied);
+            text_append(out, replace->to.data, replace->to.length);
+        }
+        int32_t code = 0;
+        copied = search.end;
+        from = copied + (search.end > search.start ? 0 : MAX(character_at(piece, copied, &code), 1));
+    }
+    text_append(out, piece.data + copied, piece.length - copied);
+    pattern_search_free(&search);
+    return ok;
+}
+
 bool step_rewrite(const step *rewrite, span piece, bool first, size_t original_length, text *out, gnl_error *error) {
+    uint64_t most = ((uint64_t)original_length * MAX_GROWTH) + GROWTH_SLACK;
+    bool searched = true;
     text_truncate(out, 0);
     if (rewrite->kind == STEP_UNICODE_FORM)
         normal_form_append(piece, rewrite->compose, rewrite->compatible, out);
+    else if (rewrite->kind == STEP_CHARSMAP)
+        charsmap_append(&rewrite->map, piece, most, out);
+    else if (rewrite->kind == STEP_STRIP)
+        append_stripped(rewrite, piece, out);
+    else if (rewrite->pattern)
+        searched = append_matches_replaced(rewrite, piece, most, out, error);
     else if (rewrite->kind == STEP_REPLACE)
         append_replacing(piece, rewrite->from, rewrite->to, out);
     else if (rewrite->kind == STEP_PREFIX)
@@ -96,8 +144,8 @@ bool step_rewrite(const step *rewrite, span piece, bool first, size_t original_l
         byte_alphabet_encode(piece, out);
     if (out->failed)
         return FAIL_MEMORY(error);
-    if (out->length > ((uint64_t)original_length * MAX_GROWTH) + GROWTH_SLACK)
+    if (out->length > most)
         return FAIL(error, GNL_ERROR_LIMIT, "the tokenizer makes the text over %d times as long; use another model",
                     MAX_GROWTH);
-    return true;
+    return searched;
 }

@@ -1,6 +1,7 @@
 // What happens to text before merging: normalizers and pre-tokenizers, as one list of steps.
 #pragma once
 
+#include "tokenizer/charsmap.h"
 #include "tokenizer/pattern.h"
 
 #define PUNCTUATION_PATTERN "[\\p{P}$+<=>^`|~]"
@@ -10,10 +11,12 @@ enum { MAX_STEPS = 32, MAX_STEP_STRING = 16 };
 typedef enum step_kind {
     STEP_SPLIT,         // cuts a piece into pieces; the others rewrite it
     STEP_UNICODE_FORM,  // NFC and its kin
-    STEP_REPLACE,       // `from` becomes `to`
+    STEP_REPLACE,       // `from`, or each match of the pattern, becomes `to`
     STEP_PREFIX,        // puts `to` in front
     STEP_BYTE_ALPHABET, // respells each byte
     STEP_CHARACTERS,    // drops, spaces or lowers single characters, as BERT does
+    STEP_CHARSMAP,      // SentencePiece's table of replacements
+    STEP_STRIP,         // takes white space off the ends
 } step_kind;
 
 // What becomes of a match.
@@ -40,7 +43,9 @@ typedef struct step {
     span from, to;            // these outlive the step
     bool unless_present;      // no prefix for a piece that begins with it
     bool first_only;          // no prefix except at the start of the text
+    bool left, right; // the ends to strip
     character_rules characters;
+    charsmap map;
 } step;
 
 // Zero is empty.
@@ -51,7 +56,8 @@ typedef struct step_list {
 } step_list;
 
 bool steps_add(step_list *steps, step added, gnl_error *error);
-// Compiles `source` into the step's pattern.
+// Both compile `source` into the step's pattern.
+bool steps_add_replace(step_list *steps, span source, span to, gnl_error *error);
 bool steps_add_split(step_list *steps, step added, span source, bool literal, gnl_error *error);
 // BERT's normalizer, and its pre-tokenizer.
 bool steps_add_bert_normalizer(step_list *steps, character_rules rules, gnl_error *error);

@@ -1,5 +1,6 @@
 #include "tokenizer/tokenizer_json.h"
 
+#include "base/base64.h"
 #include "base/numbers.h"
 #include "tokenizer/characters.h"
 #include "tokenizer/pre_tokenizers.h"
@@ -52,6 +53,31 @@ static bool add_split(json_reader *reader, const char *pattern, split_rule rule)
     return steps_add_split(&reader->tokenizer->steps, (step){.rule = rule}, span_of(pattern), false, reader->error);
 }
 
+static bool read_charsmap(json_reader *reader, span digits) {
+    if (!digits.length) // it has no rules
+        return true;
+    text decoded = {0};
+    span kept = {0};
+    step mapping = {.kind = STEP_CHARSMAP, .map.by_graphemes = true};
+    bool ok = (base64_decode(digits, &decoded) || FAIL_MALFORMED(reader->error, "precompiled_charsmap")) &&
+              (!decoded.failed || FAIL_MEMORY(reader->error)) &&
+              tokenizer_keep(reader->tokenizer, (span){text_string(&decoded), decoded.length}, &kept, reader->error);
+    text_free(&decoded);
+    return ok && charsmap_open(&mapping.map, kept, reader->error) && add(reader, mapping);
+}
+
+static bool read_replace(json_reader *reader, const json_t *part) {
+    const json_t *pattern = json_object_get(part, "pattern"), *from = json_object_get(pattern, "String");
+    span regex = json_span(json_object_get(pattern, "Regex"));
+    step replace = {.kind = STEP_REPLACE};
+    if (!keep_string(reader, json_object_get(part, "content"), &replace.to))
+        return false;
+    if (regex.data)
+        return steps_add_replace(&reader->tokenizer->steps, regex, replace.to, reader->error);
+    return (json_string_length(from) || FAIL_MALFORMED(reader->error, "Replace pattern")) &&
+           keep_string(reader, from, &replace.from) && add(reader, replace);
+}
+
 static bool read_normalizer(json_reader *reader, const char *type, const json_t *part) {
     static const char *const forms[] = {"NFD", "NFC", "NFKD", "NFKC"};
     for (size_t i = 0; i < COUNT_OF(forms); i++)
@@ -67,14 +93,15 @@ static bool read_normalizer(json_reader *reader, const char *type, const json_t 
         step prefix = {.kind = STEP_PREFIX};
         return keep_string(reader, json_object_get(part, "prepend"), &prefix.to) && add(reader, prefix);
     }
-    if (strcmp(type, "Replace") != 0)
-        return FAIL_UNSUPPORTED(reader->error, "normalizer", type);
-    const json_t *from = json_object_get(json_object_get(part, "pattern"), "String");
-    if (!json_string_length(from))
-        return FAIL_UNSUPPORTED(reader->error, "normalizer", "Replace with a Regex");
-    step replace = {.kind = STEP_REPLACE};
-    return keep_string(reader, from, &replace.from) &&
-           keep_string(reader, json_object_get(part, "content"), &replace.to) && add(reader, replace);
+    if (strcmp(type, "Precompiled") == 0)
+        return read_charsmap(reader, json_span(json_object_get(part, "precompiled_charsmap")));
+    if (strcmp(type, "Lowercase") == 0)
+        return add(reader, (step){.kind = STEP_CHARACTERS, .characters.lowercase = true});
+    if (strcmp(type, "Strip") == 0)
+        return add(reader, (step){.kind = STEP_STRIP, .left = json_flag(part, "strip_left", true), .right = json_flag(part, "strip_right", true)});
+    if (strcmp(type, "Replace") == 0)
+        return read_replace(reader, part);
+    return FAIL_UNSUPPORTED(reader->error, "normalizer", type);
 }
 
 static bool read_rule(json_reader *reader, const json_t *part, split_rule *rule) {
@@ -129,6 +156,8 @@ static bool read_pre_tokenizer(json_reader *reader, const char *type, const json
         return read_metaspace(reader, part);
     if (strcmp(type, "BertPreTokenizer") == 0)
         return steps_add_bert_splits(&reader->tokenizer->steps, reader->error);
+    if (strcmp(type, "WhitespaceSplit") == 0)
+        return add_split(reader, "\\s+", SPLIT_REMOVED);
     if (strcmp(type, "Digits") == 0)
         return add_split(reader, json_flag(part, "individual_digits", false) ? "\\p{N}" : "\\p{N}+", SPLIT_ISOLATED);
     if (strcmp(type, "Punctuation") == 0)
@@ -155,22 +184,49 @@ static bool add_to_frame(json_reader *reader, token_frame *frame, const json_t *
     return true;
 }
 
+static bool add_item(json_reader *reader, const json_t *part, const json_t *item, token_frame *frame) {
+    const char *name = json_string_value(json_object_get(json_object_get(item, "SpecialToken"), "id"));
+    const json_t *ids = json_object_get(json_object_get(json_object_get(part, "special_tokens"), name), "ids");
+    for (size_t i = 0; i < MAX(json_array_size(ids), 1); i++)
+        if (!add_to_frame(reader, frame, json_array_get(ids, i)))
+            return false;
+    return true;
+}
+
+// Around a pair stand the same tokens as around one text.
+static bool read_pair_template(json_reader *reader, const json_t *part) {
+    const json_t *items = json_object_get(part, "pair");
+    for (size_t i = 0, texts = 0; i < json_array_size(items); i++) {
+        const json_t *item = json_array_get(items, i), *sequence = json_object_get(item, "Sequence");
+        texts += sequence != NULL;
+        reader->tokenizer->second_type |= json_integer_value(json_object_get(sequence, "type_id")) == 1;
+        if (!sequence && texts == 1 && !add_item(reader, part, item, &reader->tokenizer->between))
+            return false;
+    }
+    return true;
+}
+
 static bool read_frame_template(json_reader *reader, const json_t *part) {
     const json_t *items = json_object_get(part, "single");
     token_frame *frame = &reader->tokenizer->before;
     for (size_t i = 0; i < json_array_size(items); i++) {
         const json_t *item = json_array_get(items, i);
-        if (json_object_get(item, "Sequence")) {
+        if (json_object_get(item, "Sequence"))
             frame = &reader->tokenizer->after;
-            continue;
-        }
-        const char *name = json_string_value(json_object_get(json_object_get(item, "SpecialToken"), "id"));
-        const json_t *ids = json_object_get(json_object_get(json_object_get(part, "special_tokens"), name), "ids");
-        for (size_t j = 0; j < MAX(json_array_size(ids), 1); j++)
-            if (!add_to_frame(reader, frame, json_array_get(ids, j)))
-                return false;
+        else if (!add_item(reader, part, item, frame))
+            return false;
     }
-    return true;
+    return read_pair_template(reader, part);
+}
+
+// BERT parts two texts with one separator, and RoBERTa with two.
+static bool read_separators(json_reader *reader, const json_t *part, bool bert) {
+    gnl_tokenizer *tokenizer = reader->tokenizer;
+    const json_t *separator = json_array_get(json_object_get(part, "sep"), 1);
+    tokenizer->second_type = bert;
+    return add_to_frame(reader, &tokenizer->before, json_array_get(json_object_get(part, "cls"), 1)) &&
+           add_to_frame(reader, &tokenizer->after, separator) && add_to_frame(reader, &tokenizer->between, separator) &&
+           (bert || add_to_frame(reader, &tokenizer->between, separator));
 }
 
 static bool read_post_processor(json_reader *reader, const char *type, const json_t *part) {
@@ -180,8 +236,7 @@ static bool read_post_processor(json_reader *reader, const char *type, const jso
     if (strcmp(type, "TemplateProcessing") == 0)
         return read_frame_template(reader, part);
     if (strcmp(type, "RobertaProcessing") == 0 || strcmp(type, "BertProcessing") == 0)
-        return add_to_frame(reader, &reader->tokenizer->before, json_array_get(json_object_get(part, "cls"), 1)) &&
-               add_to_frame(reader, &reader->tokenizer->after, json_array_get(json_object_get(part, "sep"), 1));
+        return read_separators(reader, part, type[0] == 'B');
     return FAIL_UNSUPPORTED(reader->error, "post-processor", type);
 }
 

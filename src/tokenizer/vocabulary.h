@@ -44,6 +44,9 @@ typedef struct vocabulary {
     // WordPiece takes the longest token again and again, and has no merges. A longer word is unknown.
     uint32_t word_piece_characters;
     span word_start, word_rest; // what the spellings of a word's first token and of its others begin with
+    // Unigram has a score for each token, and no merges either. NULL for the other models.
+    double *scores, unknown_score;
+    size_t longest_scored;
 } vocabulary;
 
 // Makes `count` unused tokens.

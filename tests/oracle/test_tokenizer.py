@@ -220,12 +220,11 @@ def test_old_file_with_bom_and_crlf(tokenize, bases, tmp_path):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"normalizer": {"type": "Lowercase"}}, "Lowercase"),
-        ({"normalizer": {"type": "Replace", "pattern": {"Regex": " +"}, "content": " "}}, "Replace"),
+        ({"normalizer": {"type": "Nmt"}}, "Nmt"),
         ({"pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "UnicodeScripts"}]}}, "UnicodeScripts"),
         ({"pre_tokenizer": {"type": "Split", "pattern": {"Regex": "[\\p{L}&&[^a]]"}}}, "&&"),
         ({"post_processor": {"type": "PairProcessing"}}, "PairProcessing"),
-        ({"model": {"type": "Unigram"}}, "Unigram"),
+        ({"model": {"type": "WordLevel"}}, "WordLevel"),
         ({"model": {"type": "BPE", "end_of_word_suffix": "</w>"}}, "end_of_word_suffix"),
     ],
 )
