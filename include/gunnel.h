@@ -88,9 +88,9 @@ typedef void gnl_profile_callback(void *user, const char *kernel, uint32_t dispa
 GNL_API bool gnl_session_profile(gnl_session *session, uint32_t tokens, uint32_t depth, gnl_profile_callback *callback,
                                  void *user, gnl_error *error);
 
-// ---- Embeddings ----
+// ---- Embeddings and reranking ----
 
-// Turns texts into vectors, many in each step. Free it before its model.
+// Turns texts into vectors, or with a cross-encoder into scores, many in each step. Free it before its model.
 typedef struct gnl_embedder gnl_embedder;
 
 typedef struct gnl_embedder_desc {
@@ -98,12 +98,22 @@ typedef struct gnl_embedder_desc {
     uint32_t context;    // the most tokens in a text; 0 is its max_seq_length, else its length up to 8192
     bool truncate;       // cut a longer text short, in place of refusing it
     bool unnormalized;   // do not scale vectors to length 1
+    uint32_t dimensions; // values in a vector; 0 is the model's `width`, and fewer need a `matryoshka` model
 } gnl_embedder_desc;
 
 GNL_API gnl_embedder *gnl_embedder_create(gnl_model *model, const gnl_embedder_desc *desc, gnl_error *error);
 GNL_API void gnl_embedder_free(gnl_embedder *embedder);
 
-// Takes texts as gnl_tokenize gives them, and writes the model's `width` values for each to `vectors`.
+// gnl_tokenize, after the model's own prompt for the `input_type`: "query", "document", or another name that the model
+// has. NULL takes the model's default, which is seldom more than nothing.
+GNL_API bool gnl_embedding_tokens(const gnl_model *model, const char *input_type, const char *text, size_t length,
+                                  gnl_tokens *tokens, gnl_error *error);
+
+// Takes texts as either function gives them, and writes `dimensions` values for each to `vectors`.
 GNL_API bool gnl_embed(gnl_embedder *embedder, const gnl_tokens *texts, size_t count, float *vectors, gnl_error *error);
+
+// Writes a score for each document to `scores`. The higher it is, the better the document answers the query.
+GNL_API bool gnl_rerank(gnl_embedder *embedder, const char *query, const char *const *documents, size_t count,
+                        float *scores, gnl_error *error);
 
 #endif

@@ -8,6 +8,7 @@ bool command_chat(invocation *call, gnl_error *error);
 bool command_serve(invocation *call, gnl_error *error);
 bool command_embed(invocation *call, gnl_error *error);
 bool command_transcribe(invocation *call, gnl_error *error);
+bool command_rerank(invocation *call, gnl_error *error);
 bool command_pull(invocation *call, gnl_error *error);
 bool command_list(invocation *call, gnl_error *error);
 bool command_rm(invocation *call, gnl_error *error);

@@ -12,6 +12,7 @@ static const command commands[] = {
     {"chat", "MODEL [OPTIONS]", "Hold a conversation", command_chat},
     {"serve", "[MODEL...] [OPTIONS]", "Serve models, or all that are downloaded, by API and chat page", command_serve},
     {"embed", "MODEL [-p TEXT | -f FILE] [OPTIONS]", "Print a vector for each text", command_embed},
+    {"rerank", "MODEL QUERY [-f FILE] [OPTIONS]", "Sort documents by how well they answer a query", command_rerank},
     {"transcribe", "MODEL FILE [OPTIONS]", "Write down what is said in a recording", command_transcribe},
     {"pull", "MODEL [OPTIONS]", "Download or update a model, and print its path", command_pull},
     {"list", "[OPTIONS]", "List the downloaded models, with their sizes", command_list},

@@ -69,6 +69,7 @@ void notice_error(const gnl_error *error) {
         {"give another chat template", "--chat-template"},
         {"use it for embeddings", "gunnel embed"},
         {"give it a recording", "gunnel transcribe"},
+        {"use it to rerank", "gunnel rerank"},
         {"set the pooling", "--pooling"},
         {"ask to truncate it", "--truncate"},
     };

@@ -17,6 +17,7 @@ typedef struct gnl_model_desc {
     void *user;
     // The GGUF file with a GGUF model's picture encoder. NULL looks beside the model, and "" does without.
     const char *mmproj;
+    const char *lora; // an adapter for the model: a PEFT folder, or a GGUF file
 } gnl_model_desc;
 
 // Filters apply in this order: repeat penalty, temperature, top-k, top-p, min-p.
@@ -43,6 +44,8 @@ typedef struct gnl_model_info {
     gnl_pooling pooling;   // stated only by models that were made for embeddings
     bool vision;           // it takes pictures
     bool transcribes;      // it turns speech into text, and does nothing else: see speech.h
+    bool reranks;          // it is a cross-encoder, for gnl_rerank, and gives no embeddings
+    bool matryoshka;       // it was trained so that the start of an embedding is one too
 } gnl_model_info;
 
 GNL_API gnl_model *gnl_model_load(gnl_device *device, const gnl_model_desc *desc, gnl_error *error);

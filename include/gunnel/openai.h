@@ -16,6 +16,7 @@ typedef enum gnl_openai_route {
     GNL_OPENAI_EMBEDDINGS,     // /embeddings
     GNL_OPENAI_TRANSCRIPTIONS, // /audio/transcriptions; text, SRT and VTT come as a JSON string
     GNL_OPENAI_TRANSLATIONS,   // /audio/translations
+    GNL_OPENAI_RERANK,         // /rerank, in Cohere's shape
 } gnl_openai_route;
 
 // Its strings are copied.
@@ -24,7 +25,7 @@ typedef struct gnl_openai_desc {
     const char *request_json; // the body
     const char *model_name;   // for the reply's "model"; NULL is the model's architecture
     bool control;             // spellings in a "prompt" become control tokens; for trusted text only
-    bool truncate;            // cut long texts for embeddings, unless the request says otherwise
+    bool truncate;            // cut long texts for embeddings and reranking, unless the request says otherwise
     bool takes_ids;           // the "input" of embeddings may be token ids
     gnl_recording *recording; // the "file" of the two audio routes, which is borrowed until the request is freed
 } gnl_openai_desc;

@@ -1,18 +1,26 @@
 """What `load` returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
-from typing_extensions import Self
+from typing_extensions import Self, Unpack
 
 from . import _tokens
 from ._devices import Device
 from ._endpoints import AsyncChat, AsyncCompletions, AsyncEmbeddings, Chat, Completions, Embeddings
 from ._native import copied, lib
+from ._requests import Request
 from ._tokens import Logits, token_array
 from ._worker import Owner
+from .types import Reranking, RerankOptions
+
+Documents = Iterable[str | Mapping[str, str]]
+
+
+def _rerank(owner: Owner, query: str, documents: Documents, options: RerankOptions) -> Request[Reranking]:
+    return Request(owner, lib.GNL_OPENAI_RERANK, Reranking, {"query": query, "documents": documents, **options})
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,9 @@ class AsyncEngine:
         self.completions = AsyncCompletions(owner)
         self.embeddings = AsyncEmbeddings(owner)
 
+    async def rerank(self, *, query: str, documents: Documents, **options: Unpack[RerankOptions]) -> Reranking:
+        return cast(Reranking, await _rerank(self._owner, query, documents, options).answer_async())
+
     async def logits(self, tokens: Iterable[int]) -> Logits:
         call = self._owner.worker.on_gpu_thread(partial(_tokens.logits, token_array(tokens)))
         return cast(Logits, await call.get_async())
@@ -79,6 +90,10 @@ class Engine:
         self.completions = Completions(owner)
         self.embeddings = Embeddings(owner)
         self.aio = AsyncEngine(owner)
+
+    def rerank(self, *, query: str, documents: Documents, **options: Unpack[RerankOptions]) -> Reranking:
+        """A cross-encoder's scores for the documents, as Cohere's client gives them."""
+        return cast(Reranking, _rerank(self._owner, query, documents, options).answer())
 
     def tokenize(self, text: str, *, special: bool = True, control: bool = False) -> list[int]:
         """Without `special`, the tokens that the model wants around every text are left out.

@@ -173,6 +173,24 @@ class EmbeddingList(_Reply, Generic[Vector]):
     usage: EmbeddingUsage
 
 
+class RankedDocument(_Reply):
+    text: str
+
+
+class RerankResult(_Reply):
+    index: int
+    relevance_score: float
+    document: RankedDocument | None = None
+
+
+class Reranking(_Reply):
+    id: str
+    model: str
+    results: list[RerankResult]
+    """The best first."""
+    usage: EmbeddingUsage
+
+
 # ---- Requests. None counts as absent. ----
 
 Json = Mapping[str, Any]
@@ -223,4 +241,13 @@ class CompletionOptions(GenerationOptions, total=False):
 class EmbeddingOptions(TypedDict, total=False):
     model: str | None
     dimensions: int | None
+    input_type: str | None
+    truncate: bool | None
+
+
+class RerankOptions(TypedDict, total=False):
+    model: str | None
+    top_n: int | None
+    return_documents: bool | None
+    max_tokens_per_doc: int | None
     truncate: bool | None

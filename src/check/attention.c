@@ -17,7 +17,13 @@ typedef struct attention_data {
     double *weights;
     const float *sinks;
     const uint32_t *last_keys;
+    const float *distance_biases;
 } attention_data;
+
+static size_t bucket_of(size_t row, size_t key) {
+    double apart = fabs((double)key - (double)row);
+    return (key > row ? 16 : 0) + (size_t)(apart < 8 ? apart : fmin(8 + 2 * log2(apart / 8), 15));
+}
 
 static void reference_head(const attention_case *a, const attention_data *data, size_t row, size_t head, float *out) {
     size_t size = a->head_size, end = data->last_keys[row] + 1;
@@ -26,7 +32,7 @@ static void reference_head(const attention_case *a, const attention_data *data, 
     const float *query = data->queries + (row * a->heads + head) * size;
     double top = -INFINITY;
     for (size_t key = first; key < end; key++) {
-        data->weights[key] = 0;
+        data->weights[key] = data->distance_biases ? data->distance_biases[bucket_of(row, key) * a->heads + head] : 0;
         for (size_t i = 0; i < size; i++)
             data->weights[key] += (double)query[i] * data->keys[key * stride + start + i] * data->scale;
         top = fmax(top, data->weights[key]);
@@ -61,9 +67,11 @@ typedef enum attention_extra {
     PLAIN,
     SINKS,
     BYTE_CACHE,
+    FLOAT_CACHE,
     PAGED,
     PAGED_APART,
     STEEP,
+    BIASED,
     PICTURE,
     PICTURE_IN_RING
 } attention_extra;
@@ -110,6 +118,8 @@ static void scatter_pages(check *c, const attention_case *a, float *keys, float 
 }
 
 static gnl_tensor *upload_cache(check *c, float *values, uint32_t width, uint32_t rows, attention_extra extra) {
+    if (extra == FLOAT_CACHE)
+        return check_floats(c, values, SHAPE(width, rows));
     return extra == BYTE_CACHE ? byte_cache(c, values, width, rows) : check_halves(c, values, SHAPE(width, rows));
 }
 
@@ -118,9 +128,11 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
     static const char *const labels[] = {[PLAIN] = "",
                                          [SINKS] = ", sinks",
                                          [BYTE_CACHE] = ", q8_0 cache",
+                                         [FLOAT_CACHE] = ", f32 keys",
                                          [PAGED] = ", paged",
                                          [PAGED_APART] = ", paged, apart",
                                          [STEEP] = ", steep",
+                                         [BIASED] = ", biases by distance",
                                          [PICTURE] = ", a picture",
                                          [PICTURE_IN_RING] = ", a picture in a ring"};
     check c = check_begin(suite);
@@ -136,7 +148,8 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
                            1 / sqrtf((float)a->head_size),
                            check_array(&c, a->cache_rows, sizeof(double)),
                            extra == SINKS ? check_random(&c, a->heads, 9) : NULL,
-                           last_keys};
+                           last_keys,
+                           extra == BIASED ? check_random(&c, (size_t)ATTENTION_DISTANCE_BUCKETS * a->heads, 4) : NULL};
     float *expected = check_array(&c, (size_t)width * a->queries, sizeof *expected);
     if (keys && values && queries && data.weights && last_keys && expected) {
         if (extra == STEEP)
@@ -156,6 +169,8 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
         for (uint32_t row = 0, index = a->first_position; desc.ahead && row < live; row++, index++)
             last_keys[row] = attention_ahead(index + (desc.ring ? 2 * a->cache_rows : 0), last_keys[row] - index);
         desc.sinks = data.sinks ? check_floats(&c, data.sinks, SHAPE(a->heads)) : NULL;
+        if (data.distance_biases)
+            desc.distance_biases = check_floats(&c, data.distance_biases, SHAPE(ATTENTION_DISTANCE_BUCKETS * a->heads));
         if (extra == PAGED || extra == PAGED_APART) {
             desc.apart = extra == PAGED_APART;
             scatter_pages(&c, a, keys, values, &desc);
@@ -183,10 +198,12 @@ void check_attention(check_suite *suite) {
         run_case(suite, &cases[i], PLAIN);
     run_case(suite, &(attention_case){64, 6, 2, 200, 0, 150, 0, false}, PICTURE);
     run_case(suite, &(attention_case){32, 2, 1, 60, 20, 30, 7, false}, PICTURE_IN_RING);
+    run_case(suite, &(attention_case){16, 3, 3, 240, 100, 140, 0, false}, BIASED);
     run_case(suite, &(attention_case){32, 4, 2, 700, 600, 1, 0, false}, SINKS);
     run_case(suite, &(attention_case){32, 4, 2, 40, 3, 20, 9, false}, SINKS);
     run_case(suite, &(attention_case){32, 6, 3, 700, 600, 1, 0, false}, BYTE_CACHE);
     run_case(suite, &(attention_case){64, 2, 1, 40, 3, 20, 0, false}, BYTE_CACHE);
+    run_case(suite, &(attention_case){16, 2, 1, 40, 3, 20, 0, false}, FLOAT_CACHE);
     run_case(suite, &(attention_case){32, 4, 2, 128, 45, 40, 0, false}, PAGED);
     run_case(suite, &(attention_case){32, 4, 2, 128, 60, 9, 41, true}, PAGED_APART);
     run_case(suite, &(attention_case){32, 4, 2, 704, 607, 3, 0, false}, PAGED_APART);
@@ -199,6 +216,7 @@ void check_tensor_core_attention(check_suite *suite, bool thorough) {
         return;
     run_case(suite, &(attention_case){128, 2, 1, 1024, 870, 60, 500, false}, PAGED);
     run_case(suite, &(attention_case){80, 2, 1, 120, 30, 60, 13, false}, PICTURE);
+    run_case(suite, &(attention_case){16, 3, 3, 240, 100, 140, 0, false}, BIASED);
     run_case(suite, &(attention_case){16, 120, 4, 160, 3, 150, 0, false}, PLAIN);
     run_case(suite, &(attention_case){128, 2, 1, 320, 170, 137, 0, false}, STEEP);
     run_case(suite, &(attention_case){256, 2, 1, 320, 170, 70, 100, false}, STEEP);

@@ -6,6 +6,11 @@
 #include <stdlib.h>
 
 gnl_reply *embedding_prepare(gnl_engine *engine, reply_texts texts, api_error *error) {
+    if (!embedder_check_use(engine->model, texts.pairs, &error->cause) ||
+        !embedder_settle_dimensions(engine->model, &texts.dimensions, &error->cause)) {
+        api_error_blame(error, "model", NULL);
+        return NULL;
+    }
     gnl_reply *reply = calloc(1, sizeof *reply);
     if (!reply) {
         (void)FAIL_MEMORY(&error->cause);
@@ -19,7 +24,7 @@ gnl_reply *embedding_prepare(gnl_engine *engine, reply_texts texts, api_error *e
 // A reply with texts left goes to the back, so that a large one does not hold up small ones.
 static void take_vectors(const gnl_engine *engine, gnl_reply *reply, size_t count) {
     reply_texts *texts = &reply->texts;
-    float *vectors = texts->vectors + texts->embedded * engine->model->info.width;
+    float *vectors = texts->vectors + texts->embedded * texts->dimensions;
     bool fine = embedder_collect(engine->embedder, count, vectors, &reply->failure.cause);
     for (; fine && count; count--, texts->embedded++)
         texts->tokens += MIN(texts->items[texts->embedded].count, engine->embedding_context);
@@ -44,6 +49,7 @@ static void queue_texts(gnl_engine *engine, gnl_reply *reply) {
     size_t left = reply->texts.count - reply->texts.embedded, taken = 0;
     gnl_error *error = &reply->failure.cause;
     engine->embedder->desc.truncate = reply->texts.truncate;
+    engine->embedder->desc.dimensions = reply->texts.dimensions;
     if (embedder_prepare(engine->embedder, rest, left, error) &&
         embedder_queue(engine->embedder, rest, left, &taken, error)) {
         engine->embedding = reply;

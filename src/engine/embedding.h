@@ -1,4 +1,5 @@
-// Replies that give embeddings. They share the device with those that write, and their only event is the last.
+// Replies that give embeddings or scores. They share the device with those that write, and their only event is the
+// last.
 #pragma once
 
 #include "engine/reply.h"

@@ -14,6 +14,8 @@ typedef struct reply_texts {
     size_t count, embedded;
     size_t tokens; // of the embedded ones, less what was cut
     bool truncate;
+    bool pairs;          // of a query and a document, each of which gets a score
+    uint32_t dimensions; // as in gnl_embedder_desc
 } reply_texts;
 
 struct gnl_reply {

@@ -23,6 +23,13 @@ checkpoint *checkpoint_begin(const char *entry, bool weights, gnl_error *error) 
     return source;
 }
 
+checkpoint *checkpoint_begin_adapter(const char *entry, gnl_error *error) {
+    checkpoint *source = checkpoint_begin(entry, true, error);
+    if (source && !entry)
+        folder_begin_adapter(source);
+    return source;
+}
+
 bool checkpoint_wants(const checkpoint *source, checkpoint_read *read) {
     *read = source->wanted;
     return !source->complete;

@@ -23,6 +23,7 @@ typedef struct checkpoint_read {
     const char *file;
     uint64_t offset;
     size_t bytes;
+    bool of_adapter; // for a model's weights: the file is one of its adapter's
 } checkpoint_read;
 
 typedef struct checkpoint_reply {
@@ -34,6 +35,8 @@ typedef struct checkpoint_reply {
 // `entry` names a GGUF file, or is NULL for a Hugging Face folder. Without `weights`, only metadata is read,
 // and the checkpoint has no tensors.
 checkpoint *checkpoint_begin(const char *entry, bool weights, gnl_error *error);
+// The same for a LoRA adapter. A PEFT folder's metadata is its adapter_config.json.
+checkpoint *checkpoint_begin_adapter(const char *entry, gnl_error *error);
 // False once the checkpoint is complete.
 bool checkpoint_wants(const checkpoint *source, checkpoint_read *read);
 // An error begins with the name of the file at fault. After one, the checkpoint can only be freed.
@@ -54,9 +57,12 @@ const checkpoint_tensor *checkpoint_find(const checkpoint *source, const char *n
 // ---- Metadata ----
 //
 // A folder's config.json appears under its own keys, nested objects joined by dots ("rope_scaling.factor"), and
-// generation_config.json likewise under "generation.". A sentence-transformers folder adds "pooling.", "modules."
-// and "sentence.". A model that sees adds its image processor, under "processor.image_processor.". A JSON null is
-// absent, except that a null sliding_window is 0.
+// generation_config.json likewise under "generation.". A sentence-transformers folder adds "pooling.", "modules.",
+// "sentence." and "retrieval.", and "2_Dense." and so on, which also start the names of those modules' tensors.
+// A model that sees adds its image processor, under "processor.image_processor.". A JSON null is absent, except that a
+// null sliding_window is 0.
+
+enum { CHECKPOINT_MAX_MODULES = 8 };
 
 typedef enum meta_kind { META_INTEGER, META_REAL, META_BOOL, META_STRING, META_ARRAY } meta_kind;
 

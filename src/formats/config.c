@@ -1,6 +1,7 @@
 #include "formats/config.h"
 
 #include "base/numbers.h"
+#include "formats/file_names.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -157,6 +158,11 @@ bool config_add_modules(checkpoint *source, span json, gnl_error *error) {
         meta_value value;
         ok = (json_is_string(type) || FAIL(error, GNL_ERROR_FORMAT, "is not a JSON list of modules" DOWNLOAD_AGAIN)) &&
              convert(&source->memory, type, 1, &value, error) && reader_add_meta(source, span_of(key), &value, error);
+        if (ok && name_ends_with(value.string.data, ".Dense")) {
+            ok = i < CHECKPOINT_MAX_MODULES ||
+                 FAIL(error, GNL_ERROR_LIMIT, "has a dense layer past the limit of %d modules", CHECKPOINT_MAX_MODULES);
+            source->folder.dense_modules |= 1U << i % CHECKPOINT_MAX_MODULES;
+        }
     }
     json_decref(list);
     return ok;

@@ -4,8 +4,9 @@
 #include "formats/file_names.h"
 
 #include <jansson.h>
+#include <stdio.h>
 
-// The files are asked for in this order. The last two only serve to explain why there are no weights.
+// The files are asked for in this order. The pickles only serve to explain why there are no weights.
 enum {
     STEP_TOKENIZER,
     STEP_GENERATION_CONFIG = STEP_TOKENIZER + DOCUMENT_COUNT,
@@ -13,12 +14,18 @@ enum {
     STEP_PROCESSOR,    // only for a model that sees
     STEP_PREPROCESSOR, // and only if that has no image processor
     STEP_MODULES,
-    STEP_POOLING, // these two only beside modules.json
+    STEP_POOLING, // these only beside modules.json
     STEP_SENTENCE,
+    STEP_RETRIEVAL,
+    STEP_DENSE_CONFIG, // these two in the folder of each dense module
+    STEP_DENSE_WEIGHTS,
     STEP_WEIGHTS,
     STEP_INDEX,
     STEP_PICKLE,
     STEP_PICKLE_INDEX,
+    STEP_ADAPTER_CONFIG, // an adapter has only these three
+    STEP_ADAPTER_WEIGHTS,
+    STEP_ADAPTER_PICKLE,
     STEP_SHARDS,
 };
 
@@ -37,10 +44,16 @@ static const char *const step_files[STEP_SHARDS] = {
     [STEP_MODULES] = "modules.json",
     [STEP_POOLING] = "1_Pooling/config.json",
     [STEP_SENTENCE] = "sentence_bert_config.json",
+    [STEP_RETRIEVAL] = "config_sentence_transformers.json",
+    [STEP_DENSE_CONFIG] = "config.json",
+    [STEP_DENSE_WEIGHTS] = "model.safetensors",
     [STEP_WEIGHTS] = "model.safetensors",
     [STEP_INDEX] = "model.safetensors.index.json",
     [STEP_PICKLE] = "pytorch_model.bin",
     [STEP_PICKLE_INDEX] = "pytorch_model.bin.index.json",
+    [STEP_ADAPTER_CONFIG] = "adapter_config.json",
+    [STEP_ADAPTER_WEIGHTS] = "adapter_model.safetensors",
+    [STEP_ADAPTER_PICKLE] = "adapter_model.bin",
 };
 
 span checkpoint_document(const checkpoint *source, const char *name) {
@@ -54,9 +67,35 @@ void folder_begin(checkpoint *source) {
     reader_open(source, step_files[0]);
 }
 
+void folder_begin_adapter(checkpoint *source) {
+    source->folder.step = STEP_ADAPTER_CONFIG;
+    reader_open(source, step_files[STEP_ADAPTER_CONFIG]);
+}
+
 void folder_free(checkpoint *source) {
     json_decref(source->folder.index);
     source->folder.index = NULL;
+}
+
+// NULL when memory runs out.
+static const char *in_module(checkpoint *source, char separator, const char *name) {
+    size_t size = strlen(source->folder.module) + strlen(name) + 2;
+    char *joined = arena_alloc(&source->memory, size, 1);
+    if (joined)
+        snprintf(joined, size, "%s%c%s", source->folder.module, separator, name);
+    return joined;
+}
+
+// False when all have been read.
+static bool next_dense_module(folder_progress *folder) {
+    for (unsigned i = 0; i < CHECKPOINT_MAX_MODULES; i++) {
+        if (folder->dense_modules & 1U << i) {
+            folder->dense_modules -= 1U << i;
+            snprintf(folder->module, sizeof folder->module, "%u_Dense", i);
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool next_step(checkpoint *source, gnl_error *error) {
@@ -65,8 +104,14 @@ static bool next_step(checkpoint *source, gnl_error *error) {
     if ((source->folder.step == STEP_PROCESSOR && !checkpoint_has_keys(source, "vision_config.")) ||
         (source->folder.step == STEP_PREPROCESSOR && checkpoint_has_keys(source, "processor.image_processor.")))
         source->folder.step = STEP_MODULES;
-    reader_open(source, step_files[source->folder.step]);
-    return true;
+    size_t *step = &source->folder.step;
+    if (*step == STEP_DENSE_CONFIG || *step == STEP_WEIGHTS)
+        *step = next_dense_module(&source->folder) ? STEP_DENSE_CONFIG : STEP_WEIGHTS;
+    bool nested = *step == STEP_DENSE_CONFIG || *step == STEP_DENSE_WEIGHTS;
+    const char *file = nested ? in_module(source, '/', step_files[*step]) : step_files[*step];
+    if (file)
+        reader_open(source, file);
+    return file || FAIL_MEMORY(error);
 }
 
 static json_t *weight_map(const checkpoint *source) {
@@ -136,6 +181,16 @@ static unsigned text_limit_mib(size_t step) {
     return step >= STEP_GENERATION_CONFIG ? MAX_CONFIG_MIB : MAX_HEADER_MIB;
 }
 
+// What starts the keys of a file of settings. NULL for other files.
+static const char *const key_prefixes[STEP_SHARDS] = {[STEP_GENERATION_CONFIG] = "generation.",
+                                                      [STEP_CONFIG] = "",
+                                                      [STEP_PROCESSOR] = "processor.",
+                                                      [STEP_PREPROCESSOR] = "processor.image_processor.",
+                                                      [STEP_POOLING] = "pooling.",
+                                                      [STEP_SENTENCE] = "sentence.",
+                                                      [STEP_RETRIEVAL] = "retrieval.",
+                                                      [STEP_ADAPTER_CONFIG] = ""};
+
 static bool take_text(checkpoint *source, gnl_error *error) {
     size_t step = source->folder.step;
     bool may_be_empty = name_ends_with(step_files[step], ".jinja");
@@ -153,18 +208,15 @@ static bool take_text(checkpoint *source, gnl_error *error) {
 
     if (step == STEP_INDEX)
         return take_index(source, contents, error);
-    if (step == STEP_CONFIG || step == STEP_GENERATION_CONFIG)
-        return config_add(source, contents, step == STEP_CONFIG ? "" : "generation.", error) &&
-               next_step(source, error);
-    if (step == STEP_PREPROCESSOR || step == STEP_PROCESSOR)
-        return config_add(source, contents, step == STEP_PROCESSOR ? "processor." : "processor.image_processor.",
-                          error) &&
-               next_step(source, error);
+    if (key_prefixes[step])
+        return config_add(source, contents, key_prefixes[step], error) && next_step(source, error);
     if (step == STEP_MODULES)
         return config_add_modules(source, contents, error) && next_step(source, error);
-    if (step == STEP_POOLING || step == STEP_SENTENCE)
-        return config_add(source, contents, step == STEP_POOLING ? "pooling." : "sentence.", error) &&
+    if (step == STEP_DENSE_CONFIG) {
+        const char *prefix = in_module(source, '.', "");
+        return (prefix || FAIL_MEMORY(error)) && config_add(source, contents, prefix, error) &&
                next_step(source, error);
+    }
     contents.data = arena_string(&source->memory, contents.data, contents.length);
     source->documents[step - STEP_TOKENIZER] = contents;
     return contents.data ? next_step(source, error) : FAIL_MEMORY(error);
@@ -177,8 +229,18 @@ static bool skip_missing(checkpoint *source, gnl_error *error) {
             return FAIL(error, GNL_ERROR_IO, "no such file; name a Hugging Face model folder or a GGUF file");
         return next_step(source, error);
     case STEP_MODULES:
-        source->folder.step = STEP_SENTENCE;
+        source->folder.step = STEP_RETRIEVAL;
         return next_step(source, error);
+    case STEP_DENSE_CONFIG:
+    case STEP_DENSE_WEIGHTS:
+        return FAIL(error, GNL_ERROR_IO,
+                    "no such file, yet modules.json lists that layer; download it, or if it comes only as "
+                    "pytorch_model.bin, load the model in sentence-transformers and save it again");
+    case STEP_ADAPTER_PICKLE:
+        source->wanted.file = step_files[STEP_ADAPTER_WEIGHTS];
+        return FAIL(error, GNL_ERROR_IO, "no such file; download the adapter's weights");
+    case STEP_ADAPTER_CONFIG:
+        return FAIL(error, GNL_ERROR_IO, "no such file; name a PEFT adapter's folder or a GGUF adapter");
     case STEP_PICKLE_INDEX:
         source->wanted.file = step_files[STEP_WEIGHTS];
         return FAIL(error, GNL_ERROR_IO, "no such file, and no %s either; download the model's weights",
@@ -190,15 +252,30 @@ static bool skip_missing(checkpoint *source, gnl_error *error) {
     }
 }
 
+static bool take_dense_weights(checkpoint *source, gnl_error *error) {
+    size_t first = source->tensor_count;
+    bool done = false;
+    if (!safetensors_advance(source, &done, error))
+        return false;
+    for (size_t i = first; i < source->tensor_count; i++) {
+        source->tensors[i].name = in_module(source, '.', source->tensors[i].name);
+        if (!source->tensors[i].name)
+            return FAIL_MEMORY(error);
+    }
+    return !done || next_step(source, error);
+}
+
 bool folder_advance(checkpoint *source, gnl_error *error) {
     size_t step = source->folder.step;
     if (source->missing)
         return skip_missing(source, error);
-    if (step == STEP_PICKLE || step == STEP_PICKLE_INDEX)
+    if (step == STEP_PICKLE || step == STEP_PICKLE_INDEX || step == STEP_ADAPTER_PICKLE)
         return FAIL(error, GNL_ERROR_UNSUPPORTED,
                     "gunnel does not read PyTorch's pickled weights; load the model in transformers and call "
                     "save_pretrained to get safetensors, or use a GGUF version");
-    if (step != STEP_WEIGHTS && step != STEP_SHARDS)
+    if (step == STEP_DENSE_WEIGHTS)
+        return take_dense_weights(source, error);
+    if (step != STEP_WEIGHTS && step != STEP_ADAPTER_WEIGHTS && step != STEP_SHARDS)
         return take_text(source, error);
     bool done = false;
     return safetensors_advance(source, &done, error) && (!done || next_shard(source, error));

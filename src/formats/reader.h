@@ -43,6 +43,8 @@ typedef struct folder_progress {
     struct json_t *index; // model.safetensors.index.json
     const char **shards;
     size_t shard_count, next_shard;
+    uint32_t dense_modules; // a bit for each of those in modules.json that are still to be read
+    char module[16];        // the folder of the current one
 } folder_progress;
 
 struct checkpoint {
@@ -74,6 +76,7 @@ struct checkpoint {
 bool gguf_advance(checkpoint *source, gnl_error *error);
 bool folder_advance(checkpoint *source, gnl_error *error);
 void folder_begin(checkpoint *source);
+void folder_begin_adapter(checkpoint *source);
 void folder_free(checkpoint *source);
 // `*done` is set once the file's tensors have been added.
 bool safetensors_advance(checkpoint *source, bool *done, gnl_error *error);

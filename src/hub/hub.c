@@ -1,6 +1,7 @@
 #include "hub/hub.h"
 
 #include "base/numbers.h"
+#include "formats/file_names.h"
 #include "hub/choice.h"
 #include "hub/download.h"
 #include "hub/http.h"
@@ -102,6 +103,21 @@ static bool obtain_optional_file(hub_job *job, const revision *version, const ch
     return !essential;
 }
 
+// The files of sentence-transformers. Few models have the last ones, so a partial snapshot is complete without them.
+static bool obtain_modules(hub_job *job, const revision *version, source from) {
+    bool ok = obtain_optional_file(job, version, "modules.json", from) &&
+              obtain_optional_file(job, version, "1_Pooling/config.json", from) &&
+              obtain_optional_file(job, version, "sentence_bert_config.json", from);
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach(version->files, name, entry) {
+        if (strcmp(name, "config_sentence_transformers.json") == 0 || name_ends_with(name, "_Dense/config.json") ||
+            name_ends_with(name, "_Dense/model.safetensors"))
+            ok = ok && obtain_optional_file(job, version, name, from);
+    }
+    return ok;
+}
+
 static bool obtain_folder(hub_job *job, const revision *version, json_t *names, source from) {
     bool ok = want(job, names, "tokenizer.json") &&
               (!json_object_get(version->files, "config.json") || want(job, names, "config.json")) &&
@@ -111,10 +127,7 @@ static bool obtain_folder(hub_job *job, const revision *version, json_t *names, 
     if (!ok || job->options->tokenizer_only)
         return ok;
     // Only embedding models have these, so their absence from a cache is no reason to ask the Hub.
-    if (json_object_get(version->files, "modules.json") &&
-        !(obtain_optional_file(job, version, "modules.json", from) &&
-          obtain_optional_file(job, version, "1_Pooling/config.json", from) &&
-          obtain_optional_file(job, version, "sentence_bert_config.json", from)))
+    if (json_object_get(version->files, "modules.json") && !obtain_modules(job, version, from))
         return false;
     if (json_object_get(version->files, "model.safetensors"))
         return want(job, names, "model.safetensors") && obtain_weights(job, version, NULL, names, from);

@@ -10,6 +10,7 @@ typedef struct architecture {
     const char *ignored[12];           // parts of the names of tensors that play no part in text
     bool embeds;                       // its blocks can all take texts that lie end to end: see nn_builder
     bool transcribes;                  // it has no `forward`, and src/speech runs it
+    bool folders_only;                 // GGUF has no such architecture
     // Declares the weights, and returns them in the loader's memory.
     const void *(*load)(nn_loader *loader, model_shape *shape);
     // Returns the logits.

@@ -66,9 +66,17 @@ gemma_block gemma_load_block(nn_loader *l, const nn_attention_desc *attention, u
     return w;
 }
 
+// EmbeddingGemma is a Gemma 3 whose tokens look both ways, and whose window is centred on each.
+static void describe_embedding_gemma(model_shape *shape, uint32_t window) {
+    shape->headless = shape->matryoshka = true;
+    shape->reach = window / 2;
+    shape->query_prompt = "task: search result | query: ";
+    shape->document_prompt = "title: none | text: ";
+}
+
 static const void *load(nn_loader *l, model_shape *shape) {
     nn_require(l, NAME(NULL, "text_config.model_type"), "gemma3_text");
-    nn_forbid(l, NAME(NULL, "use_bidirectional_attention"));
+    shape->bidirectional |= nn_flag(l, NAME(NULL, "use_bidirectional_attention"), false);
     l->norm_offset = nn_is_gguf(l) ? 0 : 1; // the converter to GGUF has already added it
     nn_decoder decoder = gemma_load_decoder(l, shape);
     gemma3 *model = nn_allocate(l, 1, sizeof *model + decoder.layer_count * sizeof *model->blocks);
@@ -85,10 +93,17 @@ static const void *load(nn_loader *l, model_shape *shape) {
     nn_attention_desc local = global;
     local.window = nn_size(l, NAME("attention.sliding_window", "sliding_window"), 0);
     local.rope = gemma_local_rope(l, local.head_size);
+    if (shape->bidirectional)
+        describe_embedding_gemma(shape, local.window);
     for (l->layer = 0; l->layer < decoder.layer_count; l->layer++)
         model->blocks[l->layer] =
             gemma_load_block(l, local.window && gemma_layer_slides(l) ? &local : &global, nn_hidden_size(l));
     return model;
+}
+
+static const void *load_embedding(nn_loader *l, model_shape *shape) {
+    shape->bidirectional = true;
+    return load(l, shape);
 }
 
 // The released folders rely on these.
@@ -109,3 +124,7 @@ const architecture gemma3_architecture = {.name = "gemma3",
                                           .embeds = true,
                                           .load = load,
                                           .forward = forward};
+
+// Only GGUF tells it apart by name.
+const architecture gemma_embedding_architecture = {
+    .name = "gemma-embedding", .defaults = defaults, .embeds = true, .load = load_embedding, .forward = forward};

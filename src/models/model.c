@@ -28,6 +28,10 @@ extern const architecture granite_architecture;
 extern const architecture smollm3_architecture;
 extern const architecture gpt2_architecture;
 extern const architecture bert_architecture;
+extern const architecture roberta_architecture;
+extern const architecture mpnet_architecture;
+extern const architecture nomic_bert_architecture;
+extern const architecture gemma_embedding_architecture;
 extern const architecture whisper_architecture;
 
 static const architecture *const architectures[] = {
@@ -37,6 +41,7 @@ static const architecture *const architectures[] = {
     &gemma3_architecture,    &gemma4_architecture,   &gemma4_unified_architecture, &granite_architecture,
     &smollm3_architecture,   &gpt2_architecture,     &bert_architecture,
 #ifndef GNL_CHAT_ONLY
+    &roberta_architecture,   &mpnet_architecture,    &nomic_bert_architecture,     &gemma_embedding_architecture,
     &whisper_architecture,
 #endif
 };
@@ -55,6 +60,8 @@ static const architecture *find_architecture(const checkpoint *source, gnl_error
         const architecture *candidate = architectures[i];
         if (gguf && i && strcmp(candidate->name, architectures[i - 1]->name) == 0)
             continue; // a variant that only folders tell apart
+        if (gguf && candidate->folders_only)
+            continue;
         const char *const *names = gguf ? &candidate->name : candidate->hugging_face_types;
         for (size_t n = 0; n < (gguf ? 1 : COUNT_OF(candidate->hugging_face_types)) && names[n]; n++) {
             found = span_is(name->string, names[n]) ? candidate : found;
@@ -142,6 +149,8 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
     loader->architecture = model->architecture->name;
     loader->defaults = model->architecture->defaults;
     model->weights = model->architecture->load(loader, &model->shape);
+    model->pooled = pooled_head_load(loader, &model->shape);
+    model->prompts = prompts_load(loader, &model->shape);
     model->suppressed = suppression_declare(loader, model->shape.vocabulary);
     if (nn_failed(loader))
         return FAIL(error, loader->error.status, "%s", loader->error.message) || ollama_explain(source, error);
@@ -152,11 +161,14 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
                                    .vocabulary = model->shape.vocabulary,
                                    .context = model->shape.context,
                                    .sampling = sampling_defaults(source),
-                                   .width = model->shape.width,
                                    .transcribes = model->architecture->transcribes,
-                                   .pooling = pooling_stated(loader, &model->embedding_fault)};
+                                   .width = model->pooled.width,
+                                   .reranks = model->pooled.scores,
+                                   .matryoshka = model->shape.matryoshka || matryoshka_stated(source),
+                                   .pooling = model->pooled.scores ? GNL_POOLING_FIRST
+                                                                   : pooling_stated(loader, &model->embedding_fault)};
     model->pictures = picture_settings_read(source);
-    model->embedding_length = MIN(embedding_length_stated(source), model->info.context);
+    model->embedding_length = MIN(embedding_length_stated(source, model->info.reranks), model->info.context);
     if (!model->architecture->embeds)
         error_set(&model->embedding_fault, GNL_ERROR_UNSUPPORTED,
                   "embeddings from %s models are not supported; use a model that was made for them",

@@ -4,6 +4,8 @@
 #include "gunnel.h"
 #include "models/architecture.h"
 #include "models/picture_settings.h"
+#include "models/pooled_head.h"
+#include "models/prompts.h"
 #include "models/vision.h"
 #include "nn/upload.h"
 
@@ -23,6 +25,8 @@ struct gnl_model {
     picture_settings pictures;
     model_sight sight;
     uint32_t embedding_length; // where its makers cut a text; 0 when they do not say
+    pooled_head pooled;
+    text_prompts prompts;
     gnl_error embedding_fault; // why it gives no embeddings, if it does not
 };
 

@@ -34,21 +34,25 @@ static gnl_pooling mode_named(span name) {
     return GNL_POOLING_UNSTATED;
 }
 
-static bool is_known_module(const char *type) {
+// They must come in this order, as that is the one that runs.
+static bool is_known_module(const char *type, size_t *stage) {
+    static const char *const stages[] = {"Transformer", "Pooling", "Dense", "Normalize"};
     const char *dot = strrchr(type, '.');
-    span name = span_of(dot ? dot + 1 : type);
-    return span_is(name, "Transformer") || span_is(name, "Pooling") || span_is(name, "Normalize");
+    size_t before = *stage;
+    while (*stage < COUNT_OF(stages) && strcmp(dot ? dot + 1 : type, stages[*stage]) != 0)
+        ++*stage;
+    return *stage < COUNT_OF(stages) && (before > 0 || strcmp(stages[*stage], "Dense") != 0);
 }
 
 gnl_pooling pooling_stated(const nn_loader *loader, gnl_error *fault) {
     if (nn_is_gguf(loader))
         return of_gguf(loader, fault);
     gnl_pooling pooling = GNL_POOLING_UNSTATED;
-    for (size_t i = 0; i < checkpoint_meta_count(loader->source); i++) {
+    for (size_t i = 0, stage = 0; i < checkpoint_meta_count(loader->source); i++) {
         const char *key = NULL;
         const meta_value *value = checkpoint_meta_at(loader->source, i, &key);
         bool named = value->kind == META_STRING;
-        if (named && strncmp(key, "modules.", 8) == 0 && !is_known_module(value->string.data))
+        if (named && strncmp(key, "modules.", 8) == 0 && !is_known_module(value->string.data, &stage))
             return refuse(value->string, fault);
         if (strncmp(key, "pooling.pooling_mode", 20) != 0 || (value->kind == META_BOOL && !value->integer))
             continue;
@@ -63,8 +67,8 @@ gnl_pooling pooling_stated(const nn_loader *loader, gnl_error *fault) {
 }
 
 // Newer versions save it only as the tokenizer's length, where 10^30 stands for none.
-uint32_t embedding_length_stated(const checkpoint *source) {
-    if (!checkpoint_meta(source, "modules.0"))
+uint32_t embedding_length_stated(const checkpoint *source, bool cross_encoder) {
+    if (!cross_encoder && !checkpoint_meta(source, "modules.0"))
         return 0;
     const meta_value *stated = checkpoint_meta(source, "sentence.max_seq_length");
     span document = checkpoint_document(source, "tokenizer_config.json");
@@ -74,4 +78,11 @@ uint32_t embedding_length_stated(const checkpoint *source) {
     double length = stated ? stated->real : json_number_value(json_object_get(settings, "model_max_length"));
     json_decref(settings);
     return length >= 1 && length <= INT32_MAX ? (uint32_t)length : 0;
+}
+
+// The first two are vLLM's words, and the last is sentence-transformers'.
+bool matryoshka_stated(const checkpoint *source) {
+    const meta_value *flag = checkpoint_meta(source, "is_matryoshka");
+    return (flag && flag->integer) || checkpoint_meta(source, "matryoshka_dimensions") ||
+           checkpoint_meta(source, "retrieval.truncate_dim");
 }

@@ -33,7 +33,9 @@ static const void *load_qwen2(nn_loader *l, model_shape *shape) {
 }
 
 static const void *load_qwen3(nn_loader *l, model_shape *shape) {
-    return load(l, shape, QWEN3);
+    const void *model = load(l, shape, QWEN3);
+    shape->matryoshka = true; // Qwen3-Embedding is
+    return model;
 }
 
 static const void *load_qwen3vl(nn_loader *l, model_shape *shape) {

@@ -137,11 +137,15 @@ static gnl_tensor *as_halves(nn_builder *b, gnl_tensor *x) {
 static gnl_tensor *attend_packed(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *queries,
                                  gnl_tensor *keys, gnl_tensor *values) {
     const nn_attention_desc *a = &weights->desc;
-    keys = as_halves(b, keys);
-    values = as_halves(b, values);
-    return op_attention(
-        queries, keys, values, b->ranges,
-        (attention_desc){.head_size = a->head_size, .window = a->window, .scale = a->scale, .ranges = true});
+    if (!b->exact_keys || weights->inputs.outputs[0].matrix->format != &quant_f32) {
+        keys = as_halves(b, keys);
+        values = as_halves(b, values);
+    }
+    bool both_ways = a->window && b->near_ranges;
+    attention_desc desc = {
+        .head_size = a->head_size, .window = both_ways ? 0 : a->window, .scale = a->scale, .ranges = true};
+    desc.distance_biases = weights->distance_biases ? nn_vector(b, weights->distance_biases) : NULL;
+    return op_attention(queries, keys, values, both_ways ? b->near_ranges : b->ranges, desc);
 }
 
 static gnl_tensor *rotate(nn_builder *b, const nn_rope *rope, gnl_tensor *table, gnl_tensor *x) {

@@ -29,11 +29,13 @@ nn_decoder nn_load_decoder_with(nn_loader *l, model_shape *shape, nn_name final_
     d.width = nn_size(l, NAME("embedding_length", "hidden_size"), NN_REQUIRED);
     d.context = nn_size(l, NAME("context_length", "max_position_embeddings"), NN_REQUIRED);
     d.epsilon = (float)nn_real(l, NAME("attention.layer_norm_rms_epsilon", epsilon_key), NN_REQUIRED);
-    if (!nn_flag(l, NAME("attention.causal", "is_causal"), true))
+    bool bidirectional = shape->bidirectional;
+    if (!bidirectional && !nn_flag(l, NAME("attention.causal", "is_causal"), true))
         LOADER_FAIL(l, GNL_ERROR_UNSUPPORTED,
                     "%s with attention that is not causal is not supported; use a causal model", l->architecture);
     nn_find_body(l, embedding);
-    *shape = (model_shape){.vocabulary = nn_rows_of(l, embedding), .context = d.context, .width = d.width};
+    *shape = (model_shape){
+        .vocabulary = nn_rows_of(l, embedding), .context = d.context, .width = d.width, .bidirectional = bidirectional};
     d.embedding = nn_load_matrix(l, embedding, d.width, shape->vocabulary);
     d.final_norm = nn_load_norm(l, final_norm, d.width, d.epsilon);
     d.head = nn_load_head(l, d.embedding, shape);

@@ -9,8 +9,12 @@ typedef struct model_shape {
     bool bidirectional;     // each token sees its whole text
     bool headless;          // it gives embeddings, and no logits
     span_attention span_attention;
-    uint32_t span_token;  // what its tables of tokens are asked for at the rows of a span
-    uint32_t deep_layers; // how many of its first layers call nn_deepen_spans
+    uint32_t span_token;                        // what its tables of tokens are asked for at the rows of a span
+    uint32_t deep_layers;                       // how many of its first layers call nn_deepen_spans
+    uint32_t token_types;                       // rows in its table of them, if it has one
+    uint32_t reach;                             // of its windows to either side, if they look both ways
+    const char *query_prompt, *document_prompt; // that its makers ask for, where its files state none
+    bool matryoshka;                            // as in gnl_model_info
 } model_shape;
 
 typedef struct nn_decoder {
@@ -23,6 +27,7 @@ typedef struct nn_decoder {
 
 // 0 after a failure.
 uint32_t nn_layer_count(nn_loader *loader, nn_name name);
+// Of `shape` it keeps `bidirectional`, and sets the rest.
 nn_decoder nn_load_decoder(nn_loader *loader, model_shape *shape);
 // The same, under other names for the final norm and for config.json's epsilon.
 nn_decoder nn_load_decoder_with(nn_loader *loader, model_shape *shape, nn_name final_norm, const char *epsilon_key);

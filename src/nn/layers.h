@@ -38,6 +38,9 @@ typedef struct nn_builder {
     gnl_tensor *wanted_rows, *wanted_indices; // of the rows that need logits; NULL is all
     // For embeddings, whole texts lie end to end, with no cache. This is then the attention_range of each row.
     gnl_tensor *ranges;
+    bool exact_keys;         // layers of F32 weights then keep their keys and values as F32 too
+    gnl_tensor *near_ranges; // the same, for windows that look both ways; else NULL
+    gnl_tensor *token_types; // 1 in the second text of a pair, for a model that tells them apart; else 0
     const nn_cache *cache;
     // With a paged cache: as in attention_desc.
     gnl_tensor *pages, *slots;
@@ -138,7 +141,7 @@ typedef struct nn_attention_weights {
     nn_attention_desc desc;
     nn_linear inputs, output;
     nn_norm query_norm, key_norm;
-    const nn_matrix *sinks; // may be NULL
+    const nn_matrix *sinks, *distance_biases; // as in attention_desc; may be NULL
     size_t cache_layer;
 } nn_attention_weights;
 

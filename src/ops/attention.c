@@ -4,7 +4,7 @@
 #include "ops/ops.h"
 #include "ops/tensor_cores/kernels.h"
 
-enum { QUERIES, KEYS, VALUES, LAST_KEYS, OPTIONAL }; // then the pages, the slots and the sinks, where there are any
+enum { QUERIES, KEYS, VALUES, LAST_KEYS, OPTIONAL }; // then the pages, the slots and the sinks or biases, if any
 
 enum {
     MERGE_THREADS = 32,
@@ -32,6 +32,9 @@ static void define_keys(kernel *k, const gnl_tensor *node) {
     }
     if (a->desc.sinks)
         kernel_read(k, "sinks", a->desc.sinks);
+    if (a->desc.distance_biases)
+        kernel_read(k, "distance_biases", a->desc.distance_biases);
+    kernel_set(k, "ADJUSTS_SCORES", a->desc.distance_biases != NULL);
     kernel_set(k, "PAGE", a->desc.pages ? ATTENTION_PAGE : 0);
     kernel_set(k, "SINKS", a->desc.sinks != NULL);
     kernel_set(k, "HEAD_SIZE", a->desc.head_size);
@@ -43,6 +46,7 @@ static void define_keys(kernel *k, const gnl_tensor *node) {
     kernel_set(k, "INDEX_BITS", a->desc.ahead ? ATTENTION_INDEX_BITS : 0);
     kernel_set(k, "CACHE_ROWS", a->depth);
     kernel_set(k, "BYTE_CACHE", node->sources[KEYS]->type == TENSOR_Q8);
+    kernel_set(k, "FLOAT_CACHE", node->sources[KEYS]->type == TENSOR_F32);
     kernel_set(k, "CACHE_BLOCKS", node->sources[KEYS]->shape[0] / 32);
     kernel_set(k, "CACHE_ROW_WORDS", (int64_t)tensor_q8_row_bytes(node->sources[KEYS]->shape[0]) / 4);
     kernel_set_float(k, "SCALE", a->desc.scale * 1.44269504F); // for exp2
@@ -141,7 +145,7 @@ static bool is_cache(const gnl_tensor *cache) {
     bool halves =
         cache->type == TENSOR_F16 && cache->stride[0] == 1 && cache->stride[1] % 8 == 0 && cache->offset % 8 == 0;
     bool bytes = cache->type == TENSOR_Q8 && cache->shape[0] % 32 == 0;
-    return (halves || bytes) && tensor_rows(cache) == cache->shape[1];
+    return (halves || bytes || cache->type == TENSOR_F32) && tensor_rows(cache) == cache->shape[1];
 }
 
 gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_tensor *last_keys,
@@ -152,13 +156,13 @@ gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *valu
     uint32_t size = desc.head_size;
     if (!op_require(graph, size && size % 8 == 0 && size <= ATTENTION_MAX_HEAD_SIZE,
                     "attention needs a head size that is a multiple of 8, up to 512") ||
-        !op_require(graph,
-                    op_is_float(queries) && tensor_rows(queries) == queries->shape[1] && is_cache(keys) &&
-                        is_cache(values) && keys->type == values->type && tensor_same_shape(keys, values) &&
-                        keys->shape[0] % size == 0 && queries->shape[0] % keys->shape[0] == 0 &&
-                        op_is_index(last_keys, queries->shape[1]) &&
-                        (!desc.pages || op_is_index(desc.slots, desc.apart ? queries->shape[1] : desc.slots->shape[1])),
-                    "attention takes rows of whole heads, aligned F16 or Q8 keys and values, and a last key per query"))
+        !op_require(
+            graph,
+            op_is_float(queries) && tensor_rows(queries) == queries->shape[1] && is_cache(keys) && is_cache(values) &&
+                keys->type == values->type && tensor_same_shape(keys, values) && keys->shape[0] % size == 0 &&
+                queries->shape[0] % keys->shape[0] == 0 && op_is_index(last_keys, queries->shape[1]) &&
+                (!desc.pages || op_is_index(desc.slots, desc.apart ? queries->shape[1] : desc.slots->shape[1])),
+            "attention takes rows of whole heads, F32, Q8 or aligned F16 keys and values, and a last key per query"))
         return NULL;
 
     uint32_t rows = queries->shape[1], depth = desc.pages ? desc.depth : keys->shape[1];
@@ -169,9 +173,10 @@ gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *valu
                       .sources = {queries, keys, values, last_keys, desc.pages, desc.pages ? desc.slots : NULL},
                       .parameters = &a,
                       .parameter_bytes = sizeof a};
-    node.sources[OPTIONAL + (desc.pages ? 2 : 0)] = desc.sinks;
+    node.sources[OPTIONAL + (desc.pages ? 2 : 0)] = desc.sinks ? desc.sinks : desc.distance_biases;
     bool long_cache = depth > ATTENTION_SHORT_CACHE && graph->caps.kind != GPU_CPU;
-    if (node.op == &prefill_op && tensor_cores_suit_attention(&graph->caps, size_of(&a, rows))) {
+    if (node.op == &prefill_op && keys->type != TENSOR_F32 &&
+        tensor_cores_suit_attention(&graph->caps, size_of(&a, rows))) {
         node.op = &tensor_cores_op;
         a.splits = long_cache && !desc.ranges ? tensor_cores_attention_splits(&graph->caps, size_of(&a, rows)) : 1;
     } else if (node.op == &decode_op && long_cache) {

@@ -1,4 +1,4 @@
-// Reads chunks of 8 columns from the keys and values, which are f16 or, with $BYTE_CACHE, as in ops/quantize.wgsl.
+// Reads chunks of 8 columns from the keys and values, which are f16, f32 or, with $BYTE_CACHE, as in ops/quantize.wgsl.
 #if BYTE_CACHE
 // Two words of bytes and their scale.
 fn chunk_places(row: u32, column: u32) -> vec2u {
@@ -20,6 +20,20 @@ fn value_chunk(row: u32, column: u32) -> vec4u {
 #for half in 2
 fn chunk_four$half(chunk: vec4u) -> vec4f {
     return unpack4x8snorm(chunk[$half]) * (127 * bitcast<f32>(chunk.z));
+}
+#end
+#elif FLOAT_CACHE
+fn key_chunk(row: u32, column: u32) -> mat2x4f {
+    return mat2x4f(keys_load(row, column), keys_load(row, column + 4));
+}
+
+fn value_chunk(row: u32, column: u32) -> mat2x4f {
+    return mat2x4f(values_load(row, column), values_load(row, column + 4));
+}
+
+#for half in 2
+fn chunk_four$half(chunk: mat2x4f) -> vec4f {
+    return chunk[$half];
 }
 #end
 #else

@@ -1,9 +1,11 @@
 // Which keys a query sees, and where they lie.
 #include ops/attention_cache.wgsl
+#if ADJUSTS_SCORES
+#include ops/distance_biases.wgsl
+#end
 
 // For ops/tensor_cores/attention.wgsl.
 #let LAST_QUERY = QUERY_ROWS - 1
-#let ADJUSTS_SCORES = 0
 #define query_four queries_load($A, $B)
 #define tile_keys keys_of_tile($B, $C)
 #define keys_seen last_keys_word($B)

@@ -7,6 +7,10 @@ var<private> first$q: u32; // it sees the keys from first to before end
 var<private> end$q: u32;
 var<private> top$q: f32 = MASKED;
 var<private> total$q: f32;
+#if ADJUSTS_SCORES
+var<private> query_row$q: u32;
+var<private> query_head$q: u32;
+#end
 #for j in 2 * CHUNKS
 var<private> query${q}_$j: vec4f;
 var<private> out${q}_$j: vec4f;
@@ -22,6 +26,10 @@ fn chunk_column(c: u32) -> u32 {
 fn begin_query$q(row: u32, head: u32, first: u32, end: u32) {
     first$q = first;
     end$q = end;
+    #if ADJUSTS_SCORES
+    query_row$q = row;
+    query_head$q = head;
+    #end
     #for j in 2 * CHUNKS
     if (chunk_column(${j / 2}) < $HEAD_SIZE) {
         let column = head * $HEAD_SIZE + chunk_column(${j / 2}) + ${j % 2 * 4};
@@ -71,6 +79,9 @@ fn attend(head: u32, first_key: u32, last: u32, lanes: u32) {
     #for q in TEAM_QUERIES
     let seen$q = (rows >= vec4u(first$q)) & (rows < vec4u(end$q));
     scores$q = select(vec4f(MASKED), team_sum(scores$q, lanes), seen$q);
+    #if ADJUSTS_SCORES
+    scores$q = adjust_scores(scores$q, query_head$q, query_row$q, 0, first_key);
+    #end
     let new_top$q = max(max(max(scores$q.x, scores$q.y), max(scores$q.z, scores$q.w)), top$q);
     let fade$q = exp2(top$q - new_top$q);
     let weights$q = select(vec4f(), exp2(scores$q - new_top$q), seen$q);

@@ -68,10 +68,14 @@ typedef struct attention_desc {
     // `depth`.
     gnl_tensor *pages, *slots;
     uint32_t slot_pages, depth;
+    // If set, F32: for each bucket of ops/distance_biases.wgsl, what each head adds to the score of a key that lies so
+    // many rows from its query. Not with sinks.
+    gnl_tensor *distance_biases;
 } attention_desc;
 
 enum {
     ATTENTION_MAX_HEAD_SIZE = 512,
+    ATTENTION_DISTANCE_BUCKETS = 32,
     ATTENTION_PAGE = 32,         // rows of keys
     ATTENTION_SHORT_CACHE = 512, // one query over at most this many rows of cache takes a single dispatch
     ATTENTION_INDEX_BITS = 21,   // of an attention_ahead
@@ -89,5 +93,6 @@ static inline uint32_t attention_ahead(uint32_t index, uint32_t later_keys) {
 
 // Causal attention. Row i of `queries` sees rows 0 to `last_keys[i]` of the F16 or Q8 `keys` and `values`, and nothing
 // when that is UINT32_MAX. Rows hold whole heads, and adjacent query heads share a key head.
+// F32 keys and values will do too, though not on tensor cores.
 gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values, gnl_tensor *last_keys,
                          attention_desc desc);

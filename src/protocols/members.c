@@ -84,9 +84,14 @@ bool member_text_is_ids(const json_t *body, const char *name, size_t index) {
 
 bool member_text(const json_t *body, const char *name, size_t index, const gnl_model *model, unsigned flags,
                  token_budget budget, gnl_tokens *tokens, api_error *error) {
+    return member_text_after((span){0}, body, name, index, model, flags, budget, tokens, error);
+}
+
+bool member_text_after(span prompt, const json_t *body, const char *name, size_t index, const gnl_model *model,
+                       unsigned flags, token_budget budget, gnl_tokens *tokens, api_error *error) {
     const json_t *value = text_at(body, name, index);
     if (!(json_is_string(value)
-              ? tokenizer_encode(model->tokenizer, string_span(value), flags, budget, tokens, &error->cause)
+              ? prompts_encode(model->tokenizer, prompt, string_span(value), flags, budget, tokens, &error->cause)
               : read_ids(value, name, model->info.vocabulary, tokens, &error->cause)))
         return api_error_blame(error, name, NULL);
     return tokens->count ||

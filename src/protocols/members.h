@@ -24,3 +24,6 @@ bool member_text_is_ids(const json_t *body, const char *name, size_t index);
 // One of them as tokens, with the `flags` of gnl_tokenize. Free `ids` even if this fails.
 bool member_text(const json_t *body, const char *name, size_t index, const gnl_model *model, unsigned flags,
                  token_budget budget, gnl_tokens *tokens, api_error *error);
+// The same, with a prompt before a string.
+bool member_text_after(span prompt, const json_t *body, const char *name, size_t index, const gnl_model *model,
+                       unsigned flags, token_budget budget, gnl_tokens *tokens, api_error *error);

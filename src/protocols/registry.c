@@ -7,6 +7,7 @@ static const protocol *const protocols[] = {
     &responses_protocol,
     &anthropic_protocol,
     &ollama_protocol,
+    &cohere_protocol,
 };
 
 const endpoint *endpoint_at(uint32_t number) {

@@ -3,7 +3,7 @@
 
 #include "protocols/wire.h"
 
-extern const protocol openai_protocol, responses_protocol, anthropic_protocol, ollama_protocol;
+extern const protocol openai_protocol, responses_protocol, anthropic_protocol, ollama_protocol, cohere_protocol;
 
 // Counts from 0 through all protocols. NULL past the last.
 const endpoint *endpoint_at(uint32_t number);

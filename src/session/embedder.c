@@ -1,7 +1,7 @@
 #include "session/embedder.h"
 
 #include "base/numbers.h"
-#include "tokenizer/tokenizer.h"
+#include "tokenizer/pairs.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -10,13 +10,45 @@
 enum { LEAST_ROWS = 64, STEP_TEXTS = 256, DEFAULT_CONTEXT = 8192, MAX_CONTEXT = 32768 };
 
 // `inputs` holds these for each row, and then the range to pool for each text.
-enum { INPUT_TOKENS, INPUT_POSITIONS, INPUT_RANGES, INPUT_LENGTHS, INPUT_POOLS };
+enum { INPUT_TOKENS, INPUT_POSITIONS, INPUT_RANGES, INPUT_NEAR_RANGES, INPUT_LENGTHS, INPUT_TYPES, INPUT_POOLS };
 
 static const uint32_t default_batch[] = {
     [GPU_DISCRETE] = 2048, [GPU_INTEGRATED] = 512, [GPU_VIRTUAL] = 512, [GPU_CPU] = 256};
 
+bool embedder_check_use(const gnl_model *model, bool pairs, gnl_error *error) {
+    if (model->info.reranks == pairs)
+        return true;
+    return FAIL(error, GNL_ERROR_UNSUPPORTED, "%s",
+                pairs ? "this model gives no scores for reranking; use a cross-encoder, such as "
+                        "cross-encoder/ms-marco-MiniLM-L6-v2"
+                      : "this model is a cross-encoder, and gives no embeddings; use it to rerank");
+}
+
+bool embedder_settle_dimensions(const gnl_model *model, uint32_t *dimensions, gnl_error *error) {
+    uint32_t width = model->info.width;
+    *dimensions = *dimensions ? *dimensions : width;
+    if (*dimensions > width)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "the model's embeddings have only %u dimensions; ask for no more",
+                    width);
+    return *dimensions == width || model->info.matryoshka ||
+           FAIL(error, GNL_ERROR_UNSUPPORTED,
+                "the model does not say that its %u dimensions may be shortened; leave that out, or if it was trained "
+                "for it, set \"is_matryoshka\": true in its config.json",
+                width);
+}
+
+bool gnl_embedding_tokens(const gnl_model *model, const char *input_type, const char *bytes, size_t length,
+                          gnl_tokens *tokens, gnl_error *error) {
+    if (!model || !model->tokenizer || !tokens || (!bytes && length))
+        return FAIL(error, GNL_ERROR_ARGUMENT,
+                    "gnl_embedding_tokens was given NULL; pass a model that has its tokenizer, a text and a result");
+    span prompt;
+    return prompts_choose(&model->prompts, input_type, &prompt, error) &&
+           prompts_encode(model->tokenizer, prompt, (span){bytes, length}, 0, (token_budget){0}, tokens, error);
+}
+
 bool embedder_set_pooling(gnl_embedder *e, gnl_pooling pooling, gnl_error *error) {
-    pooling = pooling ? pooling : e->model->info.pooling;
+    pooling = pooling && !e->model->info.reranks ? pooling : e->model->info.pooling;
     if (pooling < GNL_POOLING_MEAN || pooling > GNL_POOLING_LAST)
         return FAIL(error, GNL_ERROR_ARGUMENT,
                     "the model does not state how to pool its tokens; set the pooling to mean, first or last, or use a "
@@ -34,7 +66,8 @@ static bool settle(gnl_embedder *e, gnl_error *error) {
     const gpu_caps *caps = &model->declared.caps;
     if (model->embedding_fault.status != GNL_OK)
         return FAIL(error, model->embedding_fault.status, "%s", model->embedding_fault.message);
-    if (!embedder_set_pooling(e, e->desc.pooling, error))
+    if (!embedder_set_pooling(e, e->desc.pooling, error) ||
+        !embedder_settle_dimensions(model, &e->desc.dimensions, error))
         return false;
     uint64_t fitting =
         (MIN(caps->max_binding_bytes, caps->max_buffer_bytes) - 1024) / sizeof(float) / model->declared.widest;
@@ -107,10 +140,14 @@ static bool build_plan(gnl_embedder *e, uint32_t rows, gnl_error *error) {
     b.tokens = row_input(inputs, INPUT_TOKENS, rows);
     b.indices = b.positions = row_input(inputs, INPUT_POSITIONS, rows);
     b.ranges = row_input(inputs, INPUT_RANGES, rows);
+    b.near_ranges = model->shape.reach ? row_input(inputs, INPUT_NEAR_RANGES, rows) : NULL;
+    b.exact_keys = model->info.reranks; // a score is read to more digits than a vector's direction
+    b.token_types = row_input(inputs, INPUT_TYPES, rows);
     b.lengths = row_input(inputs, INPUT_LENGTHS, rows);
     gnl_tensor *states = b.ranges ? model->architecture->forward(&b, model->weights) : NULL;
     gnl_tensor *pooled = op_mean_rows(states, gnl_slice(inputs, 1, INPUT_POOLS * rows, STEP_TEXTS));
-    gnl_copy(graph_external(&graph, TENSOR_F32, SHAPE(model->info.width, STEP_TEXTS), e->vectors), pooled);
+    gnl_copy(graph_external(&graph, TENSOR_F32, SHAPE(model->info.width, STEP_TEXTS), e->vectors),
+             pooled_head_apply(&b, &model->pooled, pooled));
     replay_reset(&e->queue);
     plan_free(e->plan);
     e->plan = plan_create(model->device, &graph, error);
@@ -156,11 +193,16 @@ static void stage_text(gnl_embedder *e, const gnl_tokens *tokens, uint32_t first
     const gnl_model *model = e->model;
     uint32_t length = length_of(e, tokens), last = first + length - 1;
     size_t closing = model->tokenizer ? tokenizer_closing_count(model->tokenizer) : 0, rows = e->rows;
+    bool typed = model->info.reranks && model->shape.token_types > 1 && model->tokenizer;
+    size_t second = typed ? pair_second_type_start(model->tokenizer, tokens) : length;
+    uint32_t reach = model->shape.reach;
     for (uint32_t i = 0; i < length; i++) {
         uint32_t *row = e->staging + first + i;
         row[INPUT_TOKENS * rows] = (uint32_t)tokens->ids[i + closing < length ? i : tokens->count - length + i];
         row[INPUT_POSITIONS * rows] = i;
         row[INPUT_LENGTHS * rows] = length;
+        row[INPUT_TYPES * rows] = i >= second;
+        row[INPUT_NEAR_RANGES * rows] = attention_range(first + i - MIN(i, reach), MIN(first + i + reach, last));
         row[INPUT_RANGES * rows] = attention_range(first, model->shape.bidirectional ? last : first + i);
     }
     e->staging[INPUT_POOLS * rows + index] = attention_range(e->desc.pooling == GNL_POOLING_LAST ? last : first,
@@ -183,19 +225,27 @@ bool embedder_queue(gnl_embedder *e, const gnl_tokens *texts, size_t count, size
     return replay_add(&e->queue, e->plan, used, error) && gpu_write(e->model->device, e->inputs, e->staging, error);
 }
 
+static void finish(const gnl_embedder *e, float *vector, double length) {
+    if (e->model->pooled.sigmoid)
+        *vector = 1 / (1 + expf(-*vector));
+    for (size_t i = 0; !e->model->info.reranks && !e->desc.unnormalized && length > 0 && i < e->desc.dimensions; i++)
+        vector[i] = (float)(vector[i] / length);
+}
+
 bool embedder_collect(const gnl_embedder *e, size_t taken, float *vectors, gnl_error *error) {
-    size_t width = e->model->info.width;
-    memcpy(vectors, gpu_readback_data(e->model->device, e->readback), taken * width * sizeof *vectors);
-    for (float *vector = vectors; vector < vectors + taken * width; vector += width) {
+    const float *whole = gpu_readback_data(e->model->device, e->readback);
+    size_t dimensions = e->desc.dimensions;
+    for (size_t index = 0; index < taken; index++) {
+        float *vector =
+            memcpy(vectors + index * dimensions, whole + index * e->model->info.width, dimensions * sizeof *vector);
         double squares = 0;
-        for (size_t i = 0; i < width; i++)
+        for (size_t i = 0; i < dimensions; i++)
             squares += (double)vector[i] * vector[i];
         if (!isfinite(squares))
             return FAIL(error, GNL_ERROR_FORMAT,
                         "the model's embeddings are not finite, so its weights are likely corrupt; download it again, "
                         "and test the GPU with `gunnel devices --check`");
-        for (size_t i = 0; !e->desc.unnormalized && squares > 0 && i < width; i++)
-            vector[i] = (float)(vector[i] / sqrt(squares));
+        finish(e, vector, sqrt(squares));
     }
     return true;
 }

@@ -16,11 +16,16 @@ struct gnl_embedder {
     gpu_readback *readback;
 };
 
+// Fails unless the model scores `pairs`, or without that, is not one that does.
+bool embedder_check_use(const gnl_model *model, bool pairs, gnl_error *error);
+// Turns 0 into the model's width, and fails for a number that the model does not allow.
+bool embedder_settle_dimensions(const gnl_model *model, uint32_t *dimensions, gnl_error *error);
 // For the steps that follow. GNL_POOLING_UNSTATED is the model's own.
 bool embedder_set_pooling(gnl_embedder *embedder, gnl_pooling pooling, gnl_error *error);
 // Checks the texts, and readies a plan for them.
 bool embedder_prepare(gnl_embedder *embedder, const gnl_tokens *texts, size_t count, gnl_error *error);
 // Queues a step for the first few of those texts, and sets `taken` to their number.
 bool embedder_queue(gnl_embedder *embedder, const gnl_tokens *texts, size_t count, size_t *taken, gnl_error *error);
-// Writes their vectors, once the queue has run and its readback has arrived.
+// Writes their vectors or scores, of `desc.dimensions` values each, once the queue has run and its readback has
+// arrived.
 bool embedder_collect(const gnl_embedder *embedder, size_t taken, float *vectors, gnl_error *error);

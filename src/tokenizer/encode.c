@@ -100,7 +100,8 @@ static bool pre_tokenize(encoder *state, size_t index, piece input) {
     if (!input.bytes.length || merger_is_spent(&state->out))
         return true;
     if (index == steps->count)
-        return (state->tokenizer->words.scores ? unigram_add_word : merger_add_word)(&state->out, input.bytes) || FAIL_MEMORY(state->error);
+        return (state->tokenizer->words.scores ? unigram_add_word : merger_add_word)(&state->out, input.bytes) ||
+               FAIL_MEMORY(state->error);
     if (steps->items[index].kind == STEP_SPLIT)
         return split_piece(state, index, input);
     return rewrite(state, index, &input) && pre_tokenize(state, index + 1, input);

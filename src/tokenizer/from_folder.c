@@ -66,9 +66,10 @@ static bool check_model(const json_t *model, gnl_error *error) {
         return FAIL_MALFORMED(error, "Unigram vocabulary");
     // Old files leave the type out.
     if (type ? strcmp(type, "BPE") != 0 : !json_object_get(model, "merges"))
-        return FAIL(error, GNL_ERROR_UNSUPPORTED,
-                    "tokenizer.json's model '%.64s' is unsupported; use a model with a BPE, WordPiece or Unigram tokenizer",
-                    type ? type : "without merges");
+        return FAIL(
+            error, GNL_ERROR_UNSUPPORTED,
+            "tokenizer.json's model '%.64s' is unsupported; use a model with a BPE, WordPiece or Unigram tokenizer",
+            type ? type : "without merges");
     static const char *const affixes[] = {"continuing_subword_prefix", "end_of_word_suffix"};
     for (size_t i = 0; i < COUNT_OF(affixes); i++)
         if (json_string_length(json_object_get(model, affixes[i])))

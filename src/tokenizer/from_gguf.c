@@ -264,8 +264,11 @@ bool tokenizer_read_gguf(gnl_tokenizer *tokenizer, const checkpoint *source, gnl
     static const struct {
         const char *name;
         bool (*read)(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error *error);
-    } kinds[] = {
-        {"llama", read_sentencepiece}, {"gpt2", read_byte_level}, {"gemma4", read_gemma4}, {"bert", read_word_piece}, {"t5", read_unigram}};
+    } kinds[] = {{"llama", read_sentencepiece},
+                 {"gpt2", read_byte_level},
+                 {"gemma4", read_gemma4},
+                 {"bert", read_word_piece},
+                 {"t5", read_unigram}};
     size_t kind = 0;
     while (kind < COUNT_OF(kinds) && !span_is(model, kinds[kind].name))
         kind++;

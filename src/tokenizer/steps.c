@@ -95,7 +95,8 @@ static void append_stripped(const step *strip, span piece, text *out) {
     size_t start = 0, end = piece.length;
     for (size_t size; strip->left && (size = character_at(piece, start, &code)) > 0 && character_is_space(code);)
         start += size;
-    for (size_t size; strip->right && end > start && (size = character_before(piece, end, &code)) > 0 && character_is_space(code);)
+    for (size_t size;
+         strip->right && end > start && (size = character_before(piece, end, &code)) > 0 && character_is_space(code);)
         end -= size;
     text_append(out, piece.data + start, end - start);
 }

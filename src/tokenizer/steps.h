@@ -43,7 +43,7 @@ typedef struct step {
     span from, to;            // these outlive the step
     bool unless_present;      // no prefix for a piece that begins with it
     bool first_only;          // no prefix except at the start of the text
-    bool left, right; // the ends to strip
+    bool left, right;         // the ends to strip
     character_rules characters;
     charsmap map;
 } step;

@@ -98,7 +98,9 @@ static bool read_normalizer(json_reader *reader, const char *type, const json_t 
     if (strcmp(type, "Lowercase") == 0)
         return add(reader, (step){.kind = STEP_CHARACTERS, .characters.lowercase = true});
     if (strcmp(type, "Strip") == 0)
-        return add(reader, (step){.kind = STEP_STRIP, .left = json_flag(part, "strip_left", true), .right = json_flag(part, "strip_right", true)});
+        return add(reader, (step){.kind = STEP_STRIP,
+                                  .left = json_flag(part, "strip_left", true),
+                                  .right = json_flag(part, "strip_right", true)});
     if (strcmp(type, "Replace") == 0)
         return read_replace(reader, part);
     return FAIL_UNSUPPORTED(reader->error, "normalizer", type);

@@ -135,7 +135,6 @@ def test_text_of_a_multimodal_folder(error, tmp_path, name):
         ("mistral3", {"rope_parameters": None}, "llama_4_scaling_beta"),
         ("gemma4", {"rope_parameters": None}, "rope_theta"),
         ("gemma3", {"attn_logit_softcapping": 50.0}, "attn_logit_softcapping"),
-        ("gemma3", {"use_bidirectional_attention": True}, "use_bidirectional_attention"),
         ("gemma3", {"layer_types": ["chunked_attention", "full_attention"]}, "chunked_attention"),
         ("gemma4", {"enable_moe_block": True}, "experts"),
         ("gemma4", {"num_kv_shared_layers": 4}, "no earlier one"),

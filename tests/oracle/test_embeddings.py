@@ -169,9 +169,9 @@ def test_what_cannot_be_done_is_named(gunnel, bert, tmp_path):
     assert "pooling_mode_max_tokens" in gunnel.error("embed", folder, "-p", "a")
     state_pooling(folder, dict.fromkeys(FLAGS.values(), True))
     assert "several" in gunnel.error("embed", folder, "-p", "a")
-    state_pooling(folder, {FLAGS["mean"]: True}, ["Transformer", "Pooling", "Dense"])
-    assert "models.Dense" in gunnel.error("embed", folder, "-p", "a")
-    assert "models.Dense" in json.loads(gunnel("info", folder, "--json").stdout)["reason"]
+    state_pooling(folder, {FLAGS["mean"]: True}, ["Transformer", "Pooling", "LayerNorm"])
+    assert "models.LayerNorm" in gunnel.error("embed", folder, "-p", "a")
+    assert "models.LayerNorm" in json.loads(gunnel("info", folder, "--json").stdout)["reason"]
     edit_config(folder, position_embedding_type="relative_key")
     assert "relative_key" in gunnel.error("embed", folder, "-p", "a")
     (folder / "modules.json").write_text("[{")

@@ -1,17 +1,22 @@
 #include "protocols/openai/embeddings.h"
 
-#include "base/numbers.h"
+#include "base/base64.h"
 #include "engine/embedding.h"
 #include "protocols/ignored.h"
 #include "protocols/members.h"
 #include "protocols/openai/openai.h"
+#include "session/embedder.h"
 
 #include <stdlib.h>
 
-static bool check_members(json_t *body, uint32_t width, text *ignored, api_error *error) {
-    if (member(body, "dimensions") && json_number_value(member(body, "dimensions")) != width)
-        return refuse_member("dimensions", error);
-    ignored_collect(ignored, body, " input model user encoding_format truncate dimensions ");
+static bool check_members(embeddings_request *request, const gnl_model *model, json_t *body, api_error *error) {
+    if (!embedder_check_use(model, false, &error->cause))
+        return api_error_blame(error, "model", NULL);
+    if (!member_count(body, "dimensions", 1, INT32_MAX, &request->dimensions, error))
+        return false;
+    if (!embedder_settle_dimensions(model, &request->dimensions, &error->cause))
+        return api_error_blame(error, "dimensions", "unsupported_parameter");
+    ignored_collect(&request->ignored, body, " input input_type model user encoding_format truncate dimensions ");
     return !member(body, "encoding_format") || member_is(body, "encoding_format", "float") ||
            member_is(body, "encoding_format", "base64") ||
            REFUSE(error, "encoding_format", GNL_ERROR_ARGUMENT, "\"encoding_format\" must be \"float\" or \"base64\"");
@@ -36,12 +41,23 @@ static bool check_length(const embeddings_request *request, size_t index, token_
     return api_error_blame(error, "input", "context_length_exceeded");
 }
 
+static bool read_prompt(const gnl_model *model, const json_t *body, span *prompt, api_error *error) {
+    const json_t *type = member(body, "input_type");
+    if (type && !json_is_string(type))
+        return REFUSE(error, "input_type", GNL_ERROR_ARGUMENT, "\"input_type\" must be a string, such as \"query\"");
+    return prompts_choose(&model->prompts, json_string_value(type), prompt, &error->cause) ||
+           api_error_blame(error, "input_type", NULL);
+}
+
 static bool read_texts(embeddings_request *request, const gnl_model *model, const embeddings_desc *desc,
                        const json_t *body, api_error *error) {
     size_t count = member_text_count(body, "input");
     if (count > EMBEDDINGS_MAX_INPUTS)
         return REFUSE(error, "input", GNL_ERROR_LIMIT, "\"input\" has %zu texts; send at most %d in one request", count,
                       EMBEDDINGS_MAX_INPUTS);
+    span prompt = {0};
+    if (!read_prompt(model, body, &prompt, error))
+        return false;
     request->texts = calloc(count, sizeof *request->texts);
     if (!request->texts)
         return FAIL_MEMORY(&error->cause);
@@ -49,7 +65,7 @@ static bool read_texts(embeddings_request *request, const gnl_model *model, cons
     for (size_t i = 0; i < count; i++) {
         if (!desc->takes_ids && member_text_is_ids(body, "input", i))
             return refuse_ids(error);
-        if (!member_text(body, "input", i, model, 0, desc->budget, &request->texts[i], error) ||
+        if (!member_text_after(prompt, body, "input", i, model, 0, desc->budget, &request->texts[i], error) ||
             !check_length(request, i, desc->budget, error))
             return false;
         request->tokens += request->texts[i].count;
@@ -61,8 +77,7 @@ bool embeddings_request_read(embeddings_request *request, const gnl_model *model
                              api_error *error) {
     *request = (embeddings_request){.truncate = desc->truncate};
     json_t *body = NULL;
-    bool read = members_parse(&body, desc->request_json, error) &&
-                check_members(body, model->info.width, &request->ignored, error) &&
+    bool read = members_parse(&body, desc->request_json, error) && check_members(request, model, body, error) &&
                 member_flag(body, "truncate", &request->truncate, error) &&
                 read_texts(request, model, desc, body, error);
     request->base64 = member_is(body, "encoding_format", "base64");
@@ -79,17 +94,8 @@ void embeddings_request_free(embeddings_request *request) {
 }
 
 static json_t *as_base64(const float *vector, uint32_t width) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    size_t length = width * sizeof *vector;
     text out = {0};
-    for (size_t at = 0; at < length; at += 3) {
-        uint8_t group[3] = {0};
-        size_t count = MIN(length - at, 3);
-        memcpy(group, (const char *)vector + at, count);
-        uint32_t bits = (uint32_t)group[0] << 16 | (uint32_t)group[1] << 8 | group[2];
-        for (size_t i = 0; i < 4; i++)
-            text_append(&out, i <= count ? &digits[bits >> (18 - 6 * i) & 63] : "=", 1);
-    }
+    base64_encode((span){(const char *)vector, width * sizeof *vector}, &out);
     json_t *string = out.failed ? NULL : json_string(text_string(&out));
     text_free(&out);
     return string;
@@ -143,13 +149,14 @@ static bool read_job(protocol_request *request, gnl_engine *engine, const protoc
         desc->request_json, {engine->embedding_context, desc->cancelled}, desc->truncate, desc->takes_ids};
     if (!embeddings_request_read(&job->asked, engine->model, &how, error))
         return false;
-    job->width = engine->model->info.width;
+    job->width = job->asked.dimensions;
     job->vectors = calloc(job->asked.count + 1, job->width * sizeof *job->vectors);
     text_add(&request->ignored, text_string(&job->asked.ignored));
     text_add(&job->model_name, desc->model_name);
     if (!job->vectors || job->model_name.failed)
         return FAIL_MEMORY(&error->cause);
-    const reply_texts texts = {job->asked.texts, job->vectors, job->asked.count, .truncate = job->asked.truncate};
+    const reply_texts texts = {job->asked.texts, job->vectors, job->asked.count, .truncate = job->asked.truncate,
+                               .dimensions = job->width};
     request->reply = embedding_prepare(engine, texts, error);
     return request->reply != NULL;
 }

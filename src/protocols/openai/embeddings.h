@@ -20,6 +20,7 @@ typedef struct embeddings_desc {
 typedef struct embeddings_request {
     gnl_tokens *texts; // for gnl_embed or embedder_prepare
     size_t count, tokens;
+    uint32_t dimensions;
     bool base64, truncate;
     text ignored; // as ignored.h lists them
 } embeddings_request;

@@ -1,6 +1,7 @@
 // The codecs as gunnel/openai.h offers them.
 #include "base/numbers.h"
 #include "platform/platform.h"
+#include "protocols/cohere/rerank.h"
 #include "protocols/json_text.h"
 #include "protocols/openai/openai.h"
 #include "protocols/openai/transcriptions.h"
@@ -22,7 +23,8 @@ gnl_openai *gnl_openai_prepare(gnl_engine *engine, const gnl_openai_desc *desc, 
                                           [GNL_OPENAI_COMPLETIONS] = &openai_completions,
                                           [GNL_OPENAI_EMBEDDINGS] = &openai_embeddings,
                                           [GNL_OPENAI_TRANSCRIPTIONS] = &openai_transcriptions,
-                                          [GNL_OPENAI_TRANSLATIONS] = &openai_translations};
+                                          [GNL_OPENAI_TRANSLATIONS] = &openai_translations,
+                                          [GNL_OPENAI_RERANK] = &cohere_rerank};
     if (!engine || !desc || !desc->request_json || (size_t)desc->route >= COUNT_OF(codecs)) {
         error_set(error, GNL_ERROR_ARGUMENT, "a request needs an engine, one of the routes, and its JSON");
         return NULL;
