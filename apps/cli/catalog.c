@@ -179,7 +179,8 @@ static bool add_downloaded(void *self, const cached_repo *repo, gnl_error *error
 
 static bool inspect(catalog_entry *entry, const invocation *call, gnl_error *error) {
     model_files *files = model_files_open(entry->path, true, error);
-    const checkpoint *source = files ? model_files_checkpoint(files) : NULL;
+    const checkpoint *source =
+        files && model_files_add_adapter(files, call->lora, error) ? model_files_checkpoint(files) : NULL;
     const gnl_model_desc desc = {
         .path = entry->path, .quant = call->quant, .kv_cache = call->kv_cache, .mmproj = call->mmproj};
     gnl_model *model = source ? model_inspect(source, &desc, error) : NULL;

@@ -212,7 +212,8 @@ bool command_info(invocation *call, gnl_error *error) {
         return false;
     char *path = locate_previewed(call->model, describe_preview, &job, error);
     model_files *files = path ? model_files_open(path, true, error) : NULL;
-    bool done = job.described || (files && describe(call, path, model_files_checkpoint(files), job.as_json, error));
+    bool done = job.described || (files && model_files_add_adapter(files, call->lora, error) &&
+                                  describe(call, path, model_files_checkpoint(files), job.as_json, error));
     model_files_close(files);
     free(path);
     return done;

@@ -224,6 +224,8 @@ bool options_parse(invocation *call, const option *table, gnl_error *error) {
         {"--tuning", "KNOB=N,...", OPTION_STRING, (void *)&call->tuning,
          .help = "set kernel shapes, or 'off' (or GUNNEL_TUNING); see 'gunnel tune'"},
         {"--context", "N", OPTION_COUNT, &call->context, "tokens of prompt plus reply", 'c', .least = 1},
+        {"--lora", "PATH", OPTION_STRING, (void *)&call->lora,
+         .help = "apply an adapter: a PEFT folder or a GGUF file"},
         {"--quant", "TYPE", OPTION_STRING, (void *)&call->quant, .help = "quantize while loading: q8_0 or q4_0"},
         {"--kv-cache", "TYPE", OPTION_STRING, (void *)&call->kv_cache, .help = "keep keys and values as f16 or q8_0"},
         {"--mmproj", "FILE", OPTION_STRING, (void *)&call->mmproj,

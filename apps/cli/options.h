@@ -67,7 +67,7 @@ struct invocation {
 
     // Every command accepts these.
     const char *model;
-    const char *device, *limits, *tuning, *quant, *kv_cache, *dump_folder;
+    const char *device, *limits, *tuning, *quant, *lora, *kv_cache, *dump_folder;
     const char *mmproj; // as in gnl_model_desc
     uint32_t context;
 };

@@ -70,6 +70,7 @@ void notice_error(const gnl_error *error) {
         {"use it for embeddings", "gunnel embed"},
         {"give it a recording", "gunnel transcribe"},
         {"use it to rerank", "gunnel rerank"},
+        {"give this as its adapter", "--lora"},
         {"set the pooling", "--pooling"},
         {"ask to truncate it", "--truncate"},
     };

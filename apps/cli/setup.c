@@ -17,8 +17,11 @@
 #include <stdlib.h>
 
 static gnl_model_desc model_asked_for(const setup *self, const invocation *call) {
-    return (gnl_model_desc){
-        .path = self->path, .quant = call->quant, .kv_cache = call->kv_cache, .mmproj = call->mmproj};
+    return (gnl_model_desc){.path = self->path,
+                            .quant = call->quant,
+                            .kv_cache = call->kv_cache,
+                            .mmproj = call->mmproj,
+                            .lora = call->lora};
 }
 
 bool setup_find(setup *self, const invocation *call, gnl_error *error) {
@@ -27,7 +30,9 @@ bool setup_find(setup *self, const invocation *call, gnl_error *error) {
     if (!files)
         return false;
     const gnl_model_desc desc = model_asked_for(self, call);
-    gnl_model *model = self->inspected = model_inspect(model_files_checkpoint(files), &desc, error);
+    gnl_model *model = self->inspected = model_files_add_adapter(files, desc.lora, error)
+                                             ? model_inspect(model_files_checkpoint(files), &desc, error)
+                                             : NULL;
     bool runs = model && model_load_mmproj(model, &desc, error);
     self->sees = runs && model->info.vision;
     self->trained_context = runs ? model->info.context : 0;

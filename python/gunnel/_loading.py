@@ -38,6 +38,7 @@ class LoadOptions(TypedDict, total=False):
     device: str | None
     limits: str | None
     quant: Literal["q8_0", "q4_0"] | None
+    lora: str | os.PathLike[str] | None
     kv_cache: Literal["f16", "q8_0"] | None
     mmproj: str | os.PathLike[str] | Literal[False] | None
     context: int | None
@@ -81,6 +82,7 @@ def _open(source: bytes, options: LoadOptions, worker: Worker, call: Call) -> tu
     engine_desc = _engine_desc(options)
     mmproj = _mmproj(options)
     on_load = ffi.callback("bool(void *, uint64_t, uint64_t)", loaded)
+    lora = None if (adapter := options.get("lora")) is None else os.fsencode(Path(adapter).expanduser())
     model_desc = descriptor(
         "gnl_model_desc",
         path=source,
@@ -88,6 +90,7 @@ def _open(source: bytes, options: LoadOptions, worker: Worker, call: Call) -> tu
         kv_cache=options.get("kv_cache"),
         progress=on_load,
         mmproj=mmproj,
+        lora=lora,
     )
     worker.device = open_device(options.get("device"), options.get("limits"))
     worker.owned.callback(lib.gnl_device_close, worker.device)

@@ -191,6 +191,7 @@ void check_all(check_suite *suite) {
     check_patches(suite);
     check_layers(suite);
     check_products(suite);
+    check_low_rank(suite);
     check_attention(suite);
     check_experts(suite);
     check_recurrent(suite);

@@ -31,6 +31,7 @@ typedef struct check_suite {
 
 // The groups of cases.
 void check_products(check_suite *suite);
+void check_low_rank(check_suite *suite);
 void check_attention(check_suite *suite);
 void check_experts(check_suite *suite);
 void check_recurrent(check_suite *suite);

@@ -30,6 +30,14 @@ checkpoint *checkpoint_begin_adapter(const char *entry, gnl_error *error) {
     return source;
 }
 
+void checkpoint_set_adapter(checkpoint *source, checkpoint *adapter) {
+    source->adapter = adapter;
+}
+
+const checkpoint *checkpoint_adapter(const checkpoint *source) {
+    return source->adapter;
+}
+
 bool checkpoint_wants(const checkpoint *source, checkpoint_read *read) {
     *read = source->wanted;
     return !source->complete;
@@ -62,6 +70,7 @@ bool checkpoint_supply(checkpoint *source, const checkpoint_reply *reply, gnl_er
 void checkpoint_free(checkpoint *source) {
     if (!source)
         return;
+    checkpoint_free(source->adapter);
     folder_free(source);
     text_free(&source->head);
     free(source->tensors);

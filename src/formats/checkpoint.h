@@ -37,6 +37,10 @@ typedef struct checkpoint_reply {
 checkpoint *checkpoint_begin(const char *entry, bool weights, gnl_error *error);
 // The same for a LoRA adapter. A PEFT folder's metadata is its adapter_config.json.
 checkpoint *checkpoint_begin_adapter(const char *entry, gnl_error *error);
+// Gives a model its complete adapter, to load along with it and to free.
+void checkpoint_set_adapter(checkpoint *source, checkpoint *adapter);
+// NULL when it has none.
+const checkpoint *checkpoint_adapter(const checkpoint *source);
 // False once the checkpoint is complete.
 bool checkpoint_wants(const checkpoint *source, checkpoint_read *read);
 // An error begins with the name of the file at fault. After one, the checkpoint can only be freed.

@@ -51,6 +51,7 @@ struct checkpoint {
     checkpoint_kind kind;
     bool weights, complete, failed, from_ollama;
     arena memory;
+    checkpoint *adapter;
 
     checkpoint_tensor *tensors;
     size_t tensor_count, tensor_capacity;

@@ -2,7 +2,7 @@
 // because a write to one lane of a vector may rewrite its neighbours.
 
 #if ATOMIC
-#include kernel/strided/atomic_words.wgsl
+#include kernel/atomic_words.wgsl
 #else
 fn buffer_word_$T(i: u32) -> u32 {
     #if WORDS

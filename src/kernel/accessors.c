@@ -108,7 +108,9 @@ static void expand_accessors(kernel *k, text *source, const kernel_operand *oper
 
 void kernel_add_accessors(kernel *k, text *source, kernel_binding *bindings, uint32_t binding_count) {
     for (uint32_t i = 0; i < k->operand_count; i++)
-        bindings[k->operands[i].binding].atomic |= writes_half_words(k, &k->operands[i]);
+        bindings[k->operands[i].binding].atomic |=
+            writes_half_words(k, &k->operands[i]) ||
+            (k->operands[i].written && !k->user_source && body_calls(k, &k->operands[i], "publish"));
     for (uint32_t i = 0; i < binding_count; i++) {
         const char *item = holds_words(&bindings[i]) ? "u32" : "vec4u";
         text_printf(source, "@group(0) @binding(%u) var<storage, %s> buffer%u: array<%s>;\n", i,

@@ -51,7 +51,7 @@ static const void *load(nn_loader *l, model_shape *shape) {
     model->logit_divisor = factor(l, NAME("logit_scale", "logits_scaling"), 1);
 
     nn_attention_desc attention = nn_attention_settings(l, &stack->decoder);
-    attention.split_pairs = !nn_is_gguf(l);
+    nn_pair_as_llama(l, &attention);
     attention.scale = factor(l, NAME("attention.scale", "attention_multiplier"), nn_is_gguf(l) ? 0 : 1);
     // GGUF borrows this key to say whether there is RoPE at all.
     if (hybrid ? !span_is(nn_string(l, NAME(NULL, "position_embedding_type"), ""), "rope")

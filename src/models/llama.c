@@ -59,7 +59,7 @@ static const void *load(nn_loader *l, model_shape *shape) {
     if (!model)
         return NULL;
     nn_attention_desc attention = nn_attention_settings(l, &model->decoder);
-    attention.split_pairs = !nn_is_gguf(l); // the converter to GGUF has already reordered them
+    nn_pair_as_llama(l, &attention);
     if (mistral)
         attention.window = nn_size(l, NAME(NULL, "sliding_window"), 0);
     for (l->layer = 0; l->layer < model->decoder.layer_count; l->layer++)

@@ -17,7 +17,7 @@ static const void *load(nn_loader *l, model_shape *shape) {
     if (!model)
         return NULL;
     nn_attention_desc attention = nn_attention_settings(l, &model->decoder);
-    attention.split_pairs = !nn_is_gguf(l);
+    nn_pair_as_llama(l, &attention);
     attention.window = nn_size(l, NAME(NULL, "sliding_window"), 0);
     attention.query_scale.strength =
         (float)nn_rope_setting(l, "attention.temperature_scale", "llama_4_scaling_beta", 0);

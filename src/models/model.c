@@ -5,6 +5,7 @@
 #include "models/pooling.h"
 #include "models/sampling_defaults.h"
 #include "models/suppression.h"
+#include "nn/adapter.h"
 #include "tokenizer/tokenizer.h"
 
 #include <stdlib.h>
@@ -134,12 +135,31 @@ static bool choose_cache(nn_loader *loader, const char *name, gnl_error *error) 
     return true;
 }
 
+static void declare_weights(gnl_model *model) {
+    const architecture *kind = model->architecture;
+    nn_loader *loader = &model->declared;
+#ifndef GNL_CHAT_ONLY
+    nn_adapter_begin(loader);
+#endif
+    model->weights = kind->load(loader, &model->shape);
+    model->pooled = pooled_head_load(loader, &model->shape);
+#ifndef GNL_CHAT_ONLY
+    const char *unused = nn_adapter_finish(loader, kind->ignored, COUNT_OF(kind->ignored));
+    if (unused && model->device)
+        log_write(gpu_logger(model->device), GNL_LOG_WARNING,
+                  "the adapter's tensors that play no part in text go unused, such as %.160s", unused);
+#endif
+}
+
 static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_desc *desc, gnl_error *error) {
     nn_loader *loader = &model->declared;
     const char *quant = desc->quant;
     loader->quantize_to = quant ? quant_find(quant) : NULL;
     if (quant && !(loader->quantize_to && loader->quantize_to->integer && loader->quantize_to->encode))
         return FAIL(error, GNL_ERROR_ARGUMENT, "cannot quantize to \"%s\" while loading; use q8_0 or q4_0", quant);
+    if (checkpoint_meta(source, "adapter.type"))
+        return FAIL(error, GNL_ERROR_ARGUMENT,
+                    "the file is a LoRA adapter; load the model that it was trained on, and give this as its adapter");
     model->architecture = ollama_check(source, error) ? find_architecture(source, error) : NULL;
     if (!model->architecture)
         return false;
@@ -148,8 +168,7 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
     loader->source = source;
     loader->architecture = model->architecture->name;
     loader->defaults = model->architecture->defaults;
-    model->weights = model->architecture->load(loader, &model->shape);
-    model->pooled = pooled_head_load(loader, &model->shape);
+    declare_weights(model);
     model->prompts = prompts_load(loader, &model->shape);
     model->suppressed = suppression_declare(loader, model->shape.vocabulary);
     if (nn_failed(loader))
@@ -178,8 +197,9 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
     bool converts = false;
     for (size_t i = 0; i < loader->upload_count; i++) {
         const nn_upload *upload = &loader->uploads[i];
-        model->info.parameters +=
-            upload->host || (upload->field && upload->field->plane) ? 0 : (uint64_t)upload->columns * upload->rows;
+        model->info.parameters += upload->host || upload->adapter || (upload->field && upload->field->plane)
+                                      ? 0
+                                      : (uint64_t)upload->columns * upload->rows;
         model->file_bytes += nn_upload_bytes(upload);
         converts |= upload->target && upload->target->format == loader->quantize_to;
     }

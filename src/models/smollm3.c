@@ -13,7 +13,7 @@ static const void *load(nn_loader *l, model_shape *shape) {
     if (!model)
         return NULL;
     nn_attention_desc attention = nn_attention_settings(l, &model->decoder);
-    attention.split_pairs = !nn_is_gguf(l);
+    nn_pair_as_llama(l, &attention);
     const nn_rope *rope = attention.rope;
     for (l->layer = 0; l->layer < model->decoder.layer_count; l->layer++) {
         attention.rope = layer_has_rope(l) ? rope : NULL;

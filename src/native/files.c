@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 struct model_files {
-    model_path model;
+    model_path model, adapter;
     checkpoint *source;
     file_reader reader;
 };
@@ -20,9 +20,12 @@ static void close_file(file_reader *reader) {
 }
 
 // Leaves `reader->file` NULL when there is no such file.
-static bool open_file(file_reader *reader, const char *name, gnl_error *error) {
-    if (reader->file && strcmp(reader->name.data, name) == 0)
+static bool open_file(file_reader *reader, const checkpoint_read *read, gnl_error *error) {
+    const model_path *model = read->of_adapter ? &reader->files->adapter : &reader->files->model;
+    const char *name = read->file;
+    if (reader->file && reader->model == model && strcmp(reader->name.data, name) == 0)
         return true;
+    reader->model = model;
     close_file(reader);
     text_truncate(&reader->name, 0);
     text_add(&reader->name, name);
@@ -43,7 +46,7 @@ static bool open_file(file_reader *reader, const char *name, gnl_error *error) {
 }
 
 bool file_reader_read(file_reader *reader, const checkpoint_read *read, void *into, gnl_error *error) {
-    if (!open_file(reader, read->file, error))
+    if (!open_file(reader, read, error))
         return false;
     if (!reader->file)
         return FAIL(error, GNL_ERROR_IO, "%s%s: was removed while the model was loading",
@@ -62,11 +65,12 @@ void file_reader_close(file_reader *reader) {
 }
 
 file_reader model_files_reader(const model_files *files) {
-    return (file_reader){.model = &files->model};
+    return (file_reader){.files = files};
 }
 
-static bool serve(model_files *files, checkpoint_read read, gnl_error *error) {
-    if (!open_file(&files->reader, read.file, error))
+static bool serve(model_files *files, checkpoint *source, checkpoint_read read, gnl_error *error) {
+    read.of_adapter = source != files->source;
+    if (!open_file(&files->reader, &read, error))
         return false;
     checkpoint_reply reply = {.missing = !files->reader.file, .file_bytes = files->reader.file_bytes};
     uint64_t available =
@@ -75,8 +79,8 @@ static bool serve(model_files *files, checkpoint_read read, gnl_error *error) {
     char *bytes = malloc(read.bytes + 1);
     reply.data = (span){bytes, read.bytes};
     bool ok = bytes ? reply.missing || file_reader_read(&files->reader, &read, bytes, error) : FAIL_MEMORY(error);
-    if (ok && !checkpoint_supply(files->source, &reply, error))
-        ok = error && FAIL(error, error->status, "%s%s", text_string(&files->model.folder), error->message);
+    if (ok && !checkpoint_supply(source, &reply, error))
+        ok = error && FAIL(error, error->status, "%s%s", text_string(&files->reader.model->folder), error->message);
     free(bytes);
     return ok;
 }
@@ -88,7 +92,7 @@ static bool read_headers(model_files *files, bool weights, gnl_error *error) {
     bool ok = files->source;
     checkpoint_read read;
     while (ok && checkpoint_wants(files->source, &read))
-        ok = serve(files, read, error);
+        ok = serve(files, files->source, read, error);
     return ok;
 }
 
@@ -113,6 +117,22 @@ model_files *model_files_open(const char *path, bool weights, gnl_error *error) 
     return NULL;
 }
 
+bool model_files_add_adapter(model_files *files, const char *path, gnl_error *error) {
+    if (!path)
+        return true;
+    files->adapter.adapter = true;
+    if (!*path)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "the adapter's path is empty; give a PEFT folder or a GGUF file");
+    if (!model_path_resolve(&files->adapter, path, true, error))
+        return false;
+    checkpoint *adapter = checkpoint_begin_adapter(files->adapter.gguf.length ? files->adapter.gguf.data : NULL, error);
+    checkpoint_set_adapter(files->source, adapter);
+    bool ok = adapter;
+    for (checkpoint_read read; ok && checkpoint_wants(adapter, &read);)
+        ok = serve(files, adapter, read, error);
+    return ok;
+}
+
 const checkpoint *model_files_checkpoint(const model_files *files) {
     return files->source;
 }
@@ -123,5 +143,6 @@ void model_files_close(model_files *files) {
     file_reader_close(&files->reader);
     checkpoint_free(files->source);
     model_path_free(&files->model);
+    model_path_free(&files->adapter);
     free(files);
 }

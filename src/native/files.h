@@ -12,11 +12,14 @@ typedef struct model_files model_files;
 model_files *model_files_open(const char *path, bool weights, gnl_error *error);
 // Complete, and owned by `files`.
 const checkpoint *model_files_checkpoint(const model_files *files);
+// Gives that checkpoint a LoRA adapter: a GGUF file, or a PEFT folder or one of its files. NULL gives none.
+bool model_files_add_adapter(model_files *files, const char *path, gnl_error *error);
 void model_files_close(model_files *files);
 
 // Each thread needs its own. It keeps one file open, so that a model of many shards needs no more descriptors.
 typedef struct file_reader {
-    const struct model_path *model;
+    const struct model_files *files;
+    const struct model_path *model; // of the open file: the model's or its adapter's
     FILE *file;
     text name, path;
     uint64_t file_bytes;

@@ -25,7 +25,8 @@ bool model_load_finish(gnl_model *model, const model_files *files, const gnl_mod
 
 gnl_model *model_load_begin(gnl_device *device, const gnl_model_desc *desc, model_files **files, gnl_error *error) {
     *files = model_files_open(desc->path, true, error);
-    gnl_model *model = *files ? model_begin(device, model_files_checkpoint(*files), desc, error) : NULL;
+    bool opened = *files && model_files_add_adapter(*files, desc->lora, error);
+    gnl_model *model = opened ? model_begin(device, model_files_checkpoint(*files), desc, error) : NULL;
     if (!model || (model_keep_vision_path(model, desc->path, error) && model_load_mmproj(model, desc, error)))
         return model;
     gnl_model_free(model);

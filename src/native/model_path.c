@@ -5,7 +5,7 @@
 
 enum { MAX_LINKS = 16, LISTED_BYTES = 600 };
 
-static const char weights_file[] = "model.safetensors";
+static const char weights_file[] = "model.safetensors", adapter_file[] = "adapter_model.safetensors";
 
 // With the final separator.
 static size_t folder_length(const char *path) {
@@ -39,7 +39,7 @@ static void match_name(void *user, const char *name) {
 
 bool model_path_find(const model_path *model, const char *name, text *path) {
     // A safetensors file that the user named is the one to load, and a shard of one means the index.
-    if (model->weights.length && strcmp(name, weights_file) == 0) {
+    if (model->weights.length && strcmp(name, model->adapter ? adapter_file : weights_file) == 0) {
         shard_name shard;
         if (shard_name_parse(model->weights.data, ".safetensors", &shard) && shard.count > 1)
             return false;
@@ -89,6 +89,8 @@ static bool choose_in_folder(model_path *model, bool weights, gnl_error *error) 
     if (has_file(model, "config.json") &&
         (has_file(model, weights_file) || has_file(model, "model.safetensors.index.json")))
         return true;
+    if (model->adapter && has_file(model, "adapter_config.json"))
+        return true;
     gguf_search search = {.first = &model->gguf, .rank = NAMES_DRAFT};
     list_folder(model, collect_gguf, &search);
     bool ok = true;
@@ -102,7 +104,8 @@ static bool choose_in_folder(model_path *model, bool weights, gnl_error *error) 
 }
 
 static bool is_folder_member(const char *name) {
-    return name_matches(name, "config.json") || name_matches(name, "tokenizer.json") ||
+    return name_matches(name, "config.json") || name_matches(name, "adapter_config.json") ||
+           name_matches(name, "adapter_model.bin") || name_matches(name, "tokenizer.json") ||
            name_matches(name, "model.safetensors.index.json") || name_starts_with(name, "pytorch_model");
 }
 

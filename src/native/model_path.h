@@ -8,6 +8,7 @@ typedef struct model_path {
     text folder;  // empty, or ends with a separator
     text gguf;    // the entry file; empty for a Hugging Face folder
     text weights; // the safetensors file that the user named, if any
+    bool adapter; // set it before resolving the path
 } model_path;
 
 // `weights` is as in checkpoint_begin.

@@ -6,8 +6,20 @@
 
 enum { QUERY, KEY, VALUE };
 
+// A layer without RoPE takes GGUF's order too, so that one adapter fits both.
+static nn_pairing pairing_of_halves(const nn_attention_desc *desc) {
+    if (desc->rope)
+        return (nn_pairing){desc->head_size, desc->rope->rotated};
+    return desc->gguf_reorders ? (nn_pairing){desc->head_size, desc->head_size} : (nn_pairing){0};
+}
+
 nn_pairing nn_pairing_of(const nn_attention_desc *desc) {
-    return desc->split_pairs && desc->rope ? (nn_pairing){desc->head_size, desc->rope->rotated} : (nn_pairing){0};
+    return desc->split_pairs ? pairing_of_halves(desc) : (nn_pairing){0};
+}
+
+void nn_pair_as_llama(const nn_loader *loader, nn_attention_desc *desc) {
+    desc->split_pairs = !nn_is_gguf(loader);
+    desc->gguf_reorders = true;
 }
 
 nn_attention_weights nn_load_heads(nn_loader *loader, const nn_attention_desc *desc) {
@@ -44,6 +56,8 @@ nn_attention_weights nn_load_attention(nn_loader *loader, const nn_attention_des
     nn_output_desc outputs[] = {[QUERY] = {.name = desc->query, .rows = query_rows, .pairing = nn_pairing_of(desc)},
                                 [KEY] = {.name = desc->key, .rows = key_rows, .pairing = nn_pairing_of(desc)},
                                 [VALUE] = {.name = desc->value, .rows = key_rows}};
+    if (desc->gguf_reorders)
+        outputs[QUERY].folder_pairing = outputs[KEY].folder_pairing = pairing_of_halves(desc);
     for (uint32_t i = 0, row = 0; desc->fused && i < COUNT_OF(outputs); row += outputs[i++].rows) {
         outputs[i].name = desc->query;
         outputs[i].first_row = row;

@@ -50,6 +50,8 @@ typedef struct nn_builder {
     bool apart;       // each row is computed as a decoding step of its own
     gpu_range route;  // a state_route, for recurrent layers
     uint32_t depth;   // no index reaches this
+    // For an adapter's terms; made when first needed.
+    gnl_tensor *exchange;
 } nn_builder;
 
 // A vector's values as one row.
@@ -91,6 +93,7 @@ typedef struct nn_output_desc {
     nn_pairing pairing;
     uint32_t first_row, fused_rows; // when it is a part of a tensor with this many rows
     uint32_t run;                   // see nn_upload
+    nn_pairing folder_pairing;      // only if it differs from a GGUF file's, as an adapter may be of either kind
 } nn_output_desc;
 
 // Outputs that share an input. Neighbours of one format share a matrix too, and so a dispatch.
@@ -101,7 +104,8 @@ typedef struct nn_linear {
         uint32_t first_row, rows;
         bool biased;
     } outputs[NN_MAX_OUTPUTS];
-    const nn_matrix *biases; // of all outputs, end to end
+    const nn_matrix *biases;    // of all outputs, end to end
+    const struct nn_lora *lora; // may be NULL
 } nn_linear;
 
 nn_linear nn_load_joined(nn_loader *loader, uint32_t columns, const nn_output_desc *outputs, uint32_t count);
@@ -133,6 +137,7 @@ typedef struct nn_attention_desc {
     float scale;         // of the scores; 0 is 1 / sqrt(head_size)
     const nn_rope *rope; // NULL when positions come with the embedding
     bool split_pairs;    // the checkpoint pairs a head's halves: see nn_pairing
+    bool gguf_reorders;  // a folder does, and GGUF does not
     position_scale query_scale;
     const struct nn_attention_weights *shared; // an earlier layer, whose keys and values this one uses as its own
 } nn_attention_desc;
@@ -145,6 +150,8 @@ typedef struct nn_attention_weights {
     size_t cache_layer;
 } nn_attention_weights;
 
+// For the architectures whose queries and keys the converter to GGUF has already reordered, as it does Llama's.
+void nn_pair_as_llama(const nn_loader *loader, nn_attention_desc *desc);
 nn_attention_weights nn_load_attention(nn_loader *loader, const nn_attention_desc *desc);
 gnl_tensor *nn_attention(nn_builder *b, const nn_attention_weights *weights, gnl_tensor *x);
 

@@ -1,5 +1,12 @@
 #include "base/numbers.h"
-#include "nn/layers.h"
+#include "nn/lora.h"
+
+// The small web runtime leaves adapters out.
+#ifdef GNL_CHAT_ONLY
+enum { TAKES_ADAPTERS = false };
+#else
+enum { TAKES_ADAPTERS = true };
+#endif
 
 // The end of the run of outputs from `first` on that can share a matrix.
 static uint32_t end_of_run(const nn_loader *loader, const nn_upload *uploads, uint32_t first, uint32_t count) {
@@ -71,6 +78,8 @@ nn_linear nn_load_joined(nn_loader *loader, uint32_t columns, const nn_output_de
         return linear;
     load_weights(loader, &linear, uploads);
     load_biases(loader, &linear, outputs, total_rows);
+    if (TAKES_ADAPTERS && loader->adapter && !nn_failed(loader))
+        linear.lora = nn_load_lora(loader, &linear, columns, outputs);
     loader->widest = MAX(loader->widest, MAX(total_rows, columns));
     return linear;
 }
@@ -79,27 +88,35 @@ nn_linear nn_load_linear(nn_loader *loader, nn_name name, uint32_t columns, uint
     return nn_load_joined(loader, columns, &(nn_output_desc){.name = name, .rows = rows}, 1);
 }
 
-// All outputs side by side, if their matrices differ and yet can share a dispatch. Otherwise NULL.
-static gnl_tensor *try_stacked(nn_builder *b, const nn_linear *linear, gnl_tensor *x) {
-    gnl_tensor *weights[NN_MAX_OUTPUTS] = {0};
+// Lists the layer's matrices, and returns their number; 0 if one of them is in parts.
+static uint32_t list_weights(nn_builder *b, const nn_linear *linear, gnl_tensor **weights) {
     uint32_t count = 0;
     for (const struct nn_output *output = linear->outputs; output < linear->outputs + linear->output_count; output++) {
         if (!output->matrix || output->matrix->part_count > 1)
-            return NULL;
+            return 0;
         if (output->first_row == 0)
             weights[count++] = nn_matrix_part(b, output->matrix, 0);
     }
-    return count > 1 && matmul_can_stack(weights, count, x) ? matmul_stacked(weights, count, x) : NULL;
+    return count;
 }
 
 void nn_apply_joined(nn_builder *b, const nn_linear *linear, gnl_tensor *x, gnl_tensor **outputs) {
-    gnl_tensor *biases = linear->biases ? nn_vector(b, linear->biases) : NULL;
-    gnl_tensor *stacked = try_stacked(b, linear, x), *product = stacked;
+    gnl_tensor *biases = linear->biases ? nn_vector(b, linear->biases) : NULL, *weights[NN_MAX_OUTPUTS] = {0};
+    uint32_t count = list_weights(b, linear, weights);
+    const struct nn_lora *lora = TAKES_ADAPTERS ? linear->lora : NULL;
+    // All outputs side by side, where one dispatch gives them.
+    gnl_tensor *stacked = lora && count ? nn_lora_product(b, lora, weights, count, x) : NULL;
+    gnl_tensor *lowered = lora && !stacked ? nn_lora_lower(b, lora, x) : NULL;
+    if (!stacked && count > 1 && matmul_can_stack(weights, count, x))
+        stacked = matmul_stacked(weights, count, x);
+    gnl_tensor *product = stacked;
     for (uint32_t i = 0, column = 0; i < linear->output_count; column += linear->outputs[i++].rows) {
         const struct nn_output *output = &linear->outputs[i];
         if (!stacked && output->first_row == 0)
             product = nn_matmul(b, output->matrix, x);
         outputs[i] = gnl_slice(product, 0, stacked ? column : output->first_row, output->rows);
+        if (lowered)
+            outputs[i] = nn_lora_add(b, lora, i, lowered, outputs[i]);
         if (output->biased)
             outputs[i] = gnl_add(outputs[i], gnl_slice(biases, 0, column, output->rows));
     }

@@ -49,6 +49,8 @@ typedef struct nn_block_field {
     void (*place)(const uint8_t *stored, uint8_t *block);
 } nn_block_field;
 
+typedef enum upload_role { UPLOAD_MODEL, UPLOAD_ADAPTER_DOWN, UPLOAD_ADAPTER_UP } upload_role;
+
 // A checkpoint tensor and where it goes: rows of a matrix, or host memory.
 typedef struct nn_upload {
     const checkpoint_tensor *source;
@@ -65,6 +67,8 @@ typedef struct nn_upload {
     nn_pairing pairing;
     const nn_block_field *field; // NULL when the tensor has whole blocks
     float *host;
+    upload_role adapter;
+    float scale; // of an UPLOAD_ADAPTER_UP
 } nn_upload;
 
 // One layer's share of the KV cache.
@@ -96,8 +100,10 @@ typedef struct nn_loader {
     size_t upload_count, upload_capacity, range_count, range_capacity, cache_count, cache_capacity;
     uint32_t *states; // the floats in each recurrent layer's state
     size_t state_count, state_capacity;
-    struct nn_rope *ropes; // a list
-    uint32_t widest;       // the most columns of an activation, logits aside
+    struct nn_adapter *adapter; // NULL without one
+    uint32_t lowered_values;    // that its layers make of a token, in all
+    struct nn_rope *ropes;      // a list
+    uint32_t widest;            // the most columns of an activation, logits aside
     gnl_error error;
 } nn_loader;
 

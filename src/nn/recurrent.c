@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/numbers.h"
+#include "nn/lora.h"
 
 size_t nn_add_state(nn_loader *loader, uint32_t size) {
     if (!nn_fits_binding(loader, &quant_f32, PLAIN_STATE_SLOTS, size))
@@ -61,6 +62,10 @@ nn_delta_net_weights nn_load_delta_net(nn_loader *l, delta_net_desc desc, uint32
         [BETA] = {.name = IN_LAYER("ssm_beta", "linear_attn.in_proj_b"), .rows = heads}};
     w.inputs = nn_load_joined(l, width, inputs, COUNT_OF(inputs));
     w.output = nn_load_linear(l, IN_LAYER("ssm_out", "linear_attn.out_proj"), values, width);
+    if (heads != desc.key_heads) {
+        nn_require_own_kind(l, &w.inputs);
+        nn_require_own_kind(l, &w.output);
+    }
 
     // One vector, as the fused kernel has few bindings to spare.
     const nn_matrix *all = w.constants = nn_reserve(l, &quant_f32, 1, at.constant_count);

@@ -39,6 +39,7 @@ bool nn_piece_next(const nn_loader *loader, nn_upload_cursor *cursor, nn_piece *
                                     .offset = upload->source->offset +
                                               (upload->source_row + with_gaps(upload, piece->row)) * row_bytes,
                                     .bytes = (size_t)((with_gaps(upload, piece->rows - 1) + 1) * row_bytes)};
+    piece->read.of_adapter = upload->adapter != UPLOAD_MODEL;
     if (upload->transposed) {
         piece->read.bytes = (size_t)(upload->source->bytes / upload->source->shape[2]);
         piece->read.offset = upload->source->offset + (uint64_t)upload->slab * piece->read.bytes;
@@ -108,6 +109,29 @@ static const uint8_t *convert(struct piece_bytes *room, const nn_upload *upload,
     return room->bytes;
 }
 
+// The same for an adapter's rows, which are scaled, and filled up with zeros. Quantizing would hide a NaN.
+static const uint8_t *convert_adapter(struct piece_bytes *room, const nn_upload *upload, const uint8_t *bytes,
+                                      uint32_t rows, bool *finite) {
+    const nn_matrix *target = upload->target;
+    size_t from_bytes = (size_t)quant_file_bytes(upload->format, upload->columns);
+    size_t to_bytes = (size_t)quant_file_bytes(target->format, target->columns);
+    float *values = calloc(target->columns, sizeof *values);
+    bool roomy = values && ARRAY_RESERVE(room->bytes, room->capacity, rows * to_bytes);
+    for (uint32_t row = 0; roomy && *finite && row < rows; row++) {
+        quant_decode(upload->format, bytes + with_gaps(upload, source_row(upload->pairing, row)) * from_bytes,
+                     upload->columns, values);
+        for (uint32_t i = 0; i < upload->columns; i++) {
+            *finite &= fabsf(values[i]) <= 65504;
+            values[i] *= upload->adapter == UPLOAD_ADAPTER_UP ? upload->scale : 1;
+        }
+        if (*finite)
+            quant_convert(&quant_f32, (const uint8_t *)values, target->columns, target->format,
+                          room->bytes + row * to_bytes);
+    }
+    free(values);
+    return roomy ? room->bytes : NULL;
+}
+
 static bool add_write(nn_piece *piece, gpu_range part, uint64_t offset, uint64_t bytes, const uint8_t *from) {
     if (!ARRAY_RESERVE(piece->writes, piece->write_capacity, piece->write_count + 1))
         return false;
@@ -172,9 +196,16 @@ bool nn_piece_prepare(nn_piece *piece, const uint8_t *bytes, gnl_error *error) {
         return true;
     }
     const nn_matrix *matrix = upload->target;
-    const uint8_t *blocks = convert(&piece->converted, upload, bytes, piece->rows);
+    bool finite = true;
+    const uint8_t *blocks = upload->adapter ? convert_adapter(&piece->converted, upload, bytes, piece->rows, &finite)
+                                            : convert(&piece->converted, upload, bytes, piece->rows);
     if (!blocks)
         return FAIL_MEMORY(error);
+    if (!finite)
+        return FAIL(error, GNL_ERROR_FORMAT,
+                    "the adapter's tensor %s has values that are not finite, or past 65,504; download or train the "
+                    "adapter again",
+                    upload->source->name);
     if (matrix->columns == 1 && matrix->format == &quant_f32 && !check_vector(upload, blocks, piece->rows, error))
         return false;
     for (uint32_t first_row = upload->first_row + piece->row, end = first_row + piece->rows; first_row < end;) {

@@ -165,7 +165,7 @@ static gnl_tensor *multiply(gnl_tensor *weights, gnl_tensor *x, const routing *r
                         tensor_rows(x) == route->choices->shape[1],
                     "experts have a multiple of 4 rows each, and take a float row for each routed token"))
         return NULL;
-    product desc = {0, chosen, rows, route->tile_tokens, route->tile_count, slotted};
+    product desc = {0, chosen, rows, route->tile_tokens, route->tile_count, .slotted = slotted};
     // A matvec sums over the slots as it goes.
     uint32_t columns = slotted && !route->tiles ? rows : chosen * rows;
     return product_node(weights, x, route->tiles ? route->tiles : route->choices, columns, desc);

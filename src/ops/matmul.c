@@ -4,7 +4,8 @@
 #include "ops/product_kernels.h"
 #include "ops/tensor_cores/kernels.h"
 
-// After the input come, where there are any: a norm's weight, and then a routing's table or stacked matrices.
+// After the input come, where there are any: a norm's weight, a routing's table or stacked matrices, and then the
+// sources of a low-rank term.
 enum { WEIGHTS, INPUT, NORM_WEIGHT };
 
 enum { REDUCTION_BYTES = 8192 }; // of a matvec's shared memory, at most
@@ -18,13 +19,17 @@ static gnl_tensor *const *last_sources(const gnl_tensor *node) {
     return node->sources + NORM_WEIGHT + is_normed(node);
 }
 
+static const low_rank_desc *term_of(const gnl_tensor *node) {
+    return &((const product *)node->parameters)->term;
+}
+
 static bool is_stacked(const gnl_tensor *node) {
     return *last_sources(node) && (*last_sources(node))->type == TENSOR_WEIGHTS;
 }
 
 // What leads a product to its experts. NULL for a plain matrix.
 static const gnl_tensor *table_of(const gnl_tensor *node) {
-    return is_stacked(node) ? NULL : *last_sources(node);
+    return is_stacked(node) || term_of(node)->rank ? NULL : *last_sources(node);
 }
 
 static bool takes_bytes(const gnl_tensor *weights) {
@@ -67,7 +72,8 @@ static void generate(kernel *k, const gnl_tensor *node) {
                        .packed = takes_bytes(weights),
                        .routed = table_of(node) != NULL,
                        .ends_norm = x->squares};
-    for (uint32_t i = 0; is_stacked(node) && i + 1 < MATMUL_MAX_STACKED; i++)
+    for (uint32_t i = 0;
+         i + 1 < MATMUL_MAX_STACKED && last_sources(node)[i] && last_sources(node)[i]->type == TENSOR_WEIGHTS; i++)
         job.below[i] = last_sources(node)[i];
     product_generator *generator = choose_kernel(k->caps, &job);
     // Tiles of floats take so much shared memory that they cut pieces short.
@@ -97,6 +103,7 @@ static bool emits_blocks(const gnl_tensor *node) {
 static bool can_pair(const gnl_tensor *node, const gnl_tensor *twin) {
     return node->sources[INPUT] == twin->sources[INPUT] && node->sources[NORM_WEIGHT] == twin->sources[NORM_WEIGHT] &&
            table_of(node) == table_of(twin) && !is_stacked(node) && !is_stacked(twin) &&
+           memcmp(term_of(node), term_of(twin), sizeof(low_rank_desc)) == 0 &&
            ((const product *)node->parameters)->epsilon == ((const product *)twin->parameters)->epsilon &&
            node->sources[WEIGHTS]->format == twin->sources[WEIGHTS]->format && tensor_same_shape(node, twin);
 }
@@ -127,8 +134,10 @@ gnl_tensor *op_matmul(gnl_tensor *weights, gnl_tensor *x) {
     return product_node(weights, x, NULL, weights->shape[1], (product){0});
 }
 
+enum { MAX_LAST_SOURCES = TENSOR_MAX_SOURCES - NORM_WEIGHT - 1 };
+
 // `last` has the sources after any norm's weight.
-static gnl_tensor *add_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *const last[MATMUL_MAX_STACKED - 1],
+static gnl_tensor *add_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *const last[MAX_LAST_SOURCES],
                                uint32_t columns, product desc) {
     tensor_shape shape = tensor_shape_of(x);
     shape.sizes[0] = columns;
@@ -152,7 +161,7 @@ static gnl_tensor *add_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *c
     }
     desc.epsilon = norm.epsilon;
     gnl_tensor **rest = node.sources + NORM_WEIGHT + (node.sources[NORM_WEIGHT] != NULL);
-    for (uint32_t i = 0; i + 1 < MATMUL_MAX_STACKED; i++)
+    for (uint32_t i = 0; i < MAX_LAST_SOURCES; i++)
         rest[i] = last[i];
     return graph_node(x->graph, &node);
 }
@@ -160,7 +169,7 @@ static gnl_tensor *add_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *c
 gnl_tensor *product_node(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *table, uint32_t columns, product desc) {
     if (tensor_cores_suit_product(weights, x, desc))
         return tensor_cores_product(weights, x, table, columns, desc);
-    return add_product(weights, x, (gnl_tensor * [MATMUL_MAX_STACKED - 1]){table}, columns, desc);
+    return add_product(weights, x, (gnl_tensor *[MAX_LAST_SOURCES]){table}, columns, desc);
 }
 
 bool matmul_can_stack(gnl_tensor *const *weights, uint32_t count, const gnl_tensor *x) {
@@ -173,9 +182,30 @@ bool matmul_can_stack(gnl_tensor *const *weights, uint32_t count, const gnl_tens
 }
 
 gnl_tensor *matmul_stacked(gnl_tensor *const *weights, uint32_t count, gnl_tensor *x) {
-    gnl_tensor *below[MATMUL_MAX_STACKED - 1] = {0};
+    gnl_tensor *below[MAX_LAST_SOURCES] = {0};
     uint32_t columns = weights[0]->shape[1];
     for (uint32_t i = 1; i < count; columns += weights[i++]->shape[1])
         below[i - 1] = weights[i];
     return add_product(weights[0], x, below, columns, (product){0});
+}
+
+bool matmul_can_adapt(gnl_tensor *const *weights, uint32_t count, const gnl_tensor *x, const low_rank *term) {
+    bool can = x && weights[0] && term->down && term->up && tensor_rows(x) == 1 && x->graph->caps.kind != GPU_CPU &&
+               count - 1 + TERM_SOURCES <= MAX_LAST_SOURCES &&
+               x->graph->caps.max_bindings >= 3 + TERM_SOURCES + count &&
+               term->down->format->integer == weights[0]->format->integer &&
+               (count == 1 || matmul_can_stack(weights, count, x));
+    for (uint32_t i = 1; i < LOW_RANK_MAX_OUTPUTS && term->desc.ends[i]; i++)
+        can &= term->desc.ends[i - 1] % 4 == 0;
+    return can;
+}
+
+gnl_tensor *matmul_adapted(gnl_tensor *const *weights, uint32_t count, gnl_tensor *x, const low_rank *term) {
+    gnl_tensor *last[MAX_LAST_SOURCES] = {0}, **sources = last + count - 1;
+    for (uint32_t i = 1; i < count; i++)
+        last[i - 1] = weights[i];
+    sources[TERM_EXCHANGE] = term->exchange;
+    sources[TERM_DOWN] = term->down;
+    sources[TERM_UP] = term->up;
+    return term->exchange ? add_product(weights[0], x, last, term->up->shape[1], (product){.term = term->desc}) : NULL;
 }

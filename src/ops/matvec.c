@@ -90,7 +90,8 @@ void product_generate_matvec(kernel *k, const product_job *job) {
     uint32_t rows = MAX(threads / team, 1) * 4, groups = 0;
     for (uint32_t part = 0; part == 0 || job->below[part - 1]; part++)
         groups += CEIL_DIV(part_columns(job, part), rows);
-    kernel_launch(k, (kernel_grid){threads, groups, tokens, job->tokens});
+    uint32_t terms = job->desc->term.rank ? job->matrices : 0, term_groups = terms ? low_rank_groups(job, rows / 4) : 0;
+    kernel_launch(k, (kernel_grid){threads, groups + terms * term_groups, tokens, job->tokens});
     kernel_reduction(k, (kernel_team){.function = "team_sum", .value = "vec4f", .members = team});
     if (job->norm_weight) {
         if (job->packed)
@@ -104,6 +105,10 @@ void product_generate_matvec(kernel *k, const product_job *job) {
     kernel_set(k, "TOKENS", tokens);
     kernel_set(k, "UNROLL", CEIL_DIV(steps, CEIL_DIV(steps, in_flight)));
     kernel_set(k, "WHOLE_BLOCKS", k->whole_blocks);
+    kernel_set(k, "TERMS", terms);
+    kernel_set(k, "TERM_GROUPS", term_groups);
+    if (terms)
+        low_rank_define(k, job);
     define_parts(k, job, rows);
     kernel_expand(k, "ops/matvec.wgsl");
     k->name = job->norm_weight ? "norm+matvec" : "matvec";

@@ -6,6 +6,7 @@
 //     4 rows  member 0   1   ...   0       1                 team 1
 //
 // Matrices of several formats may stand one above the other. Each is a part, with its own ops/matvec_rows.wgsl.
+// With an adapter, each matrix has a term of ops/matvec_low_rank.wgsl.
 #let TEAMS = THREADS / TEAM
 
 #for i in TOKENS * MATRICES
@@ -28,14 +29,27 @@ fn along(piece: u32) -> u32 {
 
 fn run(group: u32, lanes: u32) {
     let member = thread % $TEAM;
+    #if TERMS
+    let tile = group - ${TERMS * TERM_GROUPS};
+    #else
     let tile = group % $GROUPS_PER_TILE;
+    #end
     let first_token = group / $GROUPS_PER_TILE * $TOKENS;
     // The columns of the result that are the workgroup's: from its first to the end of its part.
     var columns: vec2u;
     #if NORMED
     load_input();
     #end
+    #for m in TERMS
+    if (group < ${(m + 1) * TERM_GROUPS}) {
+        term${m}_publish(group - ${m * TERM_GROUPS}, lanes);
+        return;
+    }
+    #end
 $PARTS
+    #for m in TERMS
+    term${m}_add(columns.x + thread / $TEAM * 4);
+    #end
     #for i in TOKENS * MATRICES
     sum$i = team_sum(sum$i, lanes);
     #if NORMED

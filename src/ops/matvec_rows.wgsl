@@ -10,27 +10,7 @@ var<private> ${PART}packed${u}_${m}_$r: $STORED;
 #end
 #end
 
-fn ${PART}dot_piece(w: Piece, x: Activations) -> f32 {
-    #if PACKED
-    var sum = ${PART}dot_scaled(w, x) * x.scale;
-    #elif INTEGER
-    var halves = vec2f();
-    #for j in 4
-    let low$j = bytes_to_floats(w.low[$j]);
-    let high$j = bytes_to_floats(w.high[$j]);
-    #for i in 4
-    halves += vec2f(low$j[$i], high$j[$i]) * vec2f(x.four$j[$i], x.four${j + 4}[$i]);
-    #end
-    #end
-    var sum = dot(halves, w.scale);
-    #else
-    var sum = dot(w.low, x.four0) + dot(w.high, x.four1);
-    #end
-    #for o in OFFSETS
-    sum += w.offset[$o] * ${PART}x_sums(x)[$o];
-    #end
-    return sum;
-}
+#include ops/piece_product.wgsl
 
 fn ${PART}fetch_step(starts: vec4u, step: u32) {
     #for u in UNROLL
@@ -48,6 +28,9 @@ fn ${PART}sum_rows(tile: u32, first_token: u32, lanes: u32) -> vec2u {
     let member = thread % $TEAM;
     let group_row = tile * ${THREADS / TEAM * 4};
     let first_row = group_row + thread / $TEAM * 4;
+    #for m in TERMS
+    term${m}_fetch($FIRST_COLUMN + first_row);
+    #end
     #if ROUTED
     let starts = routed_starts(first_token, first_row);
     #else

@@ -1,13 +1,15 @@
 // The product with a weight matrix, as ops/experts.c shares it.
 #pragma once
 
+#include "ops/low_rank.h"
 #include "ops/op.h"
 
 typedef struct product {
     float epsilon; // of a norm that the kernel holds
-    // The rest is for experts.
+    // For experts.
     uint32_t chosen, expert_rows, tile_tokens, tile_count;
-    bool slotted; // the input has a part for each chosen expert
+    bool slotted;       // the input has a part for each chosen expert
+    low_rank_desc term; // its rank is 0 without an adapter
 } product;
 
 // True when `x` has the rows to fill large tiles. With fewer, tensor cores are slower than the other kernels.

@@ -16,6 +16,9 @@ typedef struct product_job {
     bool ends_norm; // they come from ops/norm_input.wgsl
 } product_job;
 
+// The last sources of a product with a low-rank term.
+enum { TERM_EXCHANGE, TERM_DOWN, TERM_UP, TERM_SOURCES };
+
 enum { MATVEC_MAX_TOKENS = 4, FEW_MAX_TILE = 16, FEW_MAX_TOKENS = 64 };
 
 // `x` in the order of ops/interleave.wgsl.
@@ -24,6 +27,10 @@ extern const op op_interleave;
 
 // The shared memory that a matvec needs to hold the norm of its input.
 uint32_t matvec_norm_bytes(uint32_t columns, bool packed);
+// The workgroups, of so many teams, that one matrix's term adds to a matvec.
+uint32_t low_rank_groups(const product_job *job, uint32_t teams);
+// Defines ops/matvec_low_rank.wgsl for each matrix.
+void low_rank_define(kernel *k, const product_job *job);
 void product_generate_matvec(kernel *k, const product_job *job);
 void product_generate_few(kernel *k, const product_job *job);
 void product_generate_tiled(kernel *k, const product_job *job);

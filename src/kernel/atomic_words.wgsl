@@ -1,4 +1,5 @@
-// The raw accessors of kernel/access.wgsl, for a binding in which two threads may each write half of one word.
+// The raw accessors of kernel/access.wgsl, for a binding in which two threads may each write half of one word, or
+// one may read what another writes.
 fn buffer_word_$T(i: u32) -> u32 {
     return atomicLoad(&buffer$BINDING[i]);
 }
@@ -6,6 +7,11 @@ fn buffer_word_$T(i: u32) -> u32 {
 #if WRITTEN
 fn ${T}_set(i: u32, word: u32) {
     atomicStore(&buffer$BINDING[$BASE_BYTES / 4 + i], word);
+}
+
+// For other workgroups of the same dispatch to read.
+fn ${T}_publish(i: u32, word: u32) {
+    ${T}_set(i, word);
 }
 
 // Counts in units of 16 bits.

@@ -1,0 +1,22 @@
+// A piece of weights times its Activations, after ops/piece_dots.wgsl. Names start with $PART.
+fn ${PART}dot_piece(w: Piece, x: Activations) -> f32 {
+    #if PACKED
+    var sum = ${PART}dot_scaled(w, x) * x.scale;
+    #elif INTEGER
+    var halves = vec2f();
+    #for j in 4
+    let low$j = bytes_to_floats(w.low[$j]);
+    let high$j = bytes_to_floats(w.high[$j]);
+    #for i in 4
+    halves += vec2f(low$j[$i], high$j[$i]) * vec2f(x.four$j[$i], x.four${j + 4}[$i]);
+    #end
+    #end
+    var sum = dot(halves, w.scale);
+    #else
+    var sum = dot(w.low, x.four0) + dot(w.high, x.four1);
+    #end
+    #for o in OFFSETS
+    sum += w.offset[$o] * ${PART}x_sums(x)[$o];
+    #end
+    return sum;
+}
