@@ -206,8 +206,10 @@ static bool share_device(serve_job *job, char **arguments, gnl_error *error) {
 }
 
 static bool check_options_suit_several(const serve_job *job, invocation *call, gnl_error *error) {
-    const char *const given[][2] = {
-        {job->back.model_name, "--alias"}, {job->template_path, "--chat-template"}, {job->pooling, "--pooling"}};
+    const char *const given[][2] = {{job->back.model_name, "--alias"},
+                                    {job->template_path, "--chat-template"},
+                                    {job->pooling, "--pooling"},
+                                    {call->lora, "--lora"}};
     for (size_t i = 0; i < COUNT_OF(given); i++)
         if (given[i][0])
             return MISUSE(call, error, "%s is for one model, and there are %zu; give that one a server of its own",
