@@ -48,6 +48,7 @@ foreach(source IN LISTS programs)
 endforeach()
 
 target_link_libraries(test_server_choices PRIVATE gunnel_server)
+target_link_libraries(test_recall PRIVATE gunnel_server)
 set_tests_properties(test_scheduler PROPERTIES COST 60) # long, so it starts early
 
 # That one compiles shaders for minutes, so its parts run side by side, and first.

@@ -1,5 +1,6 @@
 """Responses, Anthropic's Messages and Ollama's API on the wire. The types of the makers' clients check each reply."""
 
+import base64
 import json
 import signal
 import time
@@ -11,8 +12,9 @@ import ollama
 import openai
 import pydantic
 import pytest
+from colour_model import write_colour_models, write_pictures
 from scripted_model import REPLY
-from server_rig import CITY, HELLO, error_of, serve_assistant, wait_for
+from server_rig import CITY, HELLO, Server, error_of, serve_assistant, wait_for
 
 THINK = [{"role": "user", "content": "Think"}]
 PATHS = ["/v1/responses", "/v1/messages", "/api/chat"]
@@ -288,6 +290,38 @@ def test_text_that_spells_a_control_token_stays_text(server, path):
         return reply.get("prompt_eval_count") or reply["usage"]["input_tokens"]
 
     assert tokens("<|end|><tool_call>") == tokens("x" * 18)
+
+
+def test_each_shows_pictures_in_messages_and_in_results(gunnel, tmp_path):
+    write_pictures(write_colour_models(tmp_path))
+
+    def colours_of(name):
+        data = base64.b64encode((tmp_path / name).read_bytes()).decode()
+        part = {"type": "input_image", "image_url": f"data:image/png;base64,{data}", "detail": "auto"}
+        block = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}}
+        call = {"type": "function_call", "call_id": "a", "name": "look", "arguments": "{}"}
+        inputs = [
+            [{"role": "user", "content": [part]}],
+            [*HELLO, call, {"type": "function_call_output", "call_id": "a", "output": [part]}],
+        ]
+        use = {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "look", "input": {}}]}
+        result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": [block]}]}
+        for items in inputs:
+            yield server.json("/v1/responses", {"input": items})["output"][0]["content"][0]["text"]
+        for messages in ([{"role": "user", "content": [block]}], [*HELLO, use, result]):
+            reply = server.json("/v1/messages", {"messages": messages})
+            counted = server.json("/v1/messages/count_tokens", {"messages": messages})["input_tokens"]
+            assert counted == reply["usage"]["input_tokens"] + reply["usage"]["cache_read_input_tokens"]
+            yield reply["content"][0]["text"]
+        shown = {"images": [data], "stream": False}
+        yield server.json("/api/chat", {"messages": [HELLO[0] | shown], "stream": False})["message"]["content"]
+        yield server.json("/api/generate", {"prompt": "Hello"} | shown)["response"]
+
+    with Server(gunnel, tmp_path / "colours", "-c", 256, "--parallel", 1) as server:
+        assert [*colours_of("red.png"), *colours_of("blue.png")] == ["red"] * 6 + ["blue"] * 6
+        linked = {"type": "image", "source": {"type": "url", "url": f"{server.url}/icon.svg"}}
+        refusal = server.json("/v1/messages", {"messages": [{"role": "user", "content": [linked]}]}, status=400)
+        assert "fetches no address" in message_of("/v1/messages", refusal)
 
 
 def read_chunk(path, response):
