@@ -71,8 +71,9 @@ static window *windows_create(uint32_t from, uint32_t to, resize_filter filter) 
 #define WITH_WIDE_VECTORS
 #endif
 
-static inline void blend(uint8_t *restrict to, const uint8_t *restrict lines, size_t stride, const window *w,
-                         size_t lanes) {
+// Inlined, so that a constant count of lanes becomes vectors.
+__attribute__((always_inline)) static inline void blend(uint8_t *restrict to, const uint8_t *restrict lines,
+                                                        size_t stride, const window *w, size_t lanes) {
     int32_t sums[LANES];
     for (size_t lane = 0; lane < lanes; lane++)
         sums[lane] = 1 << (FRACTION_BITS - 1);

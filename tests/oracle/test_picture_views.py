@@ -2,7 +2,9 @@
 
 import base64
 import json
+import os
 import resource
+import shutil
 import subprocess
 from copy import deepcopy
 from dataclasses import dataclass
@@ -70,26 +72,31 @@ FAMILIES = {
 }
 
 
+def write_folder(folder, name):
+    family = FAMILIES[name]
+    write_scripted_model(folder, scripts=(), add_bos=True, control=[family.row, *family.markers])
+    (folder / "chat_template.jinja").write_text(TEMPLATE.replace("PICTURE", family.placeholder))
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"vision_config": {"patch_size": family.shape[1]}}))
+    # transformers has saved them in both places.
+    if name == "gemma4":
+        (folder / "processor_config.json").write_text(json.dumps({"image_processor": family.settings}))
+    else:
+        (folder / "preprocessor_config.json").write_text(json.dumps(family.settings))
+    return folder
+
+
 class Viewer:
-    def __init__(self, folder, name):
+    def __init__(self, folder, name, shape=None):
         self.folder, self.name, self.family = folder, name, FAMILIES[name]
-        family = self.family
-        write_scripted_model(folder, scripts=(), add_bos=True, control=[family.row, *family.markers])
-        (folder / "chat_template.jinja").write_text(TEMPLATE.replace("PICTURE", family.placeholder))
-        config = json.loads((folder / "config.json").read_text())
-        (folder / "config.json").write_text(json.dumps(config | {"vision_config": {"patch_size": family.shape[1]}}))
-        # transformers has saved them in both places.
-        if name == "gemma4":
-            (folder / "processor_config.json").write_text(json.dumps({"image_processor": family.settings}))
-        else:
-            (folder / "preprocessor_config.json").write_text(json.dumps(family.settings))
+        self.shape = shape or self.family.shape
 
     def __call__(self, *conversations, preexec_fn=None, **more):
         """For each, its error, or its tokens and the pixels of its views."""
         command = [
             PROGRAM.parent / "tests/view_filter",
             self.folder,
-            *map(str, self.family.shape),
+            *map(str, self.shape),
             self.folder / "pixels",
         ]
         lines = "".join(json.dumps({"messages": messages, **more}) for messages in conversations)
@@ -119,7 +126,7 @@ class Viewer:
 
 @pytest.fixture(scope="module")
 def viewers(tmp_path_factory):
-    return {name: Viewer(tmp_path_factory.mktemp(name), name) for name in FAMILIES}
+    return {name: Viewer(write_folder(tmp_path_factory.mktemp(name), name), name) for name in FAMILIES}
 
 
 def say(role, *parts):
@@ -297,3 +304,48 @@ def test_what_is_no_picture_gets_one_clear_error_under_a_memory_cap(viewers):
         assert error.startswith("messages[0].content[1]: ")
         assert cause in error
     assert "pixels together, and the limit is" in too_many
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("optimized")
+def test_smolvlm_with_its_own_files(gunnel, tmp_path):
+    """Three photos get the processor's tiles. A software GPU takes a minute for each tile, so only one is encoded."""
+    import torch
+    from huggingface_hub import snapshot_download
+    from PIL import Image, ImageDraw
+    from transformers import AutoModelForImageTextToText, AutoProcessor
+
+    name = "HuggingFaceTB/SmolVLM-256M-Instruct"
+    folder = tmp_path / "model"
+    shutil.copytree(
+        snapshot_download(name, allow_patterns=["*.json", "model.safetensors"]), folder, copy_function=os.symlink
+    )
+    processor = AutoProcessor.from_pretrained(folder)
+
+    def inputs(file, **options):
+        prompt = processor.apply_chat_template(
+            [say("user", {"type": "image"}, "What is this?")], add_generation_prompt=True
+        )
+        return processor(text=prompt, images=[shown(file)], return_tensors="pt", **options)
+
+    files = [saved(noise(*size), "JPEG") for size in [(640, 480), (1170, 2532), (300, 41)]]
+    results = Viewer(folder, "smolvlm", (0, 16, 4, 512))(
+        *([say("user", part(file), "What is this?")] for file in files)
+    )
+    for file, result in zip(files, results, strict=True):
+        expected = inputs(file, do_rescale=False, do_normalize=False)
+        assert result.tokens == expected.input_ids[0].tolist()
+        np.testing.assert_array_equal(result.views, expected.pixel_values[0].permute(0, 2, 3, 1))
+
+    picture = Image.new("RGB", (500, 380), "white")
+    ImageDraw.Draw(picture).polygon([(250, 40), (60, 340), (440, 340)], "red")
+    (tmp_path / "a.jpg").write_bytes(file := saved(picture, "JPEG"))
+    model, asked = (
+        AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32),
+        inputs(file, do_image_splitting=False),
+    )
+    reply = model.generate(**asked, max_new_tokens=12, do_sample=False)[0, asked.input_ids.shape[1] :]
+    options = ["--image", tmp_path / "a.jpg", "--low-detail", "--temp", 0, "-n", 12]
+    said = gunnel("run", f"hf:{name}", *options, "-p", "What is this?").stdout
+    print(said)
+    assert said == processor.decode(reply, skip_special_tokens=True) + "\n"
