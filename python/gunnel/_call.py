@@ -14,6 +14,8 @@ class Call:
 
     def __init__(self) -> None:
         self.cancelled = False
+        self.borrowed: object = None
+        """What C needs for as long as the worker has the call."""
         self._results: SimpleQueue[Any] = SimpleQueue()
         self._wake: Callable[[], object] = lambda: None
 

@@ -8,6 +8,7 @@ from typing import cast
 from typing_extensions import Self, Unpack
 
 from . import _tokens
+from ._audio import AsyncAudio, Audio
 from ._devices import Device
 from ._endpoints import AsyncChat, AsyncCompletions, AsyncEmbeddings, Chat, Completions, Embeddings
 from ._native import copied, lib
@@ -69,6 +70,7 @@ class AsyncEngine:
         self.chat = AsyncChat(owner)
         self.completions = AsyncCompletions(owner)
         self.embeddings = AsyncEmbeddings(owner)
+        self.audio = AsyncAudio(owner)
 
     async def rerank(self, *, query: str, documents: Documents, **options: Unpack[RerankOptions]) -> Reranking:
         return cast(Reranking, await _rerank(self._owner, query, documents, options).answer_async())
@@ -89,6 +91,7 @@ class Engine:
         self.chat = Chat(owner)
         self.completions = Completions(owner)
         self.embeddings = Embeddings(owner)
+        self.audio = Audio(owner)
         self.aio = AsyncEngine(owner)
 
     def rerank(self, *, query: str, documents: Documents, **options: Unpack[RerankOptions]) -> Reranking:

@@ -11,7 +11,7 @@ from typing_extensions import Self
 
 from ._call import END, Call
 from ._errors import GunnelError, IgnoredParameterWarning
-from ._native import descriptor
+from ._native import Pointer, descriptor
 from ._worker import Owner
 from .types import ChatCompletion
 
@@ -33,8 +33,11 @@ def _plain(value: object) -> object:
 class Request(Generic[Reply]):
     """One that is under way. Dropping it stops its reply."""
 
-    def __init__(self, owner: Owner, route: int, kind: type[Reply], body: dict[str, Any]) -> None:
+    def __init__(
+        self, owner: Owner, route: int, kind: type[Reply], body: dict[str, Any], recording: Pointer = None
+    ) -> None:
         self.call = Call()
+        self.call.borrowed = recording
         self._owner, self._kind, self._streams = owner, kind, bool(body.get("stream"))
         self._format: type[BaseModel] | None = None
         if isinstance(given := body.get("response_format"), type) and issubclass(given, BaseModel):
@@ -44,7 +47,14 @@ class Request(Generic[Reply]):
             text = json.dumps(body, default=_plain, allow_nan=False)
         except (TypeError, ValueError, RecursionError) as error:
             raise GunnelError("argument", f"the request cannot be written as JSON: {error}") from None
-        desc = descriptor("gnl_openai_desc", route=route, request_json=text, model_name=owner.name, takes_ids=True)
+        desc = descriptor(
+            "gnl_openai_desc",
+            route=route,
+            request_json=text,
+            model_name=owner.name,
+            takes_ids=True,
+            recording=recording,
+        )
         owner.worker.request(self.call, desc)
 
     def __del__(self) -> None:

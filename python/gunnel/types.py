@@ -1,7 +1,8 @@
 """Requests and replies, in OpenAI's shape. docs/openai-api.md says what each parameter does."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, Literal
+from os import PathLike
+from typing import IO, Any, Generic, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict, TypeVar
@@ -191,6 +192,38 @@ class Reranking(_Reply):
     usage: EmbeddingUsage
 
 
+class Transcription(_Reply):
+    text: str
+
+
+class Segment(_Reply):
+    id: int
+    start: float
+    end: float
+    text: str
+    tokens: list[int]
+    seek: int
+    """Where its window starts, in hundredths of a second. The rest are that window's too."""
+    temperature: float
+    avg_logprob: float
+    no_speech_prob: float
+
+
+class VerboseTranscription(Transcription):
+    task: Literal["transcribe", "translate"]
+    language: str
+    duration: float
+    segments: list[Segment]
+
+
+class TranscriptionEvent(_Reply):
+    """More of the text in `delta`, or in the last event all of it in `text`."""
+
+    type: Literal["transcript.text.delta", "transcript.text.done"]
+    delta: str = ""
+    text: str = ""
+
+
 # ---- Requests. None counts as absent. ----
 
 Json = Mapping[str, Any]
@@ -251,3 +284,16 @@ class RerankOptions(TypedDict, total=False):
     return_documents: bool | None
     max_tokens_per_doc: int | None
     truncate: bool | None
+
+
+AudioContent = str | PathLike[str] | bytes | IO[bytes]
+AudioFile = AudioContent | tuple[str | None, AudioContent] | tuple[str | None, AudioContent, str | None]
+"""A path, a file's bytes or an open file; or one of those after a name, as OpenAI's client takes it."""
+
+
+class SpeechOptions(TypedDict, total=False):
+    model: str | None
+    language: str | None
+    prompt: str | None
+    temperature: float | None
+    timestamp_granularities: Sequence[Literal["segment"]] | None
