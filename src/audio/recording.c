@@ -59,8 +59,8 @@ static bool read_samples(gnl_recording *self, float *samples, size_t room, size_
     if (r->bytes.file && ferror(r->bytes.file))
         return FAIL(error, GNL_ERROR_IO, "the recording cannot be read; check its disk, or copy it again");
     r->has_sound |= *count > 0;
-    return read &&
-           (r->has_sound || FAIL(error, GNL_ERROR_FORMAT, "the recording has headers, but no sound; " DAMAGE_REMEDY));
+    return read && (r->has_sound || FAIL(error, GNL_ERROR_FORMAT,
+                                         "the recording has no sound, so it is blank or damaged; " DAMAGE_REMEDY));
 }
 
 // ---- Formats ----

@@ -7,9 +7,8 @@
 #include <stdlib.h>
 
 enum {
-    BLOCK = 10, // frames
-    BANDS = 8,
-    FEWEST_BLOCKS = 2, // one may be a click, or the edge of the sound
+    BLOCK = 10,        // frames
+    FEWEST_BLOCKS = 8, // that show a background
 };
 
 static const float rise = 0.6F;     // 6 dB
@@ -30,15 +29,17 @@ static int compare_levels(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-bool silence_fills(const spectrogram *sound, uint32_t bins, uint32_t first, uint32_t count) {
+bool silence_fills(const spectrogram *sound, uint32_t bins, uint32_t first, uint32_t count, background *latest) {
     float levels[SILENCE_MOST_FRAMES / BLOCK];
-    uint32_t blocks = MIN(count, SILENCE_MOST_FRAMES) / BLOCK, width = bins / BANDS;
-    for (uint32_t band = 0; blocks >= FEWEST_BLOCKS && band < BANDS; band++) {
+    uint32_t blocks = MIN(count, SILENCE_MOST_FRAMES) / BLOCK, width = bins / SILENCE_BANDS;
+    bool silent = true, few = blocks < FEWEST_BLOCKS;
+    for (uint32_t band = 0; blocks && band < SILENCE_BANDS; band++) {
         for (uint32_t i = 0; i < blocks; i++)
-            levels[i] = level_of(sound, first + i * BLOCK, band * width, width);
+            levels[i] = level_of(sound, first + i * BLOCK, band * width, width) - faintest;
         qsort(levels, blocks, sizeof *levels, compare_levels);
-        if (levels[blocks - FEWEST_BLOCKS] > levels[blocks / 4] + rise)
-            return false;
+        latest->levels[band] = few ? latest->levels[band] : levels[blocks / 4];
+        // The loudest block may hold a mere click.
+        silent &= levels[blocks - (few ? 1 : 2)] <= latest->levels[band] + rise;
     }
-    return true;
+    return silent;
 }

@@ -4,7 +4,6 @@
 #include "formats/file_names.h"
 #include "speech/languages.h"
 #include "speech/recording.h"
-#include "speech/silence.h"
 #include "tokenizer/tokenizer.h"
 
 #include <math.h>
@@ -257,7 +256,7 @@ static bool begin_window(gnl_transcription *t, gnl_error *error) {
     find_peak(t);
     t->window.count = (uint32_t)MIN(shared->window, t->sample_count / SPECTROGRAM_HOP - t->window.first);
     t->window.seconds = (double)t->sample_count / GNL_SPEECH_RATE;
-    if (silence_fills(t->sound, shared->weights->mel_bins, t->window.first, t->window.count)) {
+    if (silence_fills(t->sound, shared->weights->mel_bins, t->window.first, t->window.count, &t->surroundings)) {
         move_on(t, t->window.count);
         return true;
     }

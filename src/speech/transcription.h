@@ -2,7 +2,7 @@
 #pragma once
 
 #include "speech/segments.h"
-#include "speech/spectrogram.h"
+#include "speech/silence.h"
 
 typedef enum transcription_phase { PHASE_LISTENING, PHASE_DETECTING, PHASE_DECODING } transcription_phase;
 
@@ -19,6 +19,7 @@ struct gnl_transcription {
     bool ended;
     float peak; // the highest level, in the frames before the next
     uint32_t peak_frames;
+    background surroundings;
 
     transcription_phase phase;
     sound_window window;
