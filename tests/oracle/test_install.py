@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from scripted_model import REPLY
 from server_rig import TOOL_TEMPLATE, write_assistant
+from speech_rig import write_scripted
+from whisper_models import babble, write_wav
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -87,6 +89,12 @@ def test_many_replies_example_answers_more_than_run_at_once(examples, scripted):
 
 def numbers_from(program):
     return np.loadtxt(output_of(program, env={}).splitlines())
+
+
+def test_transcribe_example_prints_when_segments_start(examples, tmp_path):
+    sound = write_wav(tmp_path / "sound.wav", babble(3))
+    printed = output_of(examples / "transcribe", write_scripted(tmp_path), sound)
+    assert printed.startswith("   0.10  A <b> -->\n   1.00  B")
 
 
 def test_network_example_learns_xor(examples):
