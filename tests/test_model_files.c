@@ -63,8 +63,9 @@ static void assert_loads(const char *path, const char *expected) {
     for (size_t i = 0; expected[i]; i++) {
         const checkpoint_tensor *tensor = checkpoint_tensor_at(source, i);
         char value = 0;
-        assert_ok(file_reader_read(&reader, &(checkpoint_read){tensor->file, tensor->offset, 1}, &value, &error),
-                  error);
+        assert_ok(
+            file_reader_read(&reader, &(checkpoint_read){tensor->file, tensor->offset, .bytes = 1}, &value, &error),
+            error);
         assert_int_equal(value, expected[i]);
     }
     file_reader_close(&reader);
@@ -150,7 +151,7 @@ static void a_read_past_the_end_fails(void **state) {
     assert_ok(files, error);
     char byte = 0;
     file_reader reader = model_files_reader(files);
-    assert_false(file_reader_read(&reader, &(checkpoint_read){"m.gguf", 1ULL << 32, 1}, &byte, &error));
+    assert_false(file_reader_read(&reader, &(checkpoint_read){"m.gguf", 1ULL << 32, .bytes = 1}, &byte, &error));
     assert_non_null(strstr(error.message, "m.gguf: is cut short"));
     file_reader_close(&reader);
     model_files_close(files);

@@ -4,6 +4,7 @@
 #include "support/testing.h"
 #include "support/vocabularies.h"
 #include "tokenizer/characters.h"
+#include "tokenizer/charsmap.h"
 #include "tokenizer/reply_text.h"
 
 #include <jansson.h>
@@ -33,6 +34,20 @@ static const char word_piece_seed[] =
     "'model': {'type': 'WordPiece', 'unk_token': '[UNK]', 'continuing_subword_prefix': '##',"
     " 'max_input_chars_per_word': 20, 'vocab': {'[UNK]': 0, 'a': 1, '##a': 2, '##aa': 3, '##é': 4, '!': 5}}},"
     "'tokenizer_config.json': {'unk_token': '[UNK]'}}";
+
+static const char unigram_seed[] =
+    "{'tokenizer.json': {'added_tokens': [{'id': 0, 'content': '<s>', 'special': true}, {'id': 8, 'content': 'The'}],"
+    "'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'Strip', 'strip_left': true}, {'type': 'Lowercase'},"
+    " {'type': 'Precompiled', 'precompiled_charsmap': 'CAAAAAAAAAAAAAAAYQA='},"
+    " {'type': 'Replace', 'pattern': {'Regex': ' {2,}|b*'}, 'content': '▁'}]},"
+    "'pre_tokenizer': {'type': 'Sequence', 'pretokenizers': [{'type': 'WhitespaceSplit'},"
+    " {'type': 'Metaspace', 'replacement': '▁'}]},"
+    "'post_processor': {'type': 'TemplateProcessing', 'single': [{'Sequence': {}}], 'special_tokens': {'s': {'ids': "
+    "[0]}},"
+    " 'pair': [{'Sequence': {}}, {'SpecialToken': {'id': 's'}}, {'Sequence': {'type_id': 1}}]},"
+    "'model': {'type': 'Unigram', 'unk_id': 1, 'byte_fallback': true, 'vocab': [['<s>', 0], ['<unk>', 0], ['▁', -1],"
+    " ['a', -2.5], ['aa', -3], ['▁a', -3], ['é', -4], ['<0x73>', -9]]}},"
+    "'tokenizer_config.json': {'unk_token': '<unk>'}}";
 
 static void check_reply(const gnl_tokenizer *tokenizer, gnl_tokens tokens) {
     reply_text *reply = reply_text_create(tokenizer, -1, (const char *[]){"aaaa"}, 1, NULL);
@@ -151,6 +166,36 @@ static void mutated_folder(void **state) {
     text_free(&quoted);
 }
 
+// Most units of the trie have a label that the text has, so that searches go deep, in circles and past the end.
+static void random_charsmaps(void **state) {
+    enum { UNITS = 256 };
+    static const char replacements[] = "a\0\xc3\xa9\0\0\xe2\x96\x81 no end";
+    (void)state;
+    uint64_t seed = 4;
+    size_t changed = 0;
+    for (size_t round = fuzz_rounds(1000); round > 0; round--) {
+        text input = awkward_text(&seed, 10), bytes = {0}, out = {0};
+        text_append(&bytes, &(uint32_t){random_below(&seed, 16) ? 4 * UNITS : random_below(&seed, 5 * UNITS)}, 4);
+        for (uint32_t i = 0; i < UNITS; i++) {
+            uint32_t label = random_below(&seed, 2) ? i : random_below(&seed, sizeof replacements + 1);
+            uint32_t links = random_below(&seed, 8) ? random_below(&seed, 64) << 10 : random_below(&seed, 1 << 22) << 9;
+            text_append(&bytes, &(uint32_t){label == i ? label | random_below(&seed, 2) << 8 | links : label}, 4);
+        }
+        text_append(&bytes, replacements, sizeof replacements - 1);
+        charsmap map = {.by_graphemes = round % 2};
+        if (charsmap_open(&map, (span){bytes.data, bytes.length}, NULL)) {
+            charsmap_append(&map, (span){input.data, input.length}, UINT64_MAX, &out);
+            span written = {text_string(&out), out.length};
+            assert_int_equal(valid_utf8_length(written), written.length);
+            changed += !span_equal(written, (span){input.data, input.length});
+        }
+        text_free(&input);
+        text_free(&bytes);
+        text_free(&out);
+    }
+    assert_true(changed > 0);
+}
+
 // A prompt that is untrusted from end to end has no control token or marker beyond its BOS.
 static void mutated_text(void **state) {
     static const char *const words[] = {"<s>", "<tool_call>", "<|im_end|>", "<unk>", "\xf0\x9f", SPACE_MARK, NULL};
@@ -181,6 +226,8 @@ int main(void) {
         cmocka_unit_test_prestate(mutated_gguf, "llama-bpe"),
         cmocka_unit_test_prestate(mutated_folder, (void *)folder_seed),
         cmocka_unit_test_prestate(mutated_folder, (void *)word_piece_seed),
+        cmocka_unit_test_prestate(mutated_folder, (void *)unigram_seed),
+        cmocka_unit_test(random_charsmaps),
         cmocka_unit_test(mutated_text),
         cmocka_unit_test_prestate(mutated_text, "llama-bpe"),
     };

@@ -29,7 +29,7 @@ wasm_libraries := build-web/utf8proc.o $(wasm_jansson:%=build-web/jansson_%.o) $
 
 # gunnel-full.wasm has all of that. gunnel.wasm only chats: it lacks web/core/full/ and these shaders, and has its own
 # copy of each file that asks for GNL_CHAT_ONLY.
-wasm_full_shaders := (^|/)(vision|speech)/
+wasm_full_shaders := (^|/)(vision|speech)/|low_rank|distance_biases
 wasm_no_shaders := ^(tensor|profile|gpu)/|/strided/
 wasm_twice := $(shell grep -l -e GNL_CHAT_ONLY -e VISION_IS_BUILT $(wasm_core))
 wasm_full := $(patsubst %.c,build-web/%.o,$(wasm_core) $(wildcard web/core/full/*.c)) build-web/shaders.o

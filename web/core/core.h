@@ -17,15 +17,17 @@ typedef struct embedding {
     gnl_embedder *embedder; // outlives the request
     gnl_tokens *texts;
     size_t count, capacity;
-    size_t taken;   // texts in the current step
-    float *vectors; // of those
+    size_t taken;                   // texts in the current step
+    float *vectors;                 // of those
+    struct rerank_request *ranking; // which owns the texts, if they are its pairs
 } embedding;
 
 typedef struct core {
     gnl_error error; // first, where core.ts reads it
     char *answer;
     gnl_device *device;
-    checkpoint *source; // while loading the model, or the headers of its mmproj
+    checkpoint *source;  // while loading the model, or the headers of its mmproj
+    checkpoint *adapted; // the model's, while `source` is its adapter's
     gnl_model *model;
     gnl_session *session; // NULL for a model that gives only embeddings
     uint32_t context;

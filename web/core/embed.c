@@ -25,13 +25,13 @@ void EXPORT(core_end_embedding)(core *c, bool succeeded) {
 }
 
 // `data` is `length` bytes of text, or else of token ids. Answers with the number of tokens.
-const char *EXPORT(core_add_text)(core *c, const char *data, size_t length, bool is_text) {
+const char *EXPORT(core_add_text)(core *c, const char *data, size_t length, bool is_text, const char *input_type) {
     embedding *job = &c->embedding;
     if (!ARRAY_RESERVE(job->texts, job->capacity, job->count + 1))
         return core_answer(c, NULL);
     gnl_tokens *tokens = &job->texts[job->count];
     if (is_text) {
-        if (!gnl_tokenize(c->model->tokenizer, data, length, 0, tokens, &c->error))
+        if (!gnl_embedding_tokens(c->model, input_type, data, length, tokens, &c->error))
             return NULL;
     } else {
         *tokens = (gnl_tokens){malloc(length + 1), length / sizeof *tokens->ids};
@@ -44,7 +44,7 @@ const char *EXPORT(core_add_text)(core *c, const char *data, size_t length, bool
 }
 
 // Checks the texts. Answers with the most tokens that are read of each.
-const char *EXPORT(core_prepare_embedding)(core *c, uint32_t pooling, bool truncate) {
+const char *EXPORT(core_prepare_embedding)(core *c, uint32_t pooling, bool truncate, uint32_t dimensions) {
     embedding *job = &c->embedding;
     // A session's context may be more than an embedder can take.
     if (!job->embedder && !core_open_embedder(c, c->session ? 0 : c->context))
@@ -52,7 +52,10 @@ const char *EXPORT(core_prepare_embedding)(core *c, uint32_t pooling, bool trunc
     gnl_embedder_desc *desc = &job->embedder->desc;
     desc->context = MIN(desc->context, c->context);
     desc->truncate = truncate;
-    if (!embedder_set_pooling(job->embedder, (gnl_pooling)pooling, &c->error) ||
+    desc->dimensions = dimensions;
+    if (!embedder_check_use(c->model, job->ranking != NULL, &c->error) ||
+        !embedder_settle_dimensions(c->model, &desc->dimensions, &c->error) ||
+        !embedder_set_pooling(job->embedder, (gnl_pooling)pooling, &c->error) ||
         !embedder_prepare(job->embedder, job->texts, job->count, &c->error))
         return NULL;
     return core_answer(c, json_integer(desc->context));

@@ -100,8 +100,8 @@ const char *EXPORT(core_open_files)(core *c, const char *entry) {
 }
 
 const char *core_answer_read(core *c, const checkpoint_read *read) {
-    return core_answer(c, json_pack("{ss sI sI}", "file", read->file, "offset", (json_int_t)read->offset, "bytes",
-                                    (json_int_t)read->bytes));
+    return core_answer(c, json_pack("{sb ss sI sI}", "ofAdapter", read->of_adapter, "file", read->file, "offset",
+                                    (json_int_t)read->offset, "bytes", (json_int_t)read->bytes));
 }
 
 // The bytes that are wanted next. Null when there are no more.
@@ -133,7 +133,7 @@ const char *EXPORT(core_open_model)(core *c, const char *quant, bool text_only) 
     const gnl_model_info *info = &c->model->info;
     const gnl_sampling *s = &info->sampling;
     // clang-format off
-    return core_answer(c, json_pack("{ss sI si si si sI sI sb sb s{sf si sf sf sf}}",
+    return core_answer(c, json_pack("{ss sI si si si sI sI sb sb sb s{sf si sf sf sf}}",
         "architecture", info->architecture,
         "parameters", (json_int_t)info->parameters,
         "vocabulary", (int)info->vocabulary,
@@ -142,6 +142,7 @@ const char *EXPORT(core_open_model)(core *c, const char *quant, bool text_only) 
         "weightBytes", (json_int_t)info->weight_bytes,
         "fileBytes", (json_int_t)c->model->file_bytes,
         "hasChatTemplate", tokenizer_chat_template(c->model->tokenizer, false).length > 0,
+        "reranks", info->reranks,
         "vision", info->vision,
         "sampling", "temperature", s->temperature, "top_k", (int)s->top_k, "top_p", s->top_p, "min_p", s->min_p,
                     "repeat_penalty", s->repeat_penalty));
@@ -187,8 +188,9 @@ void EXPORT(core_close_device)(core *c) {
     core_close_session(c);
     gnl_model_free(c->model);
     checkpoint_free(c->source);
+    checkpoint_free(c->adapted);
     gnl_device_close(c->device);
     c->model = NULL;
-    c->source = NULL;
+    c->source = c->adapted = NULL;
     c->device = NULL;
 }

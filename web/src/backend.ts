@@ -1,5 +1,5 @@
 // What an engine asks of the thread that runs it. All that passes through is plain data, so a worker can do the same.
-import type { AdapterReport, LoadOptions, MemoryUse, ModelInfo, Notice, Progress } from "./types.js";
+import type { AdapterReport, LoadOptions, MemoryUse, ModelInfo, Notice, Progress, Reranking } from "./types.js";
 
 export interface Described {
   adapter: AdapterReport;
@@ -11,6 +11,8 @@ export interface EmbedJob {
   /** A gnl_pooling. */
   pooling: number;
   truncate: boolean;
+  dimensions: number;
+  inputType?: string;
 }
 
 export interface Embedded {
@@ -24,6 +26,7 @@ export interface Calls {
   load: [null, null];
   complete: [{ chat: boolean; request: string }, null];
   embed: [EmbedJob, Embedded];
+  rerank: [string, Reranking];
   tokenize: [{ text: string; special: boolean }, number[]];
   detokenize: [Int32Array<ArrayBuffer>, string];
   logits: [Int32Array<ArrayBuffer>, Float32Array];
@@ -47,4 +50,4 @@ export interface Events {
 
 /** A canonical URL, an `hf:` name, a path in Node, or files. */
 export type Source = string | readonly File[];
-export type BackendOptions = Omit<LoadOptions, "signal" | "onProgress" | "onNotice">;
+export type BackendOptions = Omit<LoadOptions, "signal" | "onProgress" | "onNotice" | "lora"> & { lora?: Source };

@@ -26,6 +26,7 @@ const OPTIONS = [
   "cache",
   "hub",
   "mmproj",
+  "lora",
 ];
 
 function checkSource(source: ModelSource): Source {
@@ -132,7 +133,9 @@ export async function loadEngine(
   source: ModelSource,
   given: LoadOptions,
 ): Promise<Engine> {
-  const { signal, onProgress, onNotice = (notice) => console.warn(`gunnel: ${notice.message}`), ...options } = given;
+  const { signal, onProgress, onNotice = (notice) => console.warn(`gunnel: ${notice.message}`), lora, ...rest } = given;
+  const options: BackendOptions = lora === undefined ? rest : { ...rest, lora: checkSource(lora) };
+  if (lora === source) throw new GunnelError("argument", "lora names the model itself; give its adapter");
   checkOptions(options);
   let described: Described;
   const events: Events = {
@@ -158,10 +161,16 @@ export async function loadEngine(
     completions: completions(turns, false),
     embeddings: {
       async create(request: EmbeddingRequest, call?: CallOptions) {
-        const embedded = await turns.call("embed", readEmbeddingRequest(request, described.model), call?.signal);
-        return embeddingList(embedded, described.model, request.encoding_format);
+        const job = readEmbeddingRequest(request, described.model);
+        const embedded = await turns.call("embed", job, call?.signal);
+        return embeddingList(embedded, described.model.name, job.dimensions, request.encoding_format);
       },
     } as Embeddings,
+    async rerank(request, call) {
+      if (!described.model.reranks)
+        throw new GunnelError("unsupported", "this model gives no scores for reranking; load a cross-encoder");
+      return turns.call("rerank", serialize(request), call?.signal);
+    },
     async tokenize(text, { special = true } = {}) {
       if (typeof text !== "string") throw new GunnelError("argument", "tokenize takes a string");
       return turns.call("tokenize", { text, special });

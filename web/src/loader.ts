@@ -1,12 +1,14 @@
 // Streams a model from its files to the GPU, while its pipelines compile.
+import type { BackendOptions } from "./backend.js";
 import type { Core } from "./core.js";
 import type { Gpu } from "./gpu.js";
 import type { ModelFiles } from "./platform.js";
-import { GunnelError, type LoadOptions, type ModelInfo, type Notice, type Progress } from "./types.js";
+import { GunnelError, type ModelInfo, type Notice, type Progress } from "./types.js";
 
 const LEAST_CONTEXT = 256;
 
 interface Wanted {
+  ofAdapter: boolean;
   file: string;
   offset: number;
   bytes: number;
@@ -16,7 +18,8 @@ export interface LoadJob {
   core: Core;
   gpu: Gpu;
   files: ModelFiles;
-  options: LoadOptions;
+  adapter?: ModelFiles;
+  options: BackendOptions;
   signal: AbortSignal;
   progress: (progress: Progress) => void;
   notify: (notice: Notice) => void;
@@ -24,8 +27,12 @@ export interface LoadJob {
 
 type Reading = Omit<LoadJob, "options" | "notify">;
 
-export async function readHeaders({ core, files, signal }: Reading, entry = files.entry): Promise<void> {
-  core.ask("open_files", entry);
+export async function readHeaders(
+  { core, files, signal }: Reading,
+  entry = files.entry,
+  open = "open_files",
+): Promise<void> {
+  core.ask(open, entry);
   for (let wanted; (wanted = core.ask<Wanted | null>("header_wants")); signal.throwIfAborted()) {
     const slice = await files.read(wanted.file, wanted.offset, wanted.bytes);
     core.lend(slice?.parts ?? [], (data, length) => core.ask("supply_header", slice?.fileBytes ?? -1, data, length));
@@ -61,8 +68,8 @@ export async function sendWeights(job: Reading, total: number, wants: string, su
   const { core, gpu, files, signal, progress } = job;
   let loaded = 0;
   for (let wanted; (wanted = core.ask<Wanted | null>(wants));) {
-    const { file, offset, bytes } = wanted;
-    const slice = await files.read(file, offset, bytes);
+    const { ofAdapter, file, offset, bytes } = wanted;
+    const slice = await (ofAdapter ? job.adapter! : files).read(file, offset, bytes);
     await gpu.until(() => core.run("has_room") !== 0, signal);
     core.lend(slice?.parts ?? [], (data, length) => {
       if (length !== bytes) throw new GunnelError("io", `${file} has changed while it was being read; load it again`);
@@ -76,6 +83,10 @@ export async function sendWeights(job: Reading, total: number, wants: string, su
 export async function loadModel(job: LoadJob): Promise<ModelInfo> {
   const { core, gpu, files, options, signal, progress } = job;
   await readHeaders(job);
+  if (job.adapter) {
+    await readHeaders({ ...job, files: job.adapter }, job.adapter.entry, "open_adapter");
+    core.run("attach_adapter");
+  }
   const { fileBytes, ...info } = await gpu.allocating("the model's weights", () =>
     core.ask<Omit<ModelInfo, "name" | "context"> & { fileBytes: number }>(
       "open_model",

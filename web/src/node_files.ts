@@ -41,11 +41,11 @@ export async function openPath(source: string): Promise<ModelFiles | undefined> 
   if (!found) throw new GunnelError("io", `${path}: no such file or folder; give a path, a URL or hf:owner/name`);
   const folder = found.isDirectory() ? path : dirname(path);
   const entry = /\.(json|safetensors)$/i.test(path) ? null : basename(path);
-  // sentence-transformers states a model's pooling in a folder of its own.
-  const nested = (await filesIn(join(folder, "1_Pooling"))).map((file) => ({
-    ...file,
-    name: `1_Pooling/${file.name}`,
-  }));
+  // sentence-transformers keeps a model's pooling and dense layers in folders of their own.
+  const nested: LocalFile[] = [];
+  for (const module of await readdir(folder).catch(() => []))
+    if (/^\d_(Pooling|Dense)$/.test(module))
+      for (const file of await filesIn(join(folder, module))) nested.push({ ...file, name: `${module}/${file.name}` });
   return localFiles([...(await filesIn(folder)), ...nested], basename(folder), found.isDirectory() ? undefined : entry);
 }
 

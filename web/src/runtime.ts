@@ -9,7 +9,7 @@ import { canonical } from "./locate.js";
 import type { ModelFiles, Outcome, Platform } from "./platform.js";
 import { openRemote } from "./remote.js";
 import type { Pictures } from "./sight.js";
-import { type AdapterReport, GunnelError, type ModelInfo } from "./types.js";
+import { type AdapterReport, GunnelError, type ModelInfo, type Reranking } from "./types.js";
 
 const MAX_LOSSES_PER_CALL = 2;
 
@@ -51,11 +51,13 @@ export class Runtime implements Backend {
 
   readonly #handlers: Handlers = {
     load: async (_, signal) => {
+      this.#full = this.#options.lora !== undefined;
       await this.#instantiate();
       return this.#withModel(signal, () => null);
     },
     complete: ({ chat, request }, signal, emit) => this.#complete(chat, request, signal, emit),
     embed: (job, signal) => this.#withModel(signal, (gpu) => this.#embed(gpu, job, signal)),
+    rerank: (request, signal) => this.#withModel(signal, (gpu) => this.#rerank(gpu, request, signal)),
     tokenize: ({ text, special }, signal) =>
       this.#withModel(signal, () =>
         this.#core.lend([encoder.encode(text)], (data, length) =>
@@ -102,12 +104,12 @@ export class Runtime implements Backend {
     return [this.#gpu, { ...opened.report, ...lowered }];
   }
 
-  async #openFiles(signal: AbortSignal): Promise<ModelFiles> {
-    if (typeof this.#source !== "string") return pickedFiles(this.#source);
+  async #openFiles(source: Source, signal: AbortSignal): Promise<ModelFiles> {
+    if (typeof source !== "string") return pickedFiles(source);
     const context = { core: this.#core, store: this.#platform.store, options: this.#options, signal };
     return (
-      (await this.#platform.openPath?.(this.#source)) ??
-      openRemote(canonical(this.#source), { ...context, notify: this.#events.notice })
+      (await this.#platform.openPath?.(source)) ??
+      openRemote(canonical(source), { ...context, notify: this.#events.notice })
     );
   }
 
@@ -116,11 +118,12 @@ export class Runtime implements Backend {
     this.#ready = false;
     progress({ phase: "open", loaded: 0, total: 0 });
     let [gpu, adapter] = await this.#openGpu();
-    const files = (this.#files = await this.#openFiles(signal));
+    const files = (this.#files = await this.#openFiles(this.#source, signal));
     // The conversation must fit as it did before.
     const options = { ...this.#options, context: this.#model?.context ?? this.#options.context };
     let outcome: Outcome = "loaded";
-    const load = () => loadModel({ core: this.#core, gpu, files, options, signal, progress, notify });
+    let lora: ModelFiles | undefined;
+    const load = () => loadModel({ core: this.#core, gpu, files, adapter: lora, options, signal, progress, notify });
     const loadInFull = async () => {
       this.#core.run("close_device");
       await this.close();
@@ -131,6 +134,7 @@ export class Runtime implements Backend {
     };
     const maySee = files.entry && (options.mmproj ?? files.names?.some((name) => /mmproj/i.test(name)));
     try {
+      if (options.lora !== undefined) lora = await this.#openFiles(options.lora, signal);
       const model = await (maySee && !this.#full ? loadInFull() : load()).catch((error: unknown) => {
         if (this.#full || !(error instanceof GunnelError) || error.code !== "unsupported") throw error;
         return loadInFull();
@@ -143,7 +147,9 @@ export class Runtime implements Backend {
       outcome = useless ? "useless" : "interrupted";
       throw error;
     } finally {
-      await files.close?.(outcome);
+      // A fault in the adapter must not cost the model its place in the cache.
+      await files.close?.(options.lora && outcome === "useless" ? "interrupted" : outcome);
+      await lora?.close?.(outcome);
     }
     this.#ready = true;
     this.#events.described({ adapter, model: this.#model });
@@ -214,33 +220,54 @@ export class Runtime implements Backend {
     }
   }
 
-  async #embed(gpu: Gpu, { texts, pooling, truncate }: EmbedJob, signal: AbortSignal): Promise<Embedded> {
+  async #embed(gpu: Gpu, job: EmbedJob, signal: AbortSignal): Promise<Embedded> {
     const core = this.#core;
-    const { dimensions } = this.#model!;
     let succeeded = false;
     try {
-      const lengths = texts.map((text) => {
+      const lengths = job.texts.map((text) => {
         const isText = typeof text === "string";
         const bytes = isText ? encoder.encode(text) : new Uint8Array(text.buffer);
-        return core.lend([bytes], (data, length) => core.ask<number>("add_text", data, length, isText));
+        return core.lend([bytes], (data, length) => core.ask<number>("add_text", data, length, isText, job.inputType));
       });
       const most = await gpu.allocating("the embeddings", () =>
-        core.ask<number>("prepare_embedding", pooling, truncate),
+        core.ask<number>("prepare_embedding", job.pooling, job.truncate, job.dimensions),
       );
-      const vectors = new Float32Array(texts.length * dimensions);
-      for (let done = 0; done < texts.length;) {
-        const taken = core.ask<number>("queue_vectors", done);
-        let address = 0;
-        await gpu.idle(signal);
-        await gpu.until(() => (address = core.ask<number>("poll_vectors")) !== 0, signal);
-        vectors.set(new Float32Array(core.memory, address, taken * dimensions), done * dimensions);
-        done += taken;
-      }
+      const vectors = await this.#vectors(gpu, lengths.length, job.dimensions, signal);
       succeeded = true;
       return { vectors, tokens: lengths.reduce((sum, length) => sum + Math.min(length, most), 0) };
     } finally {
       core.run("end_embedding", succeeded);
     }
+  }
+
+  async #rerank(gpu: Gpu, request: string, signal: AbortSignal): Promise<Reranking> {
+    const core = this.#core;
+    let succeeded = false;
+    try {
+      const count = core.ask<number>("begin_rerank", request, this.#model!.name);
+      await gpu.allocating("the scores", () => core.ask("prepare_embedding", 0, false, 1));
+      const scores = await this.#vectors(gpu, count, 1, signal);
+      succeeded = true;
+      return core.lend([new Uint8Array(scores.buffer)], (data) => core.ask<Reranking>("rerank_reply", data));
+    } finally {
+      core.run("end_rerank");
+      core.run("end_embedding", succeeded);
+    }
+  }
+
+  /** Runs the texts that the core has prepared. */
+  async #vectors(gpu: Gpu, count: number, dimensions: number, signal: AbortSignal): Promise<Float32Array<ArrayBuffer>> {
+    const core = this.#core;
+    const vectors = new Float32Array(count * dimensions);
+    for (let done = 0; done < count;) {
+      const taken = core.ask<number>("queue_vectors", done);
+      let address = 0;
+      await gpu.idle(signal);
+      await gpu.until(() => (address = core.ask<number>("poll_vectors")) !== 0, signal);
+      vectors.set(new Float32Array(core.memory, address, taken * dimensions), done * dimensions);
+      done += taken;
+    }
+    return vectors;
   }
 
   #askOfTokens<T>(name: string, tokens: Int32Array<ArrayBuffer>, ...rest: number[]): T {

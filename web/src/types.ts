@@ -77,6 +77,8 @@ export interface LoadOptions extends DeviceOptions {
    * files, and read with the first picture. False takes no pictures, from a folder's model too, and loads less code.
    */
   mmproj?: string | false;
+  /** A LoRA adapter for the model: a PEFT folder or a GGUF file, by URL, as files, or in Node by path. */
+  lora?: ModelSource;
   /**
    * Keeps downloads in the origin's private file system, or in Node under ~/.cache/gunnel. Default: true.
    * With `keep`, a whole cached model loads even if its server has another by now, with an `outdated` notice.
@@ -126,6 +128,8 @@ export interface ModelInfo {
   hasChatTemplate: boolean;
   /** It takes pictures. Its encoder loads with the first one, and reports progress as the model did. */
   vision: boolean;
+  /** It is a cross-encoder, for `rerank`. */
+  reranks: boolean;
   /** What a request gets for the settings it leaves out. */
   sampling: Sampling;
 }
@@ -321,8 +325,10 @@ export interface EmbeddingRequest {
   /** Ignored: an engine holds one model. */
   model?: string;
   encoding_format?: "float" | "base64";
-  /** Only the model's own number is accepted. */
+  /** Fewer than the model's own only if it was trained for that. */
   dimensions?: number;
+  /** Puts the model's own prompt first: that for a "query", a "document", or another name that it has. */
+  input_type?: string;
   /** Default: the model's. Needed when it states none. */
   pooling?: "mean" | "first" | "last";
   /** Cuts a text that is longer than the context, in place of refusing it. */
@@ -343,6 +349,28 @@ export interface Embeddings {
     options?: CallOptions,
   ): Promise<EmbeddingList<string>>;
   create(request: EmbeddingRequest & { encoding_format?: "float" }, options?: CallOptions): Promise<EmbeddingList>;
+}
+
+// ---- Reranking, in Cohere's shape ----
+
+export interface RerankRequest {
+  query: string;
+  documents: readonly (string | { text: string })[];
+  /** Ignored: an engine holds one model. */
+  model?: string;
+  top_n?: number;
+  return_documents?: boolean;
+  /** Either cuts a document that does not fit the context, in place of refusing it. */
+  max_tokens_per_doc?: number;
+  truncate?: boolean;
+}
+
+export interface Reranking {
+  id: string;
+  model: string;
+  /** The best first. */
+  results: { index: number; relevance_score: number; document?: { text: string } }[];
+  usage: { prompt_tokens: number; total_tokens: number };
 }
 
 // ---- The engine ----
@@ -378,6 +406,7 @@ export interface Engine {
   };
   readonly completions: Completions<CompletionRequest, Completion, Completion>;
   readonly embeddings: Embeddings;
+  rerank(request: RerankRequest, options?: CallOptions): Promise<Reranking>;
   /** `special: false` leaves out the tokens that the model wants around every text. */
   tokenize(text: string, options?: { special?: boolean }): Promise<number[]>;
   detokenize(tokens: readonly number[]): Promise<string>;

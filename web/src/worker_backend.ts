@@ -18,7 +18,8 @@ export class WorkerBackend implements Backend {
 
   constructor(source: Source, options: BackendOptions, events: Events) {
     // A relative URL would mean another file to the worker.
-    const absolute = typeof source === "string" ? canonical(source) : source;
+    const absolute = (given: Source) => (typeof given === "string" ? canonical(given) : given);
+    const lora = options.lora && absolute(options.lora);
     // Bundlers look for this exact form.
     this.#worker = new Worker(new URL("./worker.js", import.meta.url), { type: "module" });
     this.#worker.onmessage = ({ data }: MessageEvent<FromWorker>) => {
@@ -32,7 +33,11 @@ export class WorkerBackend implements Backend {
       this.#failure = new GunnelError("io", `the worker failed (${event.message ?? "it did not load"}); ${remedy}`);
       this.#pending?.reject(this.#failure);
     };
-    this.#worker.postMessage({ kind: "create", source: absolute, options } satisfies ToWorker);
+    this.#worker.postMessage({
+      kind: "create",
+      source: absolute(source),
+      options: { ...options, lora },
+    } satisfies ToWorker);
   }
 
   async call<K extends keyof Calls>(

@@ -5,7 +5,15 @@ import { basename, join } from "node:path";
 import { after, before, test } from "node:test";
 import { load } from "../dist/node.js";
 import { makeModels, REPLY } from "./harness.js";
-import { ACROSS_KERNELS, assertLogitsMatch, nativeVectors } from "./logits.js";
+import {
+  ACROSS_KERNELS,
+  assertLogitsMatch,
+  difference,
+  nativeLines,
+  nativeLogits,
+  nativeVectors,
+  TOKENS,
+} from "./logits.js";
 
 const models = makeModels();
 const scripted = join(models, "scripted");
@@ -335,4 +343,49 @@ test("an encoder gives native gunnel's embeddings, in OpenAI's shape, over sever
   setImmediate(() => controller.abort());
   await Promise.allSettled([aborted]);
   assertLogitsMatch(vectorsOf(await embed({ input })), vectorsOf(list));
+});
+
+test("a folder's own prompt comes before a query, and its vectors may be shortened", async (t) => {
+  const folder = join(models, "thinker");
+  const pooled = await load(folder, { context: 64, onNotice() {} });
+  t.after(() => pooled.dispose());
+  const dimensions = pooled.model.dimensions - 8;
+  const list = await pooled.embeddings.create({ input: ["ab", "c"], input_type: "query", pooling: "mean", dimensions });
+  assertLogitsMatch(
+    vectorsOf(list),
+    nativeVectors(folder, ["q:ab", "q:c"], "--pooling", "mean", "--dimensions", dimensions),
+  );
+  await assert.rejects(pooled.embeddings.create({ input: "a", input_type: "poem" }), /query, document/);
+  await assert.rejects(pooled.rerank({ query: "a", documents: ["b"] }), /cross-encoder/);
+});
+
+test("a cross-encoder gives native gunnel's scores, in Cohere's shape", async (t) => {
+  const path = join(models, "reranker.gguf");
+  const reranker = await load(path, { onNotice() {} });
+  t.after(() => reranker.dispose());
+  const documents = ["the quick fox", "a", "lazy dogs jump"];
+  await assert.rejects(reranker.rerank({ query: "fox", documents: ["a ".repeat(60)] }), /truncate: true/);
+  await assert.rejects(reranker.embeddings.create({ input: "a" }), /rerank/);
+  const { results } = await reranker.rerank({ query: "fox", documents, top_n: 2, return_documents: true });
+  const expected = nativeLines(["rerank", path, "fox", "--json", "--top", "2"], documents);
+  const scoresOf = (list) => list.map((result) => result.relevance_score);
+  assertLogitsMatch(scoresOf(results), scoresOf(expected));
+  assert.deepEqual(
+    results.map(({ index, document }) => [index, document.text]),
+    expected.map(({ index, text }) => [index, text]),
+  );
+});
+
+test("an adapter gives native gunnel's logits, and one for another model is refused", async (t) => {
+  const lora = join(models, "adapter");
+  const adapted = await load(join(models, "random.gguf"), { lora, context: 16, onNotice() {} });
+  t.after(() => adapted.dispose());
+  const logits = await adapted.logits(TOKENS);
+  assertLogitsMatch(
+    logits,
+    nativeLogits(models, "--lora", lora),
+    adapted.adapter.software ? undefined : ACROSS_KERNELS,
+  );
+  assert.ok(difference(logits, nativeLogits(models)) > ACROSS_KERNELS);
+  await assert.rejects(load(scripted, { lora, onNotice() {} }), /does not fit this model/);
 });

@@ -30,7 +30,7 @@ export function temporaryFolder() {
 
 /**
  * A folder with the models of models.py: `scripted/`, `thinker/`, `caller/` (which writes at random, and knows tools),
- * `bert.gguf`, `random.gguf` (11 MB), its shards, and `other.gguf`.
+ * `bert.gguf`, `reranker.gguf`, `random.gguf` (11 MB), its shards, its `adapter/`, and `other.gguf`.
  */
 export function makeModels() {
   const folder = temporaryFolder();

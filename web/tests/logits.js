@@ -8,22 +8,27 @@ import { ROOT } from "./harness.js";
 /** Their embeddings lie in each chunk of random.gguf. */
 export const TOKENS = [1, 300, 2500, 4400, 6000, 8999];
 
-export function nativeLogits(models) {
+export function nativeLogits(models, ...options) {
   const file = join(models, "logits.npy");
-  const words = ["eval", join(models, "random.gguf"), "--tokens", TOKENS.join(), "--logits", file];
+  const words = ["eval", join(models, "random.gguf"), "--tokens", TOKENS.join(), "--logits", file, ...options];
   execFileSync(process.env.GUNNEL ?? join(ROOT, "build/gunnel"), words, { stdio: "pipe" });
   const bytes = readFileSync(file);
   return new Float32Array(Uint8Array.from(bytes.subarray(10 + bytes.readUInt16LE(8))).buffer);
 }
 
-/** The vectors of `gunnel embed`, one after another. */
-export function nativeVectors(model, texts, ...options) {
+/** What a command prints for a text on each line, as JSON on each line. */
+export function nativeLines(words, texts) {
   const program = process.env.GUNNEL ?? join(ROOT, "build/gunnel");
-  const lines = execFileSync(program, ["embed", model, ...options], { input: texts.join("\n"), stdio: "pipe" });
+  const lines = execFileSync(program, words, { input: texts.join("\n"), stdio: "pipe" });
   return String(lines)
     .trim()
     .split("\n")
-    .flatMap((line) => JSON.parse(line));
+    .map((line) => JSON.parse(line));
+}
+
+/** The vectors of `gunnel embed`, one after another. */
+export function nativeVectors(model, texts, ...options) {
+  return nativeLines(["embed", model, ...options], texts).flat();
 }
 
 /** The worst difference, as a share of the largest logit. */

@@ -6,6 +6,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
+from safetensors.numpy import save_file
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests/oracle"))
 from scripted_model import TEMPLATE, write_scripted_model
@@ -53,8 +54,8 @@ def write_random_model(path: Path, seed: int, tensors_per_shard: int = 0) -> Non
     writer.close()
 
 
-def write_encoder(path: Path) -> None:
-    """A BERT model of one layer, whose words are letters."""
+def write_encoder(path: Path, *, scores: bool = False) -> None:
+    """A BERT model of one layer, whose words are letters. With `scores` it is a cross-encoder."""
     random = np.random.default_rng(3)
     width, context, letters = 64, 48, "abcdefghijklmnopqrstuvwxyz"
     control = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
@@ -87,10 +88,27 @@ def write_encoder(path: Path) -> None:
     for name in ("token_embd_norm", "blk.0.attn_output_norm", "blk.0.layer_output_norm"):
         add(f"{name}.weight", width)
         add(f"{name}.bias", width)
+    if scores:
+        add("cls.weight", width, width)
+        add("cls.output.weight", 1, width)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+def write_adapter(folder: Path) -> None:
+    """For the random model, as PEFT saves one."""
+    random = np.random.default_rng(4)
+    folder.mkdir(exist_ok=True)
+    (folder / "adapter_config.json").write_text('{"peft_type": "LORA", "lora_alpha": 4}')
+    shapes = {"self_attn.q_proj": (WIDTH, WIDTH), "mlp.down_proj": (WIDTH, FEED_FORWARD)}
+    tensors = {
+        f"base_model.model.model.layers.0.{name}.lora_{half}.weight": random.normal(0, 0.1, shape).astype(np.float32)
+        for name, (rows, columns) in shapes.items()
+        for half, shape in [("A", (4, columns)), ("B", (rows, 4))]
+    }
+    save_file(tensors, folder / "adapter_model.safetensors")
 
 
 if __name__ == "__main__":
@@ -102,11 +120,14 @@ if __name__ == "__main__":
     (folder / "thinker/1_Pooling").mkdir(exist_ok=True)
     (folder / "thinker/1_Pooling/config.json").write_text('{"pooling_mode_lasttoken": true}')
     (folder / "thinker/sentence_bert_config.json").write_text('{"max_seq_length": 8}')
+    (folder / "thinker/config_sentence_transformers.json").write_text('{"prompts": {"query": "q:"}, "truncate_dim": 8}')
     (folder / "thinker/modules.json").write_text('[{"type": "sentence_transformers.models.Pooling"}]')
     (folder / "caller").mkdir(exist_ok=True)
     write_scripted_model(folder / "caller", [], added=["<tool_call>", "</tool_call>"])
     (folder / "caller/chat_template.jinja").write_text(TOOL_TEMPLATE)
     write_encoder(folder / "bert.gguf")
+    write_encoder(folder / "reranker.gguf", scores=True)
+    write_adapter(folder / "adapter")
     write_random_model(folder / "random.gguf", seed=1)
     write_random_model(folder / "sharded.gguf", seed=1, tensors_per_shard=6)
     write_random_model(folder / "other.gguf", seed=2)
