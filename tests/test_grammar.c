@@ -151,11 +151,36 @@ static void undeclared_keys_come_once_in_each_object(void **state) {
     assert_ok(matcher_accept_bytes(r->m, span_of(many.data), &r->error), r->error);
     assert_true(allowed(r, SMALL_BYTES + '7') && !allowed(r, SMALL_BYTES + '"'));
     text_free(&many);
-    assert_ok(compile_with(r, "{'type':'object'}", (schema_desc){.quote = "<tool_call>"}), r->error);
+    assert_ok(compile_with(r, "{'type':'object'}", (schema_desc){.notation.quote = "<tool_call>"}), r->error);
     assert_true(fits(r, "{a:1,ab:2}"));
     assert_false(begins(r, "{a:1,a:"));
     assert_ok(compile_with(r, "{'properties':{}}", (schema_desc){.arguments = true}), r->error);
     assert_false(begins(r, "{'"));
+}
+
+static void scarce_keys_run_out_and_never_repeat(void **state) {
+    rig *r = *state;
+    assert_ok(compile(r, "{'propertyNames':{'pattern':'^(a|ab|c)$'}}"), r->error);
+    assert_true(fits(r, "{'ab':1,'c':2,'a':3}") && begins(r, "{'a':1,'ab") && begins(r, "{'ab':1,'a'"));
+    assert_false(begins(r, "{'c':1,'c") || begins(r, "{'ab':1,'ab") || begins(r, "{'a':1,'ab':2,'a"));
+    assert_false(begins(r, "{'a':1,'ab':2,'c':3,") || begins(r, "{'a':1,'\\u0061"));
+    assert_ok(compile(r, "{'propertyNames':{'maxLength':1}}"), r->error);
+    assert_true(fits(r, "{'a':1,'\\n':2,'é':3,'è':4}") && begins(r, "{'a':1,'"));
+    assert_false(allowed(r, tokenizer_find(r->tokenizer, "a")) || begins(r, "{'é':1,'é") || begins(r, "{'\\n':1,'\\n"));
+    assert_ok(compile(r, "{'items':{'type':'integer','minimum':0,'maximum':2},'uniqueItems':true}"), r->error);
+    assert_true(fits(r, "[2,0,1]"));
+    assert_false(begins(r, "[2,2") || begins(r, "[0,-") || begins(r, "[0,1,2,"));
+}
+
+static void a_lenient_schema_gives_up_only_what_it_must(void **state) {
+    rig *r = *state;
+    const schema_desc lenient = {.lenient = true};
+    assert_ok(compile_with(r, "{'type':'integer','oneOf':[{'minimum':3},{'maximum':5}]}", lenient), r->error);
+    assert_true(fits(r, "2") && fits(r, "6") && !fits(r, "4") && !json_object_size(grammar_skipped(r->g)));
+    assert_ok(compile_with(r, "{'oneOf':[{'type':'integer'},{'type':'number'}]}", lenient), r->error);
+    assert_true(fits(r, "2") && !begins(r, "n") && json_object_get(grammar_skipped(r->g), "oneOf"));
+    assert_ok(compile_with(r, "{'minLength':1e12}", lenient), r->error);
+    assert_true(fits(r, "''") && json_object_get(grammar_skipped(r->g), ""));
 }
 
 static void a_wide_union_keeps_every_branch(void **state) {
@@ -211,12 +236,14 @@ static void tool_calls_mix_tokens_text_and_schemas(void **state) {
     rig *r = *state;
     grammar *g = begin(r);
     json_t *root = json_pack("{s:{s:s},s:{s:s}}", "p", "$ref", "#/a~1b%20", "a/b ", "type", "string");
-    grammar_rule value = grammar_schema(g, &(schema_desc){json_object_get(root, "p"), root, .bare_until = "\n</p>"});
+    grammar_rule open = grammar_marker(g, "<p>"), close = grammar_literal(g, span_of("\n</p>"));
+    const bare_value bare = {"\n</p>", open, close, open, close};
+    grammar_rule value = grammar_schema(g, &(schema_desc){json_object_get(root, "p"), root, .bare = &bare});
     json_decref(root);
-    grammar_rule call = GRAMMAR_SEQUENCE(g, grammar_marker(g, "<tool_call>"), grammar_marker(g, "<p>"), value,
-                                         grammar_literal(g, span_of("\n</p>")));
-    assert_ok(grammar_finish(g, GRAMMAR_SEQUENCE(g, grammar_text(g, "<"), grammar_repeat(g, call, 1, 2)), &r->error),
-              r->error);
+    grammar_rule call = GRAMMAR_SEQUENCE(g, grammar_marker(g, "<tool_call>"), value);
+    assert_ok(
+        grammar_finish(g, GRAMMAR_SEQUENCE(g, grammar_pattern(g, "^[^<]*$"), grammar_repeat(g, call, 1, 2)), &r->error),
+        r->error);
     assert_true(fits(r, "so\1<p>a 'b'\n</q>\\\n</p>\1<p>\n</p>"));
     assert_false(matcher_can_continue(r->m));
     assert_false(fits(r, "so") || begins(r, "<") || begins(r, "\1<p>\1") || begins(r, "\1<p>\n</p>x"));
@@ -225,7 +252,7 @@ static void tool_calls_mix_tokens_text_and_schemas(void **state) {
 static void strings_may_stand_between_markers(void **state) {
     rig *r = *state;
     const char *schema = "{'properties':{'b':{'enum':['x',2]},'C':{'type':'string'},'a':{}},'required':['b','C','a']}";
-    assert_ok(compile_with(r, schema, (schema_desc){.quote = "<tool_call>"}), r->error);
+    assert_ok(compile_with(r, schema, (schema_desc){.notation.quote = "<tool_call>"}), r->error);
     assert_true(fits(r, "{a:{k:[1,true]},b:\1x\1,C:\1'\n\\\1}") && fits(r, "{a:1,b:2,C:\1\1}"));
     assert_false(begins(r, "{b:2,b") || begins(r, "{a:'"));
 }
@@ -234,12 +261,13 @@ static void refusals_name_the_keyword_and_its_place(void **state) {
     rig *r = *state;
     static const char *const cases[][2] = {
         {"{'properties':{'a':{'items':{'contains':{}}}}}", "schema/properties/a/items: \"contains\""},
-        {"{'anyOf':[{},{'not':{'type':'null'}}]}", "schema/anyOf/1: \"not\""},
+        {"{'anyOf':[{},{'unevaluatedItems':false}]}", "schema/anyOf/1: \"unevaluatedItems\""},
         {"{'$ref':'#/$defs/x','$defs':{'x':{'pattern':'(a)\\\\1'}}}", "schema/$defs/x: \"pattern\""},
-        {"{'oneOf':[{'type':'integer'},{'type':'number'}]}", "schema: \"oneOf\""},
+        {"{'type':'string','oneOf':[{'format':'date'},{'format':'uuid'}]}", "schema/oneOf/1: \"format\""},
+        {"{'patternProperties':{'(a)\\\\1':{}}}", "\"pattern\""},
         {"{'uniqueItems':true}", "\"uniqueItems\""},
         {"{'multipleOf':0.01}", "\"multipleOf\""},
-        {"{'minProperties':2}", "\"minProperties\""},
+        {"{'minProperties':2,'propertyNames':{'maxLength':0}}", "\"minProperties\""},
         {"{'type':'string','format':'regex'}", "\"format\""},
         {"{'enum':[[1]],'maxItems':0}", "\"enum\""},
         {"{'type':'text'}", "\"type\""},
@@ -251,6 +279,7 @@ static void refusals_name_the_keyword_and_its_place(void **state) {
         if (!strstr(r->error.message, cases[i][1]))
             fail_msg("%s", r->error.message);
         assert_ok(compile_with(r, cases[i][0], (schema_desc){.lenient = true}), r->error);
+        assert_int_equal(json_object_size(grammar_skipped(r->g)), 1);
     }
     static const char *const impossible[] = {"false", "{'anyOf':[{'$ref':'#'},{}]}",
                                              "{'type':'integer','minimum':0.1,'maximum':0.9}",
@@ -367,6 +396,8 @@ int main(void) {
         cmocka_unit_test(no_prefix_is_a_dead_end),
         cmocka_unit_test(objects_have_each_key_once),
         cmocka_unit_test(undeclared_keys_come_once_in_each_object),
+        cmocka_unit_test(scarce_keys_run_out_and_never_repeat),
+        cmocka_unit_test(a_lenient_schema_gives_up_only_what_it_must),
         cmocka_unit_test(a_wide_union_keeps_every_branch),
         cmocka_unit_test(white_space_is_bounded),
         cmocka_unit_test(a_first_space_is_dropped_after_a_control_token),

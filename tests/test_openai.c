@@ -1,12 +1,10 @@
 // The parts of OpenAI's protocol that need no model. oracle/test_completions.py has whole requests.
 #include "base/numbers.h"
-#include "engine/calls/call_reader.h"
 #include "engine/logprobs.h"
 #include "models/model.h"
 #include "protocols/openai/embeddings.h"
 #include "protocols/openai/errors.h"
 #include "protocols/openai/logprobs.h"
-#include "support/fuzz.h"
 #include "support/testing.h"
 #undef SHAPE // the GGUF writer has its own
 #include "support/vocabularies.h"
@@ -14,66 +12,6 @@
 #include <math.h>
 #include <openssl/evp.h>
 #include <stdlib.h>
-
-static const struct {
-    const char *signs; // stands for a template
-    const char *calls;
-} samples[] = {
-    {"tools <tool_call> <function-name> \"arguments\"",
-     "<tool_call>{\"name\": \"f\", \"arguments\": {\"s\": \"}\\\"\", \"n\": [1, {}]}}</tool_call>"},
-    {"tools <tool_call> <function= <parameter=",
-     "<tool_call>\n<function=f>\n<parameter=s>\na\n</par\n</parameter>\n<parameter=n>\n[1]\n</parameter>\n</function>"},
-    {"tools [TOOL_CALLS] [ARGS]", "[TOOL_CALLS]f[ARGS]{\"n\": 1}[TOOL_CALLS]f[ARGS]{}"},
-    {NULL, "<|tool_call>call:f{n:[1,{a:\xff,\n\xff}],s:\xff}\xff}<tool_call|>"},
-};
-
-// What was read of `bytes`, when they come `step` at a time.
-static text read_calls(call_reader reader, span bytes, size_t step) {
-    text result = {0};
-    gnl_error error = {0};
-    for (size_t at = 0; at < bytes.length && !error.status; at += step)
-        call_reader_add_bytes(&reader, (span){bytes.data + at, MIN(step, bytes.length - at)}, &error);
-    assert_true(error.status == GNL_OK || error.status == GNL_ERROR_FORMAT);
-    for (size_t i = 0; i < reader.count; i++)
-        text_printf(&result, "%s%s", text_string(&reader.items[i].name), text_string(&reader.items[i].arguments));
-    call_reader_free(&reader);
-    return result;
-}
-
-// A grammar keeps such text from the reader, which must bear it all the same.
-static void the_call_reader_bears_any_bytes(void **state) {
-    (void)state;
-    static const char *const words[] = {
-        "{",   "}", "[",           "]",           "\"",      "\\", "\xff", ",", ":", "\n</parameter>",
-        ">\n", "f", "</function>", "<parameter=", "call:f{", NULL};
-    static const char *const expected[] = {"f{\"s\": \"}\\\"\", \"n\": [1, {}]}", "f{\"s\": \"a\\n</par\", \"n\": [1]}",
-                                           "f{\"n\": 1}f{}", "f{\"n\":[1,{\"a\":\",\\n\"}],\"s\":\"}\"}"};
-    static const call_format gemma = {.style = CALLS_GEMMA, .before_name = "call:"};
-    gnl_tokenizer *tokenizer = small_tokenizer("gpt-2");
-    token_index *index = token_index_create(tokenizer, tokenizer_size(tokenizer), NULL);
-    json_t *schema = json_pack("{s{s{ss}}}", "properties", "s", "type", "string");
-    uint64_t seed = 1;
-    for (size_t i = 0; i < COUNT_OF(samples); i++) {
-        const call_format *format = samples[i].signs ? call_format_of(tokenizer, samples[i].signs) : &gemma;
-        const tool_set tools = {.format = format, .items = &(tool){.name = "f", .schema = schema}, .count = 1};
-        const call_reader reader = {.tools = &tools, .tokenizer = tokenizer, .index = index};
-        text read = read_calls(reader, span_of(samples[i].calls), 1);
-        assert_string_equal(text_string(&read), expected[i]);
-        text_free(&read);
-        for (size_t round = fuzz_rounds(500); round--;) {
-            text bytes = fuzz_mutate(&seed, span_of(samples[i].calls), words);
-            text whole = read_calls(reader, (span){bytes.data, bytes.length}, bytes.length);
-            text pieces = read_calls(reader, (span){bytes.data, bytes.length}, 1 + random_below(&seed, 4));
-            assert_string_equal(text_string(&whole), text_string(&pieces));
-            text_free(&bytes);
-            text_free(&whole);
-            text_free(&pieces);
-        }
-    }
-    json_decref(schema);
-    token_index_free(index);
-    gnl_tokenizer_free(tokenizer);
-}
 
 static void logprobs_are_the_log_softmax_in_order(void **state) {
     (void)state;
@@ -165,7 +103,6 @@ static void base64_vectors_equal_openssl(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_call_reader_bears_any_bytes),
         cmocka_unit_test(logprobs_are_the_log_softmax_in_order),
         cmocka_unit_test(embeddings_take_each_form_of_input),
         cmocka_unit_test(base64_vectors_equal_openssl),

@@ -5,6 +5,8 @@
 #include "chat/outline.h"
 #include "chat/reshape.h"
 
+#include <stdlib.h>
+
 enum { EVERY_RESHAPING = 2 * RESHAPE_TRANSCRIPT - 1, MAX_TRIALS = 128 };
 
 // A search for the gentlest plan of reshapings that suits the template.
@@ -46,6 +48,20 @@ static bool offer_reasoning(json_t *message, bool thinking_parts) {
     return json_object_set_new(message, "content", parts) == 0;
 }
 
+// Some templates need a list of tools even if it is empty. Firefunction's wants them as text, and the date.
+static bool add_variables(json_t *variables, int64_t now) {
+    bool fine = member(variables, "tools") || json_object_set_new(variables, "tools", json_array()) == 0;
+    flagged_text date = {0};
+    const jinja_desc desc = {span_of("{{ strftime_now('%b %d %Y %H:%M:%S') }}"), variables, .now = now};
+    char *functions = json_dumps(member(variables, "tools"), JSON_INDENT(2));
+    fine = fine && jinja_render(&desc, &date, NULL) &&
+           !json_object_update_missing_new(variables,
+                                           json_pack("{ss ss}", "functions", functions, "datetime", date.bytes.data));
+    flagged_text_free(&date);
+    free(functions);
+    return fine;
+}
+
 // NULL when memory ran out.
 static json_t *variables_for(const search *s, json_t *messages, uint32_t plan, uint32_t *used) {
     json_t *variables = json_copy(s->desc->jinja.variables), *list = json_array();
@@ -56,9 +72,9 @@ static json_t *variables_for(const search *s, json_t *messages, uint32_t plan, u
         fine = json_array_append_new(list, copy) == 0 && trust_role(copy, s->desc->jinja.trusted) &&
                offer_reasoning(copy, s->thinking_parts);
     }
-    if (fine && plan & RESHAPE_NO_TOOLS_AS_LIST && !member(variables, "tools")) {
-        *used |= RESHAPE_NO_TOOLS_AS_LIST;
-        fine = json_object_set_new(variables, "tools", json_array()) == 0;
+    if (fine && plan & RESHAPE_MORE_VARIABLES) {
+        *used |= RESHAPE_MORE_VARIABLES;
+        fine = add_variables(variables, s->desc->jinja.now);
     }
     json_decref(reshaped);
     if (!fine)
@@ -133,8 +149,9 @@ static bool escalate(search *s, uint32_t *plan) {
         return true;
     // A template that takes strings at all would print a list of parts as it is.
     uint32_t parts = suits(s, EVERY_RESHAPING) ? 0 : RESHAPE_ALL_AS_PARTS;
+    uint32_t barred = s->desc->keeps_calls ? RESHAPE_ONE_CALL_A_TURN | RESHAPE_CALLS_AS_TEXT | RESHAPE_TRANSCRIPT : 0;
     for (uint32_t gentlest = 0; gentlest <= EVERY_RESHAPING; gentlest = 2 * gentlest + 1) {
-        *plan = gentlest | parts;
+        *plan = (gentlest & ~barred) | parts;
         if (suits(s, *plan))
             return true;
         *plan |= RESHAPE_ARGUMENTS_AS_STRING;

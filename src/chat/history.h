@@ -8,6 +8,7 @@ typedef struct history_desc {
     json_t *messages; // normalized
     bool selective;   // the template may leave texts out
     bool continued;   // the last one must stay the last
+    bool keeps_calls; // each turn's calls reach the template as they are, even if it drops them
 } history_desc;
 
 bool history_render(const history_desc *desc, flagged_text *prompt, gnl_error *error);

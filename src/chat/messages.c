@@ -34,6 +34,10 @@ static int append_dumped(const char *bytes, size_t length, void *out) {
     return 0;
 }
 
+void content_append_json(text *out, const json_t *value) {
+    out->failed |= json_dump_callback(value, append_dumped, out, JSON_ENCODE_ANY) != 0;
+}
+
 // Parts are joined as llama.cpp and vLLM join them.
 void content_append(text *out, const json_t *content) {
     if (json_is_string(content)) {
@@ -43,8 +47,8 @@ void content_append(text *out, const json_t *content) {
             text_add(out, i ? "\n" : "");
             content_append(out, member(json_array_get(content, i), "text"));
         }
-    } else if (content && json_dump_callback(content, append_dumped, out, JSON_ENCODE_ANY)) {
-        out->failed = true;
+    } else if (content) {
+        content_append_json(out, content);
     }
 }
 

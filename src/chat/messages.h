@@ -27,6 +27,8 @@ static inline bool is_textual(const json_t *message) {
     return !json_is_array(member(message, "content")) || is_text_parts(member(message, "content"));
 }
 
+// Appends any value as JSON.
+void content_append_json(text *out, const json_t *value);
 // Appends a string, text parts with a newline between each two, or any other value as JSON.
 void content_append(text *out, const json_t *content);
 

@@ -2,8 +2,11 @@
 #include "chat/history.h"
 #include "chat/messages.h"
 #include "chat/request.h"
+#include "chat/tools/offer.h"
 #include "platform/platform.h"
 #include "tokenizer/tokenizer.h"
+
+#include <stdio.h>
 
 // Follows the text to be continued, and shows where the prompt ends. Its space shows whether the template trims.
 static const char end_mark[] = "50926417380 ";
@@ -74,13 +77,41 @@ static bool render_request(const chat_request *request, int64_t now, const chat_
                                       .cancelled = extras->budget.cancelled},
                             .messages = request->messages,
                             .selective = request->selective,
-                            .continued = request->continued};
+                            .continued = request->continued,
+                            .keeps_calls = extras->keeps_calls};
     if (!request->continued)
         return history_render(&history, prompt, error);
     text unwanted = {0};
     bool rendered = render_continued(&history, prompt, extras->prefill ? extras->prefill : &unwanted, error);
     text_free(&unwanted);
     return rendered;
+}
+
+// Of a marker that begins here and ends at a fence, or 0. A template may have cut one fence of a pair away.
+static size_t fenced_length(const gnl_tokenizer *tokenizer, const char *at, const char *fence) {
+    char spelling[128];
+    snprintf(spelling, sizeof spelling, "%.127s", at);
+    char *end = strstr(spelling, fence);
+    if (!end)
+        return 0;
+    *end = 0;
+    return tokenizer_is_marker(tokenizer, tokenizer_find(tokenizer, spelling)) ? strlen(spelling) : 0;
+}
+
+static void remove_fences(const gnl_tokenizer *tokenizer, flagged_text *prompt, const char *fence) {
+    size_t length = strlen(fence), kept = 0, trusted_end = 0;
+    for (size_t at = 0; at < prompt->bytes.length; at++) {
+        if (strncmp(prompt->bytes.data + at, fence, length) == 0) {
+            if (!trusted_end || at != trusted_end)
+                trusted_end = at + length + fenced_length(tokenizer, prompt->bytes.data + at + length, fence);
+            at += length - 1;
+        } else {
+            prompt->bytes.data[kept] = prompt->bytes.data[at];
+            prompt->untrusted.data[kept++] = (char)(at >= trusted_end && prompt->untrusted.data[at]);
+        }
+    }
+    text_truncate(&prompt->bytes, kept);
+    text_truncate(&prompt->untrusted, kept);
 }
 
 bool chat_render(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, const chat_extras *extras,
@@ -91,12 +122,36 @@ bool chat_render(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, cons
     bool rendered = chat_request_read(&request, tokenizer, chat, extras->parsed, error) &&
                     render_request(&request, chat->now, extras, prompt, error);
     chat_request_free(&request);
+    if (rendered && extras->fence && *extras->fence)
+        remove_fences(tokenizer, prompt, extras->fence);
     return rendered;
+}
+
+// For a template that fails on the request's tools, the prompt that an engine would make.
+static bool render_with_offer(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, flagged_text *prompt) {
+    json_t *body = NULL;
+    tool_offer offer = {0};
+    bool fine = tokenizer && chat && chat->request_json && chat_request_parse(&body, chat->request_json, NULL) &&
+                json_array_size(member(body, "tools"));
+    const template_probe probe = {tokenizer, fine ? chat->chat_template : NULL, .body = body};
+    fine = fine && offer_plan(&offer, &probe, NULL) && !offer.listed && offer_apply(&offer, &probe, body, NULL) &&
+           chat_render(tokenizer, chat, &(chat_extras){.parsed = body, .fence = offer.fence}, prompt, NULL);
+    arena_free(&offer.form.memory);
+    json_decref(body);
+    return fine;
+}
+
+static bool render_any(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, const chat_extras *extras,
+                       flagged_text *prompt, gnl_error *error) {
+    gnl_error problem = {0};
+    return chat_render(tokenizer, chat, extras, prompt, &problem) ||
+           (!extras->parsed && problem.status == GNL_ERROR_ARGUMENT && render_with_offer(tokenizer, chat, prompt)) ||
+           FAIL(error, problem.status, "%s", problem.message);
 }
 
 char *gnl_chat_text(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, size_t *length, gnl_error *error) {
     flagged_text prompt = {0};
-    chat_render(tokenizer, chat, &(chat_extras){0}, &prompt, error); // a failure leaves the prompt NULL
+    render_any(tokenizer, chat, &(chat_extras){0}, &prompt, error); // a failure leaves the prompt NULL
     text_free(&prompt.untrusted);
     if (length)
         *length = prompt.bytes.length;
@@ -107,7 +162,7 @@ bool chat_tokens(const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat, cons
                  gnl_tokens *tokens, gnl_error *error) {
     *tokens = (gnl_tokens){0};
     flagged_text prompt = {0};
-    bool encoded = chat_render(tokenizer, chat, extras, &prompt, error) &&
+    bool encoded = render_any(tokenizer, chat, extras, &prompt, error) &&
                    tokenizer_encode_prompt(tokenizer, (span){prompt.bytes.data, prompt.bytes.length},
                                            (const uint8_t *)prompt.untrusted.data, extras->budget, tokens, error);
     flagged_text_free(&prompt);

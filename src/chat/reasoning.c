@@ -7,11 +7,20 @@ static const struct {
     reasoning_style style;
     const char *open, *close;
 } formats[] = {
-    {REASONING_CHANNELS, "<|channel|>", "<|message|>"},  // gpt-oss
-    {REASONING_NAMED_BLOCK, "<|channel>", "<channel|>"}, // Gemma 4
-    {REASONING_BLOCK, "[THINK]", "[/THINK]"},            // Mistral
+    {REASONING_CHANNELS, "<|channel|>", "<|message|>"},          // gpt-oss
+    {REASONING_NAMED_BLOCK, "<|channel>", "<channel|>"},         // Gemma 4
+    {REASONING_BLOCK, "[THINK]", "[/THINK]"},                    // Mistral
+    {REASONING_BLOCK, "<|START_THINKING|>", "<|END_THINKING|>"}, // Command
+    {REASONING_BLOCK, "<seed:think>", "</seed:think>"},
     {REASONING_BLOCK, "<think>", "</think>"},
 };
+
+size_t reasoning_end_length(const char *at) {
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i].style != REASONING_CHANNELS && strncmp(at, formats[i].close, strlen(formats[i].close)) == 0)
+            return strlen(formats[i].close);
+    return 0;
+}
 
 static reply_part enter(reasoning_reader *reader, reply_part part) {
     reader->part = part;

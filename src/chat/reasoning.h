@@ -23,6 +23,9 @@ typedef struct reasoning_reader {
     char channel[9]; // the start of its name
 } reasoning_reader;
 
+// The length of the spelling that ends a block of reasoning, if one begins here, or 0.
+size_t reasoning_end_length(const char *at);
+
 // A reader for the reply to `prompt`, which may have opened the reasoning.
 reasoning_reader reasoning_begin(const gnl_tokenizer *tokenizer, const int32_t *prompt, size_t length);
 reply_part reasoning_read(reasoning_reader *reader, int32_t token);

@@ -28,6 +28,9 @@ typedef struct chat_extras {
     json_t *parsed; // as above
     token_budget budget;
     text *prefill; // gets the start of the answer, if the prompt ends within one
+    // A character that the request's own text lacks. The prompt loses it, and a marker between two is trusted.
+    const char *fence;
+    bool keeps_calls; // as in a history_desc
 } chat_extras;
 
 // The prompt as text, which a failure leaves empty.

@@ -7,9 +7,9 @@
 
 // From the gentlest to the harshest.
 typedef enum reshaping {
-    RESHAPE_NULL_CONTENT = 1 << 0,     // in place of absent content
-    RESHAPE_EMPTY_CONTENT = 1 << 1,    // likewise
-    RESHAPE_NO_TOOLS_AS_LIST = 1 << 2, // of the variables, and not of the messages
+    RESHAPE_NULL_CONTENT = 1 << 0,   // in place of absent content
+    RESHAPE_EMPTY_CONTENT = 1 << 1,  // likewise
+    RESHAPE_MORE_VARIABLES = 1 << 2, // it leaves the messages alone
     RESHAPE_DEVELOPER_AS_SYSTEM = 1 << 3,
     RESHAPE_SHORT_IDS = 1 << 4,
     RESHAPE_LABEL_CALLS = 1 << 5,    // each call has a type and a function, and each result its call's name

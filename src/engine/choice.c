@@ -147,7 +147,8 @@ static void tell_text(gnl_event event, gnl_event_kind kind, const text *all, siz
 
 static void tell_call(const choice *c, gnl_event event, event_queue *events) {
     const uint64_t unique[] = {c->request->random, c->index, event.call};
-    call_id id = call_id_from((span){(const char *)unique, sizeof unique}, c->request->rules.tools.format->short_ids);
+    call_id id =
+        call_id_from((span){(const char *)unique, sizeof unique}, c->request->rules.tools.offer.form.short_ids);
     const text *name = &c->reader.calls.items[event.call].name;
     event.kind = GNL_EVENT_CALL;
     event.call_id = id.text;

@@ -20,7 +20,9 @@ static void make_free_mask(reply_reader *reader, uint32_t vocabulary) {
     for (int32_t token = 0; !may_end && token < (int32_t)vocabulary; token++)
         if (tokenizer_ends_reply(reader->tokenizer, token))
             set_allowed(reader->mask, vocabulary, token, false);
-    set_allowed(reader->mask, vocabulary, reader->marker, reader->rules->tools.count > 0);
+    const call_form *form = &reader->rules->tools.offer.form;
+    if (form->certain && !form->certain[atom_length(form->certain)])
+        set_allowed(reader->mask, vocabulary, reader->marker, reader->rules->tools.count > 0);
     const int32_t header_tokens[] = {thought->start, thought->open, thought->close};
     for (size_t i = 0; reader->rules->channels && i < COUNT_OF(header_tokens); i++)
         set_allowed(reader->mask, vocabulary, header_tokens[i], false);

@@ -97,23 +97,27 @@ static size_t before_space(const text *held, size_t end) {
     return end;
 }
 
-// The calls begin at `at` in the held text.
-static bool enter_calls(reply_reader *reader, size_t at, gnl_error *error) {
+// The held text is the start of the calls, or white space before them.
+static bool enter_calls(reply_reader *reader, gnl_error *error) {
     reader->stage = STAGE_CALLS;
     drop(&reader->value_matcher);
-    text_truncate(&reader->held, before_space(&reader->held, at));
-    return release(reader, reader->held.length, true, error);
+    text_truncate(&reader->held, 0);
+    return release(reader, 0, true, error);
 }
 
-// For a vocabulary that has no token for the marker.
-static bool find_spelled_marker(reply_reader *reader, gnl_error *error) {
-    span marker = span_of(reader->rules->tools.format->marker);
+static bool release_before_space(reply_reader *reader, size_t end, gnl_error *error) {
+    return release(reader, before_space(&reader->held, end), false, error);
+}
+
+// For calls that begin with ordinary text, or with a marker that the vocabulary has no token for.
+static bool find_lead(reply_reader *reader, gnl_error *error) {
+    span lead = span_of(reader->rules->tools.offer.form.lead);
     size_t at = 0;
     for (; at < reader->held.length; at++) {
         span rest = {reader->held.data + at, reader->held.length - at};
-        if (memcmp(rest.data, marker.data, MIN(rest.length, marker.length)) != 0)
+        if (memcmp(rest.data, lead.data, MIN(rest.length, lead.length)) != 0)
             continue;
-        if (rest.length < marker.length)
+        if (rest.length < lead.length)
             break;
         gnl_error problem;
         if (!restart_calls(reader, error) ||
@@ -121,32 +125,33 @@ static bool find_spelled_marker(reply_reader *reader, gnl_error *error) {
                              &problem, error))
             return false;
         if (reader->call_matcher)
-            return call_reader_add_bytes(&reader->calls, rest, error) && enter_calls(reader, at, error);
+            return call_reader_add_bytes(&reader->calls, rest, error) && release_before_space(reader, at, error) &&
+                   (!reader->calls.certain || enter_calls(reader, error));
     }
-    return release(reader, before_space(&reader->held, at), false, error);
+    return release_before_space(reader, at, error);
 }
 
 static bool read_answer(reply_reader *reader, int32_t token, gnl_error *error) {
     const tool_set *tools = &reader->rules->tools;
     bool may_call = tools->count && !reader->rules->channels && !reply_is_bound(reader);
-    if (may_call && token == reader->marker)
-        return restart_calls(reader, error) && offer_to_calls(reader, token, error) &&
-               enter_calls(reader, reader->held.length, error);
+    if (may_call && token == reader->marker &&
+        !(release_before_space(reader, reader->held.length, error) && restart_calls(reader, error)))
+        return false;
     span bytes = {0};
     bytes.data = gnl_token_bytes(reader->tokenizer, token, &bytes.length);
     text_append(&reader->held, bytes.data, bytes.length);
     if (!offer(&reader->value_matcher, token, error) || !offer_to_calls(reader, token, error))
         return false;
     bool only_calls = reply_is_bound(reader) && !reader->value_matcher;
-    // While the answer still fits a call, it is held. A tool's name settles it.
+    // While the answer still fits a call, it is held.
     if (reader->call_matcher)
-        return !(only_calls || reader->calls.count) || enter_calls(reader, 0, error);
+        return !(only_calls || reader->calls.certain) || enter_calls(reader, error);
     if (only_calls)
         return fail_off_rules(error);
-    if (may_call && reader->marker < 0 && tools->format->style != CALLS_LLAMA)
-        return find_spelled_marker(reader, error);
-    return release(reader, may_call ? before_space(&reader->held, reader->held.length) : reader->held.length, false,
-                   error);
+    if (may_call && tools->offer.form.lead)
+        return find_lead(reader, error);
+    return may_call ? release_before_space(reader, reader->held.length, error)
+                    : release(reader, reader->held.length, false, error);
 }
 
 // ---- Calls within reasoning ----
@@ -172,7 +177,7 @@ static bool confirm_doubtful(reply_reader *reader, gnl_error *error) {
         if (!call_reader_add_token(&reader->calls, reader->doubtful[i], error))
             return false;
     reader->doubtful_count = 0;
-    return enter_calls(reader, reader->held.length, error);
+    return enter_calls(reader, error);
 }
 
 // Sets `held` if the token may be part of calls within reasoning.
@@ -223,13 +228,13 @@ static bool begin_channels(reply_reader *reader, gnl_error *error) {
 
 bool reply_reader_begin(reply_reader *reader, const reply_rules *rules, const gnl_tokenizer *tokenizer,
                         const token_index *index, const gnl_reply_desc *asked, gnl_tokens prompt, gnl_error *error) {
-    const call_format *format = rules->tools.format;
+    const call_form *form = &rules->tools.offer.form;
     *reader = (reply_reader){.calls = {.tools = &rules->tools, .tokenizer = tokenizer, .index = index},
                              .rules = rules,
                              .tokenizer = tokenizer,
                              .index = index,
                              .ignore_end = asked->ignore_end,
-                             .marker = format ? marker_token(tokenizer, format->marker) : -1};
+                             .marker = form->marker ? tokenizer_find(tokenizer, form->marker) : -1};
     size_t stop_count = reply_is_bound(reader) ? 0 : asked->stop_count; // they would cut the value short
     int32_t previous = prompt.ids[prompt.count - 1];
     reader->answer_text = reply_text_create(tokenizer, previous, asked->stop, stop_count, error);
@@ -243,7 +248,7 @@ bool reply_reader_begin(reply_reader *reader, const reply_rules *rules, const gn
     const reasoning_reader *thought = &reader->thought;
     reader->may_reason =
         thought->style != REASONING_NONE && reply_in_answer(reader) && !thought->after_marker && !rules->prefill.length;
-    bool calls_from_start = format && rules->tools.count && (reply_is_bound(reader) || format->style == CALLS_LLAMA);
+    bool calls_from_start = rules->tools.count && (reply_is_bound(reader) || form->at_start);
     return (!rules->json || rules->tools.required || begin_value(reader, error)) &&
            (!calls_from_start || reader->within_value || restart_calls(reader, error));
 }
@@ -257,7 +262,7 @@ static bool read_markup(reply_reader *reader, int32_t token, gnl_error *error) {
         return true;
     reasoning_read(&reader->thought, token);
     if (reader->calls.count)
-        return enter_calls(reader, 0, error);
+        return enter_calls(reader, error);
     return !matcher_is_complete(reader->call_matcher) || enter_message(reader, error);
 }
 

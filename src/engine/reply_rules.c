@@ -1,20 +1,24 @@
 #include "engine/reply_rules.h"
 
+#include "base/numbers.h"
 #include "chat/reasoning.h"
 #include "engine/calls/call_grammar.h"
+
+#include <stdio.h>
 
 bool reply_rules_settle(reply_rules *rules, const gnl_tokenizer *tokenizer, bool raw_text, api_error *error) {
     if (!call_grammar_check(&rules->tools, error))
         return false;
-    const call_format *format = rules->tools.format;
-    rules->channels = format
-                          ? format->style == CALLS_HARMONY
+    form_kind kind = rules->tools.offer.form.kind;
+    rules->channels = kind
+                          ? kind == FORM_CHANNELS
                           : !raw_text && rules->json && reasoning_begin(tokenizer, NULL, 0).style == REASONING_CHANNELS;
     return reply_rules_compile(rules, tokenizer, error);
 }
 
 static grammar_rule value_rule(grammar *g, const reply_rules *rules) {
-    const schema_desc desc = {.schema = rules->schema, .name = rules->schema_name, .object_only = !rules->schema};
+    const schema_desc desc = {
+        .schema = rules->schema, .name = rules->schema_name, .object_only = !rules->schema, .lenient = rules->lenient};
     return GRAMMAR_SEQUENCE(g, grammar_space(g), grammar_schema(g, &desc));
 }
 
@@ -38,6 +42,26 @@ bool reply_rules_compile(reply_rules *rules, const gnl_tokenizer *tokenizer, api
     return (!rules->json || compile(&rules->value, value_rule, rules, tokenizer, "schema", error)) &&
            (!(rules->channels || rules->tools.count) ||
             compile(&rules->calls, calls_rule, rules, tokenizer, "tools", error));
+}
+
+json_t *reply_rules_skipped(const reply_rules *rules) {
+    const grammar *both[] = {rules->value, rules->calls};
+    json_t *names = json_object();
+    for (size_t i = 0; i < COUNT_OF(both); i++) {
+        json_t *keywords = both[i] ? grammar_skipped(both[i]) : NULL;
+        for (void *at = json_object_iter(keywords); at; at = json_object_iter_next(keywords, at)) {
+            const char *keyword = json_object_iter_key(at);
+            char name[64];
+            // The names go in a header, where a dollar sign would be escaped.
+            snprintf(name, sizeof name, "%s%s%s", i ? "tools.parameters" : "schema", *keyword ? "." : "",
+                     keyword + (*keyword == '$'));
+            if (json_object_set_new(names, name, json_true())) {
+                json_decref(names);
+                return NULL;
+            }
+        }
+    }
+    return names;
 }
 
 void reply_rules_release(reply_rules *rules) {

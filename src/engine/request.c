@@ -91,9 +91,12 @@ static bool read_rules(reply_rules *rules, const gnl_engine *engine, const gnl_r
     if (desc->schema && !chat_schema_parse(&rules->schema, desc->schema, "the schema", &error->cause))
         return false;
     rules->json = desc->json || rules->schema;
-    bool has_tools = json_object_get(conversation, "tools") != NULL;
-    const call_format *format = has_tools ? call_format_of(tokenizer, engine->chat_template) : NULL;
-    return tools_read(&rules->tools, conversation, desc, format, error) &&
+    rules->lenient = extras->lenient_schema;
+    const template_probe probe = {.tokenizer = tokenizer,
+                                  .chat_template = engine->chat_template,
+                                  .body = conversation,
+                                  .budget.cancelled = extras->cancelled};
+    return tools_read(&rules->tools, conversation, desc, &probe, error) &&
            reply_rules_settle(rules, tokenizer, desc->raw_text, error);
 }
 
@@ -114,7 +117,10 @@ static bool render_prompt(reply_request *request, const gnl_engine *engine, cons
                                 .thinking = desc->thinking};
     pictured_chat asked = {.tokenizer = engine->model->tokenizer,
                            .chat = &chat,
-                           .extras = {conversation, {engine->context, extras->cancelled}, &request->rules.prefill},
+                           .extras = {conversation,
+                                      {engine->context, extras->cancelled},
+                                      &request->rules.prefill,
+                                      request->rules.tools.offer.fence},
                            .most_tokens = pictured_chat_room(engine->context, desc->max_tokens)};
     pictured_chat_use_model(&asked, engine->model);
     if (!pictured_chat_tokens(&asked, request->prompts, &request->views, &error->cause))

@@ -120,3 +120,28 @@ bool automaton_matches(const automaton *a, span string) {
         state = automaton_next(a, state, automaton_class(a, (uint32_t)code));
     return automaton_can_end(a, state, length);
 }
+
+// Counts the prefixes of each length that can be finished, by the state that they lead to. Each stands for a text.
+bool automaton_has_texts(grammar *g, const automaton *a, uint32_t wanted) {
+    uint64_t *counts = grammar_alloc(g, 2 * (size_t)a->state_count, sizeof *counts);
+    if (!counts)
+        return false;
+    uint64_t ended = 0, open = counts[AUTOMATON_START] = automaton_can_finish(a, AUTOMATON_START, 0);
+    for (uint32_t length = 0; open && ended + open < wanted && grammar_spend(g, a->state_count); length++) {
+        uint64_t *now = counts + (size_t)(length % 2) * a->state_count;
+        uint64_t *next = counts + (size_t)(1 - length % 2) * a->state_count;
+        open = 0;
+        for (uint32_t state = 0; state < a->state_count; now[state++] = 0) {
+            ended += automaton_can_end(a, state, length) ? now[state] : 0;
+            for (uint32_t class = 0; now[state] && class < a->class_count && grammar_spend(g, 2); class++) {
+                uint32_t to = automaton_next(a, state, class);
+                uint64_t more = automaton_can_finish(a, to, length + 1)
+                                    ? now[state] * (a->starts[class + 1] - a->starts[class])
+                                    : 0;
+                next[to] += more;
+                open += more;
+            }
+        }
+    }
+    return ended + open >= wanted;
+}

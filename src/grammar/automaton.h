@@ -6,11 +6,22 @@
 enum { AUTOMATON_DEAD, AUTOMATON_START };
 enum { FIRST_SURROGATE = 0xd800, AFTER_SURROGATES = 0xe000, LAST_CODE_POINT = 0x10ffff };
 
+typedef enum text_quoting {
+    QUOTING_NONE,
+    QUOTING_JSON, // it has JSON's escapes, and ends with a quote
+    QUOTING_PYTHON_DOUBLE,
+    QUOTING_PYTHON_SINGLE,
+} text_quoting;
+
+static inline uint8_t closing_quote(text_quoting quoting) {
+    return quoting == QUOTING_PYTHON_SINGLE ? '\'' : '"';
+}
+
 typedef struct text_desc {
     text patterns;        // regular expressions that must all be found in it, each followed by a NUL
     uint32_t least, most; // characters
     uint32_t multiple;    // if over 1, its digits are a multiple of this
-    bool quoted;
+    text_quoting quoting;
 } text_desc;
 
 // No text has U+0000 or a surrogate.
@@ -42,3 +53,5 @@ static inline bool automaton_can_end(const automaton *a, uint32_t state, uint32_
 }
 
 bool automaton_matches(const automaton *a, span string);
+// Whether it has at least so many texts.
+bool automaton_has_texts(grammar *g, const automaton *a, uint32_t wanted);

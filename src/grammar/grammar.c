@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_WORK = 60 * 1000 * 1000 };
+enum { MAX_WORK = 60 * 1000 * 1000, PLENTY_OF_KEYS = 4096 };
 
 bool grammar_spend(grammar *g, uint64_t steps) {
     g->work += steps;
@@ -31,9 +31,10 @@ grammar *grammar_create(const gnl_tokenizer *tokenizer, gnl_error *error) {
     grammar *g = calloc(1, sizeof *g);
     if (g) {
         g->tokenizer = tokenizer;
+        g->skipped = json_object();
         rule_add(g, (rule){.kind = RULE_CHOICE});
     }
-    if ((g && g->count) || FAIL_MEMORY(error))
+    if ((g && g->count && g->skipped) || FAIL_MEMORY(error))
         return g;
     grammar_free(g);
     return NULL;
@@ -44,6 +45,7 @@ void grammar_free(grammar *g) {
         return;
     arena_free(&g->memory);
     interner_free(&g->texts);
+    json_decref(g->skipped);
     free(g->rules);
     free(g);
 }
@@ -111,7 +113,7 @@ grammar_rule rule_words(grammar *g, span *words, size_t count) {
 grammar_rule rule_text(grammar *g, const text_desc *desc) {
     text key = {0};
     text_append(&key, desc->patterns.data, desc->patterns.length);
-    text_append(&key, (uint32_t[]){desc->least, desc->most, desc->multiple, desc->quoted}, 4 * sizeof(uint32_t));
+    text_append(&key, (uint32_t[]){desc->least, desc->most, desc->multiple, desc->quoting}, 4 * sizeof(uint32_t));
     bool ok = grammar_has_memory(g, !key.failed && !desc->patterns.failed) && grammar_spend(g, key.length);
     uint32_t id = ok ? intern(&g->texts, key.data, key.length) : 0;
     text_free(&key);
@@ -119,14 +121,36 @@ grammar_rule rule_text(grammar *g, const text_desc *desc) {
         return 0;
     uint32_t *known = &g->texts.items[id].value;
     if (!*known)
-        *known = rule_add(g, (rule){.kind = RULE_TEXT, .quoted = desc->quoted, .automaton = automaton_build(g, desc)});
+        *known = rule_add(
+            g, (rule){.kind = RULE_TEXT, .quoting = (uint8_t)desc->quoting, .automaton = automaton_build(g, desc)});
     return *known;
 }
 
-grammar_rule rule_key(grammar *g, grammar_rule spelling) {
+grammar_rule rule_key(grammar *g, text_desc *desc) {
+    // These have no short escape, and a quote has two spellings in Python.
+    if (desc->quoting)
+        pattern_add(&desc->patterns, "^[^\\x01-\\x07\\x0b\\x0e-\\x1f]*$");
+    if (desc->quoting > QUOTING_JSON)
+        pattern_add(&desc->patterns, "^[^'\"\\n\\t]*$");
+    grammar_rule spelling = rule_text(g, desc);
+    if (g->failure.status)
+        return 0;
     rule key = g->rules[spelling];
     key.key = true;
+    key.scarce = !automaton_has_texts(g, key.automaton, PLENTY_OF_KEYS);
     return rule_add(g, key);
+}
+
+void rules_take_back(grammar *g, grammar_rule first, uint64_t work) {
+    g->work = MIN(g->work, MAX_WORK);
+    uint64_t refund = MIN(g->work - work, 2 * (uint64_t)MAX_WORK - g->refunded);
+    g->refunded += refund;
+    g->work -= refund;
+    g->count = first;
+    g->failure = (gnl_error){0};
+    for (size_t i = 0; i < g->texts.count; i++)
+        if (g->texts.items[i].value >= first)
+            g->texts.items[i].value = 0;
 }
 
 grammar_rule grammar_literal(grammar *g, span bytes) {
@@ -146,33 +170,32 @@ grammar_rule grammar_marker(grammar *g, const char *spelling) {
     return tokenizer_is_marker(g->tokenizer, token) ? grammar_token(g, token) : grammar_literal(g, span_of(spelling));
 }
 
-static grammar_rule text_except(grammar *g, const char *excluded, json_t *keys) {
+grammar_rule grammar_pattern(grammar *g, const char *pattern) {
+    const text patterns = {.data = (char *)pattern, .length = strlen(pattern) + 1};
+    return rule_text(g, &(text_desc){.patterns = patterns, .most = GRAMMAR_UNBOUNDED});
+}
+
+grammar_rule grammar_new_key(grammar *g, const char *excluded, json_t *declared) {
     text_desc desc = {.most = GRAMMAR_UNBOUNDED};
+    pattern_add(&desc.patterns, "^[\\w$@\\u00c0-\\ud7ff]");
     pattern_add_without(&desc.patterns, excluded);
-    pattern_add_none_of(&desc.patterns, keys);
-    grammar_rule made = rule_text(g, &desc);
+    pattern_add_none_of(&desc.patterns, declared);
+    grammar_rule made = rule_key(g, &desc);
     text_free(&desc.patterns);
     return made;
 }
 
-grammar_rule grammar_text(grammar *g, const char *excluded) {
-    return text_except(g, excluded, NULL);
-}
-
-grammar_rule grammar_new_key(grammar *g, const char *excluded, json_t *declared) {
-    return rule_key(g, text_except(g, excluded, declared));
-}
-
 grammar_rule grammar_space(grammar *g) {
     // Bounded, so that no model can loop in it.
-    char space[] = "^( ?|\n\n?( {0,40}|\t{0,10}))$";
-    return rule_text(g, &(text_desc){.patterns = {.data = space, .length = sizeof space}, .most = GRAMMAR_UNBOUNDED});
+    return grammar_pattern(g, "^( ?|\n\n?( {0,40}|\t{0,10}))$");
 }
 
 static grammar_rule add_with_parts(grammar *g, rule added, const grammar_rule *parts, size_t count) {
     grammar_rule *copy = grammar_alloc(g, count, sizeof *copy);
-    for (size_t i = 0; copy && i < count; i++)
+    for (size_t i = 0; copy && i < count; i++) {
         copy[i] = parts[i];
+        added.key |= g->rules[parts[i]].key;
+    }
     added.parts = copy;
     added.count = (uint32_t)count;
     return copy ? rule_add(g, added) : 0;
@@ -190,19 +213,30 @@ grammar_rule grammar_repeat(grammar *g, grammar_rule part, uint32_t least, uint3
     return add_with_parts(g, (rule){.kind = RULE_REPEAT, .least = least, .most = most}, &part, 1);
 }
 
-grammar_rule grammar_members(grammar *g, const grammar_rule *members, size_t count, size_t required,
-                             grammar_rule extra) {
-    grammar_rule *parts = grammar_alloc(g, MEMBERS_FIRST + count, sizeof *parts);
+grammar_rule grammar_members(grammar *g, const members_desc *desc) {
+    grammar_rule *parts = grammar_alloc(g, MEMBERS_FIRST + desc->count, sizeof *parts);
     if (!parts)
         return 0;
-    parts[MEMBERS_OPEN] = parts[MEMBERS_BETWEEN] = parts[MEMBERS_CLOSE] = grammar_sequence(g, NULL, 0);
-    parts[MEMBERS_EXTRA] = extra;
-    memcpy(parts + MEMBERS_FIRST, members, count * sizeof *members);
+    parts[MEMBERS_OPEN] = desc->before;
+    parts[MEMBERS_BETWEEN] = desc->between;
+    parts[MEMBERS_CLOSE] = desc->after;
+    parts[MEMBERS_EXTRA] = desc->extra;
+    memcpy(parts + MEMBERS_FIRST, desc->members, desc->count * sizeof *parts);
     return rule_add(g, (rule){.kind = RULE_MEMBERS,
-                              .count = MEMBERS_FIRST + (uint32_t)count,
+                              .count = MEMBERS_FIRST + (uint32_t)desc->count,
+                              .least = 1,
                               .most = GRAMMAR_UNBOUNDED,
-                              .required = (uint32_t)required,
+                              .required = (uint32_t)desc->required,
                               .parts = parts});
+}
+
+void grammar_skip(grammar *g, const char *keyword) {
+    if (!g->failure.status)
+        grammar_has_memory(g, !json_object_set_new(g->skipped, keyword, json_true()));
+}
+
+json_t *grammar_skipped(const grammar *g) {
+    return g->skipped;
 }
 
 bool grammar_finish(grammar *g, grammar_rule reply, gnl_error *error) {

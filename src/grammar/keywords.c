@@ -1,6 +1,7 @@
 #include "grammar/keywords.h"
 
 #include "base/numbers.h"
+#include "grammar/derived.h"
 #include "grammar/regex.h"
 
 #include <math.h>
@@ -52,15 +53,17 @@ static const struct {
     {"format", STRING, 0},
     {"minimum", NUMBER, TYPE_NUMBER},
     {"maximum", NUMBER, TYPE_NUMBER},
-    {"exclusiveMinimum", NUMBER, TYPE_NUMBER},
-    {"exclusiveMaximum", NUMBER, TYPE_NUMBER},
+    {"exclusiveMinimum", NUMBER | BOOLEAN, TYPE_NUMBER},
+    {"exclusiveMaximum", NUMBER | BOOLEAN, TYPE_NUMBER},
     {"multipleOf", NUMBER, TYPE_NUMBER},
-    {"if", REFUSED, 0},
+    {"patternProperties", OBJECT, TYPE_OBJECT},
+    {"dependencies", OBJECT, TYPE_OBJECT},
+    {"dependentRequired", OBJECT, TYPE_OBJECT},
+    {"dependentSchemas", OBJECT, TYPE_OBJECT},
+    {"if", SCHEMA, 0},
+    {NONE_OF, LIST, 0},
+    {EXCEPT, LIST, 0},
     {"contains", REFUSED, 0},
-    {"patternProperties", REFUSED, 0},
-    {"dependencies", REFUSED, 0},
-    {"dependentRequired", REFUSED, 0},
-    {"dependentSchemas", REFUSED, 0},
     {"unevaluatedItems", REFUSED, 0},
     {"unevaluatedProperties", REFUSED, 0},
     {"$dynamicRef", REFUSED, 0},
@@ -90,7 +93,7 @@ void schema_locate_failure(schema_reader *r, const json_t *schema) {
         return;
     r->located = true;
     text path = {0};
-    find_path(r->root, schema, &path);
+    find_path(r->root, schema, &path); // a derived schema has none
     gnl_error *failure = &r->g->failure;
     error_set(failure, failure->status, "%s%.400s: %s", r->name, text_string(&path), failure->message);
     text_free(&path);
@@ -98,11 +101,32 @@ void schema_locate_failure(schema_reader *r, const json_t *schema) {
 
 uint32_t schema_refuse(schema_reader *r, const json_t *schema, gnl_status status, const char *keyword,
                        const char *why) {
-    if (!r->g->failure.status && !(r->lenient && status == GNL_ERROR_UNSUPPORTED)) {
+    if (r->lenient && status == GNL_ERROR_UNSUPPORTED) {
+        grammar_skip(r->g, keyword);
+    } else if (!r->g->failure.status) {
         error_set(&r->g->failure, status, "\"%s\" %s", keyword, why);
         schema_locate_failure(r, schema);
     }
     return 0;
+}
+
+// What is wrong with a keyword only skips it, for a lenient reader.
+static void refuse_malformed(schema_reader *r, const json_t *schema, const char *keyword, const char *why) {
+    schema_refuse(r, schema, r->lenient ? GNL_ERROR_UNSUPPORTED : GNL_ERROR_ARGUMENT, keyword, why);
+}
+
+void schema_reader_free(schema_reader *r) {
+    interner_free(&r->checked);
+    interner_free(&r->patterns);
+    json_decref(r->derived);
+}
+
+uint32_t schema_draft(const json_t *root) {
+    const char *address = json_string_value(json_object_get(root, "$schema"));
+    const char *number = address ? strstr(address, "draft-0") : NULL;
+    if (number)
+        return number[7] < '6' ? 4 : number[7] == '6' ? 6 : 7;
+    return address && strstr(address, "2019") ? 2019 : 2020;
 }
 
 // Reads the next part of a JSON pointer in a URI's fragment, and returns what follows it.
@@ -138,10 +162,23 @@ const json_t *schema_referent(schema_reader *r, const json_t *schema) {
     text_free(&segment);
     if (found && !*at)
         return found;
-    if (!r->lenient)
-        schema_refuse(r, schema, GNL_ERROR_ARGUMENT, "$ref",
-                      "points to no part of this schema; write it as #/$defs/name");
+    refuse_malformed(r, schema, "$ref", "points to no part of this schema; write it as #/$defs/name");
     return NULL;
+}
+
+bool schema_takes_pattern(schema_reader *r, const char *keyword, const char *pattern) {
+    if (!r->lenient)
+        return true;
+    enum { UNKNOWN, TAKEN, SKIPPED };
+    uint32_t id = intern(&r->patterns, pattern, strlen(pattern));
+    if (!grammar_has_memory(r->g, !r->patterns.failed) || !grammar_spend(r->g, strlen(pattern)))
+        return false;
+    uint32_t *verdict = &r->patterns.items[id].value;
+    if (*verdict == UNKNOWN)
+        *verdict = regex_is_supported(r->g, pattern) ? TAKEN : SKIPPED;
+    if (*verdict == SKIPPED)
+        grammar_skip(r->g, keyword);
+    return *verdict == TAKEN;
 }
 
 // 0 if it names none.
@@ -186,14 +223,13 @@ static schema_traits read_keywords(schema_reader *r, const json_t *schema) {
     for (size_t i = 0; i < COUNT_OF(keywords); i++) {
         const char *name = keywords[i].name;
         const json_t *value = json_object_get(schema, name);
-        if (!value)
+        if (!value || (r->lenient && json_is_null(value) && keywords[i].value != ANYTHING))
             continue;
         if (keywords[i].value == REFUSED)
             schema_refuse(r, schema, GNL_ERROR_UNSUPPORTED, name, "cannot be enforced; remove it");
-        else if (!r->lenient && !is_well_formed(name, keywords[i].value, value))
-            schema_refuse(r, schema, GNL_ERROR_ARGUMENT, name,
-                          "has a value that JSON Schema does not allow; correct it");
-        traits.hinted |= json_is_null(value) ? 0 : keywords[i].type;
+        else if (!is_well_formed(name, keywords[i].value, value))
+            refuse_malformed(r, schema, name, "has a value that JSON Schema does not allow; correct it");
+        traits.hinted |= keywords[i].type;
         traits.constrains |= i >= REFERRING_KEYWORDS;
     }
     const json_t *type = json_object_get(schema, "type"), *negated = json_object_get(schema, "not");
@@ -202,8 +238,9 @@ static schema_traits read_keywords(schema_reader *r, const json_t *schema) {
     // Zod writes "never" as {"not": {}}.
     if (json_is_false(schema) || json_is_true(negated) || (json_is_object(negated) && !json_object_size(negated)))
         traits.excluded = TYPE_ANY;
-    else if (negated)
-        schema_refuse(r, schema, GNL_ERROR_UNSUPPORTED, "not", "cannot be enforced; remove it");
+    else if (r->loose && json_is_object(negated))
+        grammar_skip(r->g, "not");
+    r->negates |= json_is_object(negated);
     r->rebased |= schema != r->root && json_is_string(json_object_get(schema, "$id"));
     r->refers |= json_object_get(schema, "$ref") != NULL;
     if (r->rebased && r->refers)
@@ -217,6 +254,12 @@ static uint8_t height_below(schema_reader *r, const json_t *schema) {
     static const char *const joins[] = {"allOf", "anyOf", "oneOf"};
     const json_t *referent = schema_referent(r, schema);
     uint8_t height = referent ? schema_check(r, referent).height : 0;
+    const json_t *singles[] = {json_object_get(schema, "not"), derived_condition(r, schema),
+                               derived_dependencies(r, schema)};
+    for (size_t k = 0; k < COUNT_OF(singles); k++) {
+        uint8_t part = singles[k] ? schema_check(r, singles[k]).height : 0;
+        height = MAX(height, part);
+    }
     for (size_t k = 0; k < COUNT_OF(joins); k++) {
         const json_t *parts = json_object_get(schema, joins[k]);
         for (size_t i = 0; i < json_array_size(parts); i++) {

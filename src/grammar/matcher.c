@@ -92,12 +92,16 @@ static uint32_t plain_length(const matcher *m, bool *settled) {
             continue;
         last = thread;
         bool exact = false;
-        if (r->kind == RULE_TEXT && measured++ < MAX_MEASURED_TEXTS) {
+        // A single quote counts as plain.
+        if (r->kind == RULE_TEXT && r->quoting != QUOTING_PYTHON_SINGLE && measured++ < MAX_MEASURED_TEXTS) {
             uint32_t length = cursor_plain_length(r->automaton, &thread->cursor, &exact);
-            longest = MAX(longest, length);
+            // A key that has room to grow is no repeat yet.
+            length -= r->key && length;
+            exact &= !r->key;
+            longest = MAX(longest, MIN(length, MAX_PLAIN_LENGTH));
         }
         // A token may run on from a text with no quote into what follows it.
-        *settled &= r->kind == RULE_TOKEN || (exact && r->quoted);
+        *settled &= r->kind == RULE_TOKEN || (exact && r->quoting);
     }
     *settled |= longest == MAX_PLAIN_LENGTH;
     return longest;

@@ -8,6 +8,10 @@ void pattern_add(text *patterns, const char *pattern) {
     text_append(patterns, pattern, strlen(pattern) + 1);
 }
 
+void pattern_add_mismatch(text *patterns, const char *pattern) {
+    text_printf(patterns, "^(?![\\s\\S]*(?:%s))%c", pattern, 0);
+}
+
 // Appends what matches just these bytes.
 static void pattern_quote(text *pattern, span bytes) {
     for (size_t i = 0; i < bytes.length; i++)

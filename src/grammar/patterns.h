@@ -6,6 +6,8 @@
 #include <jansson.h>
 
 void pattern_add(text *patterns, const char *pattern);
+// Texts in which `pattern` is not found.
+void pattern_add_mismatch(text *patterns, const char *pattern);
 // Texts that do not contain `excluded`, which may be NULL.
 void pattern_add_without(text *patterns, const char *excluded);
 // Texts that are no key of `object`, which may be NULL.

@@ -23,8 +23,9 @@ enum { MEMBERS_OPEN, MEMBERS_BETWEEN, MEMBERS_CLOSE, MEMBERS_EXTRA, MEMBERS_FIRS
 typedef struct rule {
     rule_kind kind;
     bool alive;           // something matches it. Matchers enter no other rule, and so meet no dead end
-    bool quoted;          // a text has JSON's escapes, and ends with a quote
-    bool key;             // a text that differs each time within one RULE_MEMBERS; see rule_key
+    uint8_t quoting;      // of a text
+    bool key;             // it is, or has as a part, a text that differs each time within one RULE_MEMBERS
+    bool scarce;          // such a text has so few values that a reply may use them up
     uint32_t count;       // of parts or words
     uint32_t least, most; // repeats, members or characters
     uint32_t required;    // members
@@ -43,6 +44,8 @@ struct grammar {
     size_t count, capacity;
     interner texts; // from what describes a text to its rule
     uint64_t work;
+    uint64_t refunded; // work on attempts that were taken back
+    json_t *skipped;   // see grammar_skipped
     gnl_error failure; // the first
     grammar_rule reply;
 };
@@ -59,8 +62,10 @@ grammar_rule rule_add(grammar *g, rule added);
 // Sorts and keeps `words`, which are in the grammar's memory.
 grammar_rule rule_words(grammar *g, span *words, size_t count);
 grammar_rule rule_text(grammar *g, const text_desc *desc);
-// The same text as the key of an extra member. That member is a sequence, of which the key is a part but not the last.
-grammar_rule rule_key(grammar *g, grammar_rule spelling);
+// The same as the key of an extra member, which has it within sequences and choices only. It has one spelling.
+grammar_rule rule_key(grammar *g, text_desc *desc);
+// Takes back the rules from `first` on and any failure, and up to a limit, the work since it stood at `work`.
+void rules_take_back(grammar *g, grammar_rule first, uint64_t work);
 // Finds which of the rules from `first` on are alive, when they refer to later ones.
 void rules_settle(grammar *g, grammar_rule first);
 

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/numbers.h"
+#include "grammar/keys.h"
 
 #include <stdlib.h>
 
@@ -9,14 +10,14 @@
 enum { MAX_THREADS = 2048 };
 enum { TIDY_STATES = 1 << 13, TIDY_BYTES = 8 << 20 };
 
-static uint32_t frame_id(states *s, const frame *f) {
+uint32_t states_add_frame(states *s, const frame *f) {
     s->work += 4;
     uint32_t id = intern(&s->frames, f, sizeof *f);
     s->failed |= s->frames.failed;
     return id;
 }
 
-static void push_on(states *s, frame_stack *stack, const frame *f) {
+void states_push(states *s, frame_stack *stack, const frame *f) {
     if (ARRAY_RESERVE(stack->items, stack->capacity, stack->count + 1))
         stack->items[stack->count++] = *f;
     else
@@ -24,7 +25,7 @@ static void push_on(states *s, frame_stack *stack, const frame *f) {
 }
 
 static void push(states *s, const frame *f) {
-    push_on(s, &s->pending, f);
+    states_push(s, &s->pending, f);
 }
 
 static void enter_on(states *s, frame_stack *stack, grammar_rule id, uint32_t parent) {
@@ -35,7 +36,7 @@ static void enter_on(states *s, frame_stack *stack, grammar_rule id, uint32_t pa
     if (r->kind == RULE_WORDS)
         start.end = r->count;
     if (r->alive)
-        push_on(s, stack, &start);
+        states_push(s, stack, &start);
 }
 
 static void enter(states *s, grammar_rule id, uint32_t parent) {
@@ -44,7 +45,7 @@ static void enter(states *s, grammar_rule id, uint32_t parent) {
 
 // Enters a part of a rule, which then goes on from `after`.
 static void call(states *s, grammar_rule part, frame after) {
-    enter(s, part, frame_id(s, &after));
+    enter(s, part, states_add_frame(s, &after));
 }
 
 static void leave(states *s, const frame *f) {
@@ -56,6 +57,15 @@ static uint32_t counted(const rule *r, uint32_t count) {
     return count + (r->most != GRAMMAR_UNBOUNDED || count < MAX(r->least, 1));
 }
 
+// Enters the ways to write an extra member that still have a new key. What leads up to another would be a dead end.
+static void enter_extra(states *s, grammar_rule extra, const frame *after) {
+    const rule *r = &s->g->rules[extra];
+    for (uint32_t i = 0; r->kind == RULE_CHOICE && i < r->count; i++)
+        enter_extra(s, r->parts[i], after);
+    if (r->kind != RULE_CHOICE && key_is_left(s, extra, after->seen))
+        call(s, extra, *after);
+}
+
 // Enters each member that may come next, or with `dry`, only tells whether there is one.
 static bool offer_members(states *s, const rule *r, const frame *f, bool dry) {
     bool seen[MEMBERS_FIRST + MAX_MEMBERS] = {0};
@@ -65,18 +75,18 @@ static bool offer_members(states *s, const rule *r, const frame *f, bool dry) {
         .rule = f->rule, .parent = f->parent, .seen = f->seen, .step = f->step, .count = counted(r, f->count)};
     bool has_room = f->count + (r->required - f->step) < r->most;
     // Extra members wait for the required ones, or a weak model might never get to those.
-    bool any = has_room && f->step == r->required && s->g->rules[r->parts[MEMBERS_EXTRA]].alive;
+    bool any = has_room && f->step == r->required && key_is_left(s, r->parts[MEMBERS_EXTRA], f->seen);
     if (any && !dry)
-        call(s, r->parts[MEMBERS_EXTRA], after);
+        enter_extra(s, r->parts[MEMBERS_EXTRA], &after);
     for (uint32_t i = MEMBERS_FIRST; i < (has_room ? r->count : MEMBERS_FIRST + r->required); i++) {
         if (seen[i] || !s->g->rules[r->parts[i]].alive)
             continue;
         if (dry)
             return true;
         after.step = f->step + (i < MEMBERS_FIRST + r->required);
-        after.seen = frame_id(s, &(frame){.parent = f->seen, .step = i});
+        after.seen = states_add_frame(s, &(frame){.parent = f->seen, .step = i});
         // Where threads run short, each branch of a union keeps at least the schema's order.
-        enter_on(s, any ? &s->spare : &s->pending, r->parts[i], frame_id(s, &after));
+        enter_on(s, any ? &s->spare : &s->pending, r->parts[i], states_add_frame(s, &after));
         any = true;
     }
     return any;
@@ -98,50 +108,22 @@ static void expand_members(states *s, const rule *r, frame f) {
         call(s, r->parts[f.count ? MEMBERS_BETWEEN : MEMBERS_OPEN], f);
 }
 
-// ---- Keys ----
-
-// A key's bytes are a list of frames, so those of all earlier keys form a trie. Where a mask's trial leaves that trie,
-// no byte can make a repeat any more, and all such keys share this frame and their states.
-static const frame new_key = {.step = UINT32_MAX};
-
-static uint32_t lengthen_key(states *s, uint32_t key, uint8_t byte) {
-    const frame longer = {.parent = key, .step = byte, .count = 1};
-    if (s->taking)
-        return frame_id(s, &longer);
-    uint32_t known = interner_find(&s->frames, &longer, sizeof longer);
-    return known ? known : frame_id(s, &new_key);
-}
-
-static bool repeats_key(states *s, const frame *f) {
-    const frame *members = states_frame(s, states_frame(s, f->parent)->parent);
-    for (uint32_t link = members->seen; link; link = states_frame(s, link)->parent, s->work++)
-        if (states_frame(s, link)->step == MEMBERS_EXTRA && states_frame(s, link)->seen == f->seen)
-            return states_frame(s, f->seen)->step != new_key.step;
-    return false;
-}
-
-// A repeat is allowed only if the key cannot grow, since the thread would have no way to finish.
-static bool may_end_here(states *s, const rule *r, const frame *f) {
-    return !r->key || !repeats_key(s, f) || !cursor_can_grow(r->automaton, &f->cursor);
-}
-
-// Goes on with the rest of the member, and with the key added to the members' list.
-static void leave_key(states *s, const frame *f) {
-    frame rest = *states_frame(s, f->parent), members = *states_frame(s, rest.parent);
-    members.seen = frame_id(s, &(frame){.parent = members.seen, .seen = f->seen, .step = MEMBERS_EXTRA});
-    rest.parent = frame_id(s, &members);
-    push(s, &rest);
-}
-
 // ---- Threads ----
 
 static bool expand_text(states *s, const rule *r, const frame *f) {
     const text_cursor *cursor = &f->cursor;
-    bool may_end = !r->quoted && cursor->mode == CURSOR_BETWEEN;
-    if (cursor->mode == CURSOR_CLOSED ||
-        (may_end && automaton_can_end(r->automaton, cursor->state, cursor->length) && may_end_here(s, r, f)))
-        (r->key ? leave_key : leave)(s, f);
-    return may_end ? cursor_can_grow(r->automaton, cursor) : cursor->mode != CURSOR_CLOSED;
+    bool may_end = !r->quoting && cursor->mode == CURSOR_BETWEEN;
+    bool ends =
+        cursor->mode == CURSOR_CLOSED || (may_end && automaton_can_end(r->automaton, cursor->state, cursor->length));
+    if (ends && !r->key) {
+        leave(s, f);
+    } else if (ends && key_is_new(s, f)) {
+        frame rest = key_leave(s, f);
+        push(s, &rest);
+    }
+    if (!may_end)
+        return cursor->mode != CURSOR_CLOSED;
+    return r->key ? key_can_grow(s, f) : cursor_can_grow(r->automaton, cursor);
 }
 
 // Queues all that `f` leads to with no input. True if it also takes input itself.
@@ -190,7 +172,7 @@ static uint32_t thread_weight(const rule *r) {
 }
 
 static void visit(states *s, frame f) {
-    uint32_t id = frame_id(s, &f);
+    uint32_t id = states_add_frame(s, &f);
     if (s->frames.items[id].value == s->stamp)
         return;
     s->frames.items[id].value = s->stamp;
@@ -230,7 +212,7 @@ static uint32_t end_state(states *s) {
 static bool reset(states *s) {
     static const uint32_t flags[] = {[STATE_UNKNOWN] = STATE_DROPS_SPACE, [STATE_ENDED] = STATE_IS_COMPLETE};
     s->frames = s->sets = (interner){0};
-    frame_id(s, &(frame){0});
+    states_add_frame(s, &(frame){0});
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         begin_state(s, flags[i]);
         end_state(s);
@@ -255,6 +237,7 @@ void states_free(states *s) {
     free(s->building);
     free(s->pending.items);
     free(s->spare.items);
+    free(s->prefixes.items);
 }
 
 // The first of the frame's words whose next byte is `byte` or more.
@@ -271,14 +254,6 @@ static uint32_t first_word_from(const rule *r, const frame *f, uint32_t byte) {
     return low;
 }
 
-static bool advance_text(states *s, const rule *r, frame *f, uint8_t byte) {
-    if (r->quoted && byte == '"' && f->cursor.mode == CURSOR_BETWEEN)
-        return may_end_here(s, r, f) && cursor_advance(r->automaton, true, &f->cursor, byte);
-    if (r->key)
-        f->seen = lengthen_key(s, f->seen, byte);
-    return cursor_advance(r->automaton, r->quoted, &f->cursor, byte);
-}
-
 static bool advance(states *s, const rule *r, frame *f, uint32_t symbol) {
     if (r->kind == RULE_TOKEN) {
         f->step = 1;
@@ -287,7 +262,8 @@ static bool advance(states *s, const rule *r, frame *f, uint32_t symbol) {
     if (symbol >= FIRST_TOKEN_SYMBOL)
         return false;
     if (r->kind == RULE_TEXT)
-        return advance_text(s, r, f, (uint8_t)symbol);
+        return r->key ? key_advance(s, f, (uint8_t)symbol)
+                      : cursor_advance(r->automaton, r->quoting, &f->cursor, (uint8_t)symbol);
     f->first = first_word_from(r, f, symbol);
     f->end = first_word_from(r, f, symbol + 1);
     f->depth++;
@@ -351,7 +327,7 @@ static uint32_t copy_state(states *s, interner *frames, state_view kept) {
         f.parent = old[f.parent].value;
         f.seen = old[f.seen].value;
         if (old[id].value)
-            old[id].value = frame_id(s, &f);
+            old[id].value = states_add_frame(s, &f);
     }
     begin_state(s, kept.flags);
     for (uint32_t i = 0; i < kept.count; i++)

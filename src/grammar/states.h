@@ -49,8 +49,9 @@ typedef struct states {
     uint32_t *building; // the flags and threads of the next state
     uint32_t building_count, building_weight, stamp;
     frame_stack pending;
-    frame_stack spare; // visited last, and so dropped first
-    bool taking;       // the byte is in a key of the reply, and no trial for a mask
+    frame_stack spare;    // visited last, and so dropped first
+    frame_stack prefixes; // of keys, that a search has yet to look at
+    bool taking;          // the byte is in a key of the reply, and no trial for a mask
 } states;
 
 // The first state.
@@ -64,6 +65,10 @@ uint32_t states_take(states *s, uint32_t state, uint8_t byte);
 uint32_t states_keep_space(states *s, uint32_t state);
 // If much has gathered, forgets every other state, renumbers `*state` and returns true.
 bool states_tidy(states *s, uint32_t *state);
+
+// Both set `failed` when memory runs out.
+uint32_t states_add_frame(states *s, const frame *f);
+void states_push(states *s, frame_stack *stack, const frame *f);
 
 static inline state_view states_view(const states *s, uint32_t state) {
     const uint32_t *words = s->sets.items[state].data;

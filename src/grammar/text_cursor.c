@@ -86,28 +86,31 @@ static bool continue_pair(const automaton *a, text_cursor *cursor, uint8_t byte)
     return block < 4 && narrow(a, cursor, astral_of(cursor->code) + block * 0x100, 0x100);
 }
 
-static bool continue_escape(const automaton *a, text_cursor *cursor, uint8_t byte) {
+static bool continue_escape(const automaton *a, bool python, text_cursor *cursor, uint8_t byte) {
     static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
     const char *letter = memchr(letters, byte, sizeof letters - 1);
     cursor->mode = CURSOR_HEX;
-    cursor->pending = 4;
+    cursor->pending = byte == 'x' ? 2 : 4;
+    if (python && (byte == 'x' || byte == '\''))
+        return byte == 'x' ? allows_any(a, cursor, 0, 0xff) : take_character(a, cursor, byte);
     return letter ? take_character(a, cursor, (uint8_t)meanings[letter - letters]) : byte == 'u';
 }
 
-bool cursor_advance(const automaton *a, bool quoted, text_cursor *cursor, uint8_t byte) {
+bool cursor_advance(const automaton *a, text_quoting quoting, text_cursor *cursor, uint8_t byte) {
+    bool quoted = quoting != QUOTING_NONE, python = quoting > QUOTING_JSON;
     switch (cursor->mode) {
     case CURSOR_UTF8:
         return continue_character(a, cursor, byte);
     case CURSOR_HEX:
         return continue_hex(a, cursor, byte);
     case CURSOR_ESCAPE:
-        return continue_escape(a, cursor, byte);
+        return continue_escape(a, python, cursor, byte);
     case CURSOR_PAIR:
         return continue_pair(a, cursor, byte);
     default:
         break;
     }
-    if (quoted && byte == '"') {
+    if (quoted && byte == closing_quote(quoting)) {
         bool ends = automaton_can_end(a, cursor->state, cursor->length);
         *cursor = (text_cursor){.mode = CURSOR_CLOSED};
         return ends;
@@ -116,7 +119,9 @@ bool cursor_advance(const automaton *a, bool quoted, text_cursor *cursor, uint8_
         cursor->mode = CURSOR_ESCAPE;
         return cursor_can_grow(a, cursor);
     }
-    return !(quoted && byte < ' ') && begin_character(a, cursor, byte);
+    // Templates that write Python's strings seldom escape their line breaks.
+    bool needs_escape = quoted && byte < ' ' && !(python && (byte == '\n' || byte == '\t'));
+    return !needs_escape && begin_character(a, cursor, byte);
 }
 
 typedef struct state_set {
@@ -140,7 +145,7 @@ uint32_t cursor_plain_length(const automaton *a, const text_cursor *cursor, bool
     if (cursor->mode != CURSOR_BETWEEN)
         return 0;
     state_set reached = {1, {(uint16_t)cursor->state}};
-    for (uint32_t length = 0; length < MAX_PLAIN_LENGTH; length++) {
+    for (uint32_t length = 0; length <= MAX_PLAIN_LENGTH; length++) {
         state_set next = {0};
         bool all = true;
         for (uint32_t i = 0; i < reached.count * a->class_count; i++) {
@@ -154,5 +159,5 @@ uint32_t cursor_plain_length(const automaton *a, const text_cursor *cursor, bool
         }
         reached = next;
     }
-    return MAX_PLAIN_LENGTH;
+    return MAX_PLAIN_LENGTH + 1;
 }

@@ -21,8 +21,9 @@ typedef struct text_cursor {
 } text_cursor;
 
 // False if no text goes on with this byte.
-bool cursor_advance(const automaton *a, bool quoted, text_cursor *cursor, uint8_t byte);
+bool cursor_advance(const automaton *a, text_quoting quoting, text_cursor *cursor, uint8_t byte);
 // Whether a character may follow.
 bool cursor_can_grow(const automaton *a, const text_cursor *cursor);
-// Every plain token of up to so many characters may follow. `exact` tells that no longer one is part of the text.
+// Any plain characters may follow, up to so many, which is at most one more than MAX_PLAIN_LENGTH. `exact` tells that
+// no more of them are part of the text.
 uint32_t cursor_plain_length(const automaton *a, const text_cursor *cursor, bool *exact);

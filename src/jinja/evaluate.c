@@ -100,7 +100,37 @@ static value evaluate_capture(jinja *j, const node *body) {
     return printed;
 }
 
+// Templates written for llama.cpp call ns.list.append(x) and ns.list.pop(i), which transformers refuses. Lists do not
+// change here, so the namespace gets another. MISSING if this is no such call.
+static value evaluate_list_change(jinja *j, const node *expression) {
+    const node *method = expression->subject, *holder = method->subject;
+    if (method->kind != NODE_ATTRIBUTE || holder->kind != NODE_ATTRIBUTE || holder->subject->kind != NODE_NAME)
+        return MISSING;
+    bool pops = span_is(string_span(method->content), "pop");
+    if (!pops && !span_is(string_span(method->content), "append"))
+        return MISSING;
+    value owner = scope_look_up(j, holder->subject->content), keywords = EMPTY_DICT;
+    if (owner.kind != VALUE_NAMESPACE || value_attribute(j, owner, holder->content).kind != VALUE_LIST)
+        return MISSING;
+    value arguments = evaluate_arguments(j, expression->arguments, &keywords);
+    value list = value_attribute(j, owner, holder->content);
+    int64_t index = pops && arguments.length ? value_to_int(j, list_at(arguments, 0)) : -1;
+    index += index < 0 ? list.length : 0;
+    if (list.kind != VALUE_LIST || (pops ? index < 0 || index >= list.length : arguments.length != 1))
+        return RAISE(j, "append needs one item, and pop an index within the list");
+    if (!pops) {
+        namespace_put(j, owner, holder->content, value_concat(j, list, arguments));
+        return NONE;
+    }
+    value before = value_part(list, 0, (size_t)index), after = value_part(list, (size_t)index + 1, list.length);
+    namespace_put(j, owner, holder->content, value_concat(j, before, after));
+    return list_at(list, (size_t)index);
+}
+
 static value evaluate_node(jinja *j, const node *expression) {
+    value changed = expression->kind == NODE_CALL ? evaluate_list_change(j, expression) : MISSING;
+    if (changed.kind != VALUE_MISSING)
+        return changed;
     value subject = expression->subject ? jinja_evaluate(j, expression->subject) : MISSING;
     switch (expression->kind) {
     case NODE_LITERAL:

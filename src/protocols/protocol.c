@@ -1,6 +1,16 @@
 #include "protocols/protocol.h"
 
+#include "protocols/ignored.h"
+
 #include <stdlib.h>
+
+static bool name_skipped_keywords(protocol_request *request, api_error *error) {
+    json_t *names = request->reply ? reply_rules_skipped(&request->reply->request.rules) : json_object();
+    bool fine = names != NULL;
+    ignored_collect(&request->ignored, names, " ");
+    json_decref(names);
+    return fine || FAIL_MEMORY(&error->cause);
+}
 
 protocol_request *protocol_prepare(gnl_engine *engine, const protocol_desc *desc, api_error *error) {
     protocol_request *request = calloc(1, desc->codec->size);
@@ -9,7 +19,7 @@ protocol_request *protocol_prepare(gnl_engine *engine, const protocol_desc *desc
         return NULL;
     }
     request->codec = desc->codec;
-    if (request->codec->read(request, engine, desc, error))
+    if (request->codec->read(request, engine, desc, error) && name_skipped_keywords(request, error))
         return request;
     protocol_free(request);
     return NULL;

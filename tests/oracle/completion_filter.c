@@ -3,7 +3,7 @@
 //     completion_filter TOKENIZER < cases.json > results.json
 //
 // A case has "request", "template" and "tokens". Past those tokens it draws from what the mask allows, with a liking
-// for "favourites". "restart" loses the device before every token.
+// for "favourites". "restart" loses the device after every so many tokens.
 #include "protocols/openai/errors.h"
 #include "protocols/openai/openai.h"
 #include "support/testing.h"
@@ -122,11 +122,12 @@ static json_t *answer(gnl_engine *engine, const json_t *job, uint64_t number) {
     json_t *out = json_array();
     protocol_request *request = protocol_prepare(engine, &desc, &error);
     bool done = false, fine = request && reply_submit(request->reply, &error);
-    while (fine && !done) {
+    json_int_t restart = json_integer_value(json_object_get(job, "restart"));
+    for (json_int_t written = 1; fine && !done; written++) {
         s.has_token = true;
         reply_advance(request->reply, 0);
         fine = protocol_poll(request, out, &done, &error);
-        if (fine && !done && json_is_true(json_object_get(job, "restart"))) {
+        if (fine && !done && restart && written % restart == 0) {
             reply_detach(request->reply);
             request->reply->engine = engine;
             fine = reply_submit(request->reply, &error);

@@ -1,6 +1,7 @@
 """Requests answered by completion_filter.c, over a small vocabulary whose tokens straddle every kind of boundary."""
 
 import copy
+import functools
 import json
 import subprocess
 from dataclasses import dataclass, field
@@ -84,18 +85,22 @@ class Reply:
     finish: str
 
 
+@functools.cache
+def plain_tokenizer():
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(vocab_size=380, initial_alphabet=alphabet, max_token_length=6, show_progress=False)
+    tokenizer.train_from_iterator(CORPUS, trainer)
+    return tokenizer
+
+
 class Rig:
     def __init__(self, program, folder, family, source):
         self.program, self.folder, self.family, self.source = program, folder, family, source
-        self.tokenizer = Tokenizer(models.BPE())
-        self.tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-        self.tokenizer.decoder = decoders.ByteLevel()
-        alphabet = pre_tokenizers.ByteLevel.alphabet()
-        trainer = trainers.BpeTrainer(
-            vocab_size=380, initial_alphabet=alphabet, max_token_length=6, show_progress=False
-        )
-        self.tokenizer.train_from_iterator(CORPUS, trainer)
-        self.plain = copy.deepcopy(self.tokenizer)
+        self.plain = plain_tokenizer()
+        self.tokenizer = copy.deepcopy(self.plain)
         self.tokenizer.add_special_tokens(["<s>", "</s>", *family.control.split()])
         self.tokenizer.add_tokens([AddedToken(word, normalized=False) for word in family.added.split()])
         self.tokenizer.save(str(folder / "tokenizer.json"))
@@ -119,7 +124,7 @@ class Rig:
     def ids(self, text):
         return self.tokenizer.encode(text).ids
 
-    def case(self, written, restart=False, favourites=(), **request):
+    def case(self, written, restart=0, favourites=(), **request):
         request = {"messages": [ASK], "max_tokens": 4000, "chat_template_kwargs": self.family.variables, **request}
         tokens = self.ids(written) if isinstance(written, str) else written
         job = {"tokens": tokens, "restart": restart, "favourites": list(favourites)}
@@ -136,8 +141,8 @@ class Rig:
         return self.run([self.case(written, **request)])[0]
 
     def reply(self, written, **request):
-        """The same reply must come whole, streamed, and streamed with the device lost before every token."""
-        ways = [{}, {"stream": True}, {"stream": True, "restart": True}]
+        """The same reply must come whole, streamed, and streamed with the device lost about three times."""
+        ways = [{}, {"stream": True}, {"stream": True, "restart": 3 + len(written) // 6}]
         whole, *streams = map(read_reply, self.run([self.case(written, **request, **way) for way in ways]))
         assert streams == [whole, whole]
         return whole

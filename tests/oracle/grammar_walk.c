@@ -1,6 +1,10 @@
 // For test_grammar.py: grammar_walk MODEL < jobs. Each line is {schema, texts, walks, seed, hurry_after, checks}, and
 // is answered by a line with the schema's error, or with which texts fit and what random walks under the masks wrote.
+// A job may also have "lenient", the schema's "source" in its place, and "instances": texts that are tried with no
+// masks.
 #include "base/numbers.h"
+#include "chat/json_values.h"
+#include "chat/request_json.h"
 #include "grammar/matcher.h"
 #include "support/testing.h"
 #include "tokenizer/reply_text.h"
@@ -149,6 +153,18 @@ static bool fits(walker *w, const json_t *string) {
     return ok;
 }
 
+static json_t *try_instances(walker *w, const json_t *texts) {
+    json_t *verdicts = json_array();
+    for (size_t i = 0; i < json_array_size(texts); i++) {
+        matcher *m = matcher_create(w->g, w->index, -1, &w->error);
+        require(w, m != NULL, "create");
+        bool taken = matcher_accept_bytes(m, string_span(json_array_get(texts, i)), NULL);
+        json_array_append_new(verdicts, json_boolean(taken && matcher_is_complete(m)));
+        matcher_free(m);
+    }
+    return verdicts;
+}
+
 static size_t setting(const json_t *job, const char *name) {
     return (size_t)json_integer_value(json_object_get(job, name));
 }
@@ -157,16 +173,22 @@ static json_t *run_job(walker *w, const json_t *job) {
     double start = processor_seconds();
     w->g = grammar_create(w->tokenizer, &w->error);
     require(w, w->g != NULL, "create");
-    schema_desc desc = {.schema = json_object_get(job, "schema")};
-    bool ok = grammar_finish(w->g, grammar_schema(w->g, &desc), &w->error);
+    json_t *schema = json_incref(json_object_get(job, "schema"));
+    bool ok =
+        schema || chat_schema_parse(&schema, json_string_value(json_object_get(job, "source")), "schema", &w->error);
+    schema_desc desc = {.schema = schema, .lenient = json_is_true(json_object_get(job, "lenient"))};
+    ok = ok && grammar_finish(w->g, grammar_schema(w->g, &desc), &w->error);
+    json_decref(schema);
     json_t *texts = json_object_get(job, "texts"), *fitting = json_array(), *walks = json_array();
     json_t *answer = json_pack("{s:s?,s:f,s:o,s:o}", "error", ok ? NULL : w->error.message, "compile_seconds",
                                processor_seconds() - start, "fits", fitting, "walks", walks);
+    json_object_set(answer, "skipped", grammar_skipped(w->g));
     w->random = setting(job, "seed");
     w->mask_seconds = w->slowest_mask = 0;
     w->masks = 0;
     for (size_t i = 0; ok && i < json_array_size(texts); i++)
         json_array_append_new(fitting, json_boolean(fits(w, json_array_get(texts, i))));
+    json_object_set_new(answer, "instances", try_instances(w, ok ? json_object_get(job, "instances") : NULL));
     size_t checks = setting(job, "checks");
     for (size_t i = 0; ok && i < setting(job, "walks"); i++)
         json_array_append_new(walks, walk(w, i % 2, setting(job, "hurry_after"), &checks));
@@ -192,6 +214,7 @@ int main(int argc, char **argv) {
         json_t *answer = run_job(&w, job);
         json_dumpf(answer, stdout, JSON_ENSURE_ASCII);
         putchar('\n');
+        fflush(stdout);
         json_decref(answer);
     }
     token_index_free(w.index);

@@ -6,7 +6,7 @@ import os
 import re
 
 import pytest
-from completion_rig import ASK, FAMILIES, OWN_TEMPLATES, Family, Reply, Rig, read_reply
+from completion_rig import ASK, FAMILIES, OWN_TEMPLATES, Reply, Rig, read_reply
 from conftest import shared_path
 from jsonschema import Draft202012Validator
 from openai.lib.streaming.chat import ChatCompletionStreamState
@@ -53,7 +53,7 @@ every_family = pytest.mark.parametrize("name", FAMILIES)
 def rigs(gunnel, tmp_path_factory):
     @functools.cache
     def make(name):
-        family = FAMILIES.get(name) or Family(name, "<|im_start|> <|im_end|>")
+        family = FAMILIES[name]
         source = (
             OWN_TEMPLATES.get(family.template) or shared_path(f"fixtures/templates/{family.template}.jinja").read_text()
         )
@@ -79,7 +79,7 @@ def decoded(reply):
 def test_calls_come_back_as_the_template_was_given_them(rigs, name):
     rig = rigs(name)
     content, reasoning = "Let me see." * rig.family.preamble, "Call {it}" * rig.family.reasons
-    for calls in [*([call] for call in CALLS), *[CALLS] * rig.family.parallel]:
+    for calls in [CALLS[:1], CALLS] if rig.family.parallel else [[call] for call in CALLS]:
         reply = rig.reply(rig.written(turn(calls, content, reasoning), TOOLS), tools=TOOLS, stop=["city"])
         assert (decoded(reply), reply.finish) == (calls, "tool_calls")
         assert (reply.content, reply.reasoning.strip()) == (content, reasoning)
@@ -226,7 +226,6 @@ ARGUMENTS = '{"city":"Oslo"}'
         ("llama3.2", f'{{"type": "function", "name": "get_weather", "parameters": {ARGUMENTS}}}', "", ""),
         ("nemo", f'Well [TOOL_CALLS] [{{"name": "get_weather", "arguments": {ARGUMENTS}}}]', "Well", ""),
         ("ministral", f"[THINK]Hm[/THINK][TOOL_CALLS]get_weather[ARGS]{ARGUMENTS}", "", "Hm"),
-        ("ministral", f"[TOOL_CALLS]get_weather[CALL_ID]abc123XYZ[ARGS]{ARGUMENTS}", "", ""),
         (
             "gpt-oss",
             "<|channel|>analysis<|message|>Hm<|end|><|start|>assistant<|channel|>commentary<|message|>So<|end|>"
@@ -424,8 +423,6 @@ def test_refusals_name_the_member_and_the_cause(rigs):
     unique = {"tags": {"type": "array", "uniqueItems": True}}
     strict = lambda item: [{**item, "function": {**item["function"], "strict": True}}]  # noqa: E731
     refusals = [
-        ("microsoft-Phi-3.5-mini-instruct", {"tools": TOOLS}, "tools", 'leave "tools" out'),
-        ("LFM2.5-Instruct", {"tools": TOOLS}, "tools", 'leave "tools" out'),
         ("qwen3", {"tools": strict(tool("f", unique))}, "tools", "uniqueItems"),
         ("qwen3.5", {"tools": strict(tool("f", unique))}, "tools", "uniqueItems"),
         ("qwen3.5", {"tools": strict(tool("f", WEATHER, minProperties=2))}, "tools", "minProperties"),
@@ -438,7 +435,12 @@ def test_refusals_name_the_member_and_the_cause(rigs):
         ("qwen3", {"tools": TOOLS, "tool_choice": tool("other", {})}, "tool_choice", '"other"'),
         ("qwen3", {"tools": TOOLS, "tool_choice": "any"}, "tool_choice", '"required"'),
         ("qwen3", {"response_format": {"type": "xml"}}, "response_format", "json_object"),
-        ("qwen3", {"response_format": {"type": "json_object", "schema": unique["tags"]}}, "response_format", "unique"),
+        (
+            "qwen3",
+            {"response_format": {"type": "json_object", "schema": unique["tags"], "strict": True}},
+            "response_format",
+            "unique",
+        ),
         ("qwen3", {"response_format": {"type": "json_object", "json_schema": PLACE}}, "response_format", '"schema"'),
         ("qwen3", {"messages": [ASK | {"images": ["aGk="]}]}, "messages", "messages[0].images"),
         ("qwen3", {"messages": [ASK, turn([]) | {"tool_calls": "f"}]}, "messages", "messages[1].tool_calls"),

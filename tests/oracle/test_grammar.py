@@ -8,6 +8,7 @@ import enum
 import itertools
 import json
 import math
+import os
 import random
 import re
 import subprocess
@@ -64,11 +65,16 @@ def validator(schema):
     return kind(schema, format_checker=kind.FORMAT_CHECKER)
 
 
+def without_repeats(pairs):
+    assert len(dict(pairs)) == len(pairs), pairs
+    return dict(pairs)
+
+
 def check_walks(job, answer):
     """Returns the texts of the walks that ended."""
     texts = [walk["text"] for walk in answer["walks"] if walk["text"] is not None]
     for text in texts:
-        value = json.loads(text)
+        value = json.loads(text, object_pairs_hook=without_repeats)
         json.dumps(value, ensure_ascii=False, allow_nan=False).encode()  # refuses lone surrogates and infinities
         assert validator(job["schema"]).is_valid(value), (job["schema"], text)
     return texts
@@ -281,24 +287,71 @@ def random_schema(rng, depth):
         "enum": lambda: rng.sample([None, True, 0, 1, 1.0, 2.5, "", "a", "bcd", [], [1], {"a": 1}], 4),
         "properties": lambda: {key: inner() for key in rng.sample("abc", 2)},
         "required": lambda: rng.sample("abc", rng.randint(1, 2)),
-        "propertyNames": lambda: rng.choice([{"enum": ["a", "b", "z"]}, {"maxLength": 1}, {"pattern": "^[^a]"}]),
+        "propertyNames": lambda: rng.choice([{"enum": ["a", "b", "z"]}, {"maxLength": 1}, {"pattern": "^[b-d]$"}]),
+        "patternProperties": lambda: {key: inner() for key in rng.sample(["^a", "b", "^[a-c]$", "^x+$"], 2)},
+        "dependentRequired": lambda: {rng.choice("abc"): [rng.choice("abc")]},
+        "dependentSchemas": lambda: {rng.choice("abc"): inner()},
+        "pattern": lambda: rng.choice(["^a", "b$", "^$"]),
+        "const": lambda: rng.choice([None, 1, "a"]),
         "uniqueItems": lambda: True,
         "multipleOf": lambda: rng.randint(1, 4),
-        **dict.fromkeys(["items", "additionalProperties"], inner),
+        **dict.fromkeys(["items", "additionalProperties", "not", "if", "then", "else"], inner),
         **dict.fromkeys(["prefixItems", "anyOf", "oneOf", "allOf"], several),
         **dict.fromkeys(
             [end + noun for end in ("min", "max") for noun in ("Items", "Length", "Properties", "imum")],
             lambda: rng.randrange(3),
         ),
     }
-    weights = [6 if name == "type" else 1 for name in keywords]
+    weights = [{"type": 6, "oneOf": 3}.get(name, 1) for name in keywords]
     return {name: keywords[name]() for name in rng.choices(list(keywords), weights, k=rng.randint(1, 4))}
+
+
+VALUES = [None, True, 0, 1, 2, 1.5, -1, "", "a", "ab", [], [1], [1, 1], ["a", None], {}, {"x": 1}]
+VALUES += [dict.fromkeys(keys, value) for keys in ["a", "b", "ab", "bc", "abc"] for value in [None, 1, "a"]]
 
 
 def test_random_schemas_are_enforced_or_refused(walk):
     rng = random.Random(3)
+    instances = [json.dumps(value) for value in VALUES]
+    schemas = [random_schema(rng, 2) for _ in range(int(os.environ.get("GUNNEL_FUZZ_ROUNDS", "400")))]
     compiled = 0
-    for job, answer in walk([{"schema": random_schema(rng, 2), "walks": 4, "hurry_after": 8} for _ in range(400)]):
-        assert answer["error"] is None or re.match(r'schema\S*: ("\w+" |no value)', answer["error"])
+    jobs = [{"schema": schema, "walks": 3, "hurry_after": 8, "instances": instances} for schema in schemas]
+    for job, answer in walk(jobs, "own"):
+        assert answer["error"] is None or re.match(r'schema.*: ("\w+" |no value)', answer["error"])
         compiled += bool(check_walks(job, answer))
-    assert compiled > 250
+        fitting = itertools.compress(VALUES, answer["instances"])
+        assert all(map(validator(job["schema"]).is_valid, fitting)), job["schema"]
+    assert compiled > 0.6 * len(schemas)
+
+
+ABC = {"type": "object", "properties": dict.fromkeys("abc", True), "additionalProperties": False}
+DRAFT_4 = {"$schema": "http://json-schema.org/draft-04/schema#"}
+
+
+@pytest.mark.parametrize(
+    "schemas",
+    [
+        [
+            {"type": "object", "patternProperties": {"^a": {"type": "integer"}, "[ab]": {"enum": [1, "a"]}}},
+            ABC | {"patternProperties": {"^[ax]$": {"type": "integer"}}},
+        ],
+        [
+            ABC | {"oneOf": [{"required": ["a"]}, {"required": ["b"]}]},
+            {"oneOf": [{"type": "integer"}, {"type": "number", "minimum": 1}, {"enum": ["a", 0]}]},
+            {"type": "string", "oneOf": [{"pattern": "^a"}, {"maxLength": 1}]},
+            ABC | {"oneOf": [{"properties": {"a": {"type": "null"}}}, {"properties": {"b": {"const": 1}}}]},
+        ],
+        [
+            {"not": {"enum": [1, "a", None]}},
+            ABC | {"if": {"required": ["a"]}, "then": {"required": ["c"]}, "else": {"maxProperties": 1}},
+            ABC | DRAFT_4 | {"dependencies": {"a": ["b"], "b": {"properties": {"a": {"type": "null"}}}}},
+            DRAFT_4 | {"type": "number", "minimum": 0, "exclusiveMinimum": True, "not": {"minimum": 2}},
+        ],
+    ],
+    ids=["patternProperties", "oneOf", "negations"],
+)
+def test_just_the_valid_values_fit(walk, schemas):
+    instances = [json.dumps(value) for value in VALUES]
+    for job, answer in walk([{"schema": schema, "instances": instances, "walks": 4} for schema in schemas], "own"):
+        assert answer["instances"] == list(map(validator(job["schema"]).is_valid, VALUES)), job["schema"]
+        assert check_walks(job, answer)

@@ -44,4 +44,4 @@ def test_every_generation_validates(client, case):
 
 def test_a_keyword_that_cannot_be_enforced_is_refused_by_name(client):
     with pytest.raises(openai.BadRequestError, match="uniqueItems"):
-        generate(client, {"type": "array", "items": {"type": "string"}, "uniqueItems": True}, 0)
+        generate(client, {"type": "array", "items": {"type": "object"}, "uniqueItems": True}, 0)

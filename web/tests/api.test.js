@@ -153,7 +153,6 @@ test("what would change the result is refused by name, and its neutral value is 
     echo: true,
     modalities: ["audio"],
     mirostat: 2,
-    tools: [{ type: "function", function: { name: "f" } }],
   };
   for (const [name, value] of Object.entries(refused))
     await assert.rejects(chat({ [name]: value, stream: true }), {

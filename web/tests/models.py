@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests/oracle"))
 from scripted_model import TEMPLATE, write_scripted_model
 
 WIDTH, FEED_FORWARD, VOCABULARY = 256, 512, 9000
-TOOL_TEMPLATE = '{% if tools %}<tool_call>{"name": <function-name>, "arguments": ...}</tool_call>{% endif %}' + TEMPLATE
+TOOL_TEMPLATE = "{% for tool in tools or [] %}<tool_call>{{ tool.function.name }}{% endfor %}" + TEMPLATE
 
 
 def write_random_model(path: Path, seed: int, tensors_per_shard: int = 0) -> None:

@@ -18,6 +18,11 @@ const json_t *tool_argument_schema(const tool *callee, span name) {
     return declared ? declared : member(callee->schema, "additionalProperties");
 }
 
+// The others end a name in most forms.
+static bool is_name_byte(char byte) {
+    return (uint8_t)byte > ' ' && !strchr("\"\\<>[]{}", byte);
+}
+
 static bool is_tool_name(const json_t *name) {
     size_t length = json_string_length(name);
     for (size_t i = 0; i < length; i++)
@@ -82,12 +87,11 @@ static bool keep_only(tool_set *tools, const char *const *names, size_t count, a
     return true;
 }
 
-bool tools_read(tool_set *tools, json_t *conversation, const gnl_reply_desc *asked, const call_format *format,
+bool tools_read(tool_set *tools, json_t *conversation, const gnl_reply_desc *asked, const template_probe *probe,
                 api_error *error) {
     json_t *list = member(conversation, "tools");
     size_t count = json_array_size(list);
-    *tools = (tool_set){.format = count ? format : NULL,
-                        .list = json_incref(list),
+    *tools = (tool_set){.list = json_incref(list),
                         .required = asked->tool_choice == GNL_TOOLS_REQUIRED,
                         .parallel = !asked->single_call};
     if (list && !json_is_array(list))
@@ -104,24 +108,25 @@ bool tools_read(tool_set *tools, json_t *conversation, const gnl_reply_desc *ask
         tools->count = 0;
     else if (asked->allowed_tools && !keep_only(tools, asked->allowed_tools, asked->allowed_tool_count, error))
         return false;
-    if (!tools->count) {
-        // Hermes has a template apart for tools and their results, which needs a list.
-        if (tools->format && tools->format->style == CALLS_HERMES)
-            json_array_clear(list);
-        else
-            json_object_del(conversation, "tools");
-        return !tools->required || REFUSE(error, "tool_choice", GNL_ERROR_ARGUMENT,
-                                          "\"tool_choice\" requires a call, but there are no tools; give \"tools\"");
+    if (!tools->count && tools->required)
+        return REFUSE(error, "tool_choice", GNL_ERROR_ARGUMENT,
+                      "\"tool_choice\" requires a call, but there are no tools; give \"tools\"");
+    if (!count) {
+        json_object_del(conversation, "tools");
+        return true;
     }
-    return tools->format ||
-           REFUSE(error, "tools", GNL_ERROR_UNSUPPORTED,
-                  "this model's chat template has no form of tool calls that gunnel knows; leave \"tools\" out, or use "
-                  "a Qwen, Hermes, Llama 3, Mistral, Gemma 4 or gpt-oss model");
+    // Even if none can be called, the form tells which token must not come.
+    if (!offer_plan(&tools->offer, probe, &error->cause))
+        return false;
+    if (!tools->count)
+        return probe_hide_tools(probe, conversation) || FAIL_MEMORY(&error->cause);
+    return offer_apply(&tools->offer, probe, conversation, &error->cause) || api_error_blame(error, "messages", NULL);
 }
 
 void tools_free(tool_set *tools) {
     json_decref(tools->list);
     free(tools->items);
+    arena_free(&tools->offer.form.memory);
 }
 
 static bool list_tool(json_t *list, const gnl_tool *given, size_t index, gnl_error *error) {

@@ -1,8 +1,8 @@
 // The tools that a request lets the model call.
 #pragma once
 
+#include "chat/tools/offer.h"
 #include "engine/api_error.h"
-#include "engine/calls/call_format.h"
 #include "gunnel/engine.h"
 
 #include <jansson.h>
@@ -18,9 +18,9 @@ typedef struct tool {
 } tool;
 
 typedef struct tool_set {
-    const call_format *format; // NULL when the request has no tools
-    json_t *list;              // as chat templates take tools
-    tool *items;               // those that "tool_choice" leaves
+    tool_offer offer; // it has no form when the request has no tools
+    json_t *list;     // as chat templates take tools
+    tool *items;      // those that "tool_choice" leaves
     size_t count;
     bool required, parallel;
 } tool_set;
@@ -28,8 +28,8 @@ typedef struct tool_set {
 // The tools of `asked` as chat templates take them. NULL after a failure.
 json_t *tools_list(const gnl_reply_desc *asked, api_error *error);
 // Reads the "tools" of `conversation`, of which `asked` chooses. Gives each the members that templates expect, and
-// removes them all if none can be called. `format` is the template's, and may be NULL. Free the set even if this fails.
-bool tools_read(tool_set *tools, json_t *conversation, const gnl_reply_desc *asked, const call_format *format,
+// offers them to the model, or removes them all if none can be called. Free the set even if this fails.
+bool tools_read(tool_set *tools, json_t *conversation, const gnl_reply_desc *asked, const template_probe *probe,
                 api_error *error);
 void tools_free(tool_set *tools);
 // NULL when there is none.

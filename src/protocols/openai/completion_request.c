@@ -84,6 +84,7 @@ static bool prepare_reply(protocol_request *request, gnl_engine *engine, const p
                           const completion_body *given, const protocol_desc *desc, api_error *error) {
     const request_extras extras = {.conversation = given->chat ? given->json : NULL,
                                    .schema = asked->schema,
+                                   .lenient_schema = !asked->strict,
                                    .schema_name = given->schema_name,
                                    .random = desc->random,
                                    .arrived = desc->arrived,

@@ -120,6 +120,7 @@ static bool read_format(parameters *read, const json_t *format, api_error *error
     const json_t *holder = member(format, "json_schema") ? member(format, "json_schema") : format;
     read->desc.json = true;
     read->schema = member(holder, "schema");
+    read->strict = json_is_true(member(holder, "strict"));
     bool has_its_schema = read->schema || (holder == format && member_is(format, "type", "json_object"));
     return (has_its_schema && (member_is(format, "type", "json_object") || member_is(format, "type", "json_schema"))) ||
            REFUSE(error, "response_format", GNL_ERROR_ARGUMENT,

@@ -9,6 +9,7 @@ enum { PARAMETERS_MAX_STOPS = 64 };
 typedef struct parameters {
     gnl_reply_desc desc;
     json_t *schema;
+    bool strict; // the schema must be enforced in full
     gnl_sampling sampling;
     gnl_bias *biases;
     const char *stop[PARAMETERS_MAX_STOPS];
