@@ -50,6 +50,10 @@ class Shape:
     chosen: int = 0
     head_size: int = 128
     tied: bool = False
+    # For the models of write_encoders.py.
+    markers: tuple[str, ...] = ()
+    template: str = ""
+    deepstack: int = 0
 
 
 MODELS = {
@@ -112,6 +116,13 @@ def add_settings(writer: gguf.GGUFWriter, shape: Shape) -> None:
         writer.add_expert_count(shape.experts)
         writer.add_expert_used_count(shape.chosen)
         writer.add_expert_feed_forward_length(shape.hidden)
+    if shape.template:
+        writer.add_chat_template(shape.template)
+    if shape.architecture == "gemma3":
+        writer.add_sliding_window(1024)
+    if shape.architecture == "qwen3vl":
+        writer.add_rope_dimension_sections([24, 20, 20, 0])
+        writer.add_uint32("qwen3vl.n_deepstack_layers", shape.deepstack)
     if shape.architecture == "qwen35":
         writer.add_rope_dimension_count(64)
         writer.add_rope_dimension_sections([11, 11, 10, 0])
@@ -123,11 +134,12 @@ def add_settings(writer: gguf.GGUFWriter, shape: Shape) -> None:
         writer.add_ssm_inner_size(2 * shape.heads * DELTA_HEAD_SIZE)
 
 
-def add_vocabulary(writer: gguf.GGUFWriter, size: int) -> None:
+def add_vocabulary(writer: gguf.GGUFWriter, size: int, markers: tuple[str, ...] = ()) -> None:
     """Text becomes a token per byte, and the other tokens are never reached."""
     kinds = gguf.TokenType
     tokens = {"<unk>": kinds.UNKNOWN, "<s>": kinds.CONTROL, "</s>": kinds.CONTROL}
     tokens |= {f"<0x{byte:02X}>": kinds.BYTE for byte in range(256)}
+    tokens |= dict.fromkeys(markers, kinds.CONTROL)
     tokens |= {f"[word {index}]": kinds.NORMAL for index in range(len(tokens), size)}
     writer.add_tokenizer_model("llama")
     writer.add_token_list(list(tokens))
@@ -197,12 +209,15 @@ class Weights:
             self.attention(block, finer)
         self.floats(f"{block}.post_attention_norm" if hybrid else f"{block}.ffn_norm", shape.width)
         self.feed_forward(block, finer)
+        if shape.architecture == "gemma3":
+            self.floats(f"{block}.post_attention_norm", shape.width)
+            self.floats(f"{block}.post_ffw_norm", shape.width)
 
 
 def write_model(path: Path, shape: Shape, shard_bytes: int = 0) -> Path:
     writer = gguf.GGUFWriter(path, shape.architecture, split_max_size=shard_bytes)
     add_settings(writer, shape)
-    add_vocabulary(writer, shape.vocabulary)
+    add_vocabulary(writer, shape.vocabulary, shape.markers)
     weights = Weights(writer, shape)
     # As the output matrix, the embedding must be small, or each token would only ever predict itself.
     weights.matrix("token_embd", shape.vocabulary, shape.width, gain=1 if shape.tied else shape.width**0.5)
