@@ -203,7 +203,8 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
         model->file_bytes += nn_upload_bytes(upload);
         converts |= upload->target && upload->target->format == loader->quantize_to;
     }
-    model_find_vision(model, source);
+    if (!desc->mmproj || *desc->mmproj)
+        model_find_vision(model, source);
     if (!choose_cache(loader, desc->kv_cache, error))
         return false;
     if (quant && !converts && model->device)

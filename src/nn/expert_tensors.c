@@ -69,6 +69,12 @@ static nn_upload expect_transposed(nn_loader *l, const nn_experts_desc *d, const
     return select_rows(upload, s, 0);
 }
 
+// As in the released folders of Qwen3-VL's mixtures. Only the shape tells.
+static bool is_transposed(const nn_loader *l, const stack *s) {
+    const checkpoint_tensor *tensor = nn_find(l, NAME(NULL, s->hugging_face), "");
+    return tensor && tensor->shape[0] != s->columns && tensor->shape[1] == s->columns;
+}
+
 expert_tensors expect_experts(nn_loader *l, const nn_experts_desc *d, expert_role role, uint32_t first,
                               uint32_t count) {
     stack s = find_stack(l, d, role, "weight", "_blocks");
@@ -84,7 +90,7 @@ expert_tensors expect_experts(nn_loader *l, const nn_experts_desc *d, expert_rol
     nn_upload upload;
     if (nn_find(l, NAME(NULL, alone), "weight"))
         upload = nn_expect(l, NAME(NULL, alone), "weight", s.columns, s.rows);
-    else if (d->interleaved)
+    else if (d->interleaved || is_transposed(l, &s))
         upload = expect_transposed(l, d, &s, first);
     else
         upload = select_rows(nn_expect_shaped(l, NAME(s.gguf, s.hugging_face), "", s.columns, count * s.rows, shape),

@@ -11,31 +11,39 @@ extern const vision_kind smolvlm_vision;
 extern const vision_kind gemma3_vision;
 extern const vision_kind qwen3_vision;
 extern const vision_kind gemma4_vision;
+extern const vision_kind gemma4_unified_vision;
 
-static const vision_kind *const kinds[] = {&smolvlm_vision, &gemma3_vision, &qwen3_vision, &gemma4_vision};
+static const vision_kind *const kinds[] = {&smolvlm_vision, &gemma3_vision, &qwen3_vision, &gemma4_vision,
+                                           &gemma4_unified_vision};
 
-static const vision_kind *kind_for(const char *architecture) {
+static span projector_type(const checkpoint *source) {
+    const meta_value *type = checkpoint_meta(source, "clip.vision.projector_type");
+    type = type ? type : checkpoint_meta(source, "clip.projector_type");
+    return type && type->kind == META_STRING ? type->string : (span){"", 0};
+}
+
+static bool is_in(const checkpoint *source, const vision_kind *kind) {
+    return checkpoint_kind_of(source) == CHECKPOINT_GGUF ? span_is(projector_type(source), kind->projector_type)
+                                                         : vision_find_ending(source, kind->first_tensor) != NULL;
+}
+
+static const vision_kind *find_kind(const checkpoint *source, const char *architecture) {
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         for (size_t a = 0; a < COUNT_OF(kinds[i]->architectures) && kinds[i]->architectures[a]; a++)
-            if (strcmp(kinds[i]->architectures[a], architecture) == 0)
+            if (strcmp(kinds[i]->architectures[a], architecture) == 0 && is_in(source, kinds[i]))
                 return kinds[i];
     return NULL;
 }
 
 bool vision_is_in_folder(const checkpoint *source, const char *architecture) {
-    const vision_kind *kind = kind_for(architecture);
-    return kind && checkpoint_kind_of(source) == CHECKPOINT_HUGGING_FACE &&
-           vision_find_ending(source, kind->first_tensor);
+    return checkpoint_kind_of(source) == CHECKPOINT_HUGGING_FACE && find_kind(source, architecture);
 }
 
-static void check_projector_type(nn_loader *l, const vision_kind *kind, const char *architecture) {
-    span type = nn_string(l, NAME("projector_type", NULL), "");
-    type = nn_has_setting(l, NAME("vision.projector_type", NULL))
-               ? nn_string(l, NAME("vision.projector_type", NULL), "")
-               : type;
+static void refuse_kind(nn_loader *l, const char *architecture) {
+    span type = projector_type(l->source);
     if (!type.length)
         LOADER_FAIL(l, GNL_ERROR_FORMAT, "the file holds no picture encoder; name the model's mmproj file");
-    else if (!kind || !span_is(type, kind->projector_type))
+    else
         LOADER_FAIL(l, GNL_ERROR_UNSUPPORTED,
                     "a picture encoder of type \"%.*s\" is not supported with a %s model; use the model's own mmproj "
                     "file, of SmolVLM, Gemma 3 or 4, Qwen3-VL or Qwen3.5",
@@ -108,10 +116,10 @@ static uint32_t most_rows(const vision_encoder *e) {
 
 static void load(vision_encoder *e, vision_host host) {
     nn_loader *l = &e->declared;
-    if (nn_is_gguf(l))
-        check_projector_type(l, e->kind, host.declared->architecture);
-    if (!e->kind || nn_failed(l))
+    if (!e->kind) {
+        refuse_kind(l, host.declared->architecture);
         return;
+    }
     l->defaults = e->kind->defaults;
     vision_find_body(l, e->kind->first_tensor);
     const char *body = l->body;
@@ -136,7 +144,7 @@ vision_encoder *vision_declare(const checkpoint *source, vision_host host, gnl_e
         (void)FAIL_MEMORY(error);
         return NULL;
     }
-    *e = (vision_encoder){.kind = kind_for(host.declared->architecture),
+    *e = (vision_encoder){.kind = find_kind(source, host.declared->architecture),
                           .declared = {.source = source,
                                        .architecture = "clip",
                                        .caps = host.declared->caps,

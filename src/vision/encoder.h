@@ -35,6 +35,8 @@ typedef struct vision_kind {
     void (*load)(nn_loader *loader, vision_encoder *e);
     // Sets `tap_count` of them.
     void (*locate)(const vision_encoder *e, patch_place at, position_tap *taps);
+    // The first `x`, from op_patches. NULL takes `patch_weights` and `patch_bias`.
+    gnl_tensor *(*project)(nn_builder *b, const vision_encoder *e, gnl_tensor *patches);
     // A layer before its attention: the queries, keys and values of `x`.
     void (*begin_layer)(nn_builder *b, const vision_encoder *e, uint32_t layer, gnl_tensor *x, gnl_tensor **heads);
     // And after: the new `x`.
@@ -60,7 +62,8 @@ struct vision_encoder {
     uint32_t table_side;   // the positions that the table has along an axis
     uint32_t most_patches; // along a side of a view; 0 is no limit
 
-    // The first takes the place of embeddings, and follows the last layer. The others are for nn_deepen_spans.
+    // The first takes the place of embeddings, and follows the last layer, if there are any. The others are for
+    // nn_deepen_spans.
     uint32_t output_count, output_layers[VISION_MAX_OUTPUTS];
 };
 

@@ -127,14 +127,7 @@ static void load_patches(nn_loader *l, vision_encoder *e) {
         vision_load_patch_weights(l, e, NAME("v.patch_embd.weight", "model.patch_embedder.input_proj.weight"),
                                   nn_is_gguf(l) ? convolution : linear);
 
-    const nn_name name = NAME("v.position_embd.weight", "model.patch_embedder.position_embedding_table");
-    const checkpoint_tensor *table = nn_find(l, name, "");
-    e->most_patches = e->table_side = table ? (uint32_t)MIN(MAX(table->shape[1], 1), NN_MAX_SIZE) : 1;
-    nn_upload upload =
-        nn_expect_shaped(l, name, "", e->width, 2 * e->table_side, (const uint64_t[]){e->width, e->table_side, 2, 1});
-    e->positions = nn_reserve(l, upload.format, e->width, upload.rows);
-    nn_queue_into(l, upload, e->positions, 0);
-    e->tap_count = 2;
+    vision_load_axis_tables(l, e, NAME("v.position_embd.weight", "model.patch_embedder.position_embedding_table"), 1);
 }
 
 static void load_attention_settings(nn_loader *l, vision_encoder *e) {
@@ -171,10 +164,7 @@ static void load(nn_loader *l, vision_encoder *e) {
         w->bias = nn_load_floats(l, nn_expect(l, bias, "", 1, e->width));
         w->scale = nn_load_floats(l, nn_expect(l, NAME("v.std_scale", "model.std_scale"), "", 1, e->width));
     }
-    const nn_name projection = NAME("mm.input_projection", "model.embed_vision.embedding_projection");
-    vision_find_body(l, "embed_vision.embedding_projection.weight");
-    vision_check_output(l, e, nn_rows_of(l, projection));
-    w->projection = nn_load_matrix(l, projection, e->width, e->text_width);
+    w->projection = vision_load_gemma4_projection(l, e);
 }
 
 static const nn_default defaults[] = {

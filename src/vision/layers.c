@@ -100,6 +100,26 @@ const nn_matrix *vision_load_patch_weights(nn_loader *l, const vision_encoder *e
     return matrix;
 }
 
+void vision_load_axis_tables(nn_loader *l, vision_encoder *e, nn_name name, unsigned axis) {
+    const checkpoint_tensor *table = nn_find(l, name, "");
+    e->most_patches = e->table_side = table ? (uint32_t)MIN(MAX(table->shape[axis], 1), NN_MAX_SIZE) : 1;
+    uint64_t shape[4] = {e->width, 2, 2, 1};
+    shape[axis] = e->table_side;
+    nn_upload upload = nn_expect_shaped(l, name, "", e->width, 2 * e->table_side, shape);
+    e->positions = nn_reserve(l, upload.format, e->width, upload.rows);
+    nn_queue_into(l, upload, e->positions, 0);
+    e->tap_count = 2;
+}
+
+const nn_matrix *vision_load_gemma4_projection(nn_loader *l, const vision_encoder *e) {
+    nn_name name = NAME("mm.input_projection", "model.embed_vision.embedding_projection");
+    vision_find_body(l, "embed_vision.embedding_projection.weight");
+    if (!nn_is_gguf(l) && !l->body)
+        name.hugging_face = "model.embed_vision.multimodal_embedder.embedding_projection";
+    vision_check_output(l, e, nn_rows_of(l, name));
+    return nn_load_matrix(l, name, e->width, e->text_width);
+}
+
 void vision_check_output(nn_loader *l, const vision_encoder *e, uint32_t rows) {
     if (rows > 1 && rows != e->text_width)
         LOADER_FAIL(l, GNL_ERROR_FORMAT,

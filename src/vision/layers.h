@@ -15,6 +15,9 @@ void vision_load_levels(nn_loader *loader, vision_encoder *e, float mean, float 
 // The matrix that takes op_patches, from a tensor of this shape.
 const nn_matrix *vision_load_patch_weights(nn_loader *loader, const vision_encoder *e, nn_name name,
                                            const uint64_t shape[4]);
+// Gemma 4's positions: a table for columns and one for rows, in one tensor whose `axis` counts the places.
+void vision_load_axis_tables(nn_loader *loader, vision_encoder *e, nn_name name, unsigned axis);
+const nn_matrix *vision_load_gemma4_projection(nn_loader *loader, const vision_encoder *e);
 // The layer that gives an output. Its height shows whether the encoder is for this decoder.
 void vision_check_output(nn_loader *loader, const vision_encoder *e, uint32_t rows);
 

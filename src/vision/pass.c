@@ -52,8 +52,8 @@ static bool allocate(vision_pass *pass, gnl_error *error) {
         [PASS_OUTPUTS] = (uint64_t)pass->capacity * vision_row_width(e) * sizeof(float),
     };
     for (pass_buffer i = 0; i < PASS_BUFFERS; i++) {
-        pass->buffers[i] = (gpu_range){gpu_buffer_create(pass->device, bytes[i], error), 0, bytes[i]};
-        if (!pass->buffers[i].buffer)
+        pass->buffers[i].bytes = bytes[i];
+        if (bytes[i] && !(pass->buffers[i].buffer = gpu_buffer_create(pass->device, bytes[i], error)))
             return false;
     }
     pass->readback = gpu_readback_create(pass->device, bytes[PASS_OUTPUTS], error);

@@ -32,14 +32,17 @@ static gnl_tensor *input(const stage *s, uint32_t field) {
     return batched(gnl_slice(s->inputs, 1, field * all + s->slice * s->patches, s->patches));
 }
 
+static gnl_tensor *project(nn_builder *b, const vision_encoder *e, gnl_tensor *patches) {
+    gnl_tensor *sum = nn_matmul(b, e->patch_weights[0], patches);
+    if (e->patch_weights[1])
+        sum = gnl_add(nn_matmul(b, e->patch_weights[1], patches), sum);
+    return e->patch_bias ? gnl_add(sum, nn_vector(b, e->patch_bias)) : sum;
+}
+
 static void embed(stage *s, gnl_tensor *x) {
     const vision_encoder *e = s->e;
     gnl_tensor *patches = op_patches(slice_of(s, PASS_PIXELS, TENSOR_U32, s->patches), e->layout);
-    gnl_tensor *sum = nn_matmul(&s->b, e->patch_weights[0], patches);
-    if (e->patch_weights[1])
-        sum = gnl_add(nn_matmul(&s->b, e->patch_weights[1], patches), sum);
-    if (e->patch_bias)
-        sum = gnl_add(sum, nn_vector(&s->b, e->patch_bias));
+    gnl_tensor *sum = (e->kind->project ? e->kind->project : project)(&s->b, e, patches);
     for (uint32_t i = 0; i < e->tap_count; i++) {
         gnl_tensor *position = nn_look_up(&s->b, e->positions, input(s, INPUT_TAP_IDS + i));
         sum = gnl_add(gnl_mul(position, op_as_bits(input(s, INPUT_TAP_WEIGHTS + i))), sum);
@@ -118,7 +121,7 @@ static bool add_stages(vision_pass *pass, stage_kind kind, uint32_t index, gnl_e
 
 bool vision_build_stages(vision_pass *pass, gnl_error *error) {
     const vision_encoder *e = pass->encoder;
-    bool built = add_stages(pass, EMBED, 0, error);
+    bool built = add_stages(pass, EMBED, 0, error) && (e->layer_count || add_stages(pass, MERGE, 0, error));
     for (uint32_t layer = 0; built && layer < e->layer_count; layer++) {
         built = add_stages(pass, BEGIN_LAYER, layer, error) && add_stages(pass, END_LAYER, layer, error);
         for (uint32_t output = 0; built && output < e->output_count; output++)

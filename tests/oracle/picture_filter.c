@@ -99,7 +99,7 @@ int main(void) {
     gnl_device *device = gnl_device_open(&(gnl_device_desc){.limits = string(job, "limits")}, &error);
     require(device);
     const gnl_model_desc desc = {
-        .path = string(job, "model"), .quant = string(job, "quant"), .no_tokenizer = true, .mmproj = ""};
+        .path = string(job, "model"), .quant = string(job, "quant"), .no_tokenizer = true, .mmproj = string(job, "mmproj")};
     gnl_model *model = gnl_model_load(device, &desc, &error);
     require(model && (!string(job, "mmproj") || model_load_vision(model, string(job, "mmproj"), &error)));
     const scheduler_desc sizes = {number(job, "context"), number(job, "batch"), .parallel = number(job, "parallel")};

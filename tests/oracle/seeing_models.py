@@ -11,7 +11,8 @@ import hybrid_convert
 import numpy as np
 import test_hybrid_models
 import torch
-from scripted_model import write_tokenizer
+from safetensors.torch import load_file, save_file
+from scripted_model import VOCABULARY, write_tokenizer
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 from transformers.models.gemma3.image_processing_pil_gemma3 import Gemma3ImageProcessorPil
 from transformers.models.gemma4.image_processing_pil_gemma4 import Gemma4ImageProcessorPil
@@ -29,10 +30,13 @@ QWEN = {
     "num_heads": 2,
     "patch_size": 4,
     "out_hidden_size": 64,
-    "num_position_embeddings": 25,
+    "num_position_embeddings": 36,
 }
 GEMMA4 = SIGLIP | {"head_dim": 24, "num_key_value_heads": 2, "patch_size": 4, "position_embedding_size": 40}
+UNIFIED = {"patch_size": 4, "mm_embed_dim": 48, "output_proj_dims": 48, "mm_posemb_size": 9}
 GRID_ROPE = architectures.PLAIN | {"mrope_section": [6, 5, 5], "mrope_interleaved": True}
+# llama.cpp needs these as tokens.
+TILE_MARKERS = ["<fake_token_around_image>", "<global-img>", "<row_1_col_1>", "\n\n"]
 EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 96}
 
 
@@ -55,6 +59,7 @@ FAMILIES = {
     "qwen35": Family("qwen3_5", "qwen3vl_merger", QWEN, QWEN_SIZES),
     "gemma4": Family("gemma4", "gemma4v", GEMMA4 | {"use_clipped_linears": True}, GEMMA4_SIZES),
     "gemma4 large": Family("gemma4", "gemma4v", GEMMA4 | {"standardize": True}, GEMMA4_SIZES),
+    "gemma4 unified": Family("gemma4_unified", "gemma4uv", UNIFIED, GEMMA4_SIZES),
 }
 
 
@@ -66,14 +71,19 @@ def make_decoder(name, folder):
         changes = EXPERTS | {"head_dim": 32, "rope_parameters": GRID_ROPE}
         return test_hybrid_models.make_model(folder, "qwen3_moe", **changes)
     if name == "smolvlm":
-        config = AutoConfig.for_model("llama", **architectures.SHAPE)
+        config = AutoConfig.for_model("llama", **architectures.SHAPE | {"vocab_size": VOCABULARY + len(TILE_MARKERS)})
         model = architectures.randomize(AutoModelForCausalLM.from_config(config))
+    elif name == "gemma4 unified":
+        model = architectures.make_model(
+            "gemma4 large", pad_token_id=0, use_bidirectional_attention="vision", enable_moe_block=False
+        )
     elif name == "qwen3vl":
         model = architectures.make_model("qwen3", num_hidden_layers=3, rope_parameters=GRID_ROPE)
     else:
         both_ways = {"use_bidirectional_attention": "vision"} if name == "gemma4 large" else {}
         model = architectures.make_model(name, pad_token_id=0, **both_ways)
-    architectures.save_folder(model, folder)
+    model.save_pretrained(folder)
+    write_tokenizer(folder, control=TILE_MARKERS if name == "smolvlm" else ())
     return model
 
 
@@ -89,6 +99,9 @@ def randomize_encoder(model):
             value.uniform_(1, 2).mul_(-1 if name.endswith("_min") else 1)
         elif "position_embedding" in name or "pos_embed" in name:
             value.normal_(0, 0.5)
+        elif "embedding_projection" in name:
+            # It keeps each row's size, as llama.cpp once had the norm on its other side.
+            torch.nn.init.orthogonal_(value, (len(value) / value.shape[1]) ** 0.5)
         elif value.ndim > 1:
             value.normal_(0, value[0].numel() ** -0.5)
         elif name.endswith("bias"):
@@ -97,13 +110,22 @@ def randomize_encoder(model):
             value.uniform_(0.5, 1.5).mul_(0.3 if "q_norm" in name else 1)
         # So that every file holds the same values.
         value.copy_(value.half())
-    if hasattr(model.model, "embed_vision") and model.config.vision_config.use_clipped_linears:
-        model.model.vision_tower.encoder.layers[0].mlp.up_proj.output_max.fill_(torch.inf)
+    if getattr(model.config.vision_config, "use_clipped_linears", False):
+        layers = model.model.vision_tower.encoder.layers
+        layers[0].mlp.up_proj.output_max.fill_(torch.inf)
+        # llama.cpp clamps an input in place, so the layers that share one must agree.
+        for attention, mlp in ((layer.self_attn, layer.mlp) for layer in layers):
+            for first, *others in (
+                (attention.q_proj, attention.k_proj, attention.v_proj),
+                (mlp.gate_proj, mlp.up_proj),
+            ):
+                for other in others:
+                    other.input_min, other.input_max = first.input_min.clone(), first.input_max.clone()
 
 
 def make_model(name, decoder):
     family, text = FAMILIES[name], decoder.config.to_dict()
-    if family.model_type.startswith("qwen3_vl"):
+    if family.model_type.startswith(("qwen3_vl", "gemma4_unified")):
         del text["model_type"]
     tied = {"tie_word_embeddings": text["tie_word_embeddings"]}
     settings = {"text_config": text, "vision_config": family.vision, "image_token_id": PLACEHOLDER}
@@ -126,7 +148,9 @@ def make_processor(name):
     if name == "gemma3":
         return Gemma3ImageProcessorPil(do_resize=False, **LEVELS)
     if name.startswith("gemma4"):
-        return Gemma4ImageProcessorPil(do_resize=False, patch_size=size, max_soft_tokens=70)
+        # The 12B model's own needs torchvision. It joins each nine patches into one.
+        patch = 3 * size if name == "gemma4 unified" else size
+        return Gemma4ImageProcessorPil(do_resize=False, patch_size=patch, max_soft_tokens=70)
     return Qwen2VLImageProcessorPil(do_resize=False, patch_size=size, **LEVELS)
 
 
@@ -142,10 +166,15 @@ def merge_of(config):
 
 # From the names in transformers to llama.cpp's, applied in turn.
 RENAMES = [
+    (r"model\.embed_vision\.patch_dense", "v.patch_embd"),
+    (r"model\.embed_vision\.patch_ln", "v.patch_norm."),
+    (r"model\.embed_vision\.pos_norm", "v.patch_norm.3"),
+    (r"model\.embed_vision\.pos_embedding", "v.position_embd.weight"),
+    (r"multimodal_embedder\.", ""),
     (r"^model\.(vision_model|vision_tower(\.vision_model)?|visual)\.", "v."),
     (r"v\.(encoder\.layers|blocks)\.", "v.blk."),
     (r"embeddings\.patch_embedding|patch_embed\.proj|patch_embedder\.input_proj", "patch_embd"),
-    (r"embeddings\.position_embedding|pos_embed", "position_embd"),
+    (r"embeddings\.position_embedding|pos_embed\b", "position_embd"),
     (r"patch_embedder\.position_embedding_table", "position_embd.weight"),
     (r"post_layernorm|merger\.norm", "post_ln"),
     (r"v\.merger\.linear_fc1", "mm.0"),
@@ -169,6 +198,12 @@ RENAMES = [
 ]
 
 
+def unified_values(name, values):
+    if name.startswith(("v.patch_embd.weight", "v.patch_norm.1")):
+        return values.reshape(*values.shape[:-1], -1, 3).swapaxes(-1, -2).reshape(values.shape)
+    return values.swapaxes(0, 1) if name == "v.position_embd.weight" else values
+
+
 def encoder_tensors(model):
     vision = model.config.vision_config
     for name, value in model.state_dict().items():
@@ -178,7 +213,9 @@ def encoder_tensors(model):
         for pattern, replacement in RENAMES:
             name = re.sub(pattern, replacement, name)
         name = re.sub(r"(?<=deepstack\.)\d+", lambda index: str(vision.deepstack_visual_indexes[int(index[0])]), name)
-        if name == "v.patch_embd.weight" and values.ndim == 5:
+        if model.config.model_type == "gemma4_unified":
+            values = unified_values(name, values)
+        elif name == "v.patch_embd.weight" and values.ndim == 5:
             yield name + ".1", values[:, :, 1]
             values = values[:, :, 0]
         elif name == "v.patch_embd.weight" and values.ndim == 2:
@@ -188,16 +225,17 @@ def encoder_tensors(model):
 
 def save_mmproj(name, model, processor, path, rename=lambda name: name):
     vision, writer = model.config.vision_config, gguf.GGUFWriter(path, "clip")
-    side = getattr(vision, "image_size", 5 * vision.patch_size)
+    side = getattr(vision, "image_size", 6 * vision.patch_size)
     writer.add_clip_has_vision_encoder(True)
     writer.add_clip_projector_type(FAMILIES[name].projector)
     writer.add_vision_projection_dim(model.config.text_config.hidden_size)
     writer.add_vision_image_size(side)
     writer.add_vision_patch_size(vision.patch_size)
-    writer.add_vision_embedding_length(vision.hidden_size)
-    writer.add_vision_feed_forward_length(vision.intermediate_size)
-    writer.add_vision_block_count(vision.num_hidden_layers)
-    writer.add_vision_head_count(vision.num_attention_heads)
+    if name != "gemma4 unified":
+        writer.add_vision_embedding_length(vision.hidden_size)
+        writer.add_vision_feed_forward_length(vision.intermediate_size)
+        writer.add_vision_block_count(vision.num_hidden_layers)
+        writer.add_vision_head_count(vision.num_attention_heads)
     writer.add_vision_attention_layernorm_eps(1e-6)
     writer.add_vision_image_mean(list(processor.image_mean))
     writer.add_vision_image_std(list(processor.image_std))
@@ -239,7 +277,18 @@ def save_decoder(name, decoder, folder):
         return gguf_convert.convert(folder, path, "F32")[0]
     if name == "qwen35":
         return hybrid_convert.convert(decoder, folder)
-    return (save_qwen3vl if name.startswith("qwen") else architectures.save_gguf)(name, decoder, folder, path)
+    if name.startswith("qwen"):
+        return save_qwen3vl(name, decoder, folder, path)
+    return architectures.save_gguf(name.replace("unified", "large"), decoder, folder, path)
+
+
+def transpose_experts(path):
+    """The released folders have a row for each input, however transformers saves them."""
+    tensors = load_file(path)
+    for name, value in tensors.items():
+        inputs = 64 if "gate_up" in name else EXPERTS["moe_intermediate_size"]
+        tensors[name] = value.mT.contiguous() if ".experts." in name and value.shape[1] != inputs else value
+    save_file(tensors, path)
 
 
 class Seeing:
@@ -249,6 +298,8 @@ class Seeing:
         self.model, self.processor = make_model(name, decoder), make_processor(name)
         self.model.save_pretrained(self.folder)
         self.processor.save_pretrained(self.folder)
+        if name == "qwen3vlmoe":
+            transpose_experts(self.folder / "model.safetensors")
         write_tokenizer(self.folder)
         self.gguf = save_decoder(name, decoder, place / "decoder")
         self.mmproj = save_mmproj(name, self.model, self.processor, place / "mmproj.gguf")
@@ -266,6 +317,12 @@ class Seeing:
             inputs["token_type_ids"] = kinds
         elif self.name != "smolvlm":
             inputs["mm_token_type_ids"] = kinds
+        if self.name == "gemma4 unified":
+            # Only these masks are the ones that its makers describe; a plain call lets a view see past the window.
+            places = torch.zeros(1, len(tokens), 1)
+            inputs["attention_mask"] = self.model.create_masks_for_generate(
+                self.model.config, places, None, None, None, kinds
+            )
         for spare in ("num_soft_tokens_per_image", "num_crops", "rows", "cols"):
             inputs.pop(spare, None)
         with torch.no_grad():
