@@ -93,6 +93,23 @@ static void a_name_may_leave_out_what_tells_nothing(void **state) {
     }
 }
 
+static void a_request_with_no_name_goes_to_the_only_model_for_its_path(void **state) {
+    (void)state;
+    static const offered_model kinds[] = {
+        {"ranks", .listing = "{\"meta\": {\"reranking\": true}}"},
+        {"embeds", .listing = "{\"meta\": {\"embeddings\": true, \"completions\": true}}"},
+        {"hears", .listing = "{\"meta\": {\"transcriptions\": true}}"},
+        {"chats", .listing = "{\"meta\": {\"completions\": true}}"},
+    };
+    static const char *const paths[] = {"/v1/rerank", "/api/embed", "/v1/audio/transcriptions", "/v1/messages"};
+    const server_desc desc = {kinds, COUNT_OF(kinds), .keep_alive_seconds = 1};
+    for (uint32_t i = 0; i < COUNT_OF(paths); i++) {
+        target found;
+        assert_int_equal(target_read(&desc, endpoint_find(paths[i]), span_of("{}"), &found, &(api_error){0}), 0);
+        assert_int_equal(found.model, i);
+    }
+}
+
 static void durations_are_read_as_ollama_writes_them(void **state) {
     (void)state;
     static const struct {
@@ -142,6 +159,7 @@ int main(void) {
         cmocka_unit_test(the_systems_own_memory_is_mostly_left_alone),
         cmocka_unit_test(no_context_starves_another_model),
         cmocka_unit_test(a_name_may_leave_out_what_tells_nothing),
+        cmocka_unit_test(a_request_with_no_name_goes_to_the_only_model_for_its_path),
         cmocka_unit_test(durations_are_read_as_ollama_writes_them),
         cmocka_unit_test(the_member_is_the_one_that_a_parser_finds),
     };

@@ -33,8 +33,9 @@ json_t *catalog_listing(const char *name, const char *path, const checkpoint *so
                   "n_params", (json_int_t)info->parameters, "size", bytes, "architecture", info->architecture, "format",
                   checkpoint_kind_of(source) == CHECKPOINT_GGUF ? "gguf" : "safetensors", "quantization", type,
                   "vision", info->vision, "completions", !model->shape.headless, "embeddings",
-                  info->pooling && model->embedding_fault.status == GNL_OK, "sampling", defaults);
+                  info->pooling && !info->reranks && model->embedding_fault.status == GNL_OK, "sampling", defaults);
     json_object_set_new(meta, "transcriptions", json_boolean(info->transcribes));
+    json_object_set_new(meta, "reranking", json_boolean(info->reranks));
     return json_pack("{ss ss sI ss so}", "id", name, "object", "model", "created", (json_int_t)platform_modified(path),
                      "owned_by", "gunnel", "meta", meta);
 }

@@ -58,7 +58,7 @@ json_t *batcher_describe_model(const batcher *self) {
     gnl_engine_info info = gnl_engine_describe(self->served.engine);
     uint32_t context = info.context ? info.context : info.embedding_context;
     return json_pack("{so* sb sb ss sb sI}", "n_ctx", context ? json_integer(context) : NULL, "completions",
-                     info.context > 0, "embeddings", info.embedding_context > 0, "device",
+                     info.context > 0, "embeddings", info.embedding_context > 0 && !model->info.reranks, "device",
                      gnl_device_name(model->device), "software", gpu_capabilities(model->device)->pace == GPU_CPU,
                      "gpu_bytes", (json_int_t)gpu_allocated_bytes(model->device));
 }

@@ -165,6 +165,8 @@ static bool is_made_for(const offered_model *model, model_need need) {
         suits = embeds;
     else if (need == NEEDS_SPEECH)
         suits = json_is_true(json_object_get(meta, "transcriptions"));
+    else if (need == NEEDS_RERANKING)
+        suits = json_is_true(json_object_get(meta, "reranking"));
     json_decref(listing);
     return suits;
 }

@@ -5,7 +5,7 @@
 
 typedef struct protocol protocol;
 
-typedef enum model_need { NEEDS_TEXT, NEEDS_EMBEDDINGS, NEEDS_TOKENIZER, NEEDS_SPEECH } model_need;
+typedef enum model_need { NEEDS_TEXT, NEEDS_EMBEDDINGS, NEEDS_TOKENIZER, NEEDS_SPEECH, NEEDS_RERANKING } model_need;
 
 // A path that takes a POST, and needs a model.
 typedef struct endpoint {

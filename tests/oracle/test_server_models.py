@@ -168,9 +168,9 @@ def test_a_start_that_fails(gunnel, shelf, arguments, status, named):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("optimized")
-def test_real_models_for_chat_embeddings_and_speech(gunnel):
+def test_real_models_for_chat_embeddings_speech_and_reranking(gunnel):
     models = ["hf:HuggingFaceTB/SmolLM2-135M-Instruct", "hf:sentence-transformers/all-MiniLM-L6-v2"]
-    models.append("hf:openai/whisper-tiny")
+    models += ["hf:openai/whisper-tiny", "hf:cross-encoder/ms-marco-MiniLM-L6-v2"]
     texts = ["Paris is the capital of France.", "Cats sleep a lot.", "Which city is France's capital?"]
     with Server(gunnel, models) as server, server.client() as client:
         *documents, question = (
@@ -188,3 +188,5 @@ def test_real_models_for_chat_embeddings_and_speech(gunnel):
             model="whisper-1", file=("a.wav", recording.getvalue()), response_format="verbose_json"
         )
         assert (heard.duration, len(server.loaded())) == (0.5, 3)
+        ranked = server.json("/v1/rerank", {"query": texts[2], "documents": [texts[1], texts[0]]})
+        assert [result["index"] for result in ranked["results"]] == [1, 0]

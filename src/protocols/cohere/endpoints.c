@@ -12,8 +12,8 @@ static json_t *error_body(const api_error *error, unsigned http_status) {
 }
 
 static const endpoint endpoints[] = {
-    {"/v1/rerank", &cohere_protocol, &cohere_rerank, .needs = NEEDS_TOKENIZER},
-    {"/v2/rerank", &cohere_protocol, &cohere_rerank, .needs = NEEDS_TOKENIZER},
+    {"/v1/rerank", &cohere_protocol, &cohere_rerank, .needs = NEEDS_RERANKING},
+    {"/v2/rerank", &cohere_protocol, &cohere_rerank, .needs = NEEDS_RERANKING},
     {0},
 };
 
