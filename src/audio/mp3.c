@@ -6,6 +6,10 @@
 #include <mpg123.h>
 #include <stdlib.h>
 
+#if MPG123_API_VERSION < 49 // 1.32
+#define mpg123_open_handle64 mpg123_open_handle
+#endif
+
 typedef struct mp3_decoder {
     sound_decoder base;
     mpg123_handle *handle;
