@@ -5,7 +5,14 @@
 
 enum { MAX_ADAPTERS = 64 };
 
-#define NO_DEVICE_MESSAGE "no GPU was found; install your GPU's Vulkan driver, or Mesa's lavapipe to run on the CPU"
+#ifdef __linux__
+#define NO_DEVICE_MESSAGE                                                                                              \
+    "no GPU was found; install the Vulkan loader and your GPU's Vulkan driver. Mesa serves AMD and Intel, and its "    \
+    "lavapipe runs on the CPU: 'apt install libvulkan1 mesa-vulkan-drivers', or 'dnf install vulkan-loader "           \
+    "mesa-vulkan-drivers'. NVIDIA's comes with its own driver"
+#else
+#define NO_DEVICE_MESSAGE "no GPU was found; install or update your GPU's driver"
+#endif
 
 typedef struct candidate {
     gnl_adapter adapter;
