@@ -40,9 +40,12 @@ bool platform_move(const char *from, const char *to) {
 }
 
 bool platform_symlink(const char *target, const char *path) {
+    const wchar_t *link = widen(path, &(wide){0});
+    // Wine reports success, and makes nothing.
+    bool made = CreateSymbolicLinkW(link, widen(target, &(wide){0}), SYMBOLIC_LINK_FLAG_ALLOW_UNPRIVILEGED_CREATE) &&
+                GetFileAttributesW(link) != INVALID_FILE_ATTRIBUTES;
     errno = EPERM;
-    return CreateSymbolicLinkW(widen(path, &(wide){0}), widen(target, &(wide){0}),
-                               SYMBOLIC_LINK_FLAG_ALLOW_UNPRIVILEGED_CREATE);
+    return made;
 }
 
 double platform_modified(const char *path) {
