@@ -35,8 +35,10 @@ install(TARGETS ggml-gunnel LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONEN
 if(BUILD_TESTING)
   # `make test-ggml` runs it, with ggml's CPU back end as the reference.
   string(REGEX REPLACE "ggml-base([^/]*)$" "ggml\\1" registry_library ${GUNNEL_GGML_LIBRARY})
-  add_executable(test_ggml_plugin EXCLUDE_FROM_ALL tests/test_plugin.c tests/buffers.c tests/graphs.c
-    tests/precision.c)
+  add_executable(test_ggml_plugin EXCLUDE_FROM_ALL tests/test_plugin.c tests/buffers.c tests/devices.c
+    tests/graphs.c tests/precision.c)
   target_include_directories(test_ggml_plugin SYSTEM PRIVATE ${GUNNEL_GGML_SOURCE}/include)
   target_link_libraries(test_ggml_plugin PRIVATE test_support ${registry_library} ${GUNNEL_GGML_LIBRARY})
+  # The host was built for this system's glibc, which may be newer than the environment's.
+  target_link_options(test_ggml_plugin PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--allow-shlib-undefined>)
 endif()

@@ -6,8 +6,7 @@
 #include <stdlib.h>
 
 static const char *backend_name(ggml_backend_t backend) {
-    (void)backend;
-    return CARD_NAME;
+    return ((card *)backend->context)->name;
 }
 
 static void backend_free(ggml_backend_t backend) {

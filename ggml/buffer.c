@@ -9,6 +9,9 @@
 #include <ggml-impl.h>
 #include <stdlib.h>
 
+// Added to the offset of a piece that holds one tensor, in place of the room that the host gave it.
+#define SET_APART (UINT64_C(1) << 62)
+
 typedef struct storage {
     card *card;
     gpu_range *pieces; // whole WebGPU buffers, each with its offset in ggml's
@@ -16,6 +19,8 @@ typedef struct storage {
     bool blank;              // still the zeros that it began as
     planes_access *repacked; // its quantized tensors, whose planes do not clear to the same bytes
     size_t repacked_count, repacked_capacity;
+    uint64_t *sized; // the offsets of the quantized tensors that the host has left enough room for
+    size_t sized_count, sized_capacity;
 } storage;
 
 // ggml wants addresses, and never follows them.
@@ -40,15 +45,35 @@ static bool add_piece(storage *s, uint64_t offset, uint64_t bytes, gnl_error *er
     return buffer != NULL;
 }
 
+static uint64_t offset_of(const struct ggml_tensor *root) {
+    return (uintptr_t)root->data - GPU_BINDING_ALIGNMENT;
+}
+
+// Some formats grow when repacked. ggml's RPC client asks for a tensor's size, and announces it, only when its rows are
+// no multiple of 512, and otherwise puts the next tensor right behind the file's bytes.
+static bool outgrows_its_place(const storage *s, const struct ggml_tensor *root) {
+    if (buffer_tensor_bytes(root) <= ROUND_UP((uint64_t)ggml_nbytes(root), GPU_BINDING_ALIGNMENT))
+        return false;
+    for (size_t i = 0; i < s->sized_count; i++)
+        if (s->sized[i] == offset_of(root))
+            return false;
+    return true;
+}
+
+static bool piece_holds(gpu_range piece, uint64_t offset, uint64_t bytes) {
+    bool starts = offset < SET_APART ? offset >= piece.offset : offset == piece.offset;
+    return starts && offset + bytes <= piece.offset + piece.bytes;
+}
+
 bool buffer_root_memory(const struct ggml_tensor *root, gpu_range *memory, gnl_error *error) {
     if (!root->buffer || root->buffer->iface.get_base != buffer_base)
         return FAIL(error, GNL_ERROR_ARGUMENT, "tensor '%s' is not in one of gunnel's buffers", root->name);
     storage *s = root->buffer->context;
     s->blank = false;
-    uint64_t offset = (uintptr_t)root->data - GPU_BINDING_ALIGNMENT, bytes = buffer_tensor_bytes(root);
+    uint64_t offset = offset_of(root) + (outgrows_its_place(s, root) ? SET_APART : 0),
+             bytes = buffer_tensor_bytes(root);
     size_t i = 0;
-    while (i < s->piece_count &&
-           (offset < s->pieces[i].offset || offset + bytes > s->pieces[i].offset + s->pieces[i].bytes))
+    while (i < s->piece_count && !piece_holds(s->pieces[i], offset, bytes))
         i++;
     if (i == s->piece_count && !add_piece(s, offset, bytes, error))
         return false;
@@ -123,6 +148,10 @@ static enum ggml_status buffer_add_tensor(ggml_backend_buffer_t buffer, struct g
     bool repacked = planes_of(tensor).format;
     if (tensor->view_src || ggml_is_empty(tensor) || (tensor->op != GGML_OP_NONE && !repacked))
         return GGML_STATUS_SUCCESS;
+    if (repacked && !ARRAY_RESERVE(s->sized, s->sized_capacity, s->sized_count + 1))
+        return GGML_STATUS_ALLOC_FAILED;
+    if (repacked)
+        s->sized[s->sized_count++] = offset_of(tensor);
     gnl_error error;
     planes_access root;
     pthread_mutex_lock(&s->card->lock);
@@ -139,7 +168,8 @@ static enum ggml_status buffer_add_tensor(ggml_backend_buffer_t buffer, struct g
 }
 
 static void buffer_forget_tensors(ggml_backend_buffer_t buffer) {
-    ((storage *)buffer->context)->repacked_count = 0;
+    storage *s = buffer->context;
+    s->repacked_count = s->sized_count = 0;
 }
 
 static void storage_free(storage *s) {
@@ -151,6 +181,7 @@ static void storage_free(storage *s) {
     pthread_mutex_unlock(&s->card->lock);
     free(s->pieces);
     free(s->repacked);
+    free(s->sized);
     free(s);
 }
 
@@ -191,8 +222,7 @@ static ggml_backend_buffer_t type_allocate(ggml_backend_buffer_type_t type, size
 }
 
 static const char *type_name(ggml_backend_buffer_type_t type) {
-    (void)type;
-    return CARD_NAME;
+    return ((card *)type->context)->name;
 }
 
 // Every tensor starts a binding, so equal layers share their shaders.

@@ -1,4 +1,4 @@
-// The GPU behind the plug-in, with all that its back ends and buffers share. They use one queue, so work happens in the
+// A GPU behind the plug-in, with all that its back ends and buffers share. They use one queue, so work happens in the
 // order of the calls, and only reading back has to wait.
 #pragma once
 
@@ -9,12 +9,11 @@
 #include <ggml-backend-impl.h>
 #include <pthread.h>
 
-#define CARD_NAME "gunnel0"
-
 typedef struct card {
     struct ggml_backend_device interface;
     struct ggml_backend_buffer_type buffer_type;
     gnl_device *device;
+    char name[32];
 
     pthread_mutex_t lock; // of the device and of all below
     transfer transfer;

@@ -1,13 +1,19 @@
-// The plug-in's entry point, and its one device.
+// The plug-in's entry point, and its devices.
 #include "base/numbers.h"
 #include "card.h"
+#include "choice.h"
+#include "gpu/native/budget.h"
 #include "translate.h"
 
 #include <ggml-impl.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+enum { MAX_CARDS = 16 }; // ggml's scheduler takes no more back ends
+
 // ggml asks for a registry with no context, and keeps it until the process ends.
-static card the_card = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static card cards[MAX_CARDS];
+static size_t card_count;
 
 void card_fail(card *c, const gnl_error *error) {
     if (c->failure.status != GNL_OK)
@@ -17,8 +23,7 @@ void card_fail(card *c, const gnl_error *error) {
 }
 
 static const char *device_name(ggml_backend_dev_t device) {
-    (void)device;
-    return CARD_NAME;
+    return ((card *)device->context)->name;
 }
 
 static const char *device_description(ggml_backend_dev_t device) {
@@ -30,7 +35,8 @@ static void device_memory(ggml_backend_dev_t device, size_t *free_bytes, size_t 
     card *c = device->context;
     pthread_mutex_lock(&c->lock);
     *total_bytes = (size_t)gpu_capabilities(c->device)->max_total_bytes;
-    *free_bytes = *total_bytes - MIN(*total_bytes, (size_t)gpu_allocated_bytes(c->device));
+    uint64_t budget = gpu_budget_now(c->device);
+    *free_bytes = (size_t)(budget - MIN(budget, gpu_allocated_bytes(c->device)));
     pthread_mutex_unlock(&c->lock);
 }
 
@@ -75,31 +81,39 @@ static const char *registry_name(ggml_backend_reg_t registry) {
 }
 
 static size_t registry_device_count(ggml_backend_reg_t registry) {
-    return ((card *)registry->context)->device != NULL;
+    (void)registry;
+    return card_count;
 }
 
 static ggml_backend_dev_t registry_device(ggml_backend_reg_t registry, size_t index) {
-    return index < registry_device_count(registry) ? &((card *)registry->context)->interface : NULL;
+    return index < registry_device_count(registry) ? &cards[index].interface : NULL;
 }
 
 static struct ggml_backend_reg the_registry = {
     .api_version = GGML_BACKEND_API_VERSION,
-    .iface = {.get_name = registry_name, .get_device_count = registry_device_count, .get_device = registry_device},
-    .context = &the_card};
+    .iface = {.get_name = registry_name, .get_device_count = registry_device_count, .get_device = registry_device}};
 
 static void forward_log(void *user, gnl_log_level level, const char *message) {
     (void)user;
     ggml_log_internal(level == GNL_LOG_WARNING ? GGML_LOG_LEVEL_WARN : GGML_LOG_LEVEL_INFO, "gunnel: %s\n", message);
 }
 
-static void open_card(card *c) {
+// A card that does not open is named, and the others still serve. A NULL `spec` reads GUNNEL_DEVICE.
+static void add_card(const char *spec) {
+    if (card_count == MAX_CARDS) {
+        GGML_LOG_WARN("gunnel: '%s' is left out, as ggml uses at most %d devices\n", spec, MAX_CARDS);
+        return;
+    }
+    card *c = &cards[card_count];
     gnl_error error;
-    c->device =
-        gnl_device_open(&(gnl_device_desc){.limits = getenv("GUNNEL_LIMITS"), .log = {.write = forward_log}}, &error);
+    c->device = gnl_device_open(
+        &(gnl_device_desc){.spec = spec, .limits = getenv("GUNNEL_LIMITS"), .log = {.write = forward_log}}, &error);
     if (!c->device) {
         GGML_LOG_ERROR("gunnel: %s\n", error.message);
         return;
     }
+    snprintf(c->name, sizeof c->name, "gunnel%zu", card_count++);
+    pthread_mutex_init(&c->lock, NULL);
     c->transfer.device = c->plans.device = c->device;
     const char *trace = getenv("GUNNEL_TRACE");
     c->plans.trace = trace && strcmp(trace, "1") == 0;
@@ -117,6 +131,37 @@ static void open_card(card *c) {
                                                 .context = c};
 }
 
+static void add_named_cards(const char *specs) {
+    for (const char *next = specs; *next; next += *next == ',') {
+        int length = (int)strcspn(next, ",");
+        char spec[256];
+        snprintf(spec, sizeof spec, "%.*s", length, next);
+        if (length > 0)
+            add_card(spec);
+        next += length;
+    }
+}
+
+static void add_every_gpu(void) {
+    gnl_device_list *list = gnl_device_list_all(&(gnl_device_desc){.spec = "default"}, NULL);
+    size_t count = list ? cards_to_offer(list) : 1;
+    if (count == 1)
+        add_card("default"); // which also says what to do about having none
+    for (size_t i = 0; count > 1 && i < count; i++)
+        add_card(gnl_device_id_to_spec(list->cards[i].adapters[0].id).text);
+    gnl_free(list);
+}
+
+static void add_cards(void) {
+    const char *several = getenv("GUNNEL_DEVICES"), *one = getenv("GUNNEL_DEVICE");
+    if (several && *several)
+        add_named_cards(several);
+    else if (one && *one)
+        add_card(NULL);
+    else
+        add_every_gpu();
+}
+
 // ggml changes its structs and renumbers its ops without raising GGML_BACKEND_API_VERSION.
 static bool host_matches(void) {
     return strncmp(ggml_version(), GGML_SERIES ".", strlen(GGML_SERIES ".")) == 0 &&
@@ -132,9 +177,7 @@ ggml_backend_reg_t ggml_backend_init(void) {
                        GGML_SERIES, ggml_version());
         return NULL;
     }
-    pthread_mutex_lock(&the_card.lock);
-    if (!the_card.device)
-        open_card(&the_card);
-    pthread_mutex_unlock(&the_card.lock);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, add_cards);
     return &the_registry;
 }

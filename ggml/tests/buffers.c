@@ -139,3 +139,32 @@ void a_huge_buffer_takes_only_the_memory_that_is_used(void **state) {
         ggml_free(contexts[i]);
     }
 }
+
+// ggml's RPC server places tensors so, when their rows are a multiple of 512.
+void tensors_that_were_never_announced_keep_their_bytes(void **state) {
+    const host *h = *state;
+    uint64_t seed = 6;
+    enum { TENSORS = 3, MOST_BYTES = 512 * 128 * 4 };
+    uint8_t *shadow = test_malloc((size_t)TENSORS * MOST_BYTES);
+    for (size_t i = 0; i < (size_t)TENSORS * MOST_BYTES; i++)
+        shadow[i] = random_byte(&seed);
+    for (int type = 0; type < GGML_TYPE_COUNT; type++) {
+        if (ggml_blck_size(type) == 0 || !ggml_is_quantized(type))
+            continue;
+        struct ggml_context *context = new_context();
+        struct ggml_tensor *tensors[TENSORS];
+        size_t bytes = 128 * ggml_row_size(type, 512);
+        ggml_backend_buffer_t buffer = ggml_backend_alloc_buffer(h->plugin, TENSORS * bytes);
+        for (size_t i = 0; i < TENSORS; i++) {
+            tensors[i] = ggml_new_tensor_2d(context, type, 512, 128);
+            tensors[i]->buffer = buffer;
+            tensors[i]->data = (char *)ggml_backend_buffer_get_base(buffer) + i * bytes;
+            ggml_backend_tensor_set(tensors[i], shadow + i * bytes, 0, bytes);
+        }
+        for (size_t i = 0; i < TENSORS; i++)
+            assert_holds(tensors[i], shadow + i * bytes, 0, bytes);
+        ggml_backend_buffer_free(buffer);
+        ggml_free(context);
+    }
+    test_free(shadow);
+}

@@ -21,6 +21,9 @@ void assert_close(const struct ggml_tensor *got, const struct ggml_tensor *expec
 void any_bytes_of_any_type_come_back(void **state);
 void weights_sent_in_pieces_multiply_rightly(void **state);
 void a_huge_buffer_takes_only_the_memory_that_is_used(void **state);
+void tensors_that_were_never_announced_keep_their_bytes(void **state);
+void every_gpu_is_offered_and_the_cpu_only_alone(void **state);
+void free_memory_follows_the_buffers(void **state);
 void random_graphs_match_the_cpu(void **state);
 void a_chain_is_fused_and_its_plan_kept(void **state);
 void plans_are_bounded_in_number(void **state);

@@ -17,8 +17,7 @@ import test_hybrid_models
 from measures import worst_error
 from scripted_model import VOCABULARY
 
-# The package holds several copies of the library, and llama.cpp uses this one.
-LIBGGML = str(Path(llama_cpp.__file__).parent / "lib/libggml.so.1")
+LIBGGML = str(Path(os.environ["LLAMA_CPP_LIB_PATH"]) / "libggml.so")
 TOKENS = np.random.default_rng(0).integers(0, VOCABULARY, 15).tolist()
 PROMPT = 12  # of those; the others go one by one
 

@@ -1,5 +1,6 @@
 // Storage buffers.
 #include "base/numbers.h"
+#include "gpu/native/budget.h"
 #include "gpu/native/device.h"
 #include "gpu/report.h"
 
@@ -10,17 +11,19 @@ uint64_t gpu_allocated_bytes(const gnl_device *device) {
     return device->allocated_bytes;
 }
 
+uint64_t gpu_budget_now(const gnl_device *device) {
+    driver_budget budget = {0};
+    if (device->caps.pace != GPU_CPU)
+        device->calls->budget(device->handle, &budget);
+    uint64_t now = report_memory(device->adapter.id.type, budget), most = device->caps.max_total_bytes;
+    return now && most ? MIN(now, most) : MAX(now, most);
+}
+
 // Past its budget, a driver would put the buffer in system memory, or the system would end the process.
 static bool is_within_budget(const gnl_device *device, uint64_t bytes) {
-    uint64_t total = device->allocated_bytes + bytes;
-    if (device->caps.max_total_bytes && total > device->caps.max_total_bytes)
-        return false;
-    // Other programs may have taken memory since the device was opened. Asking is slow, so small buffers do not.
-    driver_budget budget = {0};
-    if (bytes >= 16 * MIB && device->caps.pace != GPU_CPU)
-        device->calls->budget(device->handle, &budget);
-    uint64_t room = report_memory(device->adapter.id.type, budget);
-    return room == 0 || total <= room;
+    // Asking is slow, so small buffers do not.
+    uint64_t budget = bytes >= 16 * MIB ? gpu_budget_now(device) : device->caps.max_total_bytes;
+    return budget == 0 || device->allocated_bytes + bytes <= budget;
 }
 
 driver_buffer *buffers_allocate(gnl_device *device, uint64_t bytes, bool readback, gnl_error *error) {
