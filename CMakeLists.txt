@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gunnel VERSION 0.1.0 DESCRIPTION "Language models on any GPU, through WebGPU" LANGUAGES C)
+project(gunnel VERSION 0.2.0 DESCRIPTION "Language models on any GPU, through WebGPU" LANGUAGES C)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)

@@ -25,7 +25,7 @@ ctest := $(tools) ctest --output-on-failure --no-tests=error --parallel $(jobs) 
 c_files = $(shell find include src apps bench examples tests -name '*.[ch]')
 
 .PHONY: environment test-environment build build-sanitize run test test-portability test-full test-sanitize test-soak \
-        lint format install clean help
+        lint format clean help
 .NOTPARALLEL:
 
 build: environment ## build build/gunnel
@@ -77,11 +77,8 @@ format: environment $(test_env_ready) ## rewrite the code in the project's layou
 	@cd src/gpu/wgpu && $(tools) cargo fmt
 	@$(python) -m ruff format
 
-install: build ## install under PREFIX (default: ~/.local)
-	@$(tools) cmake --install build --prefix "$(PREFIX)"
-
 clean: ## remove what was built; the environments stay
-	rm -rf build build-cargo build-sanitize build-web build-windows web/dist web/page/dist
+	rm -rf build build-cargo build-sanitize build-web build-windows dist web/dist web/page/dist
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F'|' '{ printf "make %-15s%s\n", $$1, $$2 }'
@@ -90,6 +87,8 @@ include ggml/ggml.mk
 include python/python.mk
 include web/web.mk
 include web/page/page.mk
+include packaging/packaging.mk
+include packaging/windows/windows.mk
 
 .env/ready: environment.yml
 	@$(create_environment)
@@ -113,7 +112,8 @@ define create_environment
 	    exit 1; } >&2
 	echo "Installing the packages of $< into $(@D); this happens once."
 	rm -rf $(@D)
-	$(if $(filter Linux,$(shell uname)),cat,grep -v 'Linux only') $< > $(@D).yml
+	$(if $(filter Linux,$(shell uname)),cat,grep -v 'Linux only') $< | \
+	    sed 's/linux-64/linux-$(patsubst x86_64,64,$(shell uname -m))/' > $(@D).yml
 	PIP_COMPILE=0 "$(conda)" env create --quiet --yes --prefix "$(abspath $(@D))" --file $(@D).yml
 	mv $(@D).yml $@
 endef
@@ -123,6 +123,6 @@ define cmake_build
 	test -x "$(env)/bin/cmake" || { echo "$(env) holds no environment made from environment.yml" >&2; exit 1; }
 	grep -qsxF "$(env)" $(1)/environment || { \
 	    $(tools) cmake --fresh --log-level=WARNING -S . -B $(1) -G Ninja -DCMAKE_PREFIX_PATH="$(env)" \
-	        -DCMAKE_C_COMPILER="$(env)/bin/cc" $(2) && echo "$(env)" > $(1)/environment; }
+	        -DCMAKE_C_COMPILER="$(env)/bin/cc" -DCMAKE_INSTALL_LIBDIR=lib $(2) && echo "$(env)" > $(1)/environment; }
 	@$(tools) cmake --build $(1)
 endef

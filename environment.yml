@@ -20,12 +20,14 @@ dependencies:
   - mesa-lavapipe  # Linux only
   - mpg123>=1.32
   - ninja
-  - nodejs>=22
+  - nodejs>=22.18
   - openssl
+  - patchelf  # Linux only
   - pcre2
   - pkg-config
   - rust=1.96
   - soxr
+  - sysroot_linux-64=2.28  # Linux only: the oldest glibc that the build runs on
   - vulkan-headers  # Linux only
   - webgpu-headers
   - wgpu-native=27

@@ -1,11 +1,9 @@
 # What python/hatch_build.py asks of make.
 
-.PHONY: library
+.PHONY: wheel-copy
 
-library: environment
-ifndef GUNNEL_BUILT
-	@$(call cmake_build,build) --target gunnel_shared
-endif
+wheel-copy: products
+	@$(install_copy) --prefix "$(PREFIX)" --vulkan $(if $(filter 0,$(GUNNEL_WHEEL_LAVAPIPE)),loader,lavapipe)
 
 %/wheel-env/ready: environment.yml
 	@$(create_environment)

@@ -3,6 +3,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - actionlint
   - clang-tools=22
   - llama.cpp>=9222=cpu*
   - nginx
@@ -23,7 +24,6 @@ dependencies:
       - ollama
       - openai
       - openai-agents
-      - patchelf
       - pillow>=13
       - peft
       - prometheus-client

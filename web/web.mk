@@ -62,8 +62,9 @@ format-web: $(npm_ready) ## rewrite web/ in the project's layout
 	@$(npm_bin)/prettier --config web/package.json --log-level warn --write $(web_scripts)
 	@$(tools) clang-format -i $(wasm_own) web/unicode/*.c
 
+# When npm packs or installs the package, its own options come down through the environment.
 $(npm_ready): web/package.json
-	@cd web && npm install --no-audit --no-fund --loglevel=error
+	@cd web && npm install --include=dev --no-dry-run --no-global --no-audit --no-fund --loglevel=error
 	@touch $@
 
 $(wasm_ready): | $(env_ready)

@@ -1,10 +1,12 @@
 """Listing and opening GPUs."""
 
-import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
-from ._native import BUNDLE, LOGGER, Pointer, checked, copied, descriptor, ffi, lib, string
+from gunnel_command import BUNDLE, LAVAPIPE, offer_lavapipe
+
+from ._native import LOGGER, Pointer, checked, copied, descriptor, ffi, lib, string
 
 
 @dataclass(frozen=True)
@@ -53,15 +55,11 @@ def _offer_bundled_vulkan() -> None:
     """The wheel's loader is for a system with none, and its lavapipe, which brings LLVM, for one with no GPU."""
     if not BUNDLE.exists():
         return
-    # Once a loader is in the process, the library finds it by name.
-    try:
+    # Once a loader is in the process, the library finds that one by its name.
+    with suppress(OSError):
         ffi.dlopen("libvulkan.so.1", ffi.RTLD_NODELETE)
-    except OSError:
-        ffi.dlopen(str(BUNDLE / "libvulkan.so.1"), ffi.RTLD_NODELETE)
-    lavapipe = BUNDLE / "lavapipe.json"
-    if lavapipe.exists() and all(card.type == "cpu" for card in _list_cards()):
-        added = dict.fromkeys([*os.environ.get("VK_ADD_DRIVER_FILES", "").split(os.pathsep), str(lavapipe)])
-        os.environ["VK_ADD_DRIVER_FILES"] = os.pathsep.join(filter(None, added))
+    if LAVAPIPE.exists() and all(card.type == "cpu" for card in _list_cards()):
+        offer_lavapipe()
 
 
 def devices() -> list[Device]:

@@ -11,15 +11,15 @@ from typing import Any, TypeVar
 
 from cffi import FFI
 
+from gunnel_command import BUNDLE
+
 from ._errors import GunnelError
 
 T = TypeVar("T")
 Pointer = Any
 
-# A wheel has the library and its headers here. Without them, this is the source tree.
-BUNDLE = Path(__file__).parent / "native"
 _TREE = Path(__file__).parents[2]
-_HEADERS, _LIBRARIES = (BUNDLE / "include", BUNDLE) if BUNDLE.exists() else (_TREE / "include", _TREE / "build")
+_HEADERS, _LIBRARIES = (BUNDLE / "include", BUNDLE / "lib") if BUNDLE.exists() else (_TREE / "include", _TREE / "build")
 
 
 def _declarations(header: Path, seen: set[Path]) -> str:
