@@ -269,10 +269,17 @@ static bool begin_window(gnl_transcription *t, gnl_error *error) {
     return transcriber_encode(shared, error) && (detects ? begin_detecting : begin_decoding)(t, error);
 }
 
+// The first rule is OpenAI's. What is made up for a knock or a gust slips through it, but is only a few words.
+static bool is_speechless(const pass_result *pass) {
+    enum { FEW_TOKENS = 10 };
+    return (pass->no_speech_probability > 0.6 && pass->average_logprob < -1) ||
+           (pass->no_speech_probability > 0.4 && pass->average_logprob < -0.7 && pass->count <= FEW_TOKENS);
+}
+
 static bool finish_window(gnl_transcription *t, gnl_error *error) {
     const pass_result *pass = &t->transcriber->result;
     uint32_t frames = t->window.count;
-    bool speechless = pass->no_speech_probability > 0.6 && pass->average_logprob < -1;
+    bool speechless = is_speechless(pass);
     // Chance breaks a loop that the likeliest tokens would keep up.
     if (!speechless && segments_loop(t->transcriber) && t->transcriber->pass.temperature < 0.85F)
         return begin_decoding(t, error);

@@ -181,11 +181,15 @@ the town, you can see the red sail in the museum next to the school. It is much 
 
 
 @pytest.fixture(scope="module")
-def tiny():
+def tiny_folder():
     from huggingface_hub import snapshot_download
 
-    folder = snapshot_download("openai/whisper-tiny", allow_patterns=["*.json", "model.safetensors"])
-    return folder, Reference(folder)
+    return snapshot_download("openai/whisper-tiny", allow_patterns=["*.json", "model.safetensors"])
+
+
+@pytest.fixture(scope="module")
+def tiny(tiny_folder):
+    return tiny_folder, Reference(tiny_folder)
 
 
 def speak(words, voice, path):
@@ -231,3 +235,11 @@ def test_whisper_tiny_hears_two_minutes_as_transformers_does(gunnel, tiny, tmp_p
     printed = gunnel("transcribe", folder, write_wav(tmp_path / "a.wav", samples), "--format", "json").stdout
     assert_same_segments(printed, reference.segments(samples), LOGPROB_TOLERANCE)
     assert "woke slowly" in printed
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("optimized")
+def test_whisper_tiny_makes_up_no_words_for_knocks(gunnel, tiny_folder, tmp_path):
+    noise, t = np.random.default_rng(0).normal(0, 1, 10 * RATE), np.arange(10 * RATE) / RATE
+    knocks = noise * 5000 * np.exp(-(t % 3) * 30) + noise[::-1] * 10
+    assert gunnel("transcribe", tiny_folder, write_wav(tmp_path / "a.wav", knocks.astype(np.int16))).stdout == ""
