@@ -103,7 +103,7 @@ web/dist/gunnel.wasm web/dist/gunnel-full.wasm:
 	    -Wl,-O2,--strip-all,--compress-relocations,--stack-first,-z,stack-size=2097152,--export=malloc,--export=free
 
 # Weights and text pass through these, so they are built for speed.
-wasm_optimize = $(if $(filter src/quant/% src/tokenizer/% src/grammar/matcher.c,$<),-O2,-Oz -flto)
+wasm_optimize = $(if $(filter src/quant/% src/tokenizer/% src/grammar/matcher.c %/spectrogram.c,$<),-O2,-Oz -flto)
 
 build-web/%.o: %.c web/web.mk
 	mkdir -p $(@D)

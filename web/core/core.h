@@ -9,6 +9,7 @@
 #include "engine/session.h"
 #include "host.h"
 #include "protocols/ignored.h"
+#include "protocols/openai/transcriptions.h"
 #include "protocols/protocol.h"
 #include "session/embedder.h"
 
@@ -22,6 +23,13 @@ typedef struct embedding {
     struct rerank_request *ranking; // which owns the texts, if they are its pairs
 } embedding;
 
+// One request for a transcript.
+typedef struct speech_job {
+    gnl_transcriber *transcriber; // outlives the request
+    gnl_transcription *work;
+    response_format format;
+} speech_job;
+
 typedef struct core {
     gnl_error error; // first, where core.ts reads it
     char *answer;
@@ -32,6 +40,7 @@ typedef struct core {
     gnl_session *session; // NULL for a model that gives only embeddings
     uint32_t context;
     embedding embedding;
+    speech_job speech;
     protocol_request *request; // outlives the rest when the device is lost
     gpu_readback *logits;
     ignored_log ignored;
@@ -43,6 +52,7 @@ const char *core_answer_read(core *c, const checkpoint_read *read);
 
 bool core_open_embedder(core *c, uint32_t context);
 void core_end_embedding(core *c, bool succeeded);
+void core_end_transcription(core *c, bool keeps_plans);
 
 static inline const char *core_status(bool fine) {
     return fine ? "true" : NULL;

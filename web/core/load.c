@@ -133,7 +133,7 @@ const char *EXPORT(core_open_model)(core *c, const char *quant, bool text_only) 
     const gnl_model_info *info = &c->model->info;
     const gnl_sampling *s = &info->sampling;
     // clang-format off
-    return core_answer(c, json_pack("{ss sI si si si sI sI sb sb sb s{sf si sf sf sf}}",
+    return core_answer(c, json_pack("{ss sI si si si sI sI sb sb sb sb s{sf si sf sf sf}}",
         "architecture", info->architecture,
         "parameters", (json_int_t)info->parameters,
         "vocabulary", (int)info->vocabulary,
@@ -143,6 +143,7 @@ const char *EXPORT(core_open_model)(core *c, const char *quant, bool text_only) 
         "fileBytes", (json_int_t)c->model->file_bytes,
         "hasChatTemplate", tokenizer_chat_template(c->model->tokenizer, false).length > 0,
         "reranks", info->reranks,
+        "transcribes", info->transcribes,
         "vision", info->vision,
         "sampling", "temperature", s->temperature, "top_k", (int)s->top_k, "top_p", s->top_p, "min_p", s->min_p,
                     "repeat_penalty", s->repeat_penalty));
@@ -165,12 +166,17 @@ void EXPORT(core_close_session)(core *c) {
     gpu_readback_free(c->device, c->logits);
     gnl_session_free(c->session);
     core_end_embedding(c, false);
+#ifndef GNL_CHAT_ONLY
+    core_end_transcription(c, false);
+#endif
     c->logits = NULL;
     c->session = NULL;
 }
 
 // Answers with the context.
 const char *EXPORT(core_open_session)(core *c, uint32_t context, uint32_t batch) {
+    if (c->model->info.transcribes)
+        return core_answer(c, json_integer(c->model->info.context));
     if (c->model->shape.headless) {
         if (!core_open_embedder(c, context))
             return NULL;

@@ -8,8 +8,10 @@
 #include <time.h>
 
 static bool can_write(core *c) {
-    return c->session || FAIL(&c->error, GNL_ERROR_UNSUPPORTED,
-                              "this model has no output layer, so it cannot write text; use embeddings.create");
+    return c->session ||
+           FAIL(&c->error, GNL_ERROR_UNSUPPORTED, "this model %s",
+                c->model->info.transcribes ? "only turns speech into text; use audio.transcriptions.create"
+                                           : "has no output layer, so it cannot write text; use embeddings.create");
 }
 
 const char *EXPORT(core_request)(core *c, bool chat, const char *request, const char *model_name) {

@@ -21,12 +21,19 @@ export interface Embedded {
   tokens: number;
 }
 
+export interface SpeechJob {
+  request: string;
+  translate: boolean;
+  samples: Float32Array;
+}
+
 /** Each call's argument and result. `complete` emits the chunks of a stream, or the whole reply. */
 export interface Calls {
   load: [null, null];
   complete: [{ chat: boolean; request: string }, null];
   embed: [EmbedJob, Embedded];
   rerank: [string, Reranking];
+  transcribe: [SpeechJob, unknown];
   tokenize: [{ text: string; special: boolean }, number[]];
   detokenize: [Int32Array<ArrayBuffer>, string];
   logits: [Int32Array<ArrayBuffer>, Float32Array];

@@ -2,6 +2,7 @@
 import type { Backend, BackendOptions, Calls, Described, Emit, Events, Source } from "./backend.js";
 import { bench } from "./bench.js";
 import { embeddingList, readEmbeddingRequest } from "./embeddings.js";
+import type { DecodeSound } from "./sound.js";
 import { openStream } from "./stream.js";
 import {
   type CallOptions,
@@ -11,6 +12,9 @@ import {
   GunnelError,
   type LoadOptions,
   type ModelSource,
+  type TranscriptionOptions,
+  type TranscriptionRequest,
+  type Transcriptions,
 } from "./types.js";
 
 export type CreateBackend = (source: Source, options: BackendOptions, events: Events) => Backend;
@@ -128,10 +132,30 @@ function completions<Typed>(turns: Turns, chat: boolean): Typed {
   return { create } as Typed;
 }
 
+function transcriptions(
+  turns: Turns,
+  model: () => Described["model"],
+  translate: boolean,
+  decode?: DecodeSound,
+): Transcriptions {
+  async function create(request?: TranscriptionRequest, options?: TranscriptionOptions) {
+    if (!model().transcribes) throw new GunnelError("unsupported", "this model cannot transcribe; load Whisper");
+    const { createTranscription } = await import("./speech.js");
+    return createTranscription(
+      { decode, serialize, call: (job, signal, emit) => turns.call("transcribe", { ...job, translate }, signal, emit) },
+      request,
+      options,
+    );
+  }
+  return { create } as Transcriptions;
+}
+
+/** Without `decodeSound`, the page decodes recordings. */
 export async function loadEngine(
   createBackend: CreateBackend,
   source: ModelSource,
   given: LoadOptions,
+  decodeSound?: DecodeSound,
 ): Promise<Engine> {
   const { signal, onProgress, onNotice = (notice) => console.warn(`gunnel: ${notice.message}`), lora, ...rest } = given;
   const options: BackendOptions = lora === undefined ? rest : { ...rest, lora: checkSource(lora) };
@@ -170,6 +194,10 @@ export async function loadEngine(
       if (!described.model.reranks)
         throw new GunnelError("unsupported", "this model gives no scores for reranking; load a cross-encoder");
       return turns.call("rerank", serialize(request), call?.signal);
+    },
+    audio: {
+      transcriptions: transcriptions(turns, () => described.model, false, decodeSound),
+      translations: transcriptions(turns, () => described.model, true, decodeSound),
     },
     async tokenize(text, { special = true } = {}) {
       if (typeof text !== "string") throw new GunnelError("argument", "tokenize takes a string");

@@ -4,6 +4,7 @@ import { reportAdapter } from "./adapter.js";
 import { deleteModel, listModels } from "./cache.js";
 import { type CreateBackend, loadEngine } from "./engine.js";
 import { diskStore, openPath } from "./node_files.js";
+import { decodeInNode } from "./node_sound.js";
 import { messageOf, type Platform } from "./platform.js";
 import { Runtime } from "./runtime.js";
 import {
@@ -55,7 +56,7 @@ const createBackend: CreateBackend = (source, options, events) => {
   return new Runtime(node, source, options, events);
 };
 
-export const load: Load = (source, options = {}) => loadEngine(createBackend, source, options);
+export const load: Load = (source, options = {}) => loadEngine(createBackend, source, options, decodeInNode);
 export const describeAdapter: DescribeAdapter = (options = {}) => reportAdapter(node, options);
 export const listCachedModels: ListCachedModels = () => listModels(node.store);
 export const deleteCachedModel: DeleteCachedModel = (source) => deleteModel(node.store, source);

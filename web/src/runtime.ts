@@ -58,6 +58,11 @@ export class Runtime implements Backend {
     complete: ({ chat, request }, signal, emit) => this.#complete(chat, request, signal, emit),
     embed: (job, signal) => this.#withModel(signal, (gpu) => this.#embed(gpu, job, signal)),
     rerank: (request, signal) => this.#withModel(signal, (gpu) => this.#rerank(gpu, request, signal)),
+    transcribe: async (job, signal, emit) => {
+      const { transcribe } = await import("./speech.js");
+      const told = { segments: 0, seconds: 0 };
+      return this.#withModel(signal, (gpu) => transcribe({ core: this.#core, gpu, signal, emit }, job, told));
+    },
     tokenize: ({ text, special }, signal) =>
       this.#withModel(signal, () =>
         this.#core.lend([encoder.encode(text)], (data, length) =>

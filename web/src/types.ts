@@ -130,6 +130,8 @@ export interface ModelInfo {
   vision: boolean;
   /** It is a cross-encoder, for `rerank`. */
   reranks: boolean;
+  /** It turns speech into text, and does nothing else. */
+  transcribes: boolean;
   /** What a request gets for the settings it leaves out. */
   sampling: Sampling;
 }
@@ -397,6 +399,61 @@ export interface MemoryUse {
 }
 
 /** One model on one GPU. Calls take turns, in the order they were made. */
+export interface TranscriptionRequest {
+  /** A sound file or its bytes, or one channel of samples at 16 kHz. */
+  file: Blob | ArrayBuffer | Uint8Array | Float32Array;
+  model?: string;
+  /** That is spoken, such as "de". Without it, it is detected. */
+  language?: string;
+  /** Text that shows the style, and how names are spelled. */
+  prompt?: string;
+  temperature?: number;
+  response_format?: "json" | "verbose_json" | "text" | "srt" | "vtt";
+  timestamp_granularities?: "segment"[];
+  stream?: boolean;
+}
+
+export interface TranscriptionOptions extends CallOptions {
+  /** In seconds of the recording. */
+  onProgress?: (progress: { seconds: number; total: number }) => void;
+}
+
+export interface Segment {
+  id: number;
+  start: number;
+  end: number;
+  text: string;
+  tokens: number[];
+  /** Where its window starts, in hundredths of a second. The rest are that window's too. */
+  seek: number;
+  temperature: number;
+  avg_logprob: number;
+  no_speech_prob: number;
+}
+
+export interface VerboseTranscription {
+  task: "transcribe" | "translate";
+  language: string;
+  duration: number;
+  text: string;
+  segments: Segment[];
+}
+
+export type TranscriptionEvent =
+  { type: "transcript.text.delta"; delta: string } | { type: "transcript.text.done"; text: string };
+
+type Transcribe<Asked, Reply> = (
+  request: TranscriptionRequest & Asked,
+  options?: TranscriptionOptions,
+) => Promise<Reply>;
+
+export interface Transcriptions {
+  create: Transcribe<{ stream: true }, AsyncIterable<TranscriptionEvent>> &
+    Transcribe<{ response_format: "verbose_json" }, VerboseTranscription> &
+    Transcribe<{ response_format: "text" | "srt" | "vtt" }, string> &
+    Transcribe<{ response_format?: "json" }, { text: string }>;
+}
+
 export interface Engine {
   readonly adapter: AdapterReport;
   readonly model: ModelInfo;
@@ -406,6 +463,7 @@ export interface Engine {
   };
   readonly completions: Completions<CompletionRequest, Completion, Completion>;
   readonly embeddings: Embeddings;
+  readonly audio: { readonly transcriptions: Transcriptions; readonly translations: Transcriptions };
   rerank(request: RerankRequest, options?: CallOptions): Promise<Reranking>;
   /** `special: false` leaves out the tokens that the model wants around every text. */
   tokenize(text: string, options?: { special?: boolean }): Promise<number[]>;

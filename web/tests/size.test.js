@@ -6,7 +6,7 @@ import { gzipSync } from "node:zlib";
 import { DIST } from "./harness.js";
 
 // Those that a browser never asks for, or only for a model that needs them.
-const LATER = /^(gunnel-full\.wasm|node\.js|sight-.*)$/;
+const LATER = /^(gunnel-full\.wasm|node\.js|(sight|speech)-.*)$/;
 
 test("the runtime for chat is at most 420 KB gzipped, served file by file", (t) => {
   const files = readdirSync(DIST).filter((name) => /\.(js|wasm)$/.test(name) && !LATER.test(name));
