@@ -30,6 +30,16 @@ struct Activations {
     #end
 }
 
+fn half_sums(x: Activations) -> vec2f {
+    var sum0 = x.four0;
+    var sum1 = x.four${PIECE / 8};
+    #for j in PIECE / 8 - 1
+    sum0 += x.four${j + 1};
+    sum1 += x.four${PIECE / 8 + j + 1};
+    #end
+    return vec2f(dot(sum0, vec4f(1)), dot(sum1, vec4f(1)));
+}
+
 #if !NORMED
 fn x_fetch(row: u32, piece: u32) -> Activations {
     let clamped = min(row, $X_ROWS - 1);

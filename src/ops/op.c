@@ -40,6 +40,7 @@ static void describe_matrix(kernel *k, const gnl_tensor *w0) {
         kernel_set(k, planes[plane], (int64_t)(quant_plane_offset(format, values, plane) / 16));
     wgsl_set_string(&k->values, "FORMAT", format->shader);
     kernel_set(k, "INTEGER", format->integer);
+    kernel_set(k, "SPARE_BITS", format->spare_bits);
     kernel_set(k, "HALF_SCALES", format->half_scales);
     kernel_set(k, "OFFSETS", format->offsets);
     kernel_set(k, "PIECE", quant_piece_values(format));

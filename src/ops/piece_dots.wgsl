@@ -21,11 +21,11 @@ fn ${PART}dot_scaled(w: Piece, x: Activations) -> f32 {
 }
 #else
 fn ${PART}x_sums(x: Activations) -> vec2f {
-    var sum0 = vec4f();
-    var sum1 = vec4f();
-    #for j in PIECE / 4
-    sum${j * OFFSETS / 8} += x.four$j;
+    let halves = half_sums(x);
+    #if OFFSETS == 2
+    return halves;
+    #else
+    return vec2f(halves.x + halves.y, 0);
     #end
-    return vec2f(dot(sum0, vec4f(1)), dot(sum1, vec4f(1)));
 }
 #end

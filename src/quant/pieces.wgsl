@@ -24,6 +24,13 @@ fn bytes_to_floats(word: u32) -> vec4f {
     #end
 }
 
+// 1.5 + byte / 256, with each byte first moved up by its `spare` bits.
+fn bytes_to_mantissas(word: u32, spare: u32) -> vec4f {
+    let mask = ((0x3fcu << spare) & 0x3ff) * 0x10001;
+    let moved = vec2u(word << (2 + spare), word >> (6 - spare));
+    return halves_to_floats((moved & vec2u(mask)) ^ vec2u(0x3e003e00 * opaque_one())).xzyw;
+}
+
 fn unsigned_bytes(word: u32) -> vec4u {
     return (vec4u(word) >> vec4u(0, 8, 16, 24)) & vec4u(255);
 }

@@ -27,6 +27,7 @@ const quant_format quant_q2_k = {
     .block_bytes = BYTES,
     .plane_bytes = {64, 16, 4},
     .integer = true,
+    .spare_bits = 5,
     .half_scales = true,
     .offsets = 2,
     .repack = repack,

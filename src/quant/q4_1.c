@@ -22,6 +22,7 @@ const quant_format quant_q4_1 = {
     .block_bytes = BYTES,
     .plane_bytes = {16, 4},
     .integer = true,
+    .spare_bits = 3,
     .offsets = 1,
     .repack = repack,
     .decode = decode,

@@ -30,6 +30,7 @@ const quant_format quant_q4_k = {
     .block_bytes = BYTES,
     .plane_bytes = {128, K_HEADER_BYTES},
     .integer = true,
+    .spare_bits = 3,
     .offsets = 1,
     .repack = repack,
     .decode = decode,

@@ -18,9 +18,10 @@ typedef struct quant_format {
 
     // An integer format's shader decodes 32 values to signed bytes, to be scaled.
     bool integer;
-    bool quick;       // that takes so few instructions that doing it for every 16 tokens beats sharing the result
-    bool half_scales; // each 16 values have their own scale
-    uint8_t offsets;  // constants added after scaling: none, 1 for all 32 values, or 2 for 16 each
+    bool quick;         // that takes so few instructions that doing it for every 16 tokens beats sharing the result
+    bool half_scales;   // each 16 values have their own scale
+    uint8_t spare_bits; // those at the top of every byte that only repeat its sign
+    uint8_t offsets;    // constants added after scaling: none, 1 for all 32 values, or 2 for 16 each
 
     // NULL, or a table that every matrix holds before its planes: shaders index a constant array slowly.
     const quant_codebook *codebook;

@@ -23,6 +23,7 @@ const quant_format quant_tq2_0 = {
     .block_bytes = BYTES,
     .plane_bytes = {64, 2},
     .integer = true,
+    .spare_bits = 5,
     .offsets = 1,
     .repack = repack,
     .decode = decode,
