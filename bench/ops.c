@@ -28,6 +28,8 @@ static const job jobs[] = {
     {"conv, VAE 256", CONVOLUTION, {{3, 3, 256, 256}}, {{256, 256, 256, 1}}},
     {"attention, UNet", ATTENTION, {{40, 4096, 8, 2}}, {{40, 4096, 8, 2}}},
     {"attention, 8B", CAUSAL_ATTENTION, {{128, 4096, 8, 1}}, {{128, 512, 32, 1}}},
+    {"one query, 256", CAUSAL_ATTENTION, {{128, 256, 8, 1}}, {{128, 1, 32, 1}}},
+    {"one query, 8192", CAUSAL_ATTENTION, {{128, 8192, 8, 1}}, {{128, 1, 32, 1}}},
 };
 
 static size_t count_elements(gnl_shape shape) {

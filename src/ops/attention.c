@@ -6,10 +6,7 @@
 
 enum { QUERIES, KEYS, VALUES, LAST_KEYS, OPTIONAL }; // then the pages, the slots and the sinks or biases, if any
 
-enum {
-    MERGE_THREADS = 32,
-    MANY_QUERIES = 4, // from here on, queries apart fill the GPU with fewer splits
-};
+enum { MERGE_THREADS = 32 };
 
 typedef struct attention {
     attention_desc desc;
@@ -25,6 +22,8 @@ static void define_keys(kernel *k, const gnl_tensor *node) {
     kernel_read(k, "keys", node->sources[KEYS]);
     kernel_read(k, "values", node->sources[VALUES]);
     kernel_read(k, "last_keys", node->sources[LAST_KEYS]);
+    if (a->splits > 1)
+        kernel_write(k, "out", node);
     if (a->desc.pages) {
         kernel_read(k, "pages", a->desc.pages);
         kernel_read(k, "slots", a->desc.slots);
@@ -59,15 +58,6 @@ static void define_keys(kernel *k, const gnl_tensor *node) {
     k->cost = 4.0 * a->heads * a->desc.head_size * a->depth * node->shape[1];
 }
 
-// Defines ops/attention_step.wgsl. A team shares a head, in chunks of 8 columns, for `queries` queries.
-static void define_step(kernel *k, const gnl_tensor *node, uint32_t team, uint32_t queries) {
-    define_keys(k, node);
-    kernel_reduction(k, (kernel_team){.function = "team_sum", .value = "vec4f", .members = team});
-    kernel_set(k, "TEAM", team);
-    kernel_set(k, "TEAM_QUERIES", queries);
-    kernel_expand(k, "ops/attention_step.wgsl");
-}
-
 static attention_size size_of(const attention *a, uint32_t queries) {
     return (attention_size){queries, a->heads, a->desc.head_size};
 }
@@ -75,44 +65,18 @@ static attention_size size_of(const attention *a, uint32_t queries) {
 static void generate_tensor_cores(kernel *k, const gnl_tensor *node) {
     const attention *a = node->parameters;
     define_keys(k, node);
-    if (a->splits > 1)
-        kernel_write(k, "partial", node);
     tensor_cores_generate_attention(k, size_of(a, node->shape[1]), a->splits);
 }
 
 static void generate_prefill(kernel *k, const gnl_tensor *node) {
-    const attention *a = node->parameters;
-    bool cpu = k->caps->kind == GPU_CPU;
-    uint32_t team = power_of_two_above(CEIL_DIV(a->desc.head_size, gpu_tuned(k->caps, KNOB_PREFILL_COLUMNS)));
-    uint32_t threads = kernel_threads(k->caps, cpu ? MAX(team, 16) : gpu_tuned(k->caps, KNOB_PREFILL_THREADS));
-    uint32_t queries = gpu_tuned(k->caps, KNOB_PREFILL_QUERIES);
-    kernel_launch(k, (kernel_grid){threads, a->heads, threads / team * queries, node->shape[1]});
-    define_step(k, node, team, queries);
-    kernel_expand(k, "ops/attention_prefill.wgsl");
-}
-
-// With workgroups to spare, heads that share keys load them once.
-static uint32_t heads_per_group(const gpu_caps *caps, const attention *a, bool many_groups) {
-    uint32_t heads = many_groups ? gpu_tuned(caps, KNOB_DECODE_SPLIT_HEADS) : 1;
-    while (a->heads_per_key % heads)
-        heads--;
-    return heads;
+    define_keys(k, node);
+    attention_generate_prefill(k, size_of(node->parameters, node->shape[1]));
 }
 
 static void generate_decode(kernel *k, const gnl_tensor *node) {
     const attention *a = node->parameters;
-    bool many_groups = a->splits * node->shape[1] >= 2 * MANY_QUERIES;
-    uint32_t team = power_of_two_above(a->desc.head_size / 8), heads = heads_per_group(k->caps, a, many_groups);
-    uint32_t wanted = gpu_tuned(k->caps, many_groups ? KNOB_DECODE_SPLIT_THREADS : KNOB_DECODE_THREADS);
-    // A thread's share of memory: its outputs, its reduction slots, and its team's maximum and sum.
-    uint32_t fitting = k->caps->max_workgroup_bytes / (heads * 40 + 20);
-    uint32_t threads = kernel_threads(k->caps, MIN(k->caps->kind == GPU_CPU ? MAX(team * 2, 8) : wanted, fitting));
-    kernel_launch(k, (kernel_grid){threads, a->heads / heads * a->splits, 1, node->shape[1]});
-    if (a->splits > 1)
-        kernel_write(k, "partial", node);
-    kernel_set(k, "SPLITS", a->splits);
-    define_step(k, node, team, heads);
-    kernel_expand(k, "ops/attention_decode.wgsl");
+    define_keys(k, node);
+    attention_generate_decode(k, size_of(a, node->shape[1]), a->heads_per_key, a->splits);
 }
 
 static void generate_merge(kernel *k, const gnl_tensor *node) {
@@ -179,8 +143,8 @@ gnl_tensor *op_attention(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *valu
         tensor_cores_suit_attention(&graph->caps, size_of(&a, rows))) {
         node.op = &tensor_cores_op;
         a.splits = long_cache && !desc.ranges ? tensor_cores_attention_splits(&graph->caps, size_of(&a, rows)) : 1;
-    } else if (node.op == &decode_op && long_cache) {
-        a.splits = gpu_tuned(&graph->caps, KNOB_DECODE_SPLITS) / MIN(power_of_two_above(rows), MANY_QUERIES);
+    } else if (node.op == &decode_op) {
+        a.splits = attention_decode_splits(&graph->caps, rows, depth);
     }
     if (a.splits == 1)
         return graph_node(graph, &node);

@@ -6,7 +6,6 @@
 //             | team 0 | team 1 | team 0 |...| team 0 | team 1 | team 0 |...|      a team takes four keys at a time
 #let TEAMS = THREADS / TEAM
 #let HEAD_QUADS = HEAD_SIZE / 4
-#let HEAD_GROUPS = HEADS / TEAM_QUERIES
 
 var<workgroup> team_outs: array<vec4f, ${TEAM_QUERIES * TEAMS * HEAD_QUADS}>;
 var<workgroup> team_tops: array<f32, ${TEAM_QUERIES * TEAMS}>;
@@ -21,13 +20,14 @@ fn top_of_teams(query: u32) -> f32 {
 }
 
 fn run(group: u32, lanes: u32) {
-    let head = group % $HEAD_GROUPS * $TEAM_QUERIES;
-    let split = group / $HEAD_GROUPS % $SPLITS;
-    let row = group / $GROUPS_PER_TILE;
+    let head_groups = $HEADS / ${TEAM_QUERIES}u;
+    let head = group % head_groups * $TEAM_QUERIES;
+    let split = group / head_groups % $SPLITS;
+    let row = group / head_groups / $SPLITS;
     choose_sequence(row);
     let team = thread / $TEAM;
-    let all_end = end_of(last_keys_word(row));
-    let all_first = first_of(last_keys_word(row));
+    let all_end = end_of($keys_seen(head, row));
+    let all_first = first_of($keys_seen(head, row));
     let share = (all_end - all_first + ${SPLITS * TEAMS * 4 - 1}) / ${SPLITS * TEAMS * 4} * ${TEAMS * 4};
     let first = all_first + split * share;
     let end = min(first + share, all_end);
@@ -77,13 +77,13 @@ fn run(group: u32, lanes: u32) {
             #end
         }
         #if SPLITS == 1
-        emit(row, (head + query) * $HEAD_SIZE + quad * 4, live, lanes, sum / max(total, 1e-30));
+        $put_results(row, (head + query) * $HEAD_SIZE + quad * 4, live, sum / max(total, 1e-30));
         #else
         let start = ((head + query) * $SPLITS + split) * ${HEAD_SIZE + 4};
         if (live) {
-            partial_store(row, start + quad * 4, sum);
+            out_store(row, start + quad * 4, sum);
             if (quad == 0) {
-                partial_store(row, start + $HEAD_SIZE, vec4f(top_of_teams(query), total, 0, 0));
+                out_store(row, start + $HEAD_SIZE, vec4f(top_of_teams(query), total, 0, 0));
             }
         }
         #end

@@ -4,13 +4,15 @@
 #include ops/distance_biases.wgsl
 #end
 
-// For ops/tensor_cores/attention.wgsl.
+// The operands that ops/attention_step.wgsl lists.
 #let LAST_QUERY = QUERY_ROWS - 1
 #define query_four queries_load($A, $B)
 #define tile_keys keys_of_tile($B, $C)
 #define keys_seen last_keys_word($B)
 #define sink_score sinks_element($A) * 1.44269504
-#define put_results emit($A, $B, true, lanes, $C)
+#define put_results emit($A, $B, $C, lanes, $D)
+
+alias KeysSeen = u32;
 
 // Not infinite, so that a query that sees no key gives zeros.
 const MASKED = -1e30;

@@ -9,14 +9,14 @@ fn run(group: u32, lanes: u32) {
     let head = group % $HEADS;
     let tile_row = group / $HEADS * $TILE;
     choose_sequence(0);
-    let seen = keys_of_tile(tile_row, $TILE);
+    let seen = $tile_keys(head, tile_row, $TILE);
 
     let first_row = tile_row + thread / $TEAM * $TEAM_QUERIES;
     #for q in TEAM_QUERIES
     {
-        let row = min(first_row + $q, ${QUERY_ROWS - 1});
-        let end = end_of(last_keys_word(row));
-        begin_query$q(row, head, first_of(last_keys_word(row)), end);
+        let row = min(first_row + $q, $LAST_QUERY);
+        let bounds = $keys_seen(head, row);
+        begin_query$q(row, head, first_of(bounds), end_of(bounds));
         #if SINKS
         meet_sink$q(head);
         #end
@@ -29,8 +29,9 @@ fn run(group: u32, lanes: u32) {
 
     #for q in TEAM_QUERIES
     #for j in 2 * CHUNKS
-    emit(first_row + $q, head * $HEAD_SIZE + chunk_column(${j / 2}) + ${j % 2 * 4}, chunk_column(${j / 2}) < $HEAD_SIZE,
-        lanes, out${q}_$j / max(total$q, 1e-30));
+    let column${q}_$j = chunk_column(${j / 2}) + ${j % 2 * 4};
+    let four${q}_$j = out${q}_$j / max(total$q, 1e-30);
+    $put_results(first_row + $q, head * $HEAD_SIZE + column${q}_$j, column${q}_$j < $HEAD_SIZE, four${q}_$j);
     #end
     #end
 }

@@ -1,5 +1,15 @@
 // Online softmax, four keys at a time. A team of threads shares a head: each member holds $CHUNKS chunks of 8
 // columns of $TEAM_QUERIES queries, and of their weighted sums of values.
+//
+// Its operands are defined as in ops/attention_keys.wgsl. Columns count through all heads, and scores are for exp2.
+//
+//     $query_four(row, column)                            four columns of a query
+//     key_chunk(row, column), value_chunk(row, column)    eight, for chunk_four0 and 1; `places_of` gives a key's row
+//     $keys_seen(head, row)                               what `first_of` and `end_of` take, to bound a query's keys
+//     $tile_keys(head, first_row, count)                  the same bounds for a tile
+//     adjust_scores(scores, head, row, seen, first_key)   with $ADJUSTS_SCORES: caps, biases and masks four of them
+//     $sink_score(head)                                   with $SINKS
+//     $put_results(row, column, live, four)               takes the results
 #let CHUNKS = ceil_div(HEAD_SIZE / 8, TEAM)
 
 #for q in TEAM_QUERIES
@@ -10,6 +20,7 @@ var<private> total$q: f32;
 #if ADJUSTS_SCORES
 var<private> query_row$q: u32;
 var<private> query_head$q: u32;
+var<private> query_keys$q: KeysSeen;
 #end
 #for j in 2 * CHUNKS
 var<private> query${q}_$j: vec4f;
@@ -29,18 +40,19 @@ fn begin_query$q(row: u32, head: u32, first: u32, end: u32) {
     #if ADJUSTS_SCORES
     query_row$q = row;
     query_head$q = head;
+    query_keys$q = $keys_seen(head, row);
     #end
     #for j in 2 * CHUNKS
     if (chunk_column(${j / 2}) < $HEAD_SIZE) {
         let column = head * $HEAD_SIZE + chunk_column(${j / 2}) + ${j % 2 * 4};
-        query${q}_$j = queries_load(row, column) * bitcast<f32>(${SCALE}u);
+        query${q}_$j = $query_four(row, column) * bitcast<f32>(${SCALE}u);
     }
     #end
 }
 
 #if SINKS
 fn meet_sink$q(head: u32) {
-    top$q = sinks_element(head) * 1.44269504;
+    top$q = $sink_score(head);
     total$q = 1;
 }
 #end
@@ -78,13 +90,18 @@ fn attend(head: u32, first_key: u32, last: u32, lanes: u32) {
 
     #for q in TEAM_QUERIES
     let seen$q = (rows >= vec4u(first$q)) & (rows < vec4u(end$q));
-    scores$q = select(vec4f(MASKED), team_sum(scores$q, lanes), seen$q);
+    scores$q = team_sum(scores$q, lanes);
     #if ADJUSTS_SCORES
-    scores$q = adjust_scores(scores$q, query_head$q, query_row$q, 0, first_key);
+    scores$q = adjust_scores(scores$q, query_head$q, query_row$q, query_keys$q, first_key);
     #end
+    scores$q = select(vec4f(MASKED), scores$q, seen$q);
     let new_top$q = max(max(max(scores$q.x, scores$q.y), max(scores$q.z, scores$q.w)), top$q);
     let fade$q = exp2(top$q - new_top$q);
+    #if ADJUSTS_SCORES
+    let weights$q = select(exp2(scores$q - new_top$q), vec4f(), scores$q <= vec4f(MASKED));
+    #else
     let weights$q = select(vec4f(), exp2(scores$q - new_top$q), seen$q);
+    #end
     top$q = new_top$q;
     total$q = total$q * fade$q + dot(weights$q, vec4f(1));
     #end

@@ -7,6 +7,11 @@
 //     $TILE_TOKENS  | 0 | 1 |...| a | 0 | 1 |...| a |      The threads stand $ACROSS by $DOWN, and that pattern
 //     tokens        +---+---+- -+---+---+---+- -+---+      repeats $QUADS times across and $TOKENS times down.
 //                   |   |   |   |   |   |   |   |   |      A box is four rows for one token.
+//
+// Its operands are defined as in ops/matmul_weights.wgsl, and $FIND_TILE sets `first_row` and `first_token`.
+//
+//     fetch_w0($row_start(row), piece)           a piece of a weight row; w0_decode or w0_four0 and 1 take it apart
+//     ${VIA}x_fetch(token, piece), ${VIA}emit    a token's Activations, and what takes the results
 #let TILE_ROWS = ACROSS * QUADS * 4
 #let TILE_TOKENS = DOWN * TOKENS
 #let WEIGHT_LOADS = ceil_div(TILE_ROWS * DEPTH, THREADS)
@@ -17,7 +22,7 @@
 #let TOKEN_PLACES = DOWN * DEPTH
 #include ops/staged_tokens.wgsl
 
-// These define fetch_w, stage_w and accumulate.
+// These define stage_w and accumulate.
 #if PACKED
 #include ops/matmul_packed.wgsl
 #else
@@ -35,19 +40,17 @@ fn row_of_slot(slot: u32) -> u32 {
 }
 
 fn run(group: u32, lanes: u32) {
-    let first_row = group % $GROUPS_PER_TILE * $TILE_ROWS;
-    let first_token = group / $GROUPS_PER_TILE * $TILE_TOKENS;
-    #include ops/first_expert.wgsl
+    #include $FIND_TILE
     let across = thread % $ACROSS;
     let down = thread / $ACROSS;
     let layer = thread % $DEPTH;
 
-    var piece = min(layer, ${PIECES - 1});
+    var piece = min(layer, $PIECES - 1);
     #for i in WEIGHT_LOADS
     let slot$i = (${i * THREADS} + thread) / $DEPTH;
-    let start$i = matrix_start + min(first_row + row_of_slot(slot$i), ${WEIGHT_ROWS - 1}) * $PIECES;
+    let start$i = $row_start(min(first_row + row_of_slot(slot$i), $WEIGHT_ROWS - 1));
     #for m in MATRICES
-    var packed${m}_$i = fetch_w$m(start$i + piece);
+    var packed${m}_$i = fetch_w$m(start$i, piece);
     #end
     #end
     #for i in TOKEN_LOADS
@@ -71,16 +74,16 @@ fn run(group: u32, lanes: u32) {
         if (token$i < $TILE_TOKENS)
         #end
         {
-            let real = ${PIECES % DEPTH} == 0 || step + layer < $PIECES;
+            let real = $PIECES % $DEPTH == 0 || step + layer < $PIECES;
             stage_x(token$i / $DOWN, place_in(layer, token$i, $DOWN), x$i, real);
         }
         #end
         workgroupBarrier();
 
-        piece = min(step + $DEPTH + layer, ${PIECES - 1});
+        piece = min(step + $DEPTH + layer, $PIECES - 1);
         #for i in WEIGHT_LOADS
         #for m in MATRICES
-        packed${m}_$i = fetch_w$m(start$i + piece);
+        packed${m}_$i = fetch_w$m(start$i, piece);
         #end
         #end
         #for i in TOKEN_LOADS

@@ -2,10 +2,6 @@
 var<workgroup> w_fours: array<array<array<array<vec4f, $WEIGHT_PLACES>, ${4 * QUADS}>, $MATRICES>, 2>;
 
 #for m in MATRICES
-fn fetch_w$m(index: u32) -> $STORED {
-    return w${m}_fetch(index / ${1 + 3 * INTEGER});
-}
-
 fn stage_w$m(row: u32, place: u32, packed: $STORED, index: u32) {
     #if INTEGER
     let piece = w${m}_decode(packed, index / 4);

@@ -5,10 +5,6 @@ var<workgroup> w_bytes: array<array<array<array<vec4u, $WEIGHT_PLACES>, ${4 * QU
 var<workgroup> w_scales: array<array<array<array<array<f32, 4>, $WEIGHT_PLACES>, $QUADS>, $MATRICES>, $TERMS>;
 
 #for m in MATRICES
-fn fetch_w$m(index: u32) -> $STORED {
-    return w${m}_fetch(index);
-}
-
 fn stage_w$m(row: u32, place: u32, packed: $STORED, index: u32) {
     let piece = w${m}_decode(packed, index);
     w_bytes[0][$m][row][place] = piece.low;

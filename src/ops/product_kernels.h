@@ -34,3 +34,12 @@ void low_rank_define(kernel *k, const product_job *job);
 void product_generate_matvec(kernel *k, const product_job *job);
 void product_generate_few(kernel *k, const product_job *job);
 void product_generate_tiled(kernel *k, const product_job *job);
+
+// A workgroup of `across` by `down` threads. Each has 4 rows of `quads` weight quads for `tokens` tokens.
+typedef struct thread_tile {
+    uint32_t across, down, quads, tokens;
+    uint32_t depth; // pieces staged at a time
+} thread_tile;
+
+// Expands ops/matmul.wgsl, which says what the two templates must define.
+void product_expand_tiled(kernel *k, thread_tile t, const char *operands, const char *find_tile);

@@ -18,7 +18,3 @@ fn right(batch: u32, n: u32, k: u32) -> mat2x4f {
 fn put(batch: u32, m: u32, n: u32, lanes: u32, four: vec4f) {
     emit((batch * $N + n) * $OUT.y * $OUT.z + m / $LINE, m % $LINE, m < $M && n < $N, lanes, four);
 }
-
-#if !ON_TENSOR_CORES
-#include ops/strided/product_tiled.wgsl
-#end

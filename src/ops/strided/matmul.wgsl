@@ -17,6 +17,4 @@ fn put(batch: u32, m: u32, n: u32, lanes: u32, four: vec4f) {
 
 #if !TILED
 #include ops/strided/product_dots.wgsl
-#elif !ON_TENSOR_CORES
-#include ops/strided/product_tiled.wgsl
 #end

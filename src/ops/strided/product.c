@@ -1,5 +1,6 @@
 #include "ops/strided/product.h"
 
+#include "ops/product_kernels.h"
 #include "ops/strided/window.h"
 #include "ops/tensor_cores/kernels.h"
 
@@ -9,32 +10,49 @@ enum {
     NARROW = 8,           // rows of a matrix that fill too little of a tile
 };
 
-typedef struct tile {
-    uint32_t threads, across, quads, rows;
-} tile;
-
-static uint64_t count_tiles(tile t, product_size size) {
-    return CEIL_DIV((uint64_t)size.m, t.across * 4 * t.quads) *
-           CEIL_DIV((uint64_t)size.n, t.threads / t.across * t.rows) * size.batches;
+static uint64_t count_tiles(thread_tile t, product_size size) {
+    return CEIL_DIV((uint64_t)size.m, t.across * 4 * t.quads) * CEIL_DIV((uint64_t)size.n, t.down * t.tokens) *
+           size.batches;
 }
 
-static tile choose_tile(const gpu_caps *caps, product_size size) {
+static thread_tile choose_tile(const gpu_caps *caps, product_size size) {
     bool cpu = caps->kind == GPU_CPU;
-    tile t = {kernel_threads(caps, cpu ? 64 : 256), cpu || size.m <= 64 ? 8 : 16, 2, 8};
-    if (t.across == 8)
-        t.threads = MIN(t.threads, 128);
+    uint32_t across = cpu || size.m <= 64 ? 8 : 16, threads = kernel_threads(caps, cpu ? 64 : 16 * across);
+    thread_tile t = {across, threads / across, 2, 8, 2};
     if (!cpu && count_tiles(t, size) < ENOUGH_TILES)
-        t = (tile){MIN(t.threads, 128), 8, 2, 4};
+        t = (thread_tile){8, MIN(threads, 128) / 8, 2, 4, 2};
     if (!cpu && count_tiles(t, size) < ENOUGH_TILES / 2)
         t.quads = 1;
-    t.rows = MIN(t.rows, power_of_two_above((size.n - 1) / (t.threads / t.across) + 1));
+    t.tokens = MIN(t.tokens, power_of_two_above((size.n - 1) / t.down + 1));
     return t;
+}
+
+static product_size size_of(const recipe *r) {
+    return (product_size){recipe_find(r->values, "M"), recipe_find(r->values, "N"), recipe_find(r->values, "K"),
+                          recipe_find(r->values, "BATCHES")};
+}
+
+static void finish_tiled(kernel *k, const recipe *r) {
+    product_size size = size_of(r);
+    kernel_pass(k, "LEFT_ROWS", size.m);
+    kernel_pass(k, "WEIGHT_ROWS", size.m);
+    kernel_pass(k, "RIGHT_ROWS", size.n);
+    kernel_pass(k, "PIECES", CEIL_DIV(size.k, 8));
+    kernel_set(k, "PIECE", 8);
+    kernel_set(k, "MATRICES", 1);
+    kernel_set(k, "PACKED", false);
+    kernel_set(k, "INTEGER", false);
+    wgsl_set_string(&k->values, "STORED", "mat2x4f");
+    wgsl_set_string(&k->values, "VIA", "product_");
+    product_expand_tiled(k, choose_tile(k->caps, size), "ops/strided/product_tiled.wgsl",
+                         "ops/strided/product_tile.wgsl");
 }
 
 static void add_sizes(recipe *r, product_size size) {
     recipe_add(r->values, "M", size.m);
     recipe_add(r->values, "N", size.n);
     recipe_add(r->values, "K", size.k);
+    recipe_add(r->values, "BATCHES", size.batches);
 }
 
 static uint64_t count_tensor_core_tiles(product_tile t, product_size size) {
@@ -94,16 +112,12 @@ bool product_try_tiles(recipe *r, product_size size) {
     if (r->cost < TILED_WORK)
         return false;
     add_sizes(r, size);
-    bool on_tensor_cores = try_tensor_cores(r, size);
-    recipe_add(r->constants, "ON_TENSOR_CORES", on_tensor_cores);
-    if (on_tensor_cores)
+    if (try_tensor_cores(r, size))
         return true;
-    tile t = choose_tile(&r->inputs[0].tensor->graph->caps, size);
-    r->threads = t.threads;
+    thread_tile t = choose_tile(&r->inputs[0].tensor->graph->caps, size);
+    r->threads = t.across * t.down;
     r->groups = (uint32_t)count_tiles(t, size);
-    recipe_add(r->constants, "ACROSS", t.across);
-    recipe_add(r->constants, "QUADS", t.quads);
-    recipe_add(r->constants, "ROWS", t.rows);
+    r->finish = finish_tiled;
     return true;
 }
 
@@ -128,11 +142,7 @@ static gnl_tensor *make_product(const void *user, box part) {
     if (!a || !b)
         return NULL;
     product_size size = {a->shape[1], b->shape[1], a->shape[0], b->shape[2] * b->shape[3]};
-    recipe r = {.name = "matmul",
-                .shape = part.shape,
-                .inputs = {{"a", a}, {"b", b}},
-                .constants = {{"LEFT_ALONG_ROWS", a->stride[0] <= a->stride[1]},
-                              {"RIGHT_ALONG_ROWS", b->stride[0] <= b->stride[1]}}};
+    recipe r = {.name = "matmul", .shape = part.shape, .inputs = {{"a", a}, {"b", b}}};
     bool tiled = MIN(size.m, size.n) > NARROW && product_try_tiles(&r, size);
     if (!tiled)
         launch_dots(&r, size);

@@ -7,6 +7,6 @@ typedef struct product_size {
     uint32_t m, n, k, batches;
 } product_size;
 
-// Launches for product_tiled.wgsl, or with $ON_TENSOR_CORES for tensor cores, unless the work is too little for that to
-// pay.
+// Adds the models' tiled product to a template that defines `left`, `right` and `put`, unless the work is too little
+// for that to pay.
 bool product_try_tiles(recipe *r, product_size size);

@@ -1,5 +1,5 @@
-// The operands of ops/tensor_cores/matmul.wgsl from `left`, `right` and `put`, as product_tiled.wgsl takes them. One of
-// the two holds F16 values, and the other is scaled to fit: the right one if $SCALES_RIGHT.
+// The operands of ops/tensor_cores/matmul.wgsl from `left`, `right` and `put`. One of the two holds F16 values,
+// and the other is scaled to fit: the right one if $SCALES_RIGHT.
 #include ops/tensor_cores/half_range.wgsl
 #define token_chunk rounded($A, $SCALES_RIGHT == 1)
 #define token_scale 1.0

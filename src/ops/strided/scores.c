@@ -3,7 +3,7 @@
 #include "ops/strided/recipe.h"
 #include "ops/tensor_cores/kernels.h"
 
-enum { MAX_VALUE_SIZE = 512, FEW_QUERIES = 8 };
+enum { MAX_KEY_SIZE = 16384, MAX_VALUE_SIZE = 512, FEW_QUERIES = 8, HEADS_THAT_FILL = 2048 };
 
 // Adds what scores.wgsl needs as the last two inputs. `shape` is [keys, queries, heads, batch].
 static bool add_scores(recipe *r, gnl_scores scores, tensor_shape shape) {
@@ -55,50 +55,64 @@ gnl_tensor *gnl_log_softmax(gnl_tensor *x) {
     return recipe_takes_floats(__func__, x) ? softmax(x, (gnl_scores){.scale = 1}, true) : NULL;
 }
 
-static gnl_tensor *attend_few(recipe *r, const gnl_tensor *queries, const gnl_tensor *values) {
-    uint32_t size = values->shape[0];
-    r->name = "attend_few";
-    recipe_add(r->values, "QUERIES", queries->shape[1]);
-    r->sums = r->tops = "f32";
-    r->threads = r->team = kernel_threads(&queries->graph->caps, 256);
-    uint32_t splits = (values->shape[1] - 1) / r->threads + 1;
-    r->groups = recipe_size(queries->graph, (uint64_t)tensor_rows(queries) * splits);
-    r->cost *= 8;
-    recipe_add(r->values, "SPLITS", splits);
-    recipe_add(r->constants, "KEY_SIZE", queries->shape[0]);
-    recipe_add(r->constants, "SPLIT", splits > 1);
-    r->emits_blocks = splits == 1 && size % 32 == 0;
-    if (splits == 1)
-        return recipe_node(r);
-    recipe merge = {.name = "attend_merge",
-                    .shape = r->shape,
-                    .emits_blocks = r->shape.sizes[0] % 32 == 0,
-                    .values = {{"SPLITS", splits}}};
-    r->kind = OP_OPAQUE;
-    r->shape = SHAPE(size + 4, r->groups);
-    merge.inputs[0] = (struct recipe_input){"blocks", recipe_node(r)};
-    return recipe_node(&merge);
-}
-
 // Of a part of the result.
-static attention_size size_on_tensor_cores(const recipe *r) {
+static attention_size size_of(const recipe *r) {
     const gnl_tensor *queries = r->inputs[0].tensor, *values = r->inputs[2].tensor;
-    return (attention_size){r->shape.sizes[1], queries->shape[2] * r->shape.sizes[2],
+    return (attention_size){recipe_find(r->values, "QUERIES"), queries->shape[2] * recipe_find(r->values, "BATCH"),
                             ROUND_UP(MAX(queries->shape[0], values->shape[0]), 16)};
 }
 
-static void finish_on_tensor_cores(kernel *k, const recipe *r) {
-    attention_size size = size_on_tensor_cores(r);
+static void finish_attention(kernel *k, const recipe *r) {
+    attention_size size = size_of(r);
     kernel_pass(k, "HEADS", size.heads);
     kernel_set_float(k, "SCALE", 1); // adjust_scores has the real one
-    tensor_cores_generate_attention(k, size, 1);
+    if (recipe_find(r->constants, "FEW"))
+        attention_generate_decode(k, size, recipe_find(r->values, "HEADS_PER_KEY"),
+                                  recipe_find(r->constants, "SPLITS"));
+    else if (k->graph->rounds_to_halves && recipe_find(r->constants, "HALVES") &&
+             tensor_cores_suit_attention(k->caps, size))
+        tensor_cores_generate_attention(k, size, 1);
+    else
+        attention_generate_prefill(k, size);
 }
 
-static bool suits_tensor_cores(const recipe *r) {
-    const gnl_tensor *keys = r->inputs[1].tensor, *values = r->inputs[2].tensor;
-    // The bounds of a mask travel as floats.
-    return keys->graph->rounds_to_halves && keys->type == TENSOR_F16 && values->type == TENSOR_F16 &&
-           keys->shape[1] <= 1 << 24 && tensor_cores_suit_attention(&keys->graph->caps, size_on_tensor_cores(r));
+// `r` is the recipe for all queries.
+static recipe attend_to_part(recipe r, box part, uint32_t splits) {
+    uint32_t queries = part.shape.sizes[1], batch = part.shape.sizes[2];
+    r.cost *= (double)queries * batch / r.shape.sizes[1] / r.shape.sizes[2];
+    r.shape = part.shape;
+    recipe_add(r.values, "QUERIES", queries);
+    recipe_add(r.values, "LAST_QUERY", queries - 1);
+    recipe_add(r.values, "BATCH", batch);
+    recipe_add_first(&r, part);
+    recipe_add(r.constants, "HEAD_SIZE", size_of(&r).head_size);
+    recipe_add(r.constants, "BOUNDS", r.inputs[3].tensor != NULL);
+    recipe_add(r.constants, "SPLITS", splits);
+    return r;
+}
+
+static gnl_tensor *attend_few(const recipe *all) {
+    const gnl_tensor *queries = all->inputs[0].tensor, *values = all->inputs[2].tensor;
+    uint32_t splits =
+        tensor_rows(queries) >= HEADS_THAT_FILL
+            ? 1
+            : attention_decode_splits(&queries->graph->caps, queries->shape[1] * queries->shape[3], values->shape[1]);
+    recipe r = attend_to_part(*all, (box){.shape = all->shape}, splits);
+    attention_size size = size_of(&r);
+    recipe_add(r.constants, "FEW", true);
+    r.cost *= 8;
+    r.emits_blocks = splits == 1 && values->shape[0] % 32 == 0 && size.head_size % 32 == 0;
+    if (splits == 1)
+        return recipe_node(&r);
+    r.kind = OP_OPAQUE;
+    r.shape = SHAPE(size.heads * splits * (size.head_size + 4), size.queries);
+    return recipe_node(
+        &(recipe){.name = "attend_merge",
+                  .shape = all->shape,
+                  .inputs = {{"partial", recipe_node(&r)}},
+                  .constants = {{"SPLITS", splits}, {"HEAD_SIZE", size.head_size}, {"VALUE_SIZE", values->shape[0]}},
+                  .values = {{"HEADS", queries->shape[2]}},
+                  .emits_blocks = all->shape.sizes[0] % 32 == 0});
 }
 
 static gnl_tensor *mask_bounds(gnl_tensor *mask) {
@@ -109,22 +123,8 @@ static gnl_tensor *mask_bounds(gnl_tensor *mask) {
                                  .tops = "vec2u"});
 }
 
-// `user` is the recipe for all queries, without its launch.
-static gnl_tensor *make_tiled(const void *user, box part) {
-    recipe r = *(const recipe *)user;
-    uint32_t queries = part.shape.sizes[1], batch = part.shape.sizes[2];
-    r.cost *= (double)queries * batch / r.shape.sizes[1] / r.shape.sizes[2];
-    r.shape = part.shape;
-    r.groups = ((queries - 1) / (r.threads / 4) + 1) * r.inputs[0].tensor->shape[2] * batch;
-    recipe_add(r.values, "QUERIES", queries);
-    recipe_add_first(&r, part);
-    if (suits_tensor_cores(&r)) {
-        r.name = "attend_tensor_cores";
-        r.sums = r.tops = NULL;
-        r.finish = finish_on_tensor_cores;
-        recipe_add(r.constants, "HEAD_SIZE", size_on_tensor_cores(&r).head_size);
-        recipe_add(r.values, "LAST_QUERY", queries - 1);
-    }
+static gnl_tensor *make_attention(const void *user, box part) {
+    recipe r = attend_to_part(*(const recipe *)user, part, 1);
     return recipe_node(&r);
 }
 
@@ -139,27 +139,22 @@ gnl_tensor *gnl_attend(gnl_tensor *queries, gnl_tensor *keys, gnl_tensor *values
                         memcmp(k + 1, values->shape + 1, 3 * sizeof *k) == 0,
                     "gnl_attend takes queries [d, n, heads, batch], keys [d, m, h, batch] and values [e, m, h, "
                     "batch], where heads is a multiple of h") ||
-        !op_require(graph, size % 8 == 0 && size <= MAX_VALUE_SIZE,
-                    "gnl_attend takes values whose head size is a multiple of 8, up to 512; pad them, or use "
-                    "gnl_batched_matmul and gnl_softmax"))
+        !op_require(graph, size % 8 == 0 && size <= MAX_VALUE_SIZE && q[0] <= MAX_KEY_SIZE,
+                    "gnl_attend takes values whose head size is a multiple of 8, up to 512, and keys of up to 16,384 "
+                    "columns; pad them, or use gnl_batched_matmul and gnl_softmax"))
         return NULL;
-    recipe r = {.name = "attend_tiled",
+    recipe r = {.name = "attend",
                 .shape = SHAPE(recipe_size(graph, (uint64_t)size * q[2]), q[1], q[3]),
                 .inputs = {{"queries", queries}, {"keys", keys}, {"values", values}},
-                .constants = {{"VALUE_SIZE", size}},
+                .constants = {{"VALUE_SIZE", size}, {"HALVES", keys->type == TENSOR_F16 && values->type == TENSOR_F16}},
                 .values = {{"HEADS_PER_KEY", q[2] / k[2]}},
-                .threads = kernel_threads(&graph->caps, 128),
-                .team = 16,
-                .sums = "vec4f",
-                .tops = "vec4f",
+                .finish = finish_attention,
                 .cost = 2.0 * tensor_rows(queries) * k[1] * (k[0] + size)};
     if (!add_scores(&r, scores, SHAPE(k[1], q[1], q[2], q[3])))
         return NULL;
-    // The other kernel needs a thread for each quad of a head.
-    if (q[1] <= FEW_QUERIES && kernel_threads(&graph->caps, 256) >= size / 4)
-        return attend_few(&r, queries, values);
-    recipe_add(r.values, "KEY_SIZE", k[0]);
-    if (scores.mask && suits_tensor_cores(&r))
+    if (q[1] <= FEW_QUERIES && attention_fits_decode(&graph->caps, ROUND_UP(MAX(q[0], size), 16)))
+        return attend_few(&r);
+    if (scores.mask && k[1] <= 1 << 24) // its bounds travel as floats
         r.inputs[3] = (struct recipe_input){"bounds", mask_bounds(scores.mask)};
-    return parts_compute(&(parts){.make = make_tiled, .user = &r}, r.shape);
+    return parts_compute(&(parts){.make = make_attention, .user = &r}, r.shape);
 }

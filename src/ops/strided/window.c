@@ -126,8 +126,6 @@ static gnl_tensor *make_filtered(const void *user, box part) {
     if (!f.depthwise && product_try_tiles(&r, size)) {
         r.specialized |= r.cost > 64.0 * MANY_TAPS;
         recipe_add(r.values, "LINE", line);
-        recipe_add(r.constants, "LEFT_ALONG_ROWS", false);
-        recipe_add(r.constants, "RIGHT_ALONG_ROWS", true);
         return recipe_node(&r);
     }
     r.name = "slide";

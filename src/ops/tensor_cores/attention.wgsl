@@ -9,15 +9,7 @@
 //
 // With $SPLITS, as many workgroups share the keys, and write what ops/attention_decode.wgsl does.
 //
-// Its operands are defined as in ops/attention_keys.wgsl. Columns count through all heads, and scores are for exp2.
-//
-//     $query_four(row, column)                            four columns of a query
-//     key_chunk(row, column), value_chunk(row, column)    eight, as halves; `places_of` gives a key's row
-//     $keys_seen(head, row)                               what `first_of` and `end_of` take, to bound a query's keys
-//     $tile_keys(head, first_row, count)                  the same bounds for a tile
-//     adjust_scores(scores, head, row, seen, first_key)   with $ADJUSTS_SCORES: caps and masks four of them
-//     $sink_score(head)                                   with $SINKS
-//     $put_results(row, column, four)                     takes the results
+// It takes the operands that ops/attention_step.wgsl lists, with keys and values as halves.
 #include ops/tensor_cores/size_bits.wgsl
 #let TILE = TEAMS / ACROSS * LEFTS * M
 #let OWN_KEYS = KEYS / N / ACROSS
@@ -285,7 +277,7 @@ fn run(group: u32, lanes: u32) {
     #if SPLITS > 1
     let start = (head * $SPLITS + split) * ${HEAD_SIZE + 4};
     if (row < $QUERY_ROWS && thread % $MEMBERS == 0) {
-        partial_store(row, start + $HEAD_SIZE, vec4f(top, total, 0, 0));
+        out_store(row, start + $HEAD_SIZE, vec4f(top, total, 0, 0));
     }
     #end
     #for part in ceil_div(HEAD_SIZE, KEYS)
@@ -300,10 +292,10 @@ fn run(group: u32, lanes: u32) {
     for (var quad = thread % $MEMBERS; quad < ${COUNT * ACROSS * N / 4}; quad += $MEMBERS) {
         let sum = spilled_quad(thread / $MEMBERS * $SCORE_STRIDE + quad);
         #if SPLITS == 1
-        $put_results(row, head * $HEAD_SIZE + ${part * KEYS} + quad * 4, sum * (1 / max(total, 1e-30)));
+        $put_results(row, head * $HEAD_SIZE + ${part * KEYS} + quad * 4, true, sum * (1 / max(total, 1e-30)));
         #else
         if (row < $QUERY_ROWS) {
-            partial_store(row, start + ${part * KEYS} + quad * 4, sum);
+            out_store(row, start + ${part * KEYS} + quad * 4, sum);
         }
         #end
     }

@@ -1,6 +1,7 @@
 // Kernels for tensor cores, which WGSL reaches through subgroup matrices.
 #pragma once
 
+#include "ops/attention_kernels.h"
 #include "ops/product.h"
 
 // Defines the types of ops/tensor_cores/matrices.wgsl, for a workgroup of `teams` times the largest subgroup.
@@ -27,10 +28,6 @@ bool tensor_cores_fit_product(const gpu_caps *caps, const quant_format *format, 
 // Expands ops/tensor_cores/matmul.wgsl, which says what the two templates must define. Call it after
 // tensor_cores_define.
 void tensor_cores_expand_product(kernel *k, product_tile t, const char *operands, const char *find_tile);
-
-typedef struct attention_size {
-    uint32_t queries, heads, head_size;
-} attention_size;
 
 // True when the device has a tile for this attention, and the queries to use it.
 bool tensor_cores_suit_attention(const gpu_caps *caps, attention_size size);
