@@ -107,7 +107,7 @@ def test_llama_cpp_reads_the_twin_alike(gunnel, llama, tmp_path):
     assert gunnel_perplexity(gunnel, llama.twin("F32"), text, *options) == pytest.approx(expected, rel=1e-3)
 
 
-@pytest.mark.parametrize("batch", [1, pytest.param(4, marks=pytest.mark.slow), 20])
+@pytest.mark.parametrize("batch", [1, 4, pytest.param(20, marks=pytest.mark.slow)])
 def test_quantized_model_on_the_kernels_of_gpus(llama, error, tmp_path, batch):
     path, shaders = llama.twin("Q4_0"), tmp_path / "shaders"
     expected = reference_logits(
@@ -139,14 +139,8 @@ def test_ranks_and_scales_by_module(llama, error, tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "gpt2",
-        "phi3",
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ["qwen3", "gemma3", "gemma4", "mistral3", "smollm3"]),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["gpt2", "phi3", "qwen3", "gemma3", "gemma4", "mistral3", "smollm3"])
 def test_other_architecture(error, tmp_path, name):
     model = architectures.make_model(name)
     folder = architectures.save_folder(model, tmp_path / "model")
