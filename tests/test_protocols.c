@@ -261,11 +261,11 @@ static void calls_arrive_whole_and_exact(void **state) {
 
 // ---- Fuzzing ----
 
-static void gather_values(json_t *value, json_t *all) {
-    json_array_append(all, value);
-    for (size_t i = 0; i < json_array_size(value); i++)
-        gather_values(json_array_get(value, i), all);
-    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+static void gather_values(json_t *tree, json_t *all) {
+    json_array_append(all, tree);
+    for (size_t i = 0; i < json_array_size(tree); i++)
+        gather_values(json_array_get(tree, i), all);
+    for (void *at = json_object_iter(tree); at; at = json_object_iter_next(tree, at))
         gather_values(json_object_iter_value(at), all);
 }
 

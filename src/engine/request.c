@@ -112,23 +112,23 @@ static bool check_length(gnl_tokens prompt, uint32_t context, const char *param,
 
 static bool render_prompt(reply_request *request, const gnl_engine *engine, const gnl_reply_desc *desc,
                           const request_extras *extras, json_t *conversation, api_error *error) {
+    enum { MOST_COUNTED_TOKENS = 1 << 24 };
+    uint32_t limit = extras->only_counts ? MOST_COUNTED_TOKENS : engine->context;
     const gnl_chat_desc chat = {.messages = extras->conversation ? NULL : desc->messages,
                                 .chat_template = engine->chat_template,
                                 .thinking = desc->thinking};
-    pictured_chat asked = {.tokenizer = engine->model->tokenizer,
-                           .chat = &chat,
-                           .extras = {conversation,
-                                      {engine->context, extras->cancelled},
-                                      &request->rules.prefill,
-                                      request->rules.tools.offer.fence},
-                           .most_tokens = pictured_chat_room(engine->context, desc->max_tokens)};
+    pictured_chat asked = {
+        .tokenizer = engine->model->tokenizer,
+        .chat = &chat,
+        .extras = {conversation, {limit, extras->cancelled}, &request->rules.prefill, request->rules.tools.offer.fence},
+        .most_tokens = pictured_chat_room(engine->context, desc->max_tokens)};
     pictured_chat_use_model(&asked, engine->model);
-    if (!pictured_chat_tokens(&asked, request->prompts, &request->views, &error->cause))
+    if (!pictured_chat_tokens(&asked, request->prompts, extras->only_counts ? NULL : &request->views, &error->cause))
         return api_error_blame(error, "messages", NULL);
     if (!request->prompts->count)
         return REFUSE(error, "messages", GNL_ERROR_ARGUMENT,
                       "the chat template made an empty prompt; give a message that has content");
-    return check_length(*request->prompts, engine->context, "messages", error);
+    return check_length(*request->prompts, limit, "messages", error);
 }
 
 static bool copy_prompts(reply_request *request, const gnl_reply_desc *desc, uint32_t context, api_error *error) {

@@ -9,10 +9,11 @@
 typedef struct request_extras {
     json_t *conversation; // in place of the messages and tools, as chat_tokens reads them; may be NULL, and is changed
     json_t *schema;       // in place of its text; may be NULL
-    const char *schema_name;      // static, for errors; NULL is "schema"
-    bool lenient_schema;          // it need be enforced only as far as it can be
-    uint64_t random;              // makes the ids of calls, and the seed of a request that has no sampling
-    double arrived;               // by platform_seconds
+    const char *schema_name; // static, for errors; NULL is "schema"
+    bool lenient_schema;     // it need be enforced only as far as it can be
+    bool only_counts;        // its prompt's tokens: that may exceed the context, and the reply must not be submitted
+    uint64_t random;         // makes the ids of calls, and the seed of a request that has no sampling
+    double arrived;          // by platform_seconds
     const atomic_bool *cancelled; // as in a token_budget
 } request_extras;
 

@@ -221,6 +221,14 @@ def test_ollama_streams_unless_told_not_to(server, llama):
     )
 
 
+def test_ollama_takes_the_schemas_that_its_client_makes_of_functions(llama):
+    def weather(city: int | str, hours: list[int] | None = None):
+        """The client writes a union as the type "integer, string"."""
+
+    (call,) = llama.chat("any", HELLO, tools=[weather], options={"num_predict": 20}).message.tool_calls
+    assert call.function.arguments == {"city": "Tromsø"}
+
+
 def test_ollama_generates_with_a_template_or_raw(llama):
     assert llama.generate("any", "Hello", system="Be brief").response == REPLY
     raw = {"raw": True, "logprobs": True, "top_logprobs": 1, "options": {"num_predict": 3}}

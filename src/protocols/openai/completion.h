@@ -25,6 +25,7 @@ typedef struct completion_body {
     json_t *json; // is changed
     bool chat;
     const char *schema_name; // static, for errors
+    bool only_counts;        // as in request_extras
 } completion_body;
 
 // Does the work of a codec's `read`, for a request in this form or one that was translated to it.

@@ -86,6 +86,7 @@ static bool prepare_reply(protocol_request *request, gnl_engine *engine, const p
                                    .schema = asked->schema,
                                    .lenient_schema = !asked->strict,
                                    .schema_name = given->schema_name,
+                                   .only_counts = given->only_counts,
                                    .random = desc->random,
                                    .arrived = desc->arrived,
                                    .cancelled = desc->cancelled};

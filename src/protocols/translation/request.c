@@ -4,8 +4,6 @@
 #include "chat/messages.h"
 #include "protocols/openai/completion.h"
 
-enum { MOST_COUNTED_TOKENS = 1 << 24 };
-
 bool translation_begin(translation *t, const protocol_desc *desc, api_error *error) {
     *t = (translation){.messages = json_array(), .tools = json_array(), .error = error};
     if (!members_parse(&t->original, desc->request_json, error))
@@ -160,7 +158,7 @@ bool translation_prepare(translation *t, protocol_request *request, gnl_engine *
         translation_set(t, t->body, "tools", json_incref(t->tools));
     if (t->out_of_memory)
         return FAIL_MEMORY(&t->error->cause);
-    const completion_body body = {t->body, !t->is_raw, t->schema_name};
+    const completion_body body = {t->body, !t->is_raw, t->schema_name, t->only_counts};
     if (completion_prepare(request, engine, &body, desc, t->error))
         return request->reply->choice_count == 1 || REFUSE(t->error, "n", GNL_ERROR_UNSUPPORTED,
                                                            "this protocol has one reply to a request; leave \"n\" out");
@@ -169,14 +167,10 @@ bool translation_prepare(translation *t, protocol_request *request, gnl_engine *
     return false;
 }
 
-bool translation_count(translation *t, protocol_request *request, const gnl_engine *engine, const protocol_desc *desc,
+bool translation_count(translation *t, protocol_request *request, gnl_engine *engine, const protocol_desc *desc,
                        size_t *tokens) {
-    // Preparing reads only these members, and the reply is never submitted.
-    gnl_engine roomy = {.model = engine->model,
-                        .chat_template = engine->chat_template,
-                        .scheduler = engine->scheduler,
-                        .context = MOST_COUNTED_TOKENS};
-    bool fine = translation_prepare(t, request, &roomy, desc);
+    t->only_counts = true;
+    bool fine = translation_prepare(t, request, engine, desc);
     protocol_release(request);
     *tokens = request->usage.prompt_tokens;
     return fine;

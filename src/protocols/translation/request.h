@@ -19,7 +19,7 @@ typedef struct translation {
     const char *schema_name;  // for errors, as are the names
     const member_name *names; // up to one of NULLs
     api_error *error;
-    bool out_of_memory;
+    bool only_counts, out_of_memory;
 } translation;
 
 // Free it even if this fails.
@@ -54,5 +54,5 @@ void translation_set_effort(translation *t, json_t *effort);
 // Does the rest of a codec's `read`.
 bool translation_prepare(translation *t, protocol_request *request, gnl_engine *engine, const protocol_desc *desc);
 // The same for a request that only asks how long its prompt is. It may be longer than the context.
-bool translation_count(translation *t, protocol_request *request, const gnl_engine *engine, const protocol_desc *desc,
+bool translation_count(translation *t, protocol_request *request, gnl_engine *engine, const protocol_desc *desc,
                        size_t *tokens);
