@@ -16,8 +16,8 @@ endif()
 option(GUNNEL_SANITIZE "Build with ASan and UBSan" OFF)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla)
 if(GUNNEL_SANITIZE)
-  # At -O2 -g, the checks take twice as long to compile.
-  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # At -O2 -g, the checks take three times as long to compile.
+  add_compile_options(-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

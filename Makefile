@@ -55,6 +55,8 @@ test-full: build test-environment ## both, with the tests that take minutes with
 	@GUNNEL_FULL_TESTS=1 $(ctest) build
 	@$(pytest)
 
+# The driver allocates millions of times, and ASan would keep a long trace and fresh pages for each.
+test-sanitize: export ASAN_OPTIONS ?= malloc_context_size=8:quarantine_size_mb=16
 test-sanitize: build-sanitize test-environment ## run the C, command-line and server tests under ASan and UBSan
 	@$(ctest) build-sanitize --exclude-regex $(mostly_shaders)
 	@GUNNEL=build-sanitize/gunnel $(pytest) -m "not slow and not soak" tests/oracle/test_cli_*.py tests/oracle/test_same_events.py \

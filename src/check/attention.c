@@ -160,7 +160,7 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
             last_keys[row] = row < live ? last_key_of(a, row, extra) : UINT32_MAX;
         gnl_tensor *key_cache = upload_cache(&c, keys, cache_width, a->cache_rows, extra);
         gnl_tensor *value_cache = upload_cache(&c, values, cache_width, a->cache_rows, extra);
-        for (size_t i = 0; i < (size_t)live * a->heads; i++)
+        for (size_t i = 0; i < (size_t)live * a->heads && !c.plans_only; i++)
             reference_head(a, &data, i / a->heads, i % a->heads, expected + i * a->head_size);
         attention_desc desc = {.head_size = a->head_size, .window = a->window, .scale = data.scale};
         desc.ahead = extra >= PICTURE;
@@ -199,6 +199,7 @@ void check_attention(check_suite *suite) {
     run_case(suite, &(attention_case){64, 6, 2, 200, 0, 150, 0, false}, PICTURE);
     run_case(suite, &(attention_case){32, 2, 1, 60, 20, 30, 7, false}, PICTURE_IN_RING);
     run_case(suite, &(attention_case){16, 3, 3, 240, 100, 140, 0, false}, BIASED);
+    run_case(suite, &(attention_case){64, 2, 1, 120, 30, 60, 0, false}, PLAIN);
     run_case(suite, &(attention_case){32, 4, 2, 700, 600, 1, 0, false}, SINKS);
     run_case(suite, &(attention_case){32, 4, 2, 40, 3, 20, 9, false}, SINKS);
     run_case(suite, &(attention_case){32, 6, 3, 700, 600, 1, 0, false}, BYTE_CACHE);

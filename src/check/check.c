@@ -74,7 +74,7 @@ gnl_tensor *check_floats(check *c, const float *values, tensor_shape shape) {
 gnl_tensor *check_halves(check *c, float *values, tensor_shape shape) {
     size_t count = elements_of(shape), padded = ROUND_UP(count, 2);
     uint16_t *halves = check_array(c, padded, sizeof *halves);
-    for (size_t i = 0; halves && i < count; i++) {
+    for (size_t i = 0; halves && i < count && !c->plans_only; i++) {
         halves[i] = half_from_float(values[i]);
         values[i] = half_to_float(halves[i]);
     }

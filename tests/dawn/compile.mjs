@@ -5,16 +5,18 @@ import { createInterface } from "node:readline";
 import { create } from "webgpu";
 import { openWithMatrices } from "./adapter.mjs";
 
-const gpu = create([]);
+const real = create([]);
+// This one only validates, in a third of the time. It has WebGPU's default limits.
+const validator = process.argv.includes("--validate") ? create(["backend=null"]) : real;
 const devices = new Map();
 
 // Compatibility mode has the lowest limits, which the profile's then raise. A limit past the adapter's own is cut
 // to that.
-async function openDevice({ limits, subgroups, matrices }) {
+async function openDevice({ limits, subgroups, matrices }, large) {
     if (matrices) {
         return (await openWithMatrices()).device;
     }
-    const adapter = await gpu.requestAdapter({ featureLevel: "compatibility" });
+    const adapter = await (large ? real : validator).requestAdapter({ featureLevel: "compatibility" });
     if (!adapter) {
         throw new Error("Dawn found no adapter; set VK_DRIVER_FILES to lavapipe's manifest");
     }
@@ -41,13 +43,18 @@ async function complaint(device, { source, limits }) {
     return bytes && Number(bytes) <= limits.maxComputeWorkgroupStorageSize ? undefined : message;
 }
 
+function isPastDefaultLimits(source) {
+    return Number(source.match(/@workgroup_size\((\d+)/)[1]) > 256 || source.includes("@binding(8)");
+}
+
 let compiled = 0;
 let refused = 0;
 for await (const line of createInterface({ input: process.stdin })) {
     const shader = JSON.parse(line);
-    const key = JSON.stringify([shader.limits, shader.subgroups, shader.matrices]);
+    const large = isPastDefaultLimits(shader.source);
+    const key = JSON.stringify([shader.limits, shader.subgroups, shader.matrices, large]);
     if (!devices.has(key)) {
-        devices.set(key, await openDevice(shader));
+        devices.set(key, await openDevice(shader, large));
     }
     const message = await complaint(devices.get(key), shader);
     compiled += message ? 0 : 1;

@@ -39,17 +39,17 @@ typedef struct listing {
 static void print_shader(void *user, const gpu_shader *shader) {
     listing *l = user;
     const gpu_caps *caps = &l->device.caps;
+    if (json_object_get(l->printed, shader->source))
+        return;
+    json_object_set_new_nocheck(l->printed, shader->source, json_true());
     json_t *limits = json_pack("{si si si}", "maxComputeWorkgroupStorageSize", caps->max_workgroup_bytes,
                                "maxComputeInvocationsPerWorkgroup", caps->max_threads,
                                "maxStorageBuffersPerShaderStage", caps->max_bindings);
     json_t *line =
         json_pack("{ss ss ss sb sb so ss}", "name", shader->name, "profile", l->profile, "origin", l->origin,
                   "subgroups", caps->subgroups, "packed", caps->packed_dot, "limits", limits, "source", shader->source);
-    if (!json_object_get(l->printed, shader->source)) {
-        json_object_set_new(l->printed, shader->source, json_true());
-        json_dumpf(line, stdout, 0);
-        putchar('\n');
-    }
+    json_dumpf(line, stdout, 0);
+    putchar('\n');
     json_decref(line);
 }
 

@@ -42,7 +42,7 @@ def node():
 @pytest.fixture(scope="module")
 def dawn(node):
     """Compiles shaders, and returns the result of compile.mjs."""
-    return lambda shaders: node("compile.mjs", lines="".join(json.dumps(shader) + "\n" for shader in shaders))
+    return lambda shaders, *flags: node("compile.mjs", *flags, lines="".join(json.dumps(s) + "\n" for s in shaders))
 
 
 def under_tightest_limits(shaders):
@@ -58,13 +58,13 @@ def under_tightest_limits(shaders):
     return list(distinct.values())
 
 
-@pytest.mark.parametrize("stride", [5, pytest.param(1, marks=pytest.mark.slow)])
-def test_dawn_compiles_the_shaders(shaders, dawn, stride):
+@pytest.mark.parametrize(("stride", "flags"), [(5, ["--validate"]), pytest.param(1, [], marks=pytest.mark.slow)])
+def test_dawn_compiles_the_shaders(shaders, dawn, stride, flags):
     """All that the checks write under WebGPU's default limits, and one in `stride` of the others."""
     default = {shader["source"] for shader in shaders if (shader["profile"], shader["origin"]) == ("default", "checks")}
     distinct = [s for i, s in enumerate(under_tightest_limits(shaders)) if i % stride == 0 or s["source"] in default]
     assert any(shader["source"].startswith("enable subgroups;") for shader in distinct)
-    result = dawn(distinct)
+    result = dawn(distinct, *flags)
     assert result.stdout == f"{len(distinct)} compiled, 0 refused\n", result.stdout[:5000] + result.stderr[-1000:]
 
 
@@ -76,7 +76,7 @@ def test_dawn_refuses_what_browsers_do(shaders, dawn):
         "uniform control flow": main % (8, "if (i == 0) { workgroupBarrier(); }"),
         "exceeds the maximum": main % (512, ""),
     }
-    result = dawn([{**base, "source": source} for source in faults.values()])
+    result = dawn([{**base, "source": source} for source in faults.values()], "--validate")
     assert result.stdout.endswith("0 compiled, 3 refused\n"), result.stdout + result.stderr
     assert all(complaint in result.stdout for complaint in faults)
 
@@ -125,7 +125,9 @@ def test_no_write_to_a_lane_chosen_at_run_time(shaders):
 
 def test_checks_reach_every_line_of_every_template(shaders):
     sources = {shader["source"] for shader in shaders if shader["origin"].startswith("checks")}
-    written = "\n".join({line.strip() for source in sources for line in source.splitlines()})
+    lines = {line.strip() for source in sources for line in source.splitlines()}
+    # One of those that differ only in their numbers is enough for a quick first look.
+    written, kinds = "\n".join(lines), "\n".join({re.sub(r"\d+", "", line): line for line in lines}.values())
     missed = []
     tested_elsewhere = ("tensor", "kernel/strided", "ops/strided/gather", "profile", "gpu/native")
     others = {path for folder in tested_elsewhere for path in ROOT.glob(f"src/{folder}/*")}
@@ -133,7 +135,9 @@ def test_checks_reach_every_line_of_every_template(shaders):
         for number, commented in enumerate(path.read_text().splitlines(), 1):
             line = commented.partition("//")[0].strip()
             pattern = ".*".join(map(re.escape, re.split(r"\$[a-z_]{5,}\(.*|\$\{.*?\}|\$\w+", line)))
-            if line and not line.startswith("#") and not re.search(f"^{pattern}$", written, re.MULTILINE):
+            if not line or line.startswith("#") or line in lines:
+                continue
+            if not any(re.search(f"^{pattern}$", text, re.MULTILINE) for text in (kinds, written)):
                 missed.append(f"{path.relative_to(ROOT)}:{number}: {line}")
     assert not missed, "\n".join(missed)
 
