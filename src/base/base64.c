@@ -17,22 +17,41 @@ void base64_encode(span bytes, text *out) {
     }
 }
 
+enum { SPACE = 64, PADDING, FOREIGN };
+
+static void fill_values(uint8_t values[256]) {
+    memset(values, FOREIGN, 256);
+    for (uint8_t value = 0; value < 64; value++)
+        values[(uint8_t)alphabet[value]] = value;
+    values['-'] = values['+'];
+    values['_'] = values['/'];
+    values[' '] = values['\t'] = values['\r'] = values['\n'] = SPACE;
+    values['='] = PADDING;
+}
+
 bool base64_decode(span digits, text *out) {
-    uint32_t bits = 0, held = 0;
+    uint8_t values[256], block[1024];
+    fill_values(values);
+    uint32_t bits = 0, held = 0, filled = 0;
     bool padded = false;
-    for (const char *at = digits.data; at < digits.data + digits.length; at++) {
-        const char *digit = memchr(alphabet, *at, sizeof alphabet - 1);
-        padded |= *at == '=';
-        if (digit ? padded : !*at || !strchr("= \t\r\n", *at))
+    for (size_t i = 0; i < digits.length; i++) {
+        uint8_t value = values[(uint8_t)digits.data[i]];
+        padded |= value == PADDING;
+        if (value == FOREIGN || (padded && value < SPACE))
             return false;
-        if (!digit)
+        if (value >= SPACE)
             continue;
-        bits = bits << 6 | (uint32_t)(digit - alphabet);
+        bits = bits << 6 | value;
         held += 6;
         if (held >= 8) {
             held -= 8;
-            text_append(out, &(uint8_t){(uint8_t)(bits >> held)}, 1);
+            block[filled++] = (uint8_t)(bits >> held);
+        }
+        if (filled == sizeof block) {
+            text_append(out, block, filled);
+            filled = 0;
         }
     }
+    text_append(out, block, filled);
     return held < 6;
 }

@@ -4,5 +4,6 @@
 #include "base/text.h"
 
 void base64_encode(span bytes, text *out);
-// Passes over white space, and does without padding. False at any other character; check `out->failed` too.
+// Takes the alphabet for URLs too, passes over white space, and does without padding. False at any other character;
+// check `out->failed` too.
 bool base64_decode(span digits, text *out);

@@ -64,8 +64,9 @@ static bool read_image_url(listed_picture *picture, gnl_error *error) {
         return FAIL(error, GNL_ERROR_ARGUMENT, "\"image_url\" has no \"url\"; give it \"data:image/jpeg;base64,...\"");
     if (!address_read(string_span(url), &picture->bytes, error))
         return false;
-    picture->given = (gnl_picture){
-        .data = picture->bytes.data, .size = picture->bytes.length, .low_detail = member_is(given, "detail", "low")};
+    picture->given = (gnl_picture){.data = text_string(&picture->bytes),
+                                   .size = picture->bytes.length,
+                                   .low_detail = member_is(given, "detail", "low")};
     return true;
 }
 

@@ -287,7 +287,7 @@ def test_what_is_no_picture_gets_one_clear_error_under_a_memory_cap(viewers):
         (part(b"\0\0\0\x18ftypheic"), "HEIC format; convert it"),
         (part(b"Hello"), "no picture in a known format"),
         (part(b""), "the picture is empty"),
-        ({"image_url": {"url": "data:image/png;base64,iVBOR*"}}, "character 6 after the address's comma is not base64"),
+        ({"image_url": {"url": "data:image/png;base64,iVBOR*"}}, "base64 is malformed"),
         ({"image_url": {"url": "data:image/png,%89PNG"}}, "not in base64"),
         ({"image_url": {"url": "https://pictures.invalid/a.png"}}, "fetches no address and reads no file"),
         ({"image_url": {"url": (viewers["qwen3"].folder / "config.json").as_uri()}}, "reads no file"),
