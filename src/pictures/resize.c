@@ -22,7 +22,8 @@ static double sinc(double x) {
 }
 
 static double filter_reach(resize_filter filter) {
-    return filter == FILTER_LANCZOS ? 3 : filter == FILTER_BICUBIC ? 2 : 1;
+    static const double reaches[] = {[FILTER_LANCZOS] = 3, [FILTER_BILINEAR] = 1, [FILTER_BICUBIC] = 2};
+    return reaches[filter];
 }
 
 static double filter_at(resize_filter filter, double distance) {
@@ -96,11 +97,10 @@ WITH_WIDE_VECTORS static void blend_lines(uint8_t *to, const uint8_t *lines, siz
     }
 }
 
-// Of a picture with so many `rows` and `columns`. The strides count pixels.
-static void transpose(uint8_t *to, size_t to_stride, const uint8_t *from, size_t from_stride, size_t rows,
-                      size_t columns) {
-    for (size_t y = 0; y < rows; y++)
-        for (size_t x = 0; x < columns; x++)
+// `size` is that of `from`. The strides count pixels.
+static void transpose(uint8_t *to, size_t to_stride, const uint8_t *from, size_t from_stride, extent size) {
+    for (size_t y = 0; y < size.height; y++)
+        for (size_t x = 0; x < size.width; x++)
             memcpy(to + (x * to_stride + y) * 3, from + (y * from_stride + x) * 3, 3);
 }
 
@@ -111,10 +111,10 @@ static bool blend_columns(bitmap *to, const bitmap *from, const window *windows)
         return false;
     uint8_t *blended = strip + before * LANES;
     for (size_t top = 0; top < to->size.height; top += STRIP_ROWS) {
-        size_t rows = MIN(to->size.height - top, STRIP_ROWS);
-        transpose(strip, STRIP_ROWS, from->pixels + top * before * 3, before, rows, before);
+        uint32_t rows = (uint32_t)MIN(to->size.height - top, STRIP_ROWS);
+        transpose(strip, STRIP_ROWS, from->pixels + top * before * 3, before, (extent){from->size.width, rows});
         blend_lines(blended, strip, LANES, windows, to->size.width);
-        transpose(to->pixels + top * after * 3, after, blended, STRIP_ROWS, after, rows);
+        transpose(to->pixels + top * after * 3, after, blended, STRIP_ROWS, (extent){rows, to->size.width});
     }
     free(strip);
     return true;
