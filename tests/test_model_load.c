@@ -52,6 +52,7 @@ static void too_large_a_model_is_refused_before_it_takes_memory(void **state) {
     gnl_error error;
     assert_refused(gnl_model_load(rig.device, &(gnl_model_desc){.path = rig.path, .no_tokenizer = true}, &error), error,
                    GNL_ERROR_MEMORY, "use a smaller model");
+    assert_non_null(strstr(error.message, "ggml plug-in"));
     assert_true(process_bytes("VmHWM:") < before + 256 * MIB);
     model_rig_free(&rig);
 }

@@ -213,6 +213,14 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
     return check_all_used(model->architecture, loader, error) || ollama_explain(source, error);
 }
 
+#ifdef __wasm__
+#define PAST_ONE_GPU ""
+#else
+#define PAST_ONE_GPU                                                                                                   \
+    ". llama.cpp with gunnel's ggml plug-in can keep part of a model on the CPU, or split it between GPUs and "        \
+    "machines; see docs/ggml.md"
+#endif
+
 static bool allocate(gnl_model *model, gnl_error *error) {
     const nn_loader *loader = &model->declared;
     gnl_error cause = {0};
@@ -222,7 +230,7 @@ static bool allocate(gnl_model *model, gnl_error *error) {
         return FAIL(error, cause.status, "%s", cause.message);
     return FAIL(error, GNL_ERROR_MEMORY,
                 "the model's weights need %.0f MiB, and %s had room for only %.0f MiB; use a smaller model, "
-                "quantize it while loading, or close other programs that use the GPU",
+                "quantize it while loading, or close other programs that use the GPU" PAST_ONE_GPU,
                 (double)model->info.weight_bytes / MIB, gnl_device_name(model->device),
                 (double)model->buffers.bytes / MIB);
 }
