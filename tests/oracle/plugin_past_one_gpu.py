@@ -17,6 +17,7 @@ PROGRAMS = Path(os.environ["LLAMA_CPP_LIB_PATH"])
 # ggml keeps its devices for the life of a process, so each case has its own. It reads a line before each token.
 CLIENT = """
 import ctypes, sys
+import sqlite3  # it needs the newer libstdc++ of this Python, and llama.cpp would load the system's first
 import llama_cpp
 
 model, layers, libggml, *servers = sys.argv[1:]
