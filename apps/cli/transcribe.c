@@ -45,7 +45,15 @@ static gnl_recording *open_piped(FILE *pipe, gnl_error *error) {
 }
 
 static gnl_recording *open_recording(const char *path, gnl_error *error) {
-    return strcmp(path, "-") == 0 ? open_piped(stdin, error) : gnl_recording_open(path, error);
+    if (strcmp(path, "-") == 0)
+        return open_piped(stdin, error);
+    if (platform_path_kind(path, NULL) != PATH_OTHER)
+        return gnl_recording_open(path, error);
+    FILE *pipe = platform_open(path, "rb");
+    gnl_recording *recording = open_piped(pipe, error);
+    if (pipe)
+        fclose(pipe);
+    return recording;
 }
 
 static bool print_segments(const gnl_transcript *transcript, gnl_transcript_format format, size_t first,

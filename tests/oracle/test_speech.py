@@ -88,8 +88,8 @@ def test_the_text_of_a_short_recording_is_that_of_transformers(gunnel, seeded, t
 
 
 def test_subtitles_keep_words_as_words(gunnel, whisper, two_windows):
-    assert gunnel("transcribe", whisper, two_windows, "--format", "SRT").stdout == SRT
-    piped = gunnel("transcribe", whisper, "-", "--format", "vtt", stdin=two_windows.read_bytes()).stdout
+    assert gunnel("transcribe", whisper, "-", "--format", "SRT", stdin=two_windows.read_bytes()).stdout == SRT
+    piped = gunnel("transcribe", whisper, "/dev/stdin", "--format", "vtt", stdin=two_windows.read_bytes()).stdout
     assert piped.startswith("WEBVTT\n\n00:00:00.100 --> 00:00:00.900\nA &lt;b&gt; --&gt;\n\n00:00:01.000 --> ")
     assert (piped.count("WEBVTT"), piped.count("\nB  &amp;.\n\n")) == (1, 2)
 
