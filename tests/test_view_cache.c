@@ -24,7 +24,7 @@ static void digests_are_blake2b(void **state) {
         uint64_t digest[DIGEST_WORDS];
         digest_of(bytes, cases[i].length, digest);
         char spelled[2 * sizeof digest + 1];
-        for (size_t b = 0; b < sizeof digest; b++)
+        for (size_t b = 0; b < sizeof spelled / 2; b++)
             snprintf(spelled + 2 * b, 3, "%02x", ((const uint8_t *)digest)[b]);
         assert_string_equal(spelled, cases[i].digest);
     }

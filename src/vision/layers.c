@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { MAX_PATCH_SIZE = 64, MAX_MERGE = 8, MAX_WIDTH = 16384 };
+enum { MAX_PATCH_SIZE = 64, MAX_WIDTH = 16384 };
 
 const checkpoint_tensor *vision_find_ending(const checkpoint *source, const char *ending) {
     for (size_t i = 0, length = strlen(ending); i < checkpoint_tensor_count(source); i++) {
@@ -28,11 +28,11 @@ bool vision_load_sizes(nn_loader *l, vision_encoder *e, nn_name layers, nn_name 
     e->layer_count = nn_layer_count(l, layers);
     e->info.patch_size = nn_size(l, VISION_SETTING("patch_size", "patch_size"), NN_REQUIRED);
     e->info.merge = nn_size(l, merge, NN_REQUIRED);
-    if (e->info.patch_size > MAX_PATCH_SIZE || e->info.merge > MAX_MERGE || e->width > MAX_WIDTH)
+    if (e->info.patch_size > MAX_PATCH_SIZE || e->info.merge > VISION_MAX_MERGE || e->width > MAX_WIDTH)
         LOADER_FAIL(l, GNL_ERROR_LIMIT,
                     "the picture encoder is past the limits of %d pixels to a patch's side, %d patches to a token's "
                     "side and a width of %d; download or convert the model again",
-                    MAX_PATCH_SIZE, MAX_MERGE, MAX_WIDTH);
+                    MAX_PATCH_SIZE, VISION_MAX_MERGE, MAX_WIDTH);
     e->layout = (patch_layout){.pixels = e->info.patch_size * e->info.patch_size, .frames = 1};
     e->epsilon = (float)nn_real(l, VISION_SETTING("attention.layer_norm_epsilon", "layer_norm_eps"), 1e-6);
     nn_attention_desc *a = &e->attention;

@@ -3,6 +3,8 @@
 
 #include "vision/encoder.h"
 
+enum { VISION_MAX_MERGE = 8 };
+
 // The first tensor whose name ends so, or NULL.
 const checkpoint_tensor *vision_find_ending(const checkpoint *source, const char *ending);
 // Lets "model." stand for whatever a folder has before `ending` in a tensor's name.

@@ -28,7 +28,8 @@ static bool load_sizes(nn_loader *l, vision_encoder *e, nn_name merge) {
 
 static siglip *load_transformer(nn_loader *l, vision_encoder *e) {
     uint32_t side = e->table_side, size = e->info.patch_size;
-    if (!side || !e->info.merge || side % e->info.merge || (uint64_t)side * side > VISION_MAX_PATCHES)
+    if (!side || !e->info.merge || e->info.merge > VISION_MAX_MERGE || side % e->info.merge ||
+        (uint64_t)side * side > VISION_MAX_PATCHES)
         LOADER_FAIL(l, GNL_ERROR_FORMAT,
                     "the picture encoder's image size of %u does not suit its patches; download or convert the model "
                     "again",

@@ -5,11 +5,12 @@ import copy
 import io
 import json
 import os
+import shutil
 import subprocess
 import time
 from contextlib import contextmanager
 from functools import cache
-from itertools import chain
+from itertools import chain, product
 
 import httpx
 import numpy as np
@@ -68,7 +69,7 @@ def run_filter(rounds, folder, reply=REPLY, **settings):
         [PROGRAM.parent / "tests/picture_filter"], input=job.encode(), capture_output=True, check=False
     )
     assert result.returncode == 0, result.stderr.decode()
-    return np.frombuffer(result.stdout, np.float32).reshape(sum(map(len, rounds)), reply, -1)
+    return np.frombuffer(bytearray(result.stdout), np.float32).reshape(sum(map(len, rounds)), reply, -1)
 
 
 def files_of(made, source):
@@ -136,6 +137,22 @@ def test_early_mmproj_files_swap_two_names(tiny, tmp_path):
 
     made.mmproj = save_mmproj("smolvlm", made.model, made.processor, tmp_path / "early.gguf", swap)
     assert_as_transformers(made, "gguf", conversation("smolvlm")[:1], tmp_path, batch=32)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_encoder_with_absurd_sizes_spares_the_text(gunnel, tiny, tmp_path, name):
+    folder = shutil.copytree(tiny(name).folder, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    sizes = [key for key, value in config["vision_config"].items() if type(value) is int]
+    assert len(sizes) >= 4
+    for key, value in product(sizes, (0, 1, 7, 1 << 24)):
+        changed = config | {"vision_config": config["vision_config"] | {key: value}}
+        (folder / "config.json").write_text(json.dumps(changed))
+        gunnel("info", folder)
+    changed = config | {"vision_config": config["vision_config"] | {"patch_size": 5, "rms_norm_eps": -1}}
+    (folder / "config.json").write_text(json.dumps(changed))
+    Image.fromarray(noise(8, 8)).save(tmp_path / "picture.png")
+    assert "convert the model again" in gunnel.error("run", folder, "--image", tmp_path / "picture.png", "Hi")
 
 
 # ---- llama.cpp ----
