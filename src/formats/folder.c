@@ -206,20 +206,17 @@ static bool take_text(checkpoint *source, gnl_error *error) {
     if (strncmp(contents.data, "\xef\xbb\xbf", 3) == 0)
         contents = (span){contents.data + 3, contents.length - 3};
 
+    if (step < STEP_TOKENIZER + DOCUMENT_COUNT) {
+        contents.data = arena_string(&source->memory, contents.data, contents.length);
+        source->documents[step - STEP_TOKENIZER] = contents;
+        return contents.data ? next_step(source, error) : FAIL_MEMORY(error);
+    }
     if (step == STEP_INDEX)
         return take_index(source, contents, error);
-    if (key_prefixes[step])
-        return config_add(source, contents, key_prefixes[step], error) && next_step(source, error);
     if (step == STEP_MODULES)
         return config_add_modules(source, contents, error) && next_step(source, error);
-    if (step == STEP_DENSE_CONFIG) {
-        const char *prefix = in_module(source, '.', "");
-        return (prefix || FAIL_MEMORY(error)) && config_add(source, contents, prefix, error) &&
-               next_step(source, error);
-    }
-    contents.data = arena_string(&source->memory, contents.data, contents.length);
-    source->documents[step - STEP_TOKENIZER] = contents;
-    return contents.data ? next_step(source, error) : FAIL_MEMORY(error);
+    const char *prefix = step == STEP_DENSE_CONFIG ? in_module(source, '.', "") : key_prefixes[step];
+    return (prefix || FAIL_MEMORY(error)) && config_add(source, contents, prefix, error) && next_step(source, error);
 }
 
 static bool skip_missing(checkpoint *source, gnl_error *error) {

@@ -4,6 +4,13 @@
 
 #include <stdio.h>
 
+// Without them their tensors are left over, which calls for the full web runtime.
+#ifdef GNL_CHAT_ONLY
+enum { HAS_HEADS = false };
+#else
+enum { HAS_HEADS = true };
+#endif
+
 gnl_tensor *pooled_head_apply(nn_builder *b, const pooled_head *head, gnl_tensor *x) {
     for (const struct pooled_layer *layer = head->layers; layer < head->layers + head->layer_count; layer++) {
         x = nn_apply(b, &layer->linear, x);
@@ -84,10 +91,8 @@ static void load_classifier(nn_loader *l, pooled_head *head) {
 
 pooled_head pooled_head_load(nn_loader *l, const model_shape *shape) {
     pooled_head head = {.width = shape->width};
-#ifdef GNL_CHAT_ONLY
-    if (l->source) // their tensors are then left over, which calls for the full runtime
+    if (!HAS_HEADS)
         return head;
-#endif
     // They are small, and no later layer evens their errors out.
     const quant_format *quantize_to = l->quantize_to;
     l->quantize_to = NULL;

@@ -59,7 +59,8 @@ static uint32_t part_columns(const product_job *job, uint32_t part) {
 static void define_parts(kernel *k, const product_job *job, uint32_t group_rows) {
     static const char *const names[MATMUL_MAX_STACKED] = {"", "second_", "third_"};
     text calls = {0};
-    for (uint32_t part = 0, column = 0, tile = 0; part == 0 || job->below[part - 1]; part++) {
+    for (uint32_t part = 0, column = 0, tile = 0; part < MATMUL_MAX_STACKED && (part == 0 || job->below[part - 1]);
+         part++) {
         size_t scope = k->values.count;
         if (part) {
             op_more_weights(k, names[part], job->below[part - 1]);

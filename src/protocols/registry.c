@@ -3,11 +3,7 @@
 #include "base/numbers.h"
 
 static const protocol *const protocols[] = {
-    &openai_protocol,
-    &responses_protocol,
-    &anthropic_protocol,
-    &ollama_protocol,
-    &cohere_protocol,
+    &openai_protocol, &responses_protocol, &anthropic_protocol, &ollama_protocol, &cohere_protocol,
 };
 
 const endpoint *endpoint_at(uint32_t number) {

@@ -109,7 +109,8 @@ def randomize(model):
     kind = model.config.model_type
     for name, value in model.state_dict().items():
         if value.ndim > 1:
-            value.normal_(0, value.shape[0 if kind == "gpt2" and ".h." in name else -1 if ".experts." in name else 1] ** -0.5)
+            inputs = 0 if kind == "gpt2" and ".h." in name else 2 if ".experts." in name else 1
+            value.normal_(0, value.shape[inputs] ** -0.5)
         elif name.endswith("bias") or kind.startswith("gemma3"):
             value.normal_(0, 0.3)
         else:

@@ -123,7 +123,9 @@ def test_what_an_embedder_lacks_is_named(gunnel, embedder, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"), [("bert", []), ("xlm-roberta", []), pytest.param("bert", GPU, marks=pytest.mark.slow)], ids=["bert", "roberta", "gpu"]
+    ("kind", "options"),
+    [("bert", []), ("xlm-roberta", []), pytest.param("bert", GPU, marks=pytest.mark.slow)],
+    ids=["bert", "roberta", "gpu"],
 )
 def test_rerank(gunnel, reranker, kind, options):
     made, documents = reranker(kind), [*TEXTS[:5], LONG]
