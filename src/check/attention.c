@@ -123,6 +123,21 @@ static gnl_tensor *upload_cache(check *c, float *values, uint32_t width, uint32_
     return extra == BYTE_CACHE ? byte_cache(c, values, width, rows) : check_halves(c, values, SHAPE(width, rows));
 }
 
+// For a picture it also rewrites `last_keys`.
+static attention_desc describe(check *c, const attention_case *a, const attention_data *data, attention_extra extra,
+                               uint32_t *last_keys) {
+    attention_desc desc = {.head_size = a->head_size, .window = a->window, .scale = data->scale};
+    desc.ahead = extra >= PICTURE;
+    desc.ring = extra == PICTURE_IN_RING;
+    // A ring's keys have gone round twice.
+    for (uint32_t row = 0, index = a->first_position; desc.ahead && row < MAX(a->queries - 1, 1); row++, index++)
+        last_keys[row] = attention_ahead(index + (desc.ring ? 2 * a->cache_rows : 0), last_keys[row] - index);
+    desc.sinks = data->sinks ? check_floats(c, data->sinks, SHAPE(a->heads)) : NULL;
+    if (data->distance_biases)
+        desc.distance_biases = check_floats(c, data->distance_biases, SHAPE(ATTENTION_DISTANCE_BUCKETS * a->heads));
+    return desc;
+}
+
 // With several queries, the last is padding: it sees nothing, and must give zeros.
 static void run_case(check_suite *suite, const attention_case *a, attention_extra extra) {
     static const char *const labels[] = {[PLAIN] = "",
@@ -162,15 +177,7 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
         gnl_tensor *value_cache = upload_cache(&c, values, cache_width, a->cache_rows, extra);
         for (size_t i = 0; i < (size_t)live * a->heads && !c.plans_only; i++)
             reference_head(a, &data, i / a->heads, i % a->heads, expected + i * a->head_size);
-        attention_desc desc = {.head_size = a->head_size, .window = a->window, .scale = data.scale};
-        desc.ahead = extra >= PICTURE;
-        desc.ring = extra == PICTURE_IN_RING;
-        // A ring's keys have gone round twice.
-        for (uint32_t row = 0, index = a->first_position; desc.ahead && row < live; row++, index++)
-            last_keys[row] = attention_ahead(index + (desc.ring ? 2 * a->cache_rows : 0), last_keys[row] - index);
-        desc.sinks = data.sinks ? check_floats(&c, data.sinks, SHAPE(a->heads)) : NULL;
-        if (data.distance_biases)
-            desc.distance_biases = check_floats(&c, data.distance_biases, SHAPE(ATTENTION_DISTANCE_BUCKETS * a->heads));
+        attention_desc desc = describe(&c, a, &data, extra, last_keys);
         if (extra == PAGED || extra == PAGED_APART) {
             desc.apart = extra == PAGED_APART;
             scatter_pages(&c, a, keys, values, &desc);

@@ -141,6 +141,13 @@ gnl_tensor *check_through_bytes(check *c, gnl_tensor *x) {
     return op_matmul(upload_blocks(c, format, blocks, SHAPE(x->shape[0], x->shape[0])), x);
 }
 
+double check_dot(const float *a, const float *b, size_t count) {
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += (double)a[i] * b[i];
+    return sum;
+}
+
 void check_run(check *c, uint32_t rows) {
     gnl_error *error = &c->graph.error;
     if (!check_is_fine(c) || (!c->plan && !(c->plan = plan_create(c->device, &c->graph, error))))

@@ -86,6 +86,7 @@ gnl_tensor *check_through_bytes(check *c, gnl_tensor *x);
 
 // ---- Results ----
 
+double check_dot(const float *a, const float *b, size_t count);
 // Plans the graph if need be, and runs it for `rows` rows.
 void check_run(check *c, uint32_t rows);
 const void *check_download(check *c, gpu_range memory);

@@ -19,18 +19,12 @@ typedef struct mixture_data {
     float *gate, *up, *down, *in_biases, *out_biases, *norm, *scales;
 } mixture_data;
 
-static double dot(const float *a, const float *b, size_t count) {
-    double sum = 0;
-    for (size_t i = 0; i < count; i++)
-        sum += (double)a[i] * b[i];
-    return sum;
-}
-
 static void add_expert(const mixture *m, const mixture_data *d, size_t expert, double weight, const float *x,
                        float *out) {
     float hidden[MAX_WIDTH], limit = m->glu.limit;
     for (size_t i = 0, row = expert * m->hidden; i < m->hidden; i++, row++) {
-        double gate = dot(d->gate + row * m->width, x, m->width), up = dot(d->up + row * m->width, x, m->width);
+        double gate = check_dot(d->gate + row * m->width, x, m->width),
+               up = check_dot(d->up + row * m->width, x, m->width);
         if (limit > 0) {
             gate = fmin(gate + d->in_biases[row], limit);
             up = fmin(fmax(up + d->in_biases[(size_t)m->routing.count * m->hidden + row], -limit), limit) + 1;
@@ -41,7 +35,7 @@ static void add_expert(const mixture *m, const mixture_data *d, size_t expert, d
     }
     for (size_t i = 0, row = expert * m->width; i < m->width; i++, row++) {
         double bias = limit > 0 ? d->out_biases[row] : 0;
-        out[i] += (float)(weight * (dot(d->down + row * m->hidden, hidden, m->hidden) + bias));
+        out[i] += (float)(weight * (check_dot(d->down + row * m->hidden, hidden, m->hidden) + bias));
     }
 }
 
@@ -54,7 +48,7 @@ static bool is_chosen(const mixture *m, const float *logits, size_t expert) {
 
 static void reference_token(const mixture *m, const mixture_data *d, const float *logits, const float *x, float *out) {
     float normed[MAX_WIDTH];
-    double total = 0, size = sqrt(dot(x, x, m->width) / m->width);
+    double total = 0, size = sqrt(check_dot(x, x, m->width) / m->width);
     for (size_t i = 0; i < m->width; i++)
         normed[i] = (float)(x[i] / size * d->norm[i]);
     for (size_t e = 0; e < m->experts; e++)

@@ -14,13 +14,6 @@ typedef struct adapted_case {
     bool twins;         // two such products, which are multiplied, of a norm
 } adapted_case;
 
-static double dot(const float *a, const float *b, size_t count) {
-    double sum = 0;
-    for (size_t i = 0; i < count; i++)
-        sum += (double)a[i] * b[i];
-    return sum;
-}
-
 // Multiplies `expected` by the result for `values`, which are those of `x`.
 static gnl_tensor *adapted_product(check *c, const adapted_case *a, gnl_tensor *x, const float *values,
                                    gnl_tensor *exchange, float *expected) {
@@ -32,9 +25,10 @@ static gnl_tensor *adapted_product(check *c, const adapted_case *a, gnl_tensor *
     for (size_t i = 0; own && down && up && i < (size_t)a->tokens * rows; i++) {
         const float *input = values + i / rows * a->columns;
         size_t row = i % rows;
-        double sum = dot(own + row * a->columns, input, a->columns);
+        double sum = check_dot(own + row * a->columns, input, a->columns);
         for (size_t r = 0; r < rank; r++)
-            sum += up[row * rank + r] * dot(down + ((row < first_rows ? 0 : rank) + r) * a->columns, input, a->columns);
+            sum += up[row * rank + r] *
+                   check_dot(down + ((row < first_rows ? 0 : rank) + r) * a->columns, input, a->columns);
         expected[i] *= (float)sum;
     }
     if (matmul_can_adapt(&weights, 1, x, &term))

@@ -9,7 +9,7 @@ import numpy as np
 import sentencepiece
 import torch
 from architectures import CONFIGS, FULL, SLIDING, add_decoder, begin_gguf, randomize
-from gguf_convert import add_vocabulary
+from gguf_convert import add_vocabulary, write_gguf
 from measures import PROSE
 from safetensors.numpy import load_file
 from scripted_model import write_tokenizer
@@ -185,8 +185,5 @@ def save_twin(kind, folder, pooling, matrix_type="F32"):
         name = names.get_name(source, (".weight", ".bias"))
         stored = gguf.GGMLQuantizationType[matrix_type if values.ndim == 2 and name.startswith("blk.") else "F32"]
         writer.add_tensor(name, gguf.quantize(np.ascontiguousarray(values), stored), raw_dtype=stored)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    write_gguf(writer)
     return path

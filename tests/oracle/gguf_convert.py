@@ -70,6 +70,13 @@ def add_vocabulary(writer, folder, config, pre_tokenizer, add_bos):
     writer.add_chat_template(stated or (folder / "chat_template.jinja").read_text())
 
 
+def write_gguf(writer):
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
 def convert(folder, path, matrix_type="F16", *, pre_tokenizer="gpt-2", add_bos=False, shard_tensors=0):
     """Writes the folder's model as GGUF, and returns the files."""
     model = load_reference(folder)
@@ -81,10 +88,7 @@ def convert(folder, path, matrix_type="F16", *, pre_tokenizer="gpt-2", add_bos=F
         kind = gguf.GGMLQuantizationType[matrix_type if value.ndim == 2 else "F32"]
         values = value.detach().numpy()[row_order(name, len(value), model.config.head_dim)]
         writer.add_tensor(name, gguf.quantize(values, kind), raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    write_gguf(writer)
     return writer.format_shard_names(path)
 
 

@@ -2,7 +2,7 @@
 
 import gguf
 import numpy as np
-from gguf_convert import add_vocabulary
+from gguf_convert import add_vocabulary, write_gguf
 
 ARCHITECTURES = {
     "qwen3_5_text": gguf.MODEL_ARCH.QWEN35,
@@ -131,8 +131,5 @@ def convert(model, folder, kind_of=lambda name: "F32", draft_layers=0):
         )
         kind = gguf.GGMLQuantizationType[kind_of(name) if matrix else "F32"]
         writer.add_tensor(name, gguf.quantize(np.ascontiguousarray(values), kind), raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    write_gguf(writer)
     return path

@@ -58,10 +58,7 @@ def convert_adapter(folder, config, architecture="llama"):
         order = gguf_convert.row_order(name, len(values), config.head_dim) if half == "lora_B" else slice(None)
         writer.add_tensor(name, values[order])
     path = writer.path
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    gguf_convert.write_gguf(writer)
     return path
 
 

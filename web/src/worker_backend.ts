@@ -49,7 +49,7 @@ export class WorkerBackend implements Backend {
     const abort = () => this.#worker.postMessage({ kind: "abort" } satisfies ToWorker);
     signal.addEventListener("abort", abort);
     try {
-      return (await this.#exchange({ kind: "call", name, argument }, emit)) as Calls[K][1];
+      return await this.#exchange({ kind: "call", name, argument }, emit);
     } finally {
       signal.removeEventListener("abort", abort);
     }
