@@ -41,8 +41,7 @@ static driver_device *open_or_refuse(driver_instance *instance, driver_adapter *
                                      driver_failure *failure) {
     driver_features asked = *wanted;
     if (refusals > 0) {
-        if (!wanted->matrices) // otherwise the same adapter is asked again, without them
-            refusals--;
+        refusals--;
         asked.max_threads_x = INT32_MAX;
     }
     return tested->open(instance, adapter, &asked, failure);

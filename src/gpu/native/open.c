@@ -33,11 +33,6 @@ static bool open_best(gnl_device *device, survey *found, const gnl_device_desc *
         wanted.compute_queue = device->adapter.vendor_id == 0x10de;
         driver_failure failure;
         device->handle = device->calls->open(instance, found->handles[picked->listed], &wanted, &failure);
-        // wgpu offers matrices wherever a driver lists their shapes, as lavapipe with 4 lanes does without the feature.
-        if (!device->handle && wanted.matrices) {
-            wanted.matrices = device->adapter.features.subgroup_matrices = false;
-            device->handle = device->calls->open(instance, found->handles[picked->listed], &wanted, &failure);
-        }
         if (device->handle)
             return true;
         error_set(&refusal, GNL_ERROR_DEVICE, "cannot open %s on %s (the driver refused: %.500s)", picked->adapter.name,

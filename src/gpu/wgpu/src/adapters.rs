@@ -36,7 +36,8 @@ fn features_of(adapter: &Adapter) -> Features {
         f16: features.contains(wgpu::Features::SHADER_F16),
         subgroups: features.contains(wgpu::Features::SUBGROUP),
         timestamps: features.contains(wgpu::Features::TIMESTAMP_QUERY),
-        matrices: features.contains(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX),
+        matrices: features.contains(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX)
+            && hardware::has_matrices(adapter).unwrap_or(true),
         compute_queue: false,
         max_bindings: limits.max_storage_buffers_per_shader_stage,
         max_workgroup_bytes: limits.max_compute_workgroup_storage_size,

@@ -51,6 +51,19 @@ mod vulkan {
         }
         Some(dots.integer_dot_product4x8_bit_packed_signed_accelerated != 0)
     }
+
+    pub fn has_matrices(adapter: &Adapter) -> Option<bool> {
+        let adapter = unsafe { adapter.as_hal::<wgpu::hal::api::Vulkan>() }?;
+        let mut matrices = vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default();
+        if has_version(&adapter, vk::API_VERSION_1_1)
+            && adapter.physical_device_capabilities().supports_extension(ash::khr::cooperative_matrix::NAME)
+        {
+            let mut query = vk::PhysicalDeviceFeatures2::default().push_next(&mut matrices);
+            let instance = adapter.shared_instance().raw_instance();
+            unsafe { instance.get_physical_device_features2(adapter.raw_physical_device(), &mut query) };
+        }
+        Some(matrices.cooperative_matrix != 0)
+    }
 }
 
 #[cfg(windows)]
@@ -88,6 +101,15 @@ pub fn has_dot(adapter: &Adapter) -> Option<bool> {
     match adapter.get_info().backend {
         #[cfg(not(target_vendor = "apple"))]
         wgpu::Backend::Vulkan => vulkan::has_dot(adapter),
+        _ => None,
+    }
+}
+
+/// wgpu offers matrices wherever Vulkan lists their shapes, as lavapipe with 4 lanes does without the feature.
+pub fn has_matrices(adapter: &Adapter) -> Option<bool> {
+    match adapter.get_info().backend {
+        #[cfg(not(target_vendor = "apple"))]
+        wgpu::Backend::Vulkan => vulkan::has_matrices(adapter),
         _ => None,
     }
 }
