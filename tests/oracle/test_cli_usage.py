@@ -9,7 +9,7 @@ import pytest
 from scripted_model import REPLY, VOCABULARY
 from tokenizers import Tokenizer
 
-COMMANDS = "run chat serve embed transcribe pull list rm info devices tokenize template eval bench tune".split()  # noqa: SIM905
+COMMANDS = "run chat serve embed rerank transcribe pull list rm info devices tokenize template eval bench tune".split()  # noqa: SIM905
 
 
 def test_version_and_overview(gunnel):
