@@ -78,8 +78,7 @@ def main() -> int:
             report.rows += rows(options, address)
     except (MeasurementError, OSError, http.client.HTTPException) as error:
         report.failures.append(str(error))
-    print(report.markdown())
-    return 0 if all(row.met() for row in report.rows) and not report.failures else 1
+    return report.conclude()
 
 
 if __name__ == "__main__":

@@ -43,6 +43,11 @@ class Report:
         lines += [row.markdown() for row in self.rows]
         return "\n".join(lines + [f"\nNot measured: {failure}" for failure in self.failures])
 
+    def conclude(self) -> int:
+        """Prints the table, and returns the exit status."""
+        print(self.markdown())
+        return 0 if all(row.met() for row in self.rows) and not self.failures else 1
+
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

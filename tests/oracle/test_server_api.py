@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -178,7 +179,8 @@ def test_embeddings_beside_a_stream(client, folder):
     counts = np.array([np.bincount(tokenizer.encode(text).ids, minlength=288) for text in texts])
     with client.completions.create(**ANY, prompt="0", max_tokens=8000, stream=True) as stream:
         reply = client.embeddings.create(model="any", input=texts)
-        assert "".join(next(stream).choices[0].text for _ in range(10)) == "123456789"  # the first only opens it
+        said = filter(None, (chunk.choices[0].text for chunk in stream))  # empty ones open it and keep it alive
+        assert "".join(islice(said, 9)) == "123456789"
     expected = counts / np.linalg.norm(counts, axis=1, keepdims=True)
     np.testing.assert_allclose([item.embedding for item in reply.data], expected, atol=1e-6)
     assert reply.usage.prompt_tokens == counts.sum()
