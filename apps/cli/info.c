@@ -105,7 +105,8 @@ static void add_memory(json_t *facts, const gnl_model *model, const invocation *
     gnl_session_info session = transcribes ? transcriber_estimate(model) : runner_estimate(model, call->context);
     uint64_t total = model->info.weight_bytes + session.cache_bytes + session.work_bytes;
     bool embeds = model->shape.headless || model->info.pooling;
-    const char *use = model->info.reranks ? "reranking" : embeds ? "embeddings" : "text";
+    const char *use = embeds ? "embeddings" : "text";
+    use = model->info.reranks ? "reranking" : use;
     json_object_set_new(facts, "use", json_string(transcribes ? "speech" : use));
     json_object_set_new(facts, "gpu_context", json_integer(session.context));
     json_object_set_new(facts, "gpu_weight_bytes", json_integer((json_int_t)model->info.weight_bytes));
