@@ -29,7 +29,7 @@ wasm_libraries := build-web/utf8proc.o $(wasm_jansson:%=build-web/jansson_%.o) $
 
 # gunnel-full.wasm has all of that. gunnel.wasm only chats: it lacks web/core/full/ and these shaders, and has its own
 # copy of each file that asks for GNL_CHAT_ONLY.
-wasm_full_shaders := (^|/)(vision|speech)/|low_rank|distance_biases
+wasm_full_shaders := (^|/)(vision|speech)/|low_rank|distance_biases|^quant/iq[123]
 wasm_no_shaders := ^(tensor|profile|gpu)/|/strided/
 wasm_twice := $(shell grep -l -e GNL_CHAT_ONLY -e VISION_IS_BUILT $(wasm_core))
 wasm_full := $(patsubst %.c,build-web/%.o,$(wasm_core) $(wildcard web/core/full/*.c)) build-web/shaders.o
@@ -102,8 +102,10 @@ web/dist/gunnel.wasm web/dist/gunnel-full.wasm:
 	$(WASM_CC) $(wasm_target) -mexec-model=reactor -o $@ $^ \
 	    -Wl,-O2,--strip-all,--compress-relocations,--stack-first,-z,stack-size=2097152,--export=malloc,--export=free
 
-# Weights and text pass through these, so they are built for speed.
-wasm_optimize = $(if $(filter src/quant/% src/tokenizer/% src/grammar/matcher.c %/spectrogram.c,$<),-O2,-Oz -flto)
+# Weights and text pass through these, so they are built for speed. A vocabulary is read only once.
+wasm_hot := src/quant/% src/tokenizer/% src/grammar/matcher.c %/spectrogram.c %/resize.c
+wasm_cold := $(patsubst %,src/tokenizer/%.c,from_folder from_gguf markers pre_tokenizers tokenizer tokenizer_json)
+wasm_optimize = $(if $(filter $(wasm_hot),$(filter-out $(wasm_cold),$<)),-O2,-Oz -flto)
 
 build-web/%.o: %.c web/web.mk
 	mkdir -p $(@D)

@@ -117,11 +117,13 @@ static bool render_prompt(reply_request *request, const gnl_engine *engine, cons
     const gnl_chat_desc chat = {.messages = extras->conversation ? NULL : desc->messages,
                                 .chat_template = engine->chat_template,
                                 .thinking = desc->thinking};
-    pictured_chat asked = {
-        .tokenizer = engine->model->tokenizer,
-        .chat = &chat,
-        .extras = {conversation, {limit, extras->cancelled}, &request->rules.prefill, request->rules.tools.offer.fence},
-        .most_tokens = pictured_chat_room(engine->context, desc->max_tokens)};
+    pictured_chat asked = {.tokenizer = engine->model->tokenizer,
+                           .chat = &chat,
+                           .extras = {.parsed = conversation,
+                                      .budget = {limit, extras->cancelled},
+                                      .prefill = &request->rules.prefill,
+                                      .fence = request->rules.tools.offer.fence},
+                           .most_tokens = pictured_chat_room(engine->context, desc->max_tokens)};
     pictured_chat_use_model(&asked, engine->model);
     if (!pictured_chat_tokens(&asked, request->prompts, extras->only_counts ? NULL : &request->views, &error->cause))
         return api_error_blame(error, "messages", NULL);

@@ -10,10 +10,13 @@ extern const quant_format quant_f16, quant_bf16, quant_q8_0, quant_q4_0, quant_q
     quant_iq1_m, quant_iq2_xxs, quant_iq2_xs, quant_iq2_s, quant_iq3_xxs, quant_iq3_s;
 
 const quant_format *const quant_formats[] = {
-    &quant_f32,    &quant_f16,     &quant_bf16,  &quant_q8_0,  &quant_q4_0,  &quant_q4_1,    &quant_q5_0,
-    &quant_q5_1,   &quant_q2_k,    &quant_q3_k,  &quant_q4_k,  &quant_q5_k,  &quant_q6_k,    &quant_iq4_nl,
-    &quant_iq4_xs, &quant_mxfp4,   &quant_tq2_0, &quant_iq1_s, &quant_iq1_m, &quant_iq2_xxs, &quant_iq2_xs,
-    &quant_iq2_s,  &quant_iq3_xxs, &quant_iq3_s, NULL,
+    &quant_f32,    &quant_f16,   &quant_bf16,    &quant_q8_0,   &quant_q4_0,  &quant_q4_1,    &quant_q5_0,
+    &quant_q5_1,   &quant_q2_k,  &quant_q3_k,    &quant_q4_k,   &quant_q5_k,  &quant_q6_k,    &quant_iq4_nl,
+    &quant_iq4_xs, &quant_mxfp4, &quant_tq2_0,
+#ifndef GNL_CHAT_ONLY // their codebooks are large
+    &quant_iq1_s,  &quant_iq1_m, &quant_iq2_xxs, &quant_iq2_xs, &quant_iq2_s, &quant_iq3_xxs, &quant_iq3_s,
+#endif
+    NULL,
 };
 
 const quant_format *quant_find(const char *name) {
