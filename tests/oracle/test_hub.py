@@ -305,6 +305,11 @@ def test_we_find_their_single_files(gunnel, hub, pull, oracle):
 
 def test_an_embedding_model_comes_with_its_pooling(hub, pull):
     files = {**FOLDER, "modules.json": b"[]", "1_Pooling/config.json": b"{}", "sentence_bert_config.json": b"{  }"}
+    files |= {
+        "config_sentence_transformers.json": b"{ }",
+        "2_Dense/config.json": b"{}\n",
+        "2_Dense/model.safetensors": b"d",
+    }
     hub.publish(files)
     folder = pull()
     assert {name: (folder / name).read_bytes() for name in files} == files
