@@ -12,11 +12,23 @@ static void pack(const char *name, const void *table, size_t rows, size_t width)
     printf("};\n");
 }
 
+// Most entries of this table are one more than the largest before them. Those become 0, and the others grow by one.
+static void pack_indices(void) {
+    printf("static const uint16_t packed_utf8proc_stage2table[] = {");
+    unsigned largest = 0;
+    for (size_t i = 0; i < sizeof utf8proc_stage2table / sizeof *utf8proc_stage2table; i++) {
+        unsigned index = utf8proc_stage2table[i];
+        printf("%u,", index == largest + 1 ? 0 : index + 1);
+        largest = index > largest ? index : largest;
+    }
+    printf("};\n");
+}
+
 #define PACK(table) pack(#table, table, sizeof(table) / sizeof *(table), sizeof *(table))
 
 int main(void) {
     PACK(utf8proc_sequences);
-    PACK(utf8proc_stage2table);
+    pack_indices();
     PACK(utf8proc_properties);
     return 0;
 }

@@ -20,11 +20,19 @@ static void unpack(const uint8_t *packed, void *table, size_t size, size_t width
             bytes[at] = (uint8_t)(*packed++ + (at < width ? 0 : bytes[at - width]));
 }
 
+__attribute__((optnone)) static void unpack_indices(void) {
+    utf8proc_uint16_t largest = 0;
+    for (size_t i = 0; i < sizeof utf8proc_stage2table / sizeof *utf8proc_stage2table; i++) {
+        utf8proc_stage2table[i] = packed_utf8proc_stage2table[i] ? packed_utf8proc_stage2table[i] - 1 : largest + 1;
+        largest = utf8proc_stage2table[i] > largest ? utf8proc_stage2table[i] : largest;
+    }
+}
+
 #define UNPACK(table) unpack(packed_##table, table, sizeof(table), sizeof *(table))
 
 // Not optimized, or the compiler would run it, and store the tables after all.
 __attribute__((constructor, optnone)) static void unpack_tables(void) {
     UNPACK(utf8proc_sequences);
-    UNPACK(utf8proc_stage2table);
+    unpack_indices();
     UNPACK(utf8proc_properties);
 }
