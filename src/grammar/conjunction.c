@@ -102,7 +102,8 @@ static schema_list property_schemas(schema_reader *r, const conjunction *all, co
             bool surely =
                 enforced && (key ? surely_matches(r, pattern, key, true) : !!json_object_get(matched, pattern));
             bool perhaps = surely || (enforced && key && !surely_matches(r, pattern, key, false));
-            list_schema(r, &list, (all->judged ? surely : perhaps) ? schema : NULL);
+            if (all->judged ? surely : perhaps)
+                list_schema(r, &list, schema);
             additional &= enforced && !(all->judged ? perhaps : surely);
         }
         list_schema(r, &list, additional ? json_object_get(all->items[i], "additionalProperties") : NULL);

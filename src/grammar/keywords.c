@@ -125,7 +125,7 @@ uint32_t schema_draft(const json_t *root) {
     const char *address = json_string_value(json_object_get(root, "$schema"));
     const char *number = address ? strstr(address, "draft-0") : NULL;
     if (number)
-        return number[7] < '6' ? 4 : number[7] == '6' ? 6 : 7;
+        return number[7] < '6' ? 4 : 6 + (number[7] > '6');
     return address && strstr(address, "2019") ? 2019 : 2020;
 }
 

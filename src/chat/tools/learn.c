@@ -115,6 +115,9 @@ static const char *start_of_calls(const char *turn, const char *open, const char
 
 // ---- Arguments as an object ----
 
+// The analyzer finds words within the empty string that stands in after a failure.
+// NOLINTBEGIN(clang-analyzer-security.ArrayBound)
+
 // The bracket before a key or an item, with only white space and a quote between them. NULL if there is none.
 static const char *bracket_before(const char *start, const char *word, char bracket) {
     const char *at = word - (word > start && (word[-1] == '"' || word[-1] == '\''));
@@ -152,6 +155,8 @@ static const char *tail_of(learner *l, const char *call) {
     size_t length = strlen(l->form->after_other);
     return expect(l, strncmp(after, l->form->after_other, length) == 0) ? after + length : "";
 }
+
+// NOLINTEND(clang-analyzer-security.ArrayBound)
 
 static void learn_object(learner *l, const char *call, const char *object) {
     call_form *form = l->form;

@@ -25,7 +25,8 @@ static bool go_to(call_reader *reader, call_place place, size_t used, gnl_error 
     text held = reader->pending;
     reader->pending = (text){0};
     reader->place = place;
-    bool fine = call_reader_add_bytes(reader, (span){text_string(&held) + used, held.length - used}, error);
+    bool fine =
+        used >= held.length || call_reader_add_bytes(reader, (span){held.data + used, held.length - used}, error);
     text_free(&held);
     return fine;
 }

@@ -44,7 +44,8 @@ static void read_word(value_reader *reader, char byte, text *out) {
         text_add(out, "null");
         reader->skipped = sizeof "one" - 1;
     } else {
-        text_append(out, byte == 'T' ? "t" : byte == 'F' ? "f" : &byte, 1);
+        const char lowered = (char)(byte | ' ');
+        text_append(out, byte == 'T' || byte == 'F' ? &lowered : &byte, 1);
     }
 }
 
