@@ -65,7 +65,7 @@ function forgetEnvironment(name: string, bytes: Buffer): void {
   const ownDrivers = options["in-place"] && name === "libvulkan.so.1";
   for (const path of new Set([realpathSync(environment), environment])) {
     replacePath(bytes, `${path}/share/terminfo`, "/etc/terminfo:/lib/terminfo:/usr/share/terminfo");
-    replacePath(bytes, `${path}/`, ownDrivers ? resolve(options.prefix, "lib/gunnel") + "/" : "/usr/");
+    replacePath(bytes, path, ownDrivers ? resolve(options.prefix, "lib/gunnel") : "/usr");
   }
 }
 
