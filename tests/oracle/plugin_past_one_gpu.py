@@ -119,7 +119,7 @@ def test_two_rpc_servers(case, servers):
 
 @pytest.mark.slow
 def test_a_format_that_grows_when_repacked_crosses_rpc(servers, tmp_path):
-    floats, quantized = write_tiny(tmp_path, hidden_size=512, intermediate_size=512), tmp_path / "quantized.gguf"
+    floats, quantized = write_tiny(tmp_path, hidden_size=512), tmp_path / "quantized.gguf"
     subprocess.run(["llama-quantize", floats, quantized, "Q3_K_S"], check=True, capture_output=True)
     assert greedy(quantized, -1, [server.endpoint for server in servers])[0] == greedy(quantized, -1)[0]
 
