@@ -111,11 +111,13 @@ static bool can_pair(const gnl_tensor *node, const gnl_tensor *twin) {
 static const op matmul_op = {
     .name = "matmul", .kind = OP_HEAVY, .generate = generate, .emits_blocks = emits_blocks, .can_pair = can_pair};
 
-// Every workgroup repeats the norm, which pays only while they are few.
-static bool can_hold_norm(uint32_t columns, const gnl_tensor *x, bool packed) {
+// Every workgroup repeats the norm, which pays only while they are few. Unpacking weights to floats leaves no registers
+// for it.
+static bool can_hold_norm(const gnl_tensor *weights, uint32_t columns, const gnl_tensor *x) {
     const gpu_caps *caps = &x->graph->caps;
+    bool packed = takes_bytes(weights);
     return tensor_rows(x) == 1 && caps->kind != GPU_CPU && columns <= gpu_tuned(caps, KNOB_MATVEC_NORM_ROWS) &&
-           x->shape[0] <= 8192 &&
+           x->shape[0] <= 8192 && packed == weights->format->integer &&
            (packed || matvec_norm_bytes(x->shape[0], packed) + REDUCTION_BYTES <= caps->max_workgroup_bytes);
 }
 
@@ -149,7 +151,7 @@ static gnl_tensor *add_product(gnl_tensor *weights, gnl_tensor *x, gnl_tensor *c
                       .sources = {weights, x},
                       .parameters = &desc,
                       .parameter_bytes = sizeof desc};
-    if (can_hold_norm(columns, x, packed) && op_match_norm(x, &norm)) {
+    if (can_hold_norm(weights, columns, x) && op_match_norm(x, &norm)) {
         node.sources[INPUT] = norm.input;
         node.sources[NORM_WEIGHT] = norm.weight;
     } else if (packed && !desc.chosen && can_end_norm(x) && op_match_norm(x, &norm)) {
