@@ -113,7 +113,7 @@ def measure(name: str, servers: list[Server], pictures: list[str]) -> Row:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gunnel", type=Path, default=ROOT / "build/gunnel")
+    parser.add_argument("--gunnel", default=ROOT / "build/gunnel")
     parser.add_argument("--llama-server", default="llama-server")
     parser.add_argument("--work", type=Path, default=ROOT / "build/bench", help="where the models are written")
     parser.add_argument(

@@ -34,6 +34,7 @@ static void compress(uint64_t state[8], const uint64_t words[16], uint64_t bytes
     memcpy(v + 8, initial, sizeof initial);
     v[12] ^= bytes_so_far;
     v[14] ^= last ? UINT64_MAX : 0;
+#pragma GCC unroll 12 // so that the orders are constants
     for (int round = 0; round < ROUNDS; round++) {
         uint64_t order = orders[round % 10];
         mix(v, 0, 4, 8, 12, words, order >> 56);
