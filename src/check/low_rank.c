@@ -57,7 +57,7 @@ static void run_case(check_suite *suite, adapted_case a) {
             expected[i] = 1;
         for (size_t i = 0; i < a.columns; i++)
             ones[i] = 1;
-        uint32_t words = 2 * a.desc.rank;
+        uint32_t words = 2 * a.desc.rank * LOW_RANK_COPIES;
         gnl_tensor *x = check_floats(&c, values, SHAPE(a.columns, a.tokens)),
                    *exchange = op_exchange(&c.graph, 2 * words);
         if (a.twins)
@@ -75,5 +75,6 @@ static void run_case(check_suite *suite, adapted_case a) {
 void check_low_rank(check_suite *suite) {
     run_case(suite, (adapted_case){"Q4_0", "Q8_0", 160, 1, {20, {40, 96}, LOW_RANK_PATIENCE}, true});
     run_case(suite, (adapted_case){"BF16", "F16", 1096, 1, {4, {12, 27}, 0}, false});
+    run_case(suite, (adapted_case){"BF16", "F16", 1096, 1, {4, {12, 27}, LOW_RANK_PATIENCE}, false});
     run_case(suite, (adapted_case){"F32", "F32", 40, 2, {8, {12, 27}, LOW_RANK_PATIENCE}, false});
 }

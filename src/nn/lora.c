@@ -9,8 +9,8 @@ typedef struct nn_lora {
     const nn_matrix *down, *up;
     low_rank_desc desc;
     bool adapted[NN_MAX_OUTPUTS];
-    uint32_t first_word;       // of the exchange
-    const uint32_t *all_words; // of all layers
+    uint32_t first_value;       // among those of all layers, for the exchange
+    const uint32_t *all_values; // their number
 } nn_lora;
 
 // On a GPU it takes the input as the weights do, so that the input is prepared only once.
@@ -53,7 +53,7 @@ const nn_lora *nn_load_lora(nn_loader *l, const nn_linear *linear, uint32_t colu
     nn_lora *lora = desc.rank ? nn_allocate(l, 1, sizeof *lora) : NULL;
     if (!lora)
         return NULL;
-    *lora = (nn_lora){.desc = desc, .first_word = l->lowered_values, .all_words = &l->lowered_values};
+    *lora = (nn_lora){.desc = desc, .first_value = l->lowered_values, .all_values = &l->lowered_values};
     lora->down = nn_reserve(l, down_format(l, linear->outputs[0].matrix->format), columns, count * desc.rank);
     lora->up = nn_reserve(l, &quant_f32, desc.rank, rows);
     if (!lora->down || !lora->up)
@@ -90,8 +90,8 @@ gnl_tensor *nn_lora_product(nn_builder *b, const nn_lora *lora, gnl_tensor *cons
     low_rank term = {lora->desc, nn_matrix_part(b, lora->down, 0), up_rows(b, lora), NULL};
     if (!matmul_can_adapt(weights, count, x, &term))
         return NULL;
-    b->exchange = b->exchange ? b->exchange : op_exchange(b->graph, *lora->all_words);
-    term.exchange = gnl_slice(b->exchange, 0, lora->first_word, lora->down->rows);
+    b->exchange = b->exchange ? b->exchange : op_exchange(b->graph, LOW_RANK_COPIES * *lora->all_values);
+    term.exchange = gnl_slice(b->exchange, 0, LOW_RANK_COPIES * lora->first_value, LOW_RANK_COPIES * lora->down->rows);
     return matmul_adapted(weights, count, x, &term);
 }
 

@@ -74,6 +74,7 @@ void low_rank_define(kernel *k, const product_job *job) {
     kernel_set_text(k, "OUTPUT_OF_COLUMN", &output);
     kernel_set(k, "RANK", desc->rank);
     kernel_set(k, "UP_ROWS", job->rows);
+    kernel_set(k, "COPIES", LOW_RANK_COPIES);
     kernel_set(k, "PATIENCE", desc->patience);
     define_term(k, job->node, 0);
     if (k->twin)

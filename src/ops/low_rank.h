@@ -5,6 +5,7 @@
 
 enum {
     LOW_RANK_MAX_OUTPUTS = 4,
+    LOW_RANK_COPIES = 16,     // of each value in the exchange, as reads of one line of the cache take turns
     LOW_RANK_PATIENCE = 1024, // reads of the exchange, after which a thread computes a value itself
 };
 
@@ -21,7 +22,7 @@ typedef struct low_rank_desc {
 typedef struct low_rank {
     low_rank_desc desc;
     gnl_tensor *down, *up; // weights; and F32, with a row for each result
-    gnl_tensor *exchange;  // a word of op_exchange for each row of `down`, which no other product has
+    gnl_tensor *exchange;  // LOW_RANK_COPIES words of op_exchange for each row of `down`, all its own
 } low_rank;
 
 // U32 zeros, through which the workgroups of a dispatch pass each other values.

@@ -48,7 +48,7 @@ fn run(group: u32, lanes: u32) {
     #end
 $PARTS
     #for m in TERMS
-    term${m}_add(columns.x + thread / $TEAM * 4);
+    term${m}_add(group, columns.x + thread / $TEAM * 4);
     #end
     #for i in TOKENS * MATRICES
     sum$i = team_sum(sum$i, lanes);

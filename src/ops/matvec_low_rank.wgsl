@@ -3,61 +3,66 @@
 // The first workgroups multiply the input by `down`, a row to a team, and publish the results. All others need those
 // only after their own sums, by when they have usually arrived; each member of a team then adds its share of the ranks.
 // WebGPU does not promise that workgroups run side by side, so a thread that has waited long computes them itself.
+//
+// A kernel has the registers of its hungriest branch, and with more of them fewer workgroups run at once. So a publisher
+// holds few pieces, and a team with enough members gives each one value of `up` in place of four.
 #include ops/piece_product.wgsl
-
-var<private> ${PART}first_up: vec4f;
-var<private> ${PART}first_word: u32;
+#let IN_FLIGHT = min(ceil_div(PIECES, TEAM), 2)
+#let MEMBERS_PER_RANK = 1 + 3 * (TEAM >= 4 * RANK)
 
 fn ${PART}publish(group: u32, lanes: u32) {
+    let member = thread % $TEAM;
     let row = group * ${THREADS / TEAM} + thread / $TEAM;
-    let start = min(row, ${WEIGHT_ROWS - 1}) * $PIECES;
-    var wanted = thread % $TEAM + vec4u(0, 1, 2, 3) * $TEAM;
-    #for i in 4
-    var packed$i = ${PART}w0_fetch(start + min(wanted[$i], ${PIECES - 1}));
+    let safe_row = min(row, ${WEIGHT_ROWS - 1});
+    var step = member;
+    #for i in IN_FLIGHT
+    var packed$i = ${PART}w0_fetch(safe_row * $PIECES + min(step + ${i * TEAM}, ${PIECES - 1}));
     #end
+    // It is zero. Reading it brings it into the cache, which it has left since it was cleared.
+    let cleared = ${PART}exchange_word(member % $COPIES * $WEIGHT_ROWS + safe_row);
     #if NORMED
     stage_input(lanes);
     #end
-    var sum = vec4f();
+    var sum = 0.0;
     loop {
-        let pieces = min(wanted, vec4u(${PIECES - 1}));
-        sum += select(vec4f(), vec4f(
-            #for i in 4
-            ${PART}dot_piece(${PART}w0_decode(packed$i, start + pieces[$i]), x_fetch(0, pieces[$i])),
-            #end
-        ), wanted < vec4u($PIECES));
-        wanted += vec4u(${4 * TEAM});
-        if (wanted.x >= $PIECES) {
+        #for i in IN_FLIGHT
+        let piece$i = min(step + ${i * TEAM}, ${PIECES - 1});
+        let weights$i = ${PART}w0_decode(packed$i, safe_row * $PIECES + piece$i);
+        sum += select(0, ${PART}dot_piece(weights$i, x_fetch(0, piece$i)), step + ${i * TEAM} < $PIECES);
+        #end
+        step += ${IN_FLIGHT * TEAM} * opaque_one(); // so that it is not unrolled
+        if (${PIECES <= IN_FLIGHT * TEAM} == 1 || step >= $PIECES) {
             break;
         }
-        #for i in 4
-        packed$i = ${PART}w0_fetch(start + min(wanted[$i], ${PIECES - 1}));
+        #for i in IN_FLIGHT
+        packed$i = ${PART}w0_fetch(safe_row * $PIECES + min(step + ${i * TEAM}, ${PIECES - 1}));
         #end
     }
-    let total = dot(team_sum(sum, lanes), vec4f(1));
-    if (thread % $TEAM == 0 && row < $WEIGHT_ROWS) {
-        // The lowest bit tells it from the zero that was there.
-        ${PART}exchange_publish(row, bitcast<u32>(total) | 1);
+    // The lowest bit tells it from the zero that was there.
+    let word = bitcast<u32>(team_sum(vec4f(sum), lanes).x) | cleared | 1;
+    for (var copy = member; copy < $COPIES && row < $WEIGHT_ROWS; copy += $TEAM) {
+        ${PART}exchange_publish(copy * $WEIGHT_ROWS + row, word);
     }
 }
 
-fn ${PART}down_row(column: u32, rank: u32) -> u32 {
-    return ($OUTPUT_OF_COLUMN) * $RANK + rank;
-}
+#if MEMBERS_PER_RANK == 4
+var<private> ${PART}first_up: f32;
 
-fn ${PART}up_quad(column: u32, rank: u32) -> vec4f {
+fn ${PART}own_up(column: u32, rank: u32) -> f32 {
+    return ${PART}up_element(min(column + thread % 4, ${UP_ROWS - 1}) * $RANK + rank);
+}
+#else
+var<private> ${PART}first_up: vec4f;
+
+fn ${PART}own_up(column: u32, rank: u32) -> vec4f {
     let at = min(column + vec4u(0, 1, 2, 3), vec4u(${UP_ROWS - 1})) * $RANK + rank;
     return vec4f(${PART}up_element(at.x), ${PART}up_element(at.y), ${PART}up_element(at.z), ${PART}up_element(at.w));
 }
+#end
 
-// Before the workgroup's own sums, so that these loads are done by their end.
+// Before the workgroup's own sums, so that the load is done by their end.
 fn ${PART}fetch(column: u32) {
-    if (thread % $TEAM < $RANK) {
-        ${PART}first_up = ${PART}up_quad(column, thread % $TEAM);
-        #if PATIENCE
-        ${PART}first_word = ${PART}exchange_word(${PART}down_row(column, thread % $TEAM));
-        #end
-    }
+    ${PART}first_up = ${PART}own_up(column, min(thread % $TEAM / $MEMBERS_PER_RANK, ${RANK - 1}));
 }
 
 fn ${PART}compute(row: u32) -> f32 {
@@ -69,25 +74,28 @@ fn ${PART}compute(row: u32) -> f32 {
     return sum;
 }
 
-fn ${PART}add(column: u32) {
+fn ${PART}add(group: u32, column: u32) {
     var up = ${PART}first_up;
-    var word = ${PART}first_word;
     var misses = 0u;
-    for (var rank = thread % $TEAM; rank < $RANK; rank += $TEAM) {
-        let row = ${PART}down_row(column, rank);
+    for (var rank = thread % $TEAM / $MEMBERS_PER_RANK; rank < $RANK; rank += $TEAM) {
+        let row = ($OUTPUT_OF_COLUMN) * $RANK + rank;
         #if RANK > TEAM
         if (rank >= $TEAM) {
-            up = ${PART}up_quad(column, rank);
-            word = 0;
+            up = ${PART}own_up(column, rank);
         }
         #end
+        var word = 0u;
         while (word == 0 && misses < $PATIENCE) {
-            word = ${PART}exchange_word(row);
-            misses += u32(word == 0);
+            word = ${PART}exchange_word(group % $COPIES * $WEIGHT_ROWS + row);
+            misses += u32(word == 0) * opaque_one();
         }
         if (word == 0) {
             word = bitcast<u32>(${PART}compute(row));
         }
+        #if MEMBERS_PER_RANK == 4
+        sum$MATRIX += select(vec4f(), vec4f(up * bitcast<f32>(word)), vec4u(thread % 4) == vec4u(0, 1, 2, 3));
+        #else
         sum$MATRIX += up * bitcast<f32>(word);
+        #end
     }
 }
