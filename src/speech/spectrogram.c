@@ -88,23 +88,60 @@ void spectrogram_free(spectrogram *s) {
     free(s);
 }
 
+// Stores a result of a butterfly, turned by a multiple of the smallest angle.
+static inline void put_turned(const spectrogram *s, lanes *to, size_t lane, float real, float imaginary, size_t angle) {
+    to->real[lane] = real * s->cosines[angle] - imaginary * s->sines[angle];
+    to->imaginary[lane] = real * s->sines[angle] + imaginary * s->cosines[angle];
+}
+
+static void butterfly_of_4(const spectrogram *restrict s, const lanes *restrict from, lanes *restrict to,
+                           size_t angle) {
+    const lanes *a = from, *b = from + FRAME / 4, *c = from + 2 * FRAME / 4, *d = from + 3 * FRAME / 4;
+    for (size_t i = 0; i < LANES; i++) {
+        float even_r = a->real[i] + c->real[i], even_i = a->imaginary[i] + c->imaginary[i];
+        float odd_r = b->real[i] + d->real[i], odd_i = b->imaginary[i] + d->imaginary[i];
+        float ac_r = a->real[i] - c->real[i], ac_i = a->imaginary[i] - c->imaginary[i];
+        float bd_r = b->real[i] - d->real[i], bd_i = b->imaginary[i] - d->imaginary[i];
+        to->real[i] = even_r + odd_r;
+        to->imaginary[i] = even_i + odd_i;
+        put_turned(s, to + 1, i, ac_r + bd_i, ac_i - bd_r, angle);
+        put_turned(s, to + 2, i, even_r - odd_r, even_i - odd_i, 2 * angle);
+        put_turned(s, to + 3, i, ac_r - bd_i, ac_i + bd_r, 3 * angle);
+    }
+}
+
+// Results k and 5 - k share their terms, but for the sign of the sines.
+static void butterfly_of_5(const spectrogram *restrict s, const lanes *restrict from, lanes *restrict to,
+                           size_t angle) {
+    const lanes *a = from, *b = a + FRAME / 5, *c = b + FRAME / 5, *d = c + FRAME / 5, *e = d + FRAME / 5;
+    const float cos1 = s->cosines[FRAME / 5], cos2 = s->cosines[2 * FRAME / 5];
+    const float sin1 = s->sines[FRAME / 5], sin2 = s->sines[2 * FRAME / 5];
+    for (size_t i = 0; i < LANES; i++) {
+        float outer_r = b->real[i] + e->real[i], outer_i = b->imaginary[i] + e->imaginary[i];
+        float inner_r = c->real[i] + d->real[i], inner_i = c->imaginary[i] + d->imaginary[i];
+        float be_r = b->real[i] - e->real[i], be_i = b->imaginary[i] - e->imaginary[i];
+        float cd_r = c->real[i] - d->real[i], cd_i = c->imaginary[i] - d->imaginary[i];
+        float even1_r = a->real[i] + cos1 * outer_r + cos2 * inner_r, odd1_r = sin1 * be_r + sin2 * cd_r;
+        float even1_i = a->imaginary[i] + cos1 * outer_i + cos2 * inner_i, odd1_i = sin1 * be_i + sin2 * cd_i;
+        float even2_r = a->real[i] + cos2 * outer_r + cos1 * inner_r, odd2_r = sin2 * be_r - sin1 * cd_r;
+        float even2_i = a->imaginary[i] + cos2 * outer_i + cos1 * inner_i, odd2_i = sin2 * be_i - sin1 * cd_i;
+        to->real[i] = a->real[i] + outer_r + inner_r;
+        to->imaginary[i] = a->imaginary[i] + outer_i + inner_i;
+        put_turned(s, to + 1, i, even1_r - odd1_i, even1_i + odd1_r, angle);
+        put_turned(s, to + 2, i, even2_r - odd2_i, even2_i + odd2_r, 2 * angle);
+        put_turned(s, to + 3, i, even2_r + odd2_i, even2_i - odd2_r, 3 * angle);
+        put_turned(s, to + 4, i, even1_r + odd1_i, even1_i - odd1_r, 4 * angle);
+    }
+}
+
 // A stage of Stockham's FFT, after stages whose radices multiply to `stride`.
-static void transform_stage(const spectrogram *s, const lanes *from, lanes *to, uint32_t radix, uint32_t stride) {
-    uint32_t part = FRAME / radix;
-    for (uint32_t start = 0; start < part; start += stride) {
-        for (uint32_t k = 0; k < radix; k++) {
-            for (uint32_t i = start; i < start + stride; i++) {
-                lanes sum = {0};
-                for (uint32_t j = 0, angle = k * start; j < radix; j++, angle += k * part) {
-                    const lanes *x = &from[i + j * part];
-                    float cosine = s->cosines[angle % FRAME], sine = s->sines[angle % FRAME];
-                    for (int lane = 0; lane < LANES; lane++) {
-                        sum.real[lane] += x->real[lane] * cosine - x->imaginary[lane] * sine;
-                        sum.imaginary[lane] += x->real[lane] * sine + x->imaginary[lane] * cosine;
-                    }
-                }
-                *to++ = sum;
-            }
+static void transform_stage(const spectrogram *s, const lanes *from, lanes *to, size_t radix, size_t stride) {
+    for (size_t start = 0; start < FRAME / radix; start += stride) {
+        for (size_t i = 0; i < stride; i++) {
+            lanes results[5];
+            (radix == 4 ? butterfly_of_4 : butterfly_of_5)(s, from + start + i, results, start);
+            for (size_t k = 0; k < radix; k++)
+                to[start * radix + k * stride + i] = results[k];
         }
     }
 }
