@@ -1,17 +1,23 @@
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { DIST } from "./harness.js";
 
-// Those that a browser never asks for, or only for a model that needs them.
-const LATER = /^(gunnel-full\.wasm|node\.js|(sight|speech)-.*)$/;
+// What import() loads is for a model that needs it, as is the full module.
+function filesForChat() {
+  const files = new Set(["index.js", "worker.js"]);
+  for (const name of files)
+    for (const [, imported] of readFileSync(join(DIST, name), "utf8").matchAll(/(?:from|import)\s*"\.\/([^"]+)"/g))
+      files.add(imported);
+  return [...files, "gunnel.wasm"];
+}
 
 test("the runtime for chat is at most 420 KB gzipped, served file by file", (t) => {
-  const files = readdirSync(DIST).filter((name) => /\.(js|wasm)$/.test(name) && !LATER.test(name));
+  const files = filesForChat();
   const bytes = files.reduce((sum, name) => sum + gzipSync(readFileSync(join(DIST, name))).length, 0);
-  t.diagnostic(`${bytes} bytes`);
-  assert.ok(files.includes("gunnel.wasm"));
+  t.diagnostic(`${bytes} bytes in ${files.join(", ")}`);
+  assert.ok(files.some((name) => readFileSync(join(DIST, name), "utf8").includes("createComputePipelineAsync")));
   assert.ok(bytes <= 420_000, `${bytes} bytes`);
 });
