@@ -36,13 +36,30 @@ extern const architecture gemma_embedding_architecture;
 extern const architecture whisper_architecture;
 
 static const architecture *const architectures[] = {
-    &llama_architecture,     &mistral3_architecture, &qwen2_architecture,          &qwen3_architecture,
-    &qwen3moe_architecture,  &qwen3vl_architecture,  &qwen3vlmoe_architecture,     &qwen35_architecture,
-    &qwen35moe_architecture, &gpt_oss_architecture,  &lfm2_architecture,           &phi3_architecture,
-    &gemma3_architecture,    &gemma4_architecture,   &gemma4_unified_architecture, &granite_architecture,
-    &smollm3_architecture,   &gpt2_architecture,     &bert_architecture,
+    &llama_architecture,
+    &mistral3_architecture,
+    &qwen2_architecture,
+    &qwen3_architecture,
+    &qwen3moe_architecture,
+    &qwen3vl_architecture,
+    &qwen3vlmoe_architecture,
+    &qwen35_architecture,
+    &qwen35moe_architecture,
+    &gpt_oss_architecture,
+    &lfm2_architecture,
+    &phi3_architecture,
+    &gemma3_architecture,
+    &gemma4_architecture,
+    &gemma4_unified_architecture,
+    &granite_architecture,
+    &smollm3_architecture,
+    &gpt2_architecture,
 #ifndef GNL_CHAT_ONLY
-    &roberta_architecture,   &mpnet_architecture,    &nomic_bert_architecture,     &gemma_embedding_architecture,
+    &bert_architecture,
+    &roberta_architecture,
+    &mpnet_architecture,
+    &nomic_bert_architecture,
+    &gemma_embedding_architecture,
     &whisper_architecture,
 #endif
 };

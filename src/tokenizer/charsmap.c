@@ -5,6 +5,20 @@
 
 #include <utf8proc.h>
 
+#ifdef GNL_CHAT_ONLY // the full web runtime takes over
+
+bool charsmap_open(charsmap *map, span bytes, gnl_error *error) {
+    (void)map, (void)bytes;
+    return FAIL(error, GNL_ERROR_UNSUPPORTED, "this build has no precompiled normalizer");
+}
+
+void charsmap_append(const charsmap *map, span piece, uint64_t most, text *out) {
+    (void)map, (void)most;
+    text_append(out, piece.data, piece.length);
+}
+
+#else
+
 enum { UNIT_BYTES = 4, LONGEST_KEY = 32, LONGEST_REPLACEMENT = 256, LONGEST_WHOLE_GRAPHEME = 5 };
 
 // Zero past the end, which matches no byte.
@@ -93,3 +107,5 @@ void charsmap_append(const charsmap *map, span piece, uint64_t most, text *out) 
         piece = (span){piece.data + part.length, piece.length - part.length};
     }
 }
+
+#endif

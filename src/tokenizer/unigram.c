@@ -6,6 +6,23 @@
 
 #include <math.h>
 
+#ifdef GNL_CHAT_ONLY // the full web runtime takes over
+
+bool unigram_begin(vocabulary *words, gnl_error *error) {
+    (void)words;
+    return FAIL(error, GNL_ERROR_UNSUPPORTED, "this build has no Unigram");
+}
+
+bool unigram_finish(vocabulary *words, gnl_error *error) {
+    return unigram_begin(words, error);
+}
+
+bool unigram_add_word(merger *state, span word) {
+    return merger_add_word(state, word);
+}
+
+#else
+
 enum {
     LONGEST_PIECE = 256,  // time grows with its square
     WINDOW_BYTES = 65536, // a word that offers no place to settle for so long is cut there
@@ -108,3 +125,5 @@ bool unigram_add_word(merger *state, span word) {
     }
     return true;
 }
+
+#endif
