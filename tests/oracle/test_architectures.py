@@ -55,7 +55,7 @@ def test_logits(tiny, error, name, source, options):
     assert error(getattr(tiny(name), source), tiny(name).logits, *options) < FLOAT_TOLERANCE
 
 
-@pytest.mark.parametrize("batch", [1, 20])
+@pytest.mark.parametrize("batch", [1, pytest.param(20, marks=pytest.mark.slow)])
 def test_gemma4_experts_on_the_kernels_of_gpus(tiny, error, batch):
     made = tiny("gemma4 large")
     assert error(made.gguf, made.logits[:20], "--limit", "kernels=gpu", "--batch", batch) < FLOAT_TOLERANCE

@@ -104,7 +104,7 @@ def test_llama_cpp_reads_the_twin_alike(gunnel, llama, tmp_path):
     assert gunnel_perplexity(gunnel, llama.twin("F32"), text, *options) == pytest.approx(expected, rel=1e-3)
 
 
-@pytest.mark.parametrize("batch", [1, 4, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("batch", [1, *(pytest.param(rows, marks=pytest.mark.slow) for rows in (4, 20))])
 def test_quantized_model_on_the_kernels_of_gpus(llama, error, tmp_path, batch):
     path, shaders = llama.twin("Q4_0"), tmp_path / "shaders"
     expected = reference_logits(
@@ -157,6 +157,7 @@ def test_recurrent_layers(gunnel, error, tmp_path):
     assert "reorders the heads" in gunnel.error("run", twin, "--lora", tmp_path / "adapter", "-p", "a")
 
 
+@pytest.mark.slow
 def test_server_and_python(gunnel, llama):
     program = """
 import gunnel, sys
