@@ -132,13 +132,13 @@ static void add_card(const char *spec) {
 }
 
 static void add_named_cards(const char *specs) {
-    for (const char *next = specs; *next; next += *next == ',') {
-        int length = (int)strcspn(next, ",");
+    for (const char *next = specs; next;) {
+        const char *comma = strchr(next, ',');
         char spec[256];
-        snprintf(spec, sizeof spec, "%.*s", length, next);
-        if (length > 0)
+        snprintf(spec, sizeof spec, "%.*s", (int)strcspn(next, ","), next);
+        if (*spec)
             add_card(spec);
-        next += length;
+        next = comma ? comma + 1 : NULL;
     }
 }
 
