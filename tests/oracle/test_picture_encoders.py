@@ -121,6 +121,7 @@ def test_the_kernels_of_gpus(tiny, tmp_path, name, limits):
     assert_as_transformers(tiny(name), "gguf", conversation(name)[1:2], tmp_path, batch=64, limits=limits)
 
 
+@slow
 def test_a_view_in_slices(tiny, tmp_path):
     """Its 1,200 patches are too many for one binding."""
     rounds = [[[text(2), noise(120, 160), text(2)]]]
