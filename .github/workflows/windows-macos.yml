@@ -44,7 +44,7 @@ jobs:
           create-args: >-
             ${{ matrix.compiler }} ${{ matrix.packages }} cmake ninja pkg-config cmocka jansson libcurl libutf8proc
             libmicrohttpd libuv nodejs openssl pcre2 webgpu-headers wgpu-native=27
-            libjpeg-turbo libpng libwebp-base libsndfile mpg123 soxr
+            libjpeg-turbo libpng libwebp-base zlib libsndfile mpg123 soxr
       - run: rustup toolchain install --profile minimal --no-self-update "$RUSTUP_TOOLCHAIN"
       - name: Build
         run: |
