@@ -4,6 +4,7 @@ if(GUNNEL_AUDIO)
   pkg_check_modules(AUDIO_LIBRARIES REQUIRED IMPORTED_TARGET sndfile>=1.0.29 libmpg123>=1.32 soxr)
   target_link_libraries(gunnel_core PUBLIC PkgConfig::AUDIO_LIBRARIES)
 else()
-  set_source_files_properties(src/audio/recording.c src/audio/sndfile.c src/audio/mp3.c PROPERTIES HEADER_FILE_ONLY ON)
+  set_source_files_properties(src/audio/recording.c src/audio/sndfile.c src/audio/mp3.c src/audio/wrappers.c
+                              PROPERTIES HEADER_FILE_ONLY ON)
   set_source_files_properties(src/audio/public.c PROPERTIES COMPILE_DEFINITIONS GNL_WITHOUT_AUDIO)
 endif()

@@ -111,17 +111,58 @@ static void every_encoding_gives_the_same_sound(void **state) {
     }
 }
 
+static void append_count(text *out, size_t count) {
+    text_append(out, &(uint32_t){(uint32_t)count}, sizeof(uint32_t));
+}
+
+// The oldest kind, which has only a footer. Its cover holds what looks like frames of MP3.
+static void append_ape_tag(text *out, span cover) {
+    text_append(out, cover.data, cover.length);
+    text_add(out, "APETAGEX");
+    append_count(out, 1000);
+    append_count(out, cover.length + 32);
+    text_append(out, (const char[16]){1}, 16);
+}
+
+// The first frame states the length. The bit rate of the next is no guide to it.
+static span without_first_frame(text mp3) {
+    size_t second = 4;
+    while (memcmp(mp3.data + second, mp3.data, 2) != 0)
+        second++;
+    return (span){mp3.data + second, mp3.length - second};
+}
+
+static void mp3_within_wav_is_read_to_its_end(void **state) {
+    (void)state;
+    static const char head[] = "RIFF\xff\xff\xff\xffWAVEJUNK\1\0\0\0\0\0"
+                               "fmt \x1e\0\0\0\x55\0\2\0\x44\xac\0\0\x80\x3e\0\0\1\0\0\0"
+                               "\x0c\0\1\0\2\0\0\0\xa1\1\1\0\x71\5data";
+    text mp3 = encode(encodings[MP3_ENCODING]), wav = {0};
+    span frames = without_first_frame(mp3);
+    text_append(&wav, head, sizeof head - 1);
+    append_count(&wav, frames.length);
+    text_append(&wav, frames.data, frames.length);
+    text_append(&wav, frames.data, frames.length); // past its chunk
+    assert_uint_in_range(assert_decodes(span_of_text(wav)), SAMPLES, SAMPLES + 2000);
+    text_free(&wav);
+    text_free(&mp3);
+}
+
 static void tags_and_unstated_lengths_change_nothing(void **state) {
     (void)state;
-    for (size_t i = FLAC_ENCODING; i <= MP3_ENCODING; i++) {
+    text cover = encode((encoding){MP3, .rate = 8000, .channels = 1});
+    for (size_t i = 0; i < MAIN_ENCODINGS; i++) {
         text bytes = encode(encodings[i]), tagged = {0};
         text_append(&tagged, (const char[10 + 200]){'I', 'D', '3', 3, 0, 0, 0, 0, 1, 72}, 10 + 200);
         text_append(&tagged, bytes.data, bytes.length);
-        text_append(&tagged, (const char[128]){"TAGA title"}, i == MP3_ENCODING ? 128 : 0);
+        if (i == FLAC_ENCODING || i == MP3_ENCODING)
+            append_ape_tag(&tagged, span_of_text(cover));
+        text_append(&tagged, (const char[128]){"TAGA title"}, 128);
         assert_is_tone(span_of_text(tagged), encodings[i].tolerance);
         text_free(&tagged);
         text_free(&bytes);
     }
+    text_free(&cover);
 
     text piped = encode(encodings[WAV_ENCODING]);
     memset(piped.data + 4, 0xff, 4);
@@ -129,12 +170,8 @@ static void tags_and_unstated_lengths_change_nothing(void **state) {
     assert_is_tone(span_of_text(piped), 1e-4);
     text_free(&piped);
 
-    // Its first frame states the length. The bit rate of the next is no guide to it.
     text mp3 = encode(encodings[MP3_ENCODING]), joined = {0};
-    size_t second = 4;
-    while (memcmp(mp3.data + second, mp3.data, 2) != 0)
-        second++;
-    assert_uint_in_range(assert_decodes((span){mp3.data + second, mp3.length - second}), SAMPLES, SAMPLES + 2000);
+    assert_uint_in_range(assert_decodes(without_first_frame(mp3)), SAMPLES, SAMPLES + 2000);
     text_append(&joined, mp3.data, mp3.length);
     text_append(&joined, mp3.data, mp3.length);
     assert_uint_in_range(assert_decodes(span_of_text(joined)), 2 * SAMPLES, 2 * SAMPLES + 4000);
@@ -163,6 +200,14 @@ static void damage_is_refused(void **state) {
         overlook_leaks(i, false);
         text_free(&bytes);
     }
+    text large = encode((encoding){SF_FORMAT_RF64 | SF_FORMAT_PCM_16, .rate = 8000, .channels = 1});
+    assert_not_decoded((span){large.data, large.length / 2}, GNL_ERROR_FORMAT, "cut short");
+    text_free(&large);
+    // libsndfile tells AU by its first bytes, and has the length of its sound at this place.
+    text other = encode((encoding){SF_FORMAT_AU | SF_FORMAT_PCM_16, .rate = 8000, .channels = 1});
+    memcpy(other.data + 8, (const char[]){'W', 'A', 'V', 'E'}, 4);
+    assert_not_decoded(span_of_text(other), GNL_ERROR_UNSUPPORTED, "not WAV");
+    text_free(&other);
     assert_not_decoded((span){0}, GNL_ERROR_FORMAT, "empty");
     assert_not_decoded(span_of("\x1a\x45\xdf\xa3 and so on"), GNL_ERROR_UNSUPPORTED, "WebM");
     assert_not_decoded(span_of("\xff\xfe text in UTF-16"), GNL_ERROR_UNSUPPORTED, "convert it with: ffmpeg");
@@ -333,6 +378,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_encoding_gives_the_same_sound),
         cmocka_unit_test(tags_and_unstated_lengths_change_nothing),
+        cmocka_unit_test(mp3_within_wav_is_read_to_its_end),
         cmocka_unit_test(damage_is_refused),
         cmocka_unit_test(what_is_past_a_limit_is_refused),
         cmocka_unit_test(mutated_files_are_read_or_refused),

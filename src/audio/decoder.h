@@ -9,6 +9,7 @@
 typedef struct sound_bytes {
     FILE *file;
     const uint8_t *memory;
+    uint64_t start; // in either, from which `length` and `position` count
     uint64_t length, position;
     uint64_t file_position;
 } sound_bytes;

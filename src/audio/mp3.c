@@ -61,8 +61,8 @@ static bool survey(mp3_decoder *d, gnl_error *error) {
     return frames + 2 >= stated || refuse_damage("part of its sound is missing", error);
 }
 
-static bool start(const mp3_decoder *d, sound_bytes *bytes, uint64_t position, gnl_error *error) {
-    bytes->position = position;
+static bool start(const mp3_decoder *d, sound_bytes *bytes, gnl_error *error) {
+    bytes->position = 0;
     return mpg123_open_handle64(d->handle, bytes) == MPG123_OK || refuse_damage(mpg123_strerror(d->handle), error);
 }
 
@@ -78,8 +78,7 @@ sound_decoder *mp3_open(sound_bytes *bytes, gnl_error *error) {
     mpg123_param2(d->handle, MPG123_ADD_FLAGS, flags, 0);
     mpg123_param2(d->handle, MPG123_RESYNC_LIMIT, -1, 0);
     mpg123_reader64(d->handle, read_bytes, NULL, NULL);
-    uint64_t first = bytes->position;
-    if (start(d, bytes, first, error) && survey(d, error) && start(d, bytes, first, error))
+    if (start(d, bytes, error) && survey(d, error) && start(d, bytes, error))
         return &d->base;
     close_decoder(&d->base);
     return NULL;

@@ -1,7 +1,7 @@
 // Tells a sound file's format by its bytes, and brings its samples to the models' rate.
 #include "audio/recording.h"
 
-#include "audio/decoder.h"
+#include "audio/wrappers.h"
 #include "base/numbers.h"
 #include "platform/platform.h"
 #include "speech/recording.h"
@@ -9,7 +9,7 @@
 #include <soxr.h>
 #include <stdlib.h>
 
-enum { LOWEST_RATE = 1000, HIGHEST_RATE = 1536000, DECODED_SAMPLES = 8192, ID3_HEADER = 10, MOST_TAGS = 16 };
+enum { LOWEST_RATE = 1000, HIGHEST_RATE = 1536000, DECODED_SAMPLES = 8192 };
 
 typedef struct file_recording {
     gnl_recording base;
@@ -23,12 +23,13 @@ typedef struct file_recording {
 
 size_t sound_bytes_read(sound_bytes *bytes, void *into, size_t count) {
     count = (size_t)MIN(count, bytes->length - MIN(bytes->position, bytes->length));
+    uint64_t offset = bytes->start + bytes->position;
     if (count && bytes->memory) {
-        memcpy(into, bytes->memory + bytes->position, count);
+        memcpy(into, bytes->memory + offset, count);
     } else if (count) {
-        bool placed = bytes->file_position == bytes->position || platform_seek(bytes->file, bytes->position);
+        bool placed = bytes->file_position == offset || platform_seek(bytes->file, offset);
         count = placed ? fread(into, 1, count, bytes->file) : 0;
-        bytes->file_position = placed ? bytes->position + count : UINT64_MAX;
+        bytes->file_position = placed ? offset + count : UINT64_MAX;
     }
     bytes->position += count;
     return count;
@@ -66,47 +67,52 @@ static bool read_samples(gnl_recording *self, float *samples, size_t room, size_
 // ---- Formats ----
 
 typedef struct signature {
-    size_t offset;
-    const char *bytes;
+    const char *bytes;   // a dot stands for any
     const char *refused; // the format's name, if it is not read
 } signature;
 
+// libsndfile knows many more formats, and would print in some. So these fix all the bytes by which it tells its own.
 static const signature signatures[] = {
-    {8, "WAVE", NULL},          {0, "riff", NULL},      {0, "fLaC", NULL},
-    {0, "OggS", NULL},          {8, "AIF", NULL},       {4, "ftyp", "MP4 or M4A"},
-    {8, "AVI ", "AVI"},         {0, "#!AMR", "AMR"},    {0, "\x1a\x45\xdf\xa3", "WebM or Matroska"},
-    {0, "caff", "CAF"},         {0, "\xff\xf1", "AAC"}, {0, "\xff\xf9", "AAC"},
-    {0, "\x30\x26\xb2", "WMA"},
+    {"RIFF....WAVE", NULL},
+    {"RIFX....WAVE", NULL},
+    {"RF64....WAVE", NULL},
+    {"riff", NULL},
+    {"fLaC", NULL},
+    {"OggS", NULL},
+    {"FORM....AIF", NULL},
+    {"....ftyp", "MP4 or M4A"},
+    {"RIFF....AVI ", "AVI"},
+    {"#!AMR", "AMR"},
+    {"\x1a\x45\xdf\xa3", "WebM or Matroska"},
+    {"caff", "CAF"},
+    {"\xff\xf1", "AAC"},
+    {"\xff\xf9", "AAC"},
+    {"\x30\x26\xb2", "WMA"},
 };
 
-// Reads the bytes that follow any ID3 tags, and stays before them.
-static void read_head(sound_bytes *bytes, uint8_t *head, size_t size) {
-    uint64_t start = 0;
-    for (int tags = 0;; tags++) {
-        memset(head, 0, size);
-        sound_bytes_read(bytes, head, size);
-        if (memcmp(head, "ID3", 3) != 0 || tags == MOST_TAGS)
-            break;
-        uint32_t length = (head[6] & 127U) << 21 | (head[7] & 127U) << 14 | (head[8] & 127U) << 7 | (head[9] & 127U);
-        bool has_footer = head[5] & 16;
-        bytes->position = start += length + (has_footer ? 2 * ID3_HEADER : ID3_HEADER);
+static const signature *signature_of(const uint8_t *head) {
+    for (const signature *s = signatures; s < signatures + COUNT_OF(signatures); s++) {
+        size_t same = 0;
+        while (s->bytes[same] && (s->bytes[same] == '.' || (uint8_t)s->bytes[same] == head[same]))
+            same++;
+        if (!s->bytes[same])
+            return s;
     }
-    bytes->position = start;
+    return NULL;
 }
 
 static sound_decoder *open_decoder(sound_bytes *bytes, gnl_error *error) {
+    bool tagged = drop_opening_tags(bytes);
     uint8_t head[12];
-    read_head(bytes, head, sizeof head);
-    const signature *found = NULL;
-    for (const signature *s = signatures; !found && s < signatures + COUNT_OF(signatures); s++)
-        found = memcmp(head + s->offset, s->bytes, strlen(s->bytes)) == 0 ? s : NULL;
-    if (found && !found->refused) {
-        bytes->position = 0;
-        return sndfile_open(bytes, error);
-    }
+    sound_bytes_peek(bytes, 0, head, sizeof head);
+    const signature *found = signature_of(head);
+    if (!found || memcmp(head, "fLaC", 4) == 0)
+        drop_closing_tags(bytes);
+    if (found && !found->refused)
+        return (drop_wav_around_mp3(bytes) ? mp3_open : sndfile_open)(bytes, error);
     // The bits of layer I are also those of UTF-16's byte order mark.
     bool has_frame = head[0] == 0xff && (head[1] & 0xe0) == 0xe0 && (head[1] & 6) != 0 && (head[1] & 6) != 6;
-    if (!found && (has_frame || bytes->position > 0))
+    if (!found && (has_frame || tagged))
         return mp3_open(bytes, error);
     if (found)
         error_set(error, GNL_ERROR_UNSUPPORTED, "the recording is %s, and not WAV, FLAC, MP3 or Ogg; " CONVERT_REMEDY,

@@ -1,5 +1,5 @@
 // libsndfile passes over much damage in silence, so what a file states is checked against what it has.
-#include "audio/decoder.h"
+#include "audio/wrappers.h"
 #include "base/numbers.h"
 
 #include <sndfile.h>
@@ -86,6 +86,15 @@ static bool check_wav(SNDFILE *file, uint64_t file_bytes, gnl_error *error) {
     return !stated || chunk.datalen <= file_bytes || refuse_damage("it is cut short", error);
 }
 
+// Its first chunk states the length of the sound: 0 or -1 where it was written to a pipe.
+static bool check_rf64(sound_bytes *bytes, gnl_error *error) {
+    enum { DATA_LENGTH = 28 };
+    uint8_t field[8];
+    sound_bytes_peek(bytes, DATA_LENGTH, field, sizeof field);
+    uint64_t stated = little_endian(field, sizeof field);
+    return stated <= bytes->length || stated >= INT64_MAX || refuse_damage("it is cut short", error);
+}
+
 static bool check_flac(const sndfile_decoder *d, gnl_error *error) {
     return !states_length(d) ||
            (sf_seek(d->file, d->info.frames - 1, SEEK_SET) >= 0 && sf_seek(d->file, 0, SEEK_SET) == 0) ||
@@ -97,9 +106,8 @@ static bool check_ogg(sndfile_decoder *d, sound_bytes *bytes, gnl_error *error) 
     enum { SERIAL = 14, SEGMENTS = 26 };
     _Static_assert(sizeof d->buffer >= OGG_LARGEST_PAGE + OGG_HEADER + 255, "the buffer holds a page and a header");
     uint64_t position = bytes->position;
-    uint8_t first[OGG_HEADER] = {0}, *tail = (uint8_t *)d->buffer;
-    bytes->position = 0;
-    sound_bytes_read(bytes, first, sizeof first);
+    uint8_t first[OGG_HEADER], *tail = (uint8_t *)d->buffer;
+    sound_bytes_peek(bytes, 0, first, sizeof first);
     bytes->position = bytes->length - MIN(bytes->length, OGG_LARGEST_PAGE);
     size_t length = sound_bytes_read(bytes, tail, OGG_LARGEST_PAGE), at = length;
     bytes->position = position;
@@ -110,7 +118,7 @@ static bool check_ogg(sndfile_decoder *d, sound_bytes *bytes, gnl_error *error) 
         end += tail[at + OGG_HEADER + i];
     if (memcmp(tail + at, "OggS", 5) != 0 || end > length)
         return refuse_damage("it is cut short", error);
-    return memcmp(first, "OggS", 5) != 0 || memcmp(first + SERIAL, tail + at + SERIAL, 4) == 0 ||
+    return memcmp(first + SERIAL, tail + at + SERIAL, 4) == 0 ||
            FAIL(error, GNL_ERROR_UNSUPPORTED, "the recording is an Ogg file of several streams; " CONVERT_REMEDY);
 }
 
@@ -119,6 +127,8 @@ static bool check(sndfile_decoder *d, sound_bytes *bytes, gnl_error *error) {
     case SF_FORMAT_WAV:
     case SF_FORMAT_WAVEX:
         return check_wav(d->file, bytes->length, error);
+    case SF_FORMAT_RF64:
+        return check_rf64(bytes, error);
     case SF_FORMAT_FLAC:
         return check_flac(d, error);
     case SF_FORMAT_OGG:
