@@ -5,7 +5,6 @@ import shutil
 import openai
 import pytest
 from colour_model import write_colour_models, write_mmproj, write_pictures
-from conftest import PROGRAM
 from mock_hub import REPO
 from picture_files import part
 from python_rig import output_of, start_python
@@ -96,7 +95,7 @@ def test_the_server_takes_image_parts(gunnel, place):
                 ask(red, picture)
 
 
-@pytest.mark.skipif("sanitize" in PROGRAM.parent.name, reason="Python loads the plain library")
+@pytest.mark.slow
 def test_python_takes_paths_and_bytes(place):
     program = """
 import gunnel, pathlib, sys

@@ -1,4 +1,5 @@
 // Pictures in Node and in Chromium, and the module and the encoder that load only for them.
+// The quick check of that whole way is the page's seeing.test.js.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
@@ -7,8 +8,8 @@ import { test } from "node:test";
 import { listCachedModels, load } from "../dist/node.js";
 import { launchChromium, makeColourModels, ROOT, serve, servePackage, temporaryFolder } from "./harness.js";
 
-const place = makeColourModels();
 const skip = !process.env.GUNNEL_FULL_TESTS && "slow on a software adapter; set GUNNEL_FULL_TESTS=1";
+const place = skip || makeColourModels();
 const RED = ["red.png", "turned.jpeg", "turned.png", "turned.webp", "cmyk.jpeg"];
 const SMALL = { context: 128, batch: 1 };
 const addressOf = (path) => `data:;base64,${readFileSync(path, "base64")}`;
@@ -24,7 +25,7 @@ async function ask(engine, url, words = "?", more = {}) {
   );
 }
 
-test("in Node, an mmproj is found on the Hub, fetched for the first picture, and cached", async (t) => {
+test("in Node, an mmproj is found on the Hub, fetched for the first picture, and cached", { skip }, async (t) => {
   const server = await serve({ "/acme/colours/resolve/abc/": join(place, "gguf") });
   const siblings = readdirSync(join(place, "gguf")).map((rfilename) => ({ rfilename }));
   let isDown = true;
@@ -48,7 +49,7 @@ test("in Node, an mmproj is found on the Hub, fetched for the first picture, and
   assert.match(await ask(engine, `${server.url}/red.png`), /^argument: .*fetches no address/);
   assert.equal((await listCachedModels())[0].complete, true);
 
-  await t.test("and the next load needs no network for it", { skip }, async () => {
+  await t.test("and the next load needs no network for it", async () => {
     server.requests.length = 0;
     const again = await load("hf:acme/colours", options);
     t.after(() => again.dispose());
