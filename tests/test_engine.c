@@ -243,11 +243,29 @@ static void bad_requests_are_refused(void **state) {
     assert_int_equal(gnl_engine_describe(r->engine).waiting, 0);
 }
 
+// A template that knows no tools gets them in a system message, which comes before the caller's.
+static void tools_leave_pictures_with_their_messages(void **state) {
+    const rig *r = *state;
+    gnl_error error;
+    const gnl_engine_desc desc = {.context = CONTEXT,
+                                  .chat_template = "{% for m in messages %}{{ m.content }}{% endfor %}"};
+    gnl_engine *engine = gnl_engine_create(r->model.model, &desc, &error);
+    assert_ok(engine, error);
+    const gnl_message messages[] = {{.role = "user", .content = "Hello"},
+                                    {.role = "user", .pictures = &(gnl_picture){0}, .picture_count = 1}};
+    gnl_reply_desc asked = {
+        .messages = messages, .message_count = 2, .tools = &(gnl_tool){.name = "f"}, .tool_count = 1};
+    assert_refused(gnl_reply_start(engine, &asked, &error), error, GNL_ERROR_UNSUPPORTED, "messages[1].pictures[0]");
+    asked.message_count = 1; // so the picture is none of its own, and the instruction is what does not fit
+    assert_refused(gnl_reply_start(engine, &asked, &error), error, GNL_ERROR_LIMIT, "the prompt has");
+    gnl_engine_free(engine);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(replies_may_be_read_in_any_order), cmocka_unit_test(cancelling_one_leaves_the_others),
         cmocka_unit_test(an_event_outlives_further_polls),  cmocka_unit_test(openai_requests_share_the_engine),
-        cmocka_unit_test(bad_requests_are_refused),
+        cmocka_unit_test(bad_requests_are_refused),         cmocka_unit_test(tools_leave_pictures_with_their_messages),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

@@ -123,6 +123,7 @@ static bool render_prompt(reply_request *request, const gnl_engine *engine, cons
                                       .budget = {limit, extras->cancelled},
                                       .prefill = &request->rules.prefill,
                                       .fence = request->rules.tools.offer.fence},
+                           .inserted = request->rules.tools.offer.inserted,
                            .most_tokens = pictured_chat_room(engine->context, desc->max_tokens)};
     pictured_chat_use_model(&asked, engine->model);
     if (!pictured_chat_tokens(&asked, request->prompts, extras->only_counts ? NULL : &request->views, &error->cause))

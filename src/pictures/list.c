@@ -17,6 +17,7 @@ static bool add(picture_list *list, listed_picture picture) {
     if (!ARRAY_RESERVE(list->items, list->capacity, list->count + 1))
         return false;
     json_incref(picture.image_url);
+    picture.given_message = picture.message - list->inserted;
     list->items[list->count++] = picture;
     return true;
 }
@@ -46,10 +47,11 @@ static bool take_typed(picture_list *list, json_t *built, const gnl_message *typ
 
 bool picture_list_take(picture_list *list, json_t *conversation, const gnl_message *typed, gnl_error *error) {
     const json_t *messages = member(conversation, "messages");
-    for (size_t i = 0; i < json_array_size(messages); i++) {
+    for (size_t i = list->inserted; i < json_array_size(messages); i++) {
         json_t *message = json_array_get(messages, i);
-        if (!(typed && typed[i].picture_count ? take_typed(list, message, &typed[i], i)
-                                              : take_parts(list, member(message, "content"), i)))
+        const gnl_message *own = typed ? &typed[i - list->inserted] : NULL;
+        if (!(own && own->picture_count ? take_typed(list, message, own, i)
+                                        : take_parts(list, member(message, "content"), i)))
             return FAIL_MEMORY(error);
     }
     return true;
@@ -115,6 +117,6 @@ void picture_list_free(picture_list *list) {
 
 bool picture_blame(const listed_picture *picture, gnl_error *error) {
     return error && FAIL(error, error->status == GNL_ERROR_FORMAT ? GNL_ERROR_ARGUMENT : error->status,
-                         "messages[%zu].%s[%zu]: %s", picture->message, picture->image_url ? "content" : "pictures",
-                         picture->part, error->message);
+                         "messages[%zu].%s[%zu]: %s", picture->given_message,
+                         picture->image_url ? "content" : "pictures", picture->part, error->message);
 }

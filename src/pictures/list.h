@@ -11,6 +11,7 @@
 
 typedef struct listed_picture {
     size_t message, part; // where it stood
+    size_t given_message; // as the caller counts them
     json_t *image_url;    // NULL when the caller gave a gnl_picture
     gnl_picture given;
 
@@ -24,6 +25,7 @@ typedef struct listed_picture {
 typedef struct picture_list {
     listed_picture *items;
     size_t count, capacity;
+    size_t inserted; // set it before taking: the messages that were put before the caller's
 } picture_list;
 
 // Leaves a part {"type": "image"} in the conversation for each, as chat templates know them. `typed`, unless NULL, are

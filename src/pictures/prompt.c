@@ -194,7 +194,7 @@ static bool refuse_pictures(const pictured_chat *asked, const picture_list *list
 }
 
 bool pictured_chat_tokens(const pictured_chat *asked, gnl_tokens *tokens, prompt_views *views, gnl_error *error) {
-    picture_list list = {0};
+    picture_list list = {.inserted = asked->inserted};
     *tokens = (gnl_tokens){0};
     bool fine = picture_list_take(&list, asked->extras.parsed, asked->chat->messages, error);
     if (fine && !list.count)

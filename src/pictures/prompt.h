@@ -15,6 +15,7 @@ typedef struct pictured_chat {
     const gnl_tokenizer *tokenizer;
     const gnl_chat_desc *chat; // its messages, if it has any, hold the pictures of `extras.parsed`
     chat_extras extras;        // `parsed` is the conversation
+    size_t inserted;           // of its messages, these first ones are not the caller's
     uint32_t most_tokens;      // pictures of any size shrink to keep the prompt within this; 0 is no limit
     picture_style style;       // its `vision` is NULL for a model that cannot see
     gnl_error blindness;       // and this then says why

@@ -108,7 +108,7 @@ static bool add_paragraph(json_t *message, text *words) {
                : !json_object_set_new(message, "content", string);
 }
 
-static bool add_instruction(const tool_offer *offer, json_t *messages, const json_t *tools) {
+static bool add_instruction(tool_offer *offer, json_t *messages, const json_t *tools) {
     text words = {0};
     text_add(&words, "You can call these tools:\n");
     for (size_t i = 0; i < json_array_size(tools); i++) {
@@ -124,7 +124,8 @@ static bool add_instruction(const tool_offer *offer, json_t *messages, const jso
     words.failed |= !example;
     json_decref(example);
     const json_t *first = json_array_get(messages, 0);
-    if (!has_role(first, "system") && !has_role(first, "developer"))
+    offer->inserted = !has_role(first, "system") && !has_role(first, "developer");
+    if (offer->inserted)
         words.failed |= json_array_insert_new(messages, 0, json_pack("{ss}", "role", "system")) != 0;
     return add_paragraph(json_array_get(messages, 0), &words);
 }

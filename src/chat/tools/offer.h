@@ -8,6 +8,7 @@ typedef struct tool_offer {
     bool listed;   // the template shows the tools to the model
     bool written;  // and writes earlier calls
     char fence[8]; // as in chat_extras; set by offer_apply
+    bool inserted; // which then put a message of its own before all others
 } tool_offer;
 
 // Finds what the template does with the tools of `probe->body`. There is always a form, unless memory runs out.
