@@ -11,6 +11,8 @@
 #define SAMPLE_SECONDS 0.05
 #define TOLERANCE 2e-3 // of the largest result
 
+enum { SAMPLES = 5 }; // of which the best counts
+
 typedef enum job_kind { PRODUCT, CONVOLUTION, ATTENTION, CAUSAL_ATTENTION } job_kind;
 
 typedef struct job {
@@ -104,9 +106,13 @@ static bool measure(gnl_device *device, const job *j, bool half_precision, outco
     if (!graph)
         return false;
     gnl_tensor *result = gnl_output(build(graph, j));
-    // The first run compiles, and the second tells how many fill a sample.
-    bool fine = time_runs(graph, 1, &out->seconds, error) && result && time_runs(graph, 1, &out->seconds, error) &&
-                time_runs(graph, 1 + (unsigned)(SAMPLE_SECONDS / out->seconds), &out->seconds, error);
+    // The first run compiles, and the second tells how many fill a sample. An idle GPU's clock takes several to rise.
+    bool fine = time_runs(graph, 1, &out->seconds, error) && result && time_runs(graph, 1, &out->seconds, error);
+    for (int sample = 0; fine && sample < SAMPLES; sample++) {
+        double seconds = 0;
+        fine = time_runs(graph, 1 + (unsigned)(SAMPLE_SECONDS / out->seconds), &seconds, error);
+        out->seconds = fmin(out->seconds, seconds);
+    }
     if (fine) {
         out->count = count_elements(gnl_tensor_shape(result));
         out->values = calloc(out->count, sizeof(float));
@@ -133,7 +139,7 @@ static bool run_job(gnl_device *device, const job *j) {
     if (fine) {
         double apart = difference(&half, &single), work = count_operations(j) * 1e-12;
         fine = apart <= TOLERANCE;
-        printf("%-18s %12.1f %12.1f %11.1e%s\n", j->name, work / single.seconds, work / half.seconds, apart,
+        printf("%-18s %12.2f %12.2f %11.1e%s\n", j->name, work / single.seconds, work / half.seconds, apart,
                fine ? "" : "  WRONG");
         fflush(stdout);
     } else {
