@@ -20,4 +20,4 @@ def main() -> None:
         offer_lavapipe()
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # Python ignores it
     program = BUNDLE / "bin/gunnel" if BUNDLE.exists() else Path(__file__).parents[1] / "build/gunnel"
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])
