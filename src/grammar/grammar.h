@@ -68,6 +68,8 @@ typedef struct schema_desc {
     bool object_only;     // the value must also be an object
     bool arguments;       // it holds a function's, so empty "properties" at the top mean none, and not any
     bool lenient;         // skip the keywords that cannot be enforced or are malformed
+    bool yields;          // where it contradicts itself, skip all of it and do not fail
+    bool optional;        // the value may be left out, so allowing none is no contradiction, and gives 0
     value_notation notation;
     const bare_value *bare; // may be NULL
 } schema_desc;

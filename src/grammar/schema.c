@@ -141,24 +141,24 @@ static grammar_rule attempt(grammar *g, const schema_desc *desc, rigour *level) 
     rules_settle(g, whole);
 
     // A branch that others cover wholly shows that "anyOf" was meant.
-    bool too_narrow = !g->failure.status && !g->rules[whole].alive;
+    bool is_empty = !g->failure.status && !g->rules[whole].alive, too_narrow = is_empty;
     for (size_t i = 0; i < c.narrowed_count && !g->failure.status; i++)
         too_narrow |= !g->rules[c.narrowed[i]].alive;
     bool too_large = g->failure.status == GNL_ERROR_LIMIT;
-    if (desc->lenient && *level == RIGOUR_FULL && c.reader.negates && (too_narrow || too_large))
-        *level = RIGOUR_NO_NEGATION;
-    else if (desc->lenient && too_large)
-        *level = RIGOUR_NONE;
-
-    if (!g->failure.status && !g->rules[whole].alive)
+    if (is_empty && !desc->optional)
         error_set(&g->failure, GNL_ERROR_ARGUMENT, "no %s that can be written satisfies the schema; loosen it",
                   desc->object_only ? "object" : "value");
+    if (desc->lenient && *level == RIGOUR_FULL && c.reader.negates && (too_narrow || too_large))
+        *level = RIGOUR_NO_NEGATION;
+    else if ((desc->lenient && too_large) || (desc->yields && g->failure.status == GNL_ERROR_ARGUMENT))
+        *level = RIGOUR_NONE;
+
     if (g->failure.status)
         schema_locate_failure(&c.reader, desc->schema);
     interner_free(&c.queue);
     schema_reader_free(&c.reader);
     free(c.narrowed);
-    return g->failure.status ? 0 : whole;
+    return g->failure.status || is_empty ? 0 : whole;
 }
 
 grammar_rule grammar_schema(grammar *g, const schema_desc *desc) {

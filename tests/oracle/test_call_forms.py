@@ -184,3 +184,29 @@ def test_skipped_keywords_are_named_as_ignored(make_rig):
     assert "masked" in rig.one("[1,", response_format=stated)
     stated["json_schema"]["strict"] = True
     assert '"contains" cannot be enforced' in rig.one("[1]", response_format=stated)["error"]["message"]
+
+
+@pytest.mark.parametrize("form", ["name twice", "python", "pairs"])
+def test_a_tool_whose_schema_contradicts_itself_is_refused_only_if_strict(make_rig, form):
+    rig = make_rig(LISTING + FORMS[form][0], FORMS[form][1])
+
+    def call(declared, arguments):
+        return rig.case(rig.written(turn([("f", arguments)]), [declared]), tools=[declared])
+
+    careless = [
+        tool("f", {"a": {"type": "array", "enum": ["x", "y"]}}, required=["a"]),
+        tool("f", {"a": {"type": "integer", "minimum": 5, "maximum": 1}}, required=["a"]),
+        tool("f", {"a": {"$ref": "#/properties/a"}}),
+        tool("f", {"b": {}}, required=["a"], additionalProperties=False),
+    ]
+    for result in rig.run([call(declared, {"a": [1]}) for declared in careless]):
+        assert (decoded(read_reply(result)), result["ignored"]) == ([("f", {"a": [1]})], "tools.parameters")
+    for declared in careless:
+        declared["function"]["strict"] = True
+    for result in rig.run([call(declared, {"a": [1]}) for declared in careless]):
+        assert "tools[0].function.parameters" in result["error"]["message"]
+
+    # An argument that can only be left out is no contradiction.
+    never = tool("f", {"a": {"enum": []}, "b": {"enum": ["1", "x"]}})
+    without, given = rig.run([call(never, {"b": "1"}), call(never, {"a": 1})])
+    assert (decoded(read_reply(without)), "ignored" in without, "masked" in given) == ([("f", {"b": "1"})], False, True)

@@ -29,7 +29,8 @@ static grammar_rule schema_rule(const builder *b, const tool *callee, schema_des
     snprintf(name, sizeof name, "tools[%zu].function.parameters", callee->index);
     desc.name = name;
     desc.root = callee->schema;
-    desc.lenient = !callee->strict;
+    // Agents gather tools from many authors, and one careless schema must not fail every request.
+    desc.lenient = desc.yields = !callee->strict;
     desc.notation = b->form->notation;
     return grammar_schema(b->g, &desc);
 }
@@ -53,9 +54,12 @@ static bool repeats_key(const call_form *form) {
     return form->kind == FORM_BARE && (strchr(form->after_string, BYTE_KEY) || strchr(form->after_other, BYTE_KEY));
 }
 
-static grammar_rule argument(const builder *b, const tool *callee, grammar_rule key, const json_t *schema) {
-    const schema_desc desc = {.schema = schema, .bare = b->form->kind == FORM_BARE ? &b->bare : NULL};
-    return json_is_false(schema) ? 0 : GRAMMAR_SEQUENCE(b->g, key, b->key_end, schema_rule(b, callee, desc));
+static grammar_rule argument(const builder *b, const tool *callee, grammar_rule key, const json_t *schema,
+                             bool optional) {
+    const schema_desc desc = {
+        .schema = schema, .optional = optional, .bare = b->form->kind == FORM_BARE ? &b->bare : NULL};
+    grammar_rule value = schema_rule(b, callee, desc);
+    return value ? GRAMMAR_SEQUENCE(b->g, key, b->key_end, value) : 0;
 }
 
 // An argument whose key is not among `declared`, if the schema allows such.
@@ -67,7 +71,7 @@ static grammar_rule other_argument(const builder *b, const tool *callee, json_t 
     literal_write(&key_end, b->form->key_end, span_of(""), "");
     const char first[] = {*text_string(&key_end), 0};
     text_free(&key_end);
-    return argument(b, callee, grammar_new_key(b->g, first, declared), others);
+    return argument(b, callee, grammar_new_key(b->g, first, declared), others, true);
 }
 
 // The first keyword at the top of the tool's schema that is about all arguments at once, after `at`, or NULL.
@@ -107,7 +111,9 @@ static grammar_rule arguments_apart(builder *b, const tool *callee) {
         span key = span_of(json_object_iter_key(at));
         if (repeats_key(form))
             enclose_values(b, key);
-        members[desc.count++] = argument(b, callee, grammar_literal(b->g, key), tool_argument_schema(callee, key));
+        bool optional = desc.count >= desc.required;
+        members[desc.count++] =
+            argument(b, callee, grammar_literal(b->g, key), tool_argument_schema(callee, key), optional);
     }
     desc.extra = other_argument(b, callee, keys);
     json_decref(keys);

@@ -214,12 +214,16 @@ static bool is_valid_literal(const call_reader *reader, span value, bool *valid,
     matcher *m = NULL;
     if (g) {
         grammar_rule nothing = grammar_sequence(g, NULL, 0);
-        const bare_value no_string = {text_string(&reader->ending), .before_other = nothing, .after_other = nothing};
+        // Strings stay possible, so that the schema gives way just where it did for the call. No value here has a
+        // quote.
+        const bare_value quoted = {text_string(&reader->ending), grammar_literal(g, span_of("\"")), nothing, nothing,
+                                   nothing};
         const schema_desc desc = {.schema = tool_argument_schema(reader->callee, span_in(&reader->key)),
                                   .root = reader->callee->schema,
                                   .lenient = !reader->callee->strict,
+                                  .yields = !reader->callee->strict,
                                   .notation = form_of(reader)->notation,
-                                  .bare = &no_string};
+                                  .bare = &quoted};
         if (grammar_finish(g, grammar_schema(g, &desc), &problem))
             m = matcher_create(g, reader->index, -1, &problem);
     }
