@@ -1,5 +1,5 @@
 // The codecs that translate to OpenAI's chat, with no model: prompts, replies to made-up events, and fuzzing.
-// oracle/test_server_protocols.py has them behind the server, and test_server_clients.py behind their clients.
+// oracle/test_server_protocols.py has them behind the server, and test_clients.py behind their clients.
 #include "base/numbers.h"
 #include "chat/json_values.h"
 #include "models/model.h"
@@ -148,6 +148,58 @@ static void every_protocol_makes_the_prompt_of_a_chat(void **state) {
 }
 
 #define HELLO "'messages': [{'role': 'user', 'content': 'Hello'}]"
+
+#define RESULT(id, content) ", {'role': 'tool', 'tool_call_id': '" id "', 'content': '" content "'}"
+#define AFTER_CALLS(first, second, third, results)                                                                     \
+    "{'messages': [{'role': 'user', 'content': 'Go'}, {'role': 'assistant', 'tool_calls': [{'id': '" first "', "       \
+    "'function': {'name': 'f'}}, {'id': '" second "', 'function': {'name': 'f'}}, {'id': '" third "', 'function': "    \
+    "{'name': 'f'}}]}" results "]}"
+
+static void results_are_read_in_the_order_of_their_calls(void **state) {
+    static const char *const cases[][2] = {
+        {AFTER_CALLS("a", "b", "c", RESULT("c", "3") RESULT("a", "1") RESULT("b", "2")), "123"},
+        {AFTER_CALLS("a", "b", "c", RESULT("b", "2") RESULT("a", "1")), "12"},
+        {AFTER_CALLS("a", "a", "a", RESULT("a", "1") RESULT("a", "2") RESULT("a", "3")), "123"},
+        {AFTER_CALLS("a", "b", "c", RESULT("z", "1") RESULT("b", "2") RESULT("y", "3") RESULT("x", "4")), "1234"},
+    };
+    const gnl_tokenizer *tokenizer = ((gnl_engine *)*state)->model->tokenizer;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        api_error error = {0};
+        protocol_request *request = prepare(*state, "/v1/chat/completions", cases[i][0], &error);
+        assert_ok(request, error.cause);
+        const gnl_tokens prompt = request->reply->request.prompts[0];
+        text digits = {0};
+        for (size_t at = 0; at < prompt.count; at++) {
+            size_t length = 0;
+            const char *bytes = gnl_token_bytes(tokenizer, prompt.ids[at], &length);
+            text_append(&digits, bytes, length == 1 && *bytes >= '0' && *bytes <= '9');
+        }
+        assert_string_equal(text_string(&digits), cases[i][1]);
+        text_free(&digits);
+        protocol_free(request);
+    }
+}
+
+static void ollamas_samplers_that_gunnel_lacks_are_named_as_ignored(void **state) {
+    static const struct {
+        const char *body, *ignored;
+        float penalty;
+    } cases[] = {
+        {"{" HELLO ", 'options': {'repeat_penalty': 1.5, 'repeat_last_n': 64, 'typical_p': 1.0, 'mirostat': 0}}", "",
+         1.5F},
+        {"{" HELLO ", 'options': {'repeat_penalty': 1.5, 'repeat_last_n': 0}}", "", 1},
+        {"{" HELLO ", 'options': {'repeat_penalty': 1.5, 'repeat_last_n': 33, 'typical_p': 0.7, 'mirostat': 1}}",
+         "options.mirostat, options.typical_p, options.repeat_last_n", 1.5F},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        api_error error = {0};
+        protocol_request *request = prepare(*state, "/api/chat", cases[i].body, &error);
+        assert_ok(request, error.cause);
+        assert_string_equal(text_string(&request->ignored), cases[i].ignored);
+        assert_true(request->reply->request.sampling.repeat_penalty == cases[i].penalty);
+        protocol_free(request);
+    }
+}
 
 static void refusals_use_the_protocols_own_names(void **state) {
     static const char *const cases[][3] = {
@@ -357,6 +409,8 @@ static void the_readers_bear_any_request(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_protocol_makes_the_prompt_of_a_chat),
+        cmocka_unit_test(results_are_read_in_the_order_of_their_calls),
+        cmocka_unit_test(ollamas_samplers_that_gunnel_lacks_are_named_as_ignored),
         cmocka_unit_test(refusals_use_the_protocols_own_names),
         cmocka_unit_test(calls_arrive_whole_and_exact),
         cmocka_unit_test(the_readers_bear_any_request),

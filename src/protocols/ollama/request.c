@@ -77,6 +77,25 @@ static bool add_message(translation *t, const json_t *given, size_t index, json_
            add_calls(t, message, member(given, "tool_calls"), index, open_calls);
 }
 
+// Apps send these with every request, and their users cannot leave them out. So they are not refused.
+static void pass_over_samplers(translation *t, json_t *options) {
+    static const struct {
+        const char *name;
+        double in_effect;
+    } fixed[] = {{"mirostat", 0}, {"typical_p", 1}, {"repeat_last_n", 64}};
+    const json_t *window = member(options, "repeat_last_n");
+    if (json_is_number(window) && json_number_value(window) == 0) {
+        translation_set(t, options, "repeat_penalty", json_integer(1));
+        json_object_del(options, "repeat_last_n");
+    }
+    for (size_t i = 0; i < COUNT_OF(fixed); i++) {
+        const json_t *value = member(options, fixed[i].name);
+        if (value && json_number_value(value) != fixed[i].in_effect)
+            translation_ignore(t, "options", fixed[i].name);
+        json_object_del(options, fixed[i].name);
+    }
+}
+
 // openai/ knows Ollama's "options", "format" and "think" as other spellings of its own.
 static bool set_settings(translation *t) {
     static const member_name names[] = {
@@ -93,9 +112,7 @@ static bool set_settings(translation *t) {
     // -2 is "until the context is full", and Ollama takes any other number below 1 for no limit.
     if (json_is_number(member(options, "num_predict")) && json_number_value(member(options, "num_predict")) < 1)
         json_object_del(options, "num_predict");
-    if (json_number_value(member(options, "mirostat")) != 0)
-        translation_ignore(t, "options", "mirostat"); // as Ollama itself does
-    json_object_del(options, "mirostat");
+    pass_over_samplers(t, options);
     if (json_is_string(member(t->body, "think")))
         translation_set_effort(t, translation_take(t, "think"));
     if (!member(t->body, "stream"))

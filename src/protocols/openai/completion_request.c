@@ -1,4 +1,5 @@
 #include "base/numbers.h"
+#include "chat/messages.h"
 #include "protocols/members.h"
 #include "protocols/openai/completion.h"
 #include "protocols/openai/parameter_names.h"
@@ -44,6 +45,24 @@ static bool check_messages(const json_t *messages, api_error *error) {
     return true;
 }
 
+// Agents send results as they finish. Most templates print no ids, so a model pairs them with their calls by place.
+static void order_results(json_t *messages, size_t first, const json_t *calls) {
+    size_t count = 0;
+    while (count < MIN(json_array_size(calls), TOOLS_MAX) && has_role(json_array_get(messages, first + count), "tool"))
+        count++;
+    for (size_t place = first; place < first + count; place++) {
+        const json_t *id = member(json_array_get(calls, place - first), "id");
+        size_t found = place;
+        while (found < first + count && !json_equal(member(json_array_get(messages, found), "tool_call_id"), id))
+            found++;
+        if (found == first + count)
+            continue;
+        json_t *displaced = json_incref(json_array_get(messages, place));
+        json_array_set(messages, place, json_array_get(messages, found));
+        json_array_set_new(messages, found, displaced);
+    }
+}
+
 // Free each of the `prompts` even if this fails.
 static bool read_prompts(gnl_reply_desc *asked, gnl_tokens *prompts, const json_t *body, const gnl_engine *engine,
                          const protocol_desc *desc, api_error *error) {
@@ -82,6 +101,9 @@ static bool limit_logprobs(gnl_reply_desc *asked, uint32_t context, api_error *e
 
 static bool prepare_reply(protocol_request *request, gnl_engine *engine, const parameters *asked,
                           const completion_body *given, const protocol_desc *desc, api_error *error) {
+    json_t *messages = member(given->json, "messages");
+    for (size_t i = 0; i < json_array_size(messages); i++)
+        order_results(messages, i + 1, member(json_array_get(messages, i), "tool_calls"));
     const request_extras extras = {.conversation = given->chat ? given->json : NULL,
                                    .schema = asked->schema,
                                    .lenient_schema = !asked->strict,
