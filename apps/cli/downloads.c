@@ -50,7 +50,8 @@ bool cached_model_has(const cached_model *model, const cached_file *file) {
 
 bool cached_model_owns(const cached_repo *repo, const cached_model *model, const cached_file *file) {
     for (const cached_file *other = repo->files; other < repo->files + repo->file_count; other++)
-        if (strcmp(other->contents, file->contents) == 0 && !cached_model_has(model, other))
+        if (strcmp(other->contents, file->contents) == 0 && !cached_model_has(model, other) &&
+            platform_path_kind(other->path, NULL) == PATH_FILE) // the same command may have removed it
             return false;
     return true;
 }

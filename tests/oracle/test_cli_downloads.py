@@ -57,6 +57,11 @@ def test_rm_asks_and_removes_only_what_it_names(gunnel, quants):
     assert (listed(gunnel), list((quants / "blobs").iterdir())) == ({}, [])
 
 
+def test_rm_of_two_models_frees_what_they_share(gunnel, quants):
+    gunnel("rm", f"{SPEC}:Q4_0", f"{SPEC}:twin-F16.gguf", "-y")
+    assert sorted(contents(quants / "blobs").values()) == sorted(SHARDS.values())
+
+
 def test_rm_leaves_other_branches_and_what_links_lead_to(gunnel, quants, tmp_path):
     (snapshot,) = (quants / "snapshots").iterdir()
     branch = quants / "snapshots" / ("b" * 40)
