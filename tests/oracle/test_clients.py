@@ -31,11 +31,17 @@ class Expected:
         assert self.answer in answer
 
 
-def serve_granite(gunnel, patch):
+def serve_granite(gunnel, folder, patch):
+    """The clients set no seed, so the model's own defaults are made greedy."""
     from huggingface_hub import snapshot_download
 
     patch.delenv("GALLIVM_PERF")
-    folder = snapshot_download("ibm-granite/granite-4.0-350m", allow_patterns=["*.json", "*.jinja", "*.safetensors"])
+    snapshot = snapshot_download("ibm-granite/granite-4.0-350m", allow_patterns=["*.json", "*.jinja", "*.safetensors"])
+    for file in Path(snapshot).iterdir():
+        if file.name == "generation_config.json":
+            (folder / file.name).write_text(json.dumps(json.loads(file.read_text()) | {"do_sample": False}))
+        else:
+            (folder / file.name).symlink_to(file)
     return Server(gunnel, folder, "-c", 2048, key="key", env={"GUNNEL_API_KEY": "key"})
 
 
@@ -46,8 +52,9 @@ def expected(request, gunnel, tmp_path_factory):
     folder = tmp_path_factory.mktemp("assistant")
     with (
         pytest.MonkeyPatch.context() as patch,
-        serve_assistant(gunnel, folder, key="key") if is_scripted else serve_granite(gunnel, patch) as server,
+        serve_assistant(gunnel, folder, key="key") if is_scripted else serve_granite(gunnel, folder, patch) as server,
     ):
+        assert is_scripted or server.json("/v1/models")["data"][0]["meta"]["sampling"]["temperature"] == 0
         addresses = {"OPENAI_BASE_URL": f"{server.url}/v1", "ANTHROPIC_BASE_URL": server.url, "OLLAMA_HOST": server.url}
         keys = dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OLLAMA_API_KEY"], server.key)
         for name, value in (addresses | keys | QUIET).items():
