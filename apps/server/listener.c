@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "formats/file_names.h"
 #include "platform/platform.h"
+#include "server/listings.h"
 #include "server/routes.h"
 #include "server/sockets.h"
 
@@ -102,7 +103,7 @@ static enum MHD_Result answer(exchange *request, const char *path, const char *m
     bool is_form = request->route.endpoint && request->route.endpoint->codec->form_reply_type;
     if (!is_form && !guard_accepts_body((span){request->ticket.body.data, request->ticket.body.length}, &error))
         return exchange_refuse(request, MHD_HTTP_BAD_REQUEST, &error);
-    return request->route.answer ? request->route.answer(request, path) : exchange_forward(request);
+    return request->route.answer ? request->route.answer(request, path) : listings_answer_or_forward(request);
 }
 
 // Called with the headers, with each part of the body, and once more at its end.

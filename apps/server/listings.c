@@ -3,9 +3,11 @@
 
 #include "base/digest.h"
 #include "base/numbers.h"
+#include "chat/json_values.h"
 #include "protocols/ollama/ollama.h"
 
 #include <inttypes.h>
+#include <time.h>
 
 static json_t *meta_of(const json_t *listing, const char *name) {
     return json_object_get(json_object_get(listing, "meta"), name);
@@ -154,4 +156,44 @@ enum MHD_Result listings_answer_show(exchange *request, const char *path) {
     unsigned refusal = target_read(request->server->desc, NULL, body, &found, &error);
     return refusal ? exchange_refuse(request, refusal, &error)
                    : respond(request, describe(request, found.model, as_shown));
+}
+
+static bool asks_for_no_reply(span body) {
+    enum { LONGEST_BODY = 4096 };
+    json_t *asked = body.length <= LONGEST_BODY ? json_loadb(body.data, body.length, 0, NULL) : NULL;
+    const json_t *prompt = member(asked, "prompt"), *messages = member(asked, "messages");
+    bool is_empty = json_is_object(asked) && (!prompt || member_is(asked, "prompt", "")) &&
+                    (!messages || (json_is_array(messages) && !json_array_size(messages)));
+    json_decref(asked);
+    return is_empty;
+}
+
+// Programs send this to free the GPU. A worker could answer it only after loading its model, in the place of others.
+static json_t *reply_if_unloaded_already(const exchange *request) {
+    const endpoint *asked = request->route.endpoint;
+    span body = {request->ticket.body.data, request->ticket.body.length};
+    target found;
+    if (asked->protocol != &ollama_protocol || asked->needs != NEEDS_TEXT || !asks_for_no_reply(body) ||
+        target_read(request->server->desc, asked, body, &found, &(api_error){0}) || found.keep_alive_seconds > 0)
+        return NULL;
+    json_t *listing = relay_listing(request->server->relay, found.model), *reply = NULL;
+    bool is_chat = asked->codec == &ollama_chat;
+    if (json_is_false(meta_of(listing, "loaded")))
+        reply = json_pack("{sO so so sb ss}", "model", json_object_get(listing, "id"), "created_at",
+                          ollama_time(time(NULL)), is_chat ? "message" : "response",
+                          is_chat ? json_pack("{ss ss}", "role", "assistant", "content", "") : json_string(""), "done",
+                          true, "done_reason", "unload");
+    json_decref(listing);
+    return reply;
+}
+
+enum MHD_Result listings_answer_or_forward(exchange *request) {
+    json_t *reply = reply_if_unloaded_already(request);
+    if (!reply)
+        return exchange_forward(request);
+    text body = {0};
+    json_append(&body, reply);
+    json_decref(reply);
+    text_add(&body, "\n"); // so that it is a stream of one chunk too
+    return exchange_respond_text(request, MHD_HTTP_OK, "application/json", &body);
 }

@@ -93,6 +93,12 @@ def test_ollamas_client_lists_shows_and_sees_what_runs(server):
     assert client.chat("bye", CHAT["messages"], keep_alive=0).message.content == OTHER_REPLY
     wait_for(lambda: not is_running(worker))
     assert "bye" not in server.loaded()
+    loads = server.metrics()["gunnel_model_loads_total"]
+    replies = [client.generate("bye", keep_alive=0), *client.chat("bye", keep_alive="0s", stream=True)]
+    assert [(reply.model, reply.done_reason) for reply in replies] == [("bye", "unload")] * 2
+    assert server.metrics()["gunnel_model_loads_total"] == loads
+    assert client.generate("bye", "Hello", keep_alive=0).response == OTHER_REPLY
+    wait_for(lambda: "bye" not in server.loaded())
 
 
 def test_one_models_crash_leaves_the_others_alone(server):
