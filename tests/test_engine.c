@@ -1,8 +1,11 @@
 // Engines, through the public API. oracle/test_completions.py has tools and schemas in depth.
 #include "base/numbers.h"
 #include "base/text.h"
+#include "native/model_load.h"
+#include "pictures/allowance.h"
 #include "support/gpu_rig.h"
 #include "support/model_rig.h"
+#include "support/tiny_vision.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -261,11 +264,42 @@ static void tools_leave_pictures_with_their_messages(void **state) {
     gnl_engine_free(engine);
 }
 
+// The model can see from here on.
+static void requests_share_an_allowance_of_pixels(void **state) {
+    enum { VIEW = TINY_VIEW_SIDE * TINY_VIEW_SIDE };
+    rig *r = *state;
+    gnl_error error;
+    const char *encoder = temp_path(&r->model.folder, "encoder.gguf");
+    tiny_vision_save("idefics3", r->model.weights.desc.width, encoder);
+    assert_ok(model_load_vision(r->model.model, encoder, &error), error);
+    const gnl_engine_desc desc = {.context = 2 * CONTEXT, .chat_template = "{{ messages[0].content }}"};
+    gnl_engine *engine = gnl_engine_create(r->model.model, &desc, &error);
+    assert_ok(engine, error);
+    const gnl_picture dot = {.data = "rgb", .size = 3, .width = 1, .height = 1, .low_detail = true};
+    const gnl_reply_desc asked = {.messages = &(gnl_message){.role = "user", .pictures = &dot, .picture_count = 1},
+                                  .message_count = 1};
+    assert_true(allowance_claim(ALLOWED_PIXELS - VIEW, NULL));
+    for (int round = 0; round < 2; round++) {
+        gnl_reply *held = gnl_reply_prepare(engine, &asked, &error);
+        assert_ok(held, error);
+        assert_refused(gnl_reply_prepare(engine, &asked, &error), error, GNL_ERROR_MEMORY, "again");
+        gnl_reply_free(held);
+    }
+    allowance_return(ALLOWED_PIXELS - VIEW);
+    assert_true(allowance_claim(ALLOWED_PIXELS + 1, NULL));
+    allowance_return(ALLOWED_PIXELS + 1);
+    gnl_engine_free(engine);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(replies_may_be_read_in_any_order), cmocka_unit_test(cancelling_one_leaves_the_others),
-        cmocka_unit_test(an_event_outlives_further_polls),  cmocka_unit_test(openai_requests_share_the_engine),
-        cmocka_unit_test(bad_requests_are_refused),         cmocka_unit_test(tools_leave_pictures_with_their_messages),
+        cmocka_unit_test(replies_may_be_read_in_any_order),
+        cmocka_unit_test(cancelling_one_leaves_the_others),
+        cmocka_unit_test(an_event_outlives_further_polls),
+        cmocka_unit_test(openai_requests_share_the_engine),
+        cmocka_unit_test(bad_requests_are_refused),
+        cmocka_unit_test(tools_leave_pictures_with_their_messages),
+        cmocka_unit_test(requests_share_an_allowance_of_pixels),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/numbers.h"
 #include "models/model.h"
+#include "pictures/allowance.h"
 #include "pictures/places.h"
 #include "tokenizer/tokenizer.h"
 
@@ -17,6 +18,7 @@ void prompt_views_free(prompt_views *views) {
     for (size_t i = 0; i < views->count; i++)
         free((void *)views->spans[i].pixels);
     free(views->spans);
+    allowance_return(views->claimed);
     *views = (prompt_views){0};
 }
 
@@ -146,6 +148,17 @@ static bool cut_picture(const listed_picture *picture, const picture_layout *lay
     return fine || picture_blame(picture, error);
 }
 
+static bool claim_pixels(assembly *a) {
+    size_t pixels = 0;
+    for (const picture_place *place = a->places; place < a->places + a->list->count; place++) {
+        const picture_layout layout = layout_at(a, place);
+        pixels += layout_view_count(&layout) * extent_area(layout.view);
+    }
+    bool granted = allowance_claim(pixels, a->error);
+    a->views.claimed = granted ? pixels : 0;
+    return granted;
+}
+
 // One picture at a time is in memory at its full size.
 static bool add_pixels(assembly *a) {
     encoded_span *spans = a->views.spans;
@@ -173,7 +186,7 @@ static bool tokens_with_pictures(const pictured_chat *asked, picture_list *list,
     fine = fine && assemble_to_fit(&a);
     uint32_t context = asked->extras.budget.context;
     if (fine && views && (!context || a.tokens.count < context)) {
-        fine = add_pixels(&a);
+        fine = claim_pixels(&a) && add_pixels(&a);
         *views = a.views;
     } else {
         prompt_views_free(&a.views);

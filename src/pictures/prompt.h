@@ -9,6 +9,7 @@
 typedef struct prompt_views {
     encoded_span *spans;
     size_t count, capacity;
+    size_t claimed; // of the allowance
 } prompt_views;
 
 typedef struct pictured_chat {
