@@ -291,4 +291,6 @@ def test_first_answer_from_node(fresh, tmp_path, source):
     output_of("make", "install", f"PREFIX={tmp_path}/mesa", cwd=ROOT)
     (driver,) = tmp_path.glob("mesa/**/lavapipe.json")
     node = Path(sys.executable).with_name("node")
-    assert "Paris" in fresh(node, "main.mjs", VK_DRIVER_FILES=str(driver), NODE_USE_SYSTEM_CA="1")
+    assert "Paris" in fresh(
+        node, "main.mjs", VK_DRIVER_FILES=str(driver), NODE_EXTRA_CA_CERTS="/etc/ssl/certs/ca-certificates.crt"
+    )
