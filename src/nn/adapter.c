@@ -1,6 +1,7 @@
 #include "nn/adapter.h"
 
 #include "base/numbers.h"
+#include "formats/file_names.h"
 #include "tokenizer/pattern.h"
 
 #include <inttypes.h>
@@ -37,7 +38,7 @@ bool nn_adapter_is_gguf(const nn_loader *l) {
 
 static void refuse_variant(nn_loader *l, const char *key) {
     LOADER_FAIL(l, GNL_ERROR_UNSUPPORTED,
-                "the adapter uses %s, which is not supported; use a plain LoRA adapter, or merge this one into its "
+                "the adapter uses %.40s, which is not supported; use a plain LoRA adapter, or merge this one into its "
                 "model with peft",
                 key);
 }
@@ -56,8 +57,8 @@ static void check_gguf(nn_loader *l, const checkpoint *source) {
 static void check_peft(nn_loader *l, const checkpoint *source) {
     static const char *const variants[] = {"use_dora",          "use_qalora",        "lora_bias",
                                            "layer_replication", "target_parameters", "alora_invocation_tokens"};
-    // These take their start out of the model's weights.
-    static const char *const starts[] = {"pissa", "olora", "corda", "loftq", "lora_ga"};
+    // Other starts are taken out of the model's weights, and peft keeps adding more.
+    static const char *const plain_starts[] = {"", "gaussian", "eva", "orthogonal", "mica", "nora"};
     const char *type = string_at(source, "peft_type"), *start = string_at(source, "init_lora_weights");
     if (strcmp(type, "LORA") != 0)
         LOADER_FAIL(l, GNL_ERROR_UNSUPPORTED,
@@ -65,9 +66,11 @@ static void check_peft(nn_loader *l, const checkpoint *source) {
     for (size_t i = 0; i < COUNT_OF(variants); i++)
         if (is_set(source, variants[i]))
             refuse_variant(l, variants[i]);
-    for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (strncmp(start, starts[i], strlen(starts[i])) == 0)
-            refuse_variant(l, starts[i]);
+    bool plain = false;
+    for (size_t i = 0; i < COUNT_OF(plain_starts); i++)
+        plain |= name_matches(start, plain_starts[i]);
+    if (!plain)
+        refuse_variant(l, start);
 }
 
 void nn_adapter_begin(nn_loader *l) {

@@ -200,6 +200,8 @@ DOWN, UP = (f"base_model.model.model.layers.0.mlp.up_proj.lora_{half}.weight" fo
         ({"use_dora": True}, {}, "use_dora"),
         ({"peft_type": "IA3"}, {}, "IA3"),
         ({"init_lora_weights": "pissa_niter_4"}, {}, "pissa"),
+        ({"init_lora_weights": "astra"}, {}, "astra"),
+        ({"init_lora_weights": "OLoRA"}, {}, "OLoRA"),
         ({"lora_alpha": "x"}, {}, "alpha"),
         ({"alpha_pattern": {"(": 1}}, {}, "alpha_pattern"),
         ({}, {UP: None}, "no partner"),
