@@ -77,7 +77,7 @@ static const char *with_key_hole(learner *l, const char *literal, const char *ke
 
 static const char *with_optional(learner *l, const char *literal, const char *from, const char *to) {
     text made = {0};
-    text_printf(&made, "%.*s" OPTIONAL("%.*s") "%s", (int)(from - literal), literal, (int)(to - from), from, to);
+    text_printf(&made, "%.*s" MAYBE("%.*s") "%s", (int)(from - literal), literal, (int)(to - from), from, to);
     return keep(l, &made);
 }
 
@@ -317,7 +317,7 @@ static void learn_start(learner *l, const char *ending) {
     // Llama 3 often writes a token first, and copies the type from its list of tools. Its templates show neither.
     const gnl_tokenizer *tokenizer = l->probe->tokenizer;
     if (says(opening, "{\"name\":\"") && tokenizer_is_marker(tokenizer, tokenizer_find(tokenizer, "<|python_tag|>"))) {
-        form->opening = OPTIONAL(MARKER("<|python_tag|>")) "{" OPTIONAL("\"type\": \"function\", ") "\"name\": \"";
+        form->opening = MAYBE(MARKER("<|python_tag|>")) "{" MAYBE("\"type\": \"function\", ") "\"name\": \"";
         form->certain = MARKER("<|python_tag|>");
         form->marker = "<|python_tag|>";
     }

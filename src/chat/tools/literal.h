@@ -8,7 +8,7 @@
 #define ID_HOLE "\1"   // a call's id or number, which is not kept
 #define NAME_HOLE "\2" // the tool's name, once more
 #define KEY_HOLE "\3"  // the argument's key, once more
-#define OPTIONAL(literal) "\4" literal "\5"
+#define MAYBE(literal) "\4" literal "\5"
 #define MARKER(spelling) "\6" spelling "\7" // the vocabulary has a token for it
 
 enum { BYTE_ID = 1, BYTE_NAME, BYTE_KEY, BYTE_OPTIONAL, BYTE_OPTIONAL_END, BYTE_MARKER, BYTE_MARKER_END };
