@@ -132,8 +132,10 @@ class Comparison:
 
     def workloads(self) -> Iterator[Row]:
         """llama-server divides its context among its slots, where gunnel's share one cache."""
+        sizes = ["-c", CONTEXT, "--parallel", USERS, "--cache-tokens", 2 * CONTEXT]
         servers = [
-            self.gunnel_command("serve", "-c", CONTEXT, "--parallel", USERS, "--cache-tokens", 2 * CONTEXT),
+            # Random weights repeat themselves, which would flatter draft tokens.
+            self.gunnel_command("serve", *sizes, "--speculate", 0),
             self.peer_program("llama-server", "-c", USERS * CONTEXT, "-np", USERS, "--cache-ram", 0),
         ]
         ours, theirs = self.report.samples[f"{self.name}: workloads"] = [time_workloads(s, 2) for s in servers]
