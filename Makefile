@@ -83,7 +83,7 @@ clean: ## remove what was built; the environments stay
 	rm -rf build build-cargo build-sanitize build-web build-windows dist web/dist web/page/dist
 
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F'|' '{ printf "make %-15s%s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F'|' '{ printf "make %-18s%s\n", $$1, $$2 }'
 
 include ggml/ggml.mk
 include python/python.mk

@@ -3,6 +3,12 @@ if(NOT TARGET wgpu_native)
 endif()
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+# Each of these programs links all of wgpu, which Rust's own linker does in a quarter of the time.
+file(GLOB rust_linker "${rust_tools}/../lib/rustlib/*-linux-*/bin/gcc-ld")
+if(GUNNEL_RUST AND IS_DIRECTORY "${rust_linker}")
+  add_link_options(-B${rust_linker} -fuse-ld=lld)
+endif()
+
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC .)

@@ -65,7 +65,7 @@ static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
         {"--pooling", "KIND", OPTION_STRING, (void *)&job->pooling,
          .help = "for embeddings: mean, first or last token (default: the model's)"},
         {"--truncate", NULL, OPTION_FLAG, &job->back.truncate,
-         .help = "for embeddings: cut texts that are longer than the context"},
+         .help = "for embeddings and reranking: cut texts that are longer than the context"},
         {"--allow-token-ids", NULL, OPTION_FLAG, &job->back.takes_ids,
          .help = "for embeddings: take token ids, which must be of this model's vocabulary"},
         {"--queue", "N", OPTION_COUNT, &front->queue, "requests that may wait (default: 128)", .most = 4096},

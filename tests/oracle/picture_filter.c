@@ -98,8 +98,10 @@ int main(void) {
     json_t *job = json_loadf(stdin, 0, NULL);
     gnl_device *device = gnl_device_open(&(gnl_device_desc){.limits = string(job, "limits")}, &error);
     require(device);
-    const gnl_model_desc desc = {
-        .path = string(job, "model"), .quant = string(job, "quant"), .no_tokenizer = true, .mmproj = string(job, "mmproj")};
+    const gnl_model_desc desc = {.path = string(job, "model"),
+                                 .quant = string(job, "quant"),
+                                 .no_tokenizer = true,
+                                 .mmproj = string(job, "mmproj")};
     gnl_model *model = gnl_model_load(device, &desc, &error);
     require(model && (!string(job, "mmproj") || model_load_vision(model, string(job, "mmproj"), &error)));
     const scheduler_desc sizes = {number(job, "context"), number(job, "batch"), .parallel = number(job, "parallel")};

@@ -178,12 +178,9 @@ static void check_timestep_embedding(op_suite *s) {
 
 void op_cases_attention(op_suite *s) {
     static const attention_case cases[] = {
-        {64, 64, 1, 100, PLAIN, AS_F16},
-        {168, 40, 3, 601, MASKED | SINKS | SLOPED_AND_CAPPED, AS_F16},
-        {13, 8, 2, 300, MASKED, AS_STRIDED},
-        {1100, 8, 1, 9, PLAIN, AS_F16},
-        {40, 72, 35, 203, MASKED, AS_F16},
-        {13, 8, 9, 5, MASKED | SINKS | SLOPED_AND_CAPPED, AS_STRIDED},
+        {64, 64, 1, 100, PLAIN, AS_F16},     {168, 40, 3, 601, MASKED | SINKS | SLOPED_AND_CAPPED, AS_F16},
+        {13, 8, 2, 300, MASKED, AS_STRIDED}, {1100, 8, 1, 9, PLAIN, AS_F16},
+        {40, 72, 35, 203, MASKED, AS_F16},   {13, 8, 9, 5, MASKED | SINKS | SLOPED_AND_CAPPED, AS_STRIDED},
         {64, 64, 33, 77, PLAIN, AS_F32},
     };
     check_softmax(s, SHAPE(1, 3), PLAIN, AS_F32);
