@@ -21,6 +21,8 @@ tools := PATH="$(env)/bin:$(test_env)/bin:$$PATH" PKG_CONFIG_PATH="$(env)/lib/pk
 python := $(tools) "$(test_env)/bin/python"
 pytest := $(python) -m pytest --numprocesses $(jobs) --maxprocesses 4 --dist loadfile
 mostly_shaders := 'portability|test_ops|test_tuning'
+# The others mostly run shaders too, and the server's tests reach the scheduler in a part of the time.
+long_with_sanitizers := $(mostly_shaders)$(if $(GUNNEL_FULL_TESTS),,'|test_(scheduler|plan|quant$$|windows|tensor_functions)')
 ctest := $(tools) ctest --output-on-failure --no-tests=error --parallel $(jobs) --test-dir
 c_files = $(shell find include src apps bench examples tests -name '*.[ch]')
 
@@ -46,10 +48,11 @@ run: environment ## answer PROMPT with MODEL
 
 test: build test-environment ## run the C tests, and the tests against other implementations
 	@$(ctest) build --exclude-regex $(mostly_shaders)
-	@$(pytest) -m "not slow and not soak"
+	@$(pytest) -m "not slow and not soak" --ignore tests/oracle/test_shaders.py
 
-test-portability: build ## run the kernel checks for each kernel set, under other GPUs' limits, and on other software adapters
+test-portability: build test-environment ## run the kernel checks for each kernel set, under other GPUs' limits, and on other software adapters
 	@$(ctest) build --tests-regex $(mostly_shaders)
+	@$(python) -m pytest -m "not slow" tests/oracle/test_shaders.py
 
 test-full: build test-environment ## both, with the tests that take minutes without a GPU
 	@GUNNEL_FULL_TESTS=1 $(ctest) build
@@ -58,7 +61,7 @@ test-full: build test-environment ## both, with the tests that take minutes with
 # The driver allocates millions of times, and ASan would keep a long trace and fresh pages for each.
 test-sanitize: export ASAN_OPTIONS ?= malloc_context_size=8:quarantine_size_mb=16
 test-sanitize: build-sanitize test-environment ## run the C, command-line and server tests under ASan and UBSan
-	@$(ctest) build-sanitize --exclude-regex $(mostly_shaders)
+	@$(ctest) build-sanitize --exclude-regex $(long_with_sanitizers)
 	@GUNNEL=build-sanitize/gunnel $(pytest) -m "not slow and not soak" tests/oracle/test_cli_*.py tests/oracle/test_same_events.py \
 	    $(filter-out %_schemas.py %_nginx.py,$(wildcard tests/oracle/test_server_*.py))
 

@@ -41,6 +41,8 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 A
   list(APPEND quick_compiler LD_PRELOAD=$<TARGET_FILE:quick_compiler>)
 endif()
 
+add_library(linger MODULE oracle/linger.c)
+
 # Each test_*.c is a cmocka program.
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS programs)

@@ -1,11 +1,13 @@
 """Logits and perplexity, from gunnel and from its references."""
 
+import os
 import re
 import subprocess
 from pydoc_data.topics import topics
 
 import numpy as np
 import torch
+from conftest import PROGRAM
 
 # English prose that comes with Python, so that the project need not carry any.
 PROSE = " ".join(topics["objects"].split() + topics["naming"].split())
@@ -42,8 +44,9 @@ def gunnel_perplexity(gunnel, model, text_path, *options):
 
 def llama_cpp_says(command, pattern):
     """The pattern's match in its output. llama.cpp prints from a thread, whose last lines it can lose as it exits."""
+    environment = os.environ | {"LD_PRELOAD": str(PROGRAM.parent / "tests/liblinger.so")}
     for _ in range(5):
-        log = subprocess.run(command, check=True, capture_output=True, text=True, errors="replace")
+        log = subprocess.run(command, check=True, capture_output=True, text=True, errors="replace", env=environment)
         if match := re.search(pattern, log.stdout + log.stderr):
             return match
     raise AssertionError(f"{command[0]} never printed {pattern}")

@@ -143,7 +143,14 @@ def test_prefill(check, name):
     assert "matmul" in check(name, NO_TENSOR_CORES, 96)
 
 
-@pytest.mark.parametrize(("name", "batch"), [*((name, 64) for name in NAMES), ("qwen3", 96)])
+# These compile longest. The three have K-quants, experts and sinks, and recurrent layers.
+ON_TENSOR_CORES = [
+    pytest.param(name, 64, marks=[] if name in {"llama", "gpt_oss", "qwen3_5_moe_text"} else pytest.mark.slow)
+    for name in NAMES
+]
+
+
+@pytest.mark.parametrize(("name", "batch"), [*ON_TENSOR_CORES, ("qwen3", 96)])
 def test_prefill_on_tensor_cores(check, name, batch):
     assert "matmul_tensor_cores" in check(name, TENSOR_CORES, batch, count=75)
 

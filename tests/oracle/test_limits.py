@@ -3,6 +3,7 @@
 import pytest
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("optimized")
 def test_smollm_gives_the_same_text(gunnel, smollm):
     """Its embedding is 54 MiB, so 16 MiB bindings split it."""

@@ -111,7 +111,7 @@ def test_origins(server):
 
 
 def test_paths_and_methods(server):
-    for path in ["/v1/responses", "/../CMakeLists.txt", "/%2e%2e/page.js", "/page.js/", "/v1/models/other"]:
+    for path in ["/v1/assistants", "/../CMakeLists.txt", "/%2e%2e/page.js", "/page.js/", "/v1/models/other"]:
         server.refusal(404, path)
     server.refusal(405, PATH)
     server.refusal(405, "/health", b"{}")

@@ -24,7 +24,7 @@ def shaders(gunnel):
 def node():
     """Runs a script of tests/dawn on lavapipe."""
     if not (DAWN / "node_modules/webgpu").is_dir():
-        pytest.skip("Dawn is not installed; `make test` installs it")
+        pytest.skip("Dawn is not installed; `make test-portability` installs it")
     environment = dict(os.environ)
     prefix = Path(shutil.which("cmake") or "/").parent.parent
     for manifest in prefix.glob("share/vulkan/icd.d/lvp_icd*.json"):
