@@ -27,7 +27,7 @@ ctest := $(tools) ctest --output-on-failure --no-tests=error --parallel $(jobs) 
 c_files = $(shell find include src apps bench examples tests -name '*.[ch]')
 
 .PHONY: environment test-environment build build-sanitize run test test-portability test-full test-sanitize test-soak \
-        lint format clean help
+        lint lint-quick lint-tidy format clean help
 .NOTPARALLEL:
 
 build: environment ## build build/gunnel
@@ -68,12 +68,16 @@ test-sanitize: build-sanitize test-environment ## run the C, command-line and se
 test-soak: build $(test_env_ready) ## send 1,280 mixed requests to three models that take turns, and watch the server's memory
 	@$(python) -m pytest -m soak tests/oracle/test_server_soak.py
 
-lint: build $(test_env_ready) ## run clang-format, clang-tidy, rustfmt, clippy, ruff and mypy
+lint: lint-quick lint-tidy ## run clang-format, clang-tidy, rustfmt, clippy, ruff and mypy
+
+lint-quick: build $(test_env_ready)
 	@$(tools) clang-format --dry-run --Werror $(c_files) $(plugin_files)
 	@$(tools) cmake --build build --target lint_rust
 	@$(python) -m ruff format --check
 	@$(python) -m ruff check
 	@$(python) -m mypy
+
+lint-tidy: build $(test_env_ready)
 	@printf '%s\n' $(filter %.c,$(c_files)) | \
 	    $(tools) xargs -n 4 -P $(jobs) clang-tidy --quiet -p build
 

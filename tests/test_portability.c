@@ -226,7 +226,8 @@ static void subgroups_of_another_size(void **state) {
 static void opengl(void **state) {
     rig_need("llvmpipe@gl");
     run(*state, "cpu@gl", NULL, CPU_KERNELS, 5);
-    run(*state, "cpu@gl", NULL, GPU_KERNELS, 0);
+    if (getenv("GUNNEL_FULL_TESTS")) // its compiler takes a minute for these
+        run(*state, "cpu@gl", NULL, GPU_KERNELS, 0);
 }
 
 int main(int count, char **arguments) {

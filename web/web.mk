@@ -47,7 +47,8 @@ web: $(wasm_ready) $(npm_ready) ## build the npm package in web/
 
 test-web: web build $(test_env_ready) ## test the npm package in Chromium, Firefox and Node
 	@web/apt-install chromium firefox-esr libvulkan1
-	@$(tools) GUNNEL_ENV="$(env)" GUNNEL_TUNING=off node --test --test-concurrency=2 --test-reporter=spec web/tests/*.test.js
+	@$(tools) GUNNEL_ENV="$(env)" GUNNEL_TUNING=off LD_PRELOAD="$(wildcard $(CURDIR)/build/tests/libquick_compiler.so)" \
+	    node --test --test-concurrency=2 --test-reporter=spec web/tests/*.test.js
 	@GUNNEL_TEST_NODE=1 GUNNEL_ENV="$(env)" $(python) -m pytest -q tests/oracle/test_same_events.py -k test_node
 
 lint-web: web $(test_env_ready) ## run prettier, ESLint, tsc and the C linters on web/

@@ -16,7 +16,8 @@ export const REPLY = "Hi, café!";
 // Dawn and Firefox take lavapipe from the project's environment, unless another driver is named.
 const lavapipe = join(resolve(ROOT, process.env.GUNNEL_ENV ?? ".env"), "share/vulkan/icd.d");
 if (existsSync(lavapipe)) process.env.VK_DRIVER_FILES ??= join(lavapipe, readdirSync(lavapipe)[0]);
-// Tiny models spend their time in its compiler, which is much faster without its optimizers.
+// Tiny models spend their time in its compiler, which is much faster without its optimizers. The preload reaches only
+// the programs that a test starts; `make test-web` gives it to Node too.
 process.env.GALLIVM_PERF = "nopt";
 const quickCompiler = join(ROOT, "build/tests/libquick_compiler.so");
 if (existsSync(quickCompiler)) process.env.LD_PRELOAD = quickCompiler;
