@@ -58,8 +58,9 @@ test-full: build test-environment ## both, with the tests that take minutes with
 	@GUNNEL_FULL_TESTS=1 $(ctest) build
 	@$(pytest)
 
-# The driver allocates millions of times, and ASan would keep a long trace and fresh pages for each.
-test-sanitize: export ASAN_OPTIONS ?= malloc_context_size=8:quarantine_size_mb=16
+# The driver allocates millions of times, and ASan would keep a long trace and fresh pages for each. Looking for
+# stack frames that outlive their function would nearly double the time.
+test-sanitize: export ASAN_OPTIONS ?= malloc_context_size=8:quarantine_size_mb=16:detect_stack_use_after_return=0
 test-sanitize: build-sanitize test-environment ## run the C, command-line and server tests under ASan and UBSan
 	@$(ctest) build-sanitize --exclude-regex $(long_with_sanitizers)
 	@GUNNEL=build-sanitize/gunnel $(pytest) -m "not slow and not soak" tests/oracle/test_cli_*.py tests/oracle/test_same_events.py \

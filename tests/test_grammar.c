@@ -166,7 +166,7 @@ static void scarce_keys_run_out_and_never_repeat(void **state) {
     assert_false(begins(r, "{'a':1,'ab':2,'c':3,") || begins(r, "{'a':1,'\\u0061"));
     assert_ok(compile(r, "{'propertyNames':{'maxLength':1}}"), r->error);
     assert_true(fits(r, "{'a':1,'\\n':2,'é':3,'è':4}") && begins(r, "{'a':1,'"));
-    assert_false(allowed(r, tokenizer_find(r->tokenizer, "a")) || begins(r, "{'é':1,'é") || begins(r, "{'\\n':1,'\\n"));
+    assert_false(allowed(r, SMALL_BYTES + 'a') || begins(r, "{'é':1,'é") || begins(r, "{'\\n':1,'\\n"));
     assert_ok(compile(r, "{'items':{'type':'integer','minimum':0,'maximum':2},'uniqueItems':true}"), r->error);
     assert_true(fits(r, "[2,0,1]"));
     assert_false(begins(r, "[2,2") || begins(r, "[0,-") || begins(r, "[0,1,2,"));
