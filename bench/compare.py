@@ -221,16 +221,23 @@ def generate_model(options: argparse.Namespace, name: str) -> Path:
     return path
 
 
+def program_options(description: str | None, work: Path = ROOT / "build-bench") -> argparse.ArgumentParser:
+    """For a benchmark that runs gunnel on models that it writes."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    add = parser.add_argument
+    add("--gunnel", default=ROOT / "build/gunnel", help="the native program")
+    add("--gunnel-args", default="", help="added to each gunnel command, as in --gunnel-args='--limit subgroups=0'")
+    add("--work", type=Path, default=work, help="keeps the models between runs")
+    return parser
+
+
 def common_options(description: str | None, parts: list[str], work: Path) -> argparse.ArgumentParser:
     """Those that web/measure.py has too."""
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = program_options(description, work)
     add = parser.add_argument
     add("--parts", nargs="+", choices=parts, default=parts, help="what to measure")
     add("--models", nargs="+", default=["llama-7b-q4_k_m", "llama-1b-q4_0"], help="NAME.gguf in --work, made if absent")
-    add("--gunnel", default=ROOT / "build/gunnel", help="the native program")
-    add("--gunnel-args", default="", help="added to each gunnel command, as in --gunnel-args='--limit subgroups=0'")
     add("--llama-bench", default="llama-bench", help="the peer, built with Vulkan")
-    add("--work", type=Path, default=work, help="keeps the models between runs")
     add("--json", type=Path, help="where to write the results, if not results.json in --work")
     add("--prompt", type=int, default=512, help="tokens to prefill")
     add("--reply", type=int, default=128, help="tokens to decode")
@@ -269,8 +276,7 @@ def measure_all(options: argparse.Namespace, comparison_of: Callable[[str, Repor
                 report.failures.append(f"{name}, {part}: {error}")
                 log(report.failures[-1])
             (options.json or options.work / "results.json").write_text(json.dumps(asdict(report), indent=1) + "\n")
-    print(report.markdown())
-    return 0 if all(row.met() for row in report.rows) and not report.failures else 1
+    return report.conclude()
 
 
 def main() -> int:

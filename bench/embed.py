@@ -24,7 +24,7 @@ from typing import Any
 
 import gguf
 import numpy as np
-from compare import ROOT
+from compare import program_options
 from numpy.typing import NDArray
 from programs import MeasurementError, log
 from report import Report, Row
@@ -145,14 +145,11 @@ def measure(name: str, options: argparse.Namespace) -> list[Row]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = program_options(__doc__)
     add = parser.add_argument
     add("--models", nargs="+", choices=ENCODERS, default=["minilm-l6", "bert-base"], help="the shapes to measure")
-    add("--gunnel", default=ROOT / "build/gunnel", help="the program to measure")
-    add("--gunnel-args", default="", help="added to its command")
     add("--llama-server", default="llama-server", help="the program to compare with")
     add("--llama-args", default="-ngl 99 -np 64 -c 32768 -b 2048 -ub 2048", help="added to its command")
-    add("--work", type=Path, default=ROOT / "build-bench", help="where the models are written")
     add("--sentences", type=int, default=10000, help="in the timed run")
     add("--batch", type=int, default=250, help="sentences in a request")
     add("--clients", type=int, default=4, help="requests at once")
@@ -165,8 +162,7 @@ def main() -> int:
             log(report.rows[-2].markdown())
         except (MeasurementError, OSError, http.client.HTTPException) as error:
             report.failures.append(f"{name}: {error}")
-    print(report.markdown())
-    return int(bool(report.failures) or not all(row.met() for row in report.rows))
+    return report.conclude()
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@
 Prints a Markdown table, and exits 1 if the goal is missed. Needs numpy and gguf.
 """
 
-import argparse
 import json
 import shlex
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from compare import ROOT, generate_model, settled_rate
+from compare import generate_model, program_options, settled_rate
 from programs import run
 from report import Report, Row
 from write_models import MODELS, Shape
@@ -42,14 +41,11 @@ def write_adapter(path: Path, shape: Shape, rank: int) -> Path:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = program_options(__doc__)
     add = parser.add_argument
     llamas = [name for name, shape in MODELS.items() if shape.architecture == "llama"]
     add("--model", choices=llamas, default="llama-7b-q4_k_m", help="NAME.gguf in --work, made if absent")
     add("--rank", type=int, default=16, help="of the adapter")
-    add("--gunnel", default=ROOT / "build/gunnel", help="the program to measure")
-    add("--gunnel-args", default="", help="added to each gunnel command")
-    add("--work", type=Path, default=ROOT / "build-bench", help="keeps the models between runs")
     add("--prompt", type=int, default=512, help="tokens to read")
     add("--reply", type=int, default=128, help="tokens to write")
     add("--repetitions", type=int, default=5, help="timed runs, of which the median of the last three counts")
@@ -64,8 +60,7 @@ def main() -> int:
     for measure, prompt, reply, most in [("writing", 0, options.reply, 1.15), ("reading", options.prompt, 0, None)]:
         ours, base = (1000 / settled_rate(results, prompt, reply, 0) for results in (adapted, plain))
         report.rows.append(Row(options.model, f"ms a token, {measure}", ours, base, "no adapter", most=most))
-    print(report.markdown())
-    return int(not all(row.met() for row in report.rows))
+    return report.conclude()
 
 
 if __name__ == "__main__":

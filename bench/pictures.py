@@ -133,8 +133,7 @@ def main() -> int:
                 report.rows.append(measure(name, servers.result(), pictures[2:]))
             except (MeasurementError, OSError) as failure:
                 report.failures.append(f"{name}: {failure}")
-    print(report.markdown())
-    return int(bool(report.failures) or not all(row.met() for row in report.rows))
+    return report.conclude()
 
 
 if __name__ == "__main__":

@@ -19,10 +19,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
-from compare import ROOT, generate_model, settled_rate
+from compare import generate_model, program_options, settled_rate
 from programs import MeasurementError, log, run
 from report import Report, Row
 
@@ -139,12 +138,9 @@ class Measures:
 
 def server_options(description: str | None) -> argparse.ArgumentParser:
     """Those that protocols.py has too."""
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = program_options(description)
     add = parser.add_argument
     add("--model", default="llama-7b-q4_0", help="NAME.gguf in --work, made if absent")
-    add("--gunnel", default=ROOT / "build/gunnel", help="the program to measure")
-    add("--gunnel-args", default="", help="added to each gunnel command")
-    add("--work", type=Path, default=ROOT / "build-bench", help="keeps the models between runs")
     add("--streams", type=int, default=16, help="requests at once")
     add("--reply", type=int, default=256, help="tokens of each reply")
     add("--repetitions", type=int, default=5, help="timed runs, of which the median counts")

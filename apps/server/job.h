@@ -2,7 +2,7 @@
 // it, the engine runs it, and the pool writes its reply.
 #pragma once
 
-#include "protocols/json_text.h"
+#include "base/json_text.h"
 #include "protocols/registry.h"
 #include "server/channel.h"
 #include "server/lanes.h"

@@ -2,8 +2,8 @@
 // carries requests to their models' workers, and their frames back. Every function takes the lock itself.
 #pragma once
 
+#include "base/json_text.h"
 #include "protocols/ignored.h"
-#include "protocols/json_text.h"
 #include "protocols/registry.h"
 #include "server/channel.h"
 #include "server/metrics.h"

@@ -1,5 +1,6 @@
 #include "chat/messages.h"
 
+#include "base/json_text.h"
 #include "base/numbers.h"
 #include "chat/request_json.h"
 
@@ -29,13 +30,8 @@ bool is_text_parts(const json_t *content) {
     return json_is_array(content);
 }
 
-static int append_dumped(const char *bytes, size_t length, void *out) {
-    text_append(out, bytes, length);
-    return 0;
-}
-
 void content_append_json(text *out, const json_t *value) {
-    out->failed |= json_dump_callback(value, append_dumped, out, JSON_ENCODE_ANY) != 0;
+    json_append_with(out, value, 0);
 }
 
 // Parts are joined as llama.cpp and vLLM join them.

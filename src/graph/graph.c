@@ -63,6 +63,12 @@ gnl_tensor *graph_external(gnl_graph *graph, tensor_type type, tensor_shape shap
     return attach(graph_scratch(graph, type, shape), memory);
 }
 
+gnl_tensor *tensor_as_batch(gnl_tensor *tensor) {
+    if (tensor)
+        tensor->batched = true;
+    return tensor;
+}
+
 gnl_tensor *graph_weights(gnl_graph *graph, const quant_format *format, tensor_shape shape, gpu_range memory) {
     gnl_tensor *tensor = graph_scratch(graph, TENSOR_WEIGHTS, shape);
     if (!tensor)

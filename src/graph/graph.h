@@ -70,6 +70,8 @@ typedef gnl_shape tensor_shape;
 gnl_tensor *graph_scratch(gnl_graph *graph, tensor_type type, tensor_shape shape);
 // Memory that the caller owns: inputs, outputs and caches.
 gnl_tensor *graph_external(gnl_graph *graph, tensor_type type, tensor_shape shape, gpu_range memory);
+// Sets `batched`, unless the tensor is NULL, and returns it.
+gnl_tensor *tensor_as_batch(gnl_tensor *tensor);
 gnl_tensor *graph_weights(gnl_graph *graph, const quant_format *format, tensor_shape shape, gpu_range memory);
 
 typedef struct node_desc {

@@ -93,22 +93,11 @@ static const architecture *find_architecture(const checkpoint *source, gnl_error
     return found;
 }
 
-static int compare_pointers(const void *a, const void *b) {
-    uintptr_t left = *(const uintptr_t *)a, right = *(const uintptr_t *)b;
-    return (left > right) - (left < right);
-}
-
 static bool is_ignored(const architecture *kind, const char *tensor) {
     for (size_t i = 0; i < COUNT_OF(kind->ignored) && kind->ignored[i]; i++)
         if (strstr(tensor, kind->ignored[i]))
             return true;
     return strstr(tensor, "rotary_emb.inv_freq") != NULL; // old checkpoints saved this table
-}
-
-// A checkpoint keeps its tensors in the order of their bytes.
-static int compare_uploads(const void *a, const void *b) {
-    const checkpoint_tensor *left = ((const nn_upload *)a)->source, *right = ((const nn_upload *)b)->source;
-    return (left > right) - (left < right);
 }
 
 static bool is_spare(const nn_loader *loader, const char *tensor) {
@@ -118,25 +107,15 @@ static bool is_spare(const nn_loader *loader, const char *tensor) {
 
 // A weight that nothing reads marks a variant of the architecture, which would give wrong answers.
 static bool check_all_used(const architecture *kind, const nn_loader *loader, gnl_error *error) {
-    uintptr_t *used = calloc(loader->upload_count + 1, sizeof *used);
-    if (!used)
-        return FAIL_MEMORY(error);
-    for (size_t i = 0; i < loader->upload_count; i++)
-        used[i] = (uintptr_t)loader->uploads[i].source;
-    qsort(used, loader->upload_count, sizeof *used, compare_pointers);
-    const char *unused = NULL;
-    for (size_t i = 0; !unused && i < checkpoint_tensor_count(loader->source); i++) {
+    for (size_t i = 0; i < checkpoint_tensor_count(loader->source); i++) {
         const checkpoint_tensor *tensor = checkpoint_tensor_at(loader->source, i);
-        uintptr_t key = (uintptr_t)tensor;
-        if (!is_ignored(kind, tensor->name) && !is_spare(loader, tensor->name) &&
-            !bsearch(&key, used, loader->upload_count, sizeof *used, compare_pointers))
-            unused = tensor->name;
+        if (!is_ignored(kind, tensor->name) && !is_spare(loader, tensor->name) && !nn_is_uploaded(loader, tensor))
+            return FAIL(error, GNL_ERROR_UNSUPPORTED,
+                        "the model has a tensor %s, which %s with its settings does "
+                        "not use; this variant is not supported",
+                        tensor->name, loader->architecture);
     }
-    free(used);
-    return !unused || FAIL(error, GNL_ERROR_UNSUPPORTED,
-                           "the model has a tensor %s, which %s with its settings does "
-                           "not use; this variant is not supported",
-                           unused, loader->architecture);
+    return true;
 }
 
 static bool choose_cache(nn_loader *loader, const char *name, gnl_error *error) {
@@ -191,8 +170,7 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
     if (nn_failed(loader))
         return FAIL(error, loader->error.status, "%s", loader->error.message) || ollama_explain(source, error);
 
-    // Each file is then read from start to end, as a download delivers it.
-    qsort(loader->uploads, loader->upload_count, sizeof *loader->uploads, compare_uploads);
+    nn_sort_uploads(loader);
     model->info = (gnl_model_info){.architecture = model->architecture->name,
                                    .vocabulary = model->shape.vocabulary,
                                    .context = model->shape.context,

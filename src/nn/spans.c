@@ -3,10 +3,7 @@
 static gnl_tensor *output(nn_builder *b, uint32_t index, const gnl_tensor *like) {
     gpu_range memory = b->spans.outputs;
     memory.offset += index * memory.bytes;
-    gnl_tensor *rows = graph_external(b->graph, TENSOR_F32, tensor_shape_of(like), memory);
-    if (rows)
-        rows->batched = true;
-    return rows;
+    return tensor_as_batch(graph_external(b->graph, TENSOR_F32, tensor_shape_of(like), memory));
 }
 
 gnl_tensor *nn_place_spans(nn_builder *b, gnl_tensor *x) {

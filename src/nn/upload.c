@@ -20,6 +20,21 @@ static uint32_t piece_rows(const nn_upload *upload, uint32_t row) {
     return (uint32_t)MIN(MAX(units, 1) * unit, upload->rows - row);
 }
 
+// A checkpoint keeps its tensors in the order of their bytes.
+static int compare_sources(const void *a, const void *b) {
+    const checkpoint_tensor *left = ((const nn_upload *)a)->source, *right = ((const nn_upload *)b)->source;
+    return (left > right) - (left < right);
+}
+
+void nn_sort_uploads(nn_loader *loader) {
+    qsort(loader->uploads, loader->upload_count, sizeof *loader->uploads, compare_sources);
+}
+
+bool nn_is_uploaded(const nn_loader *loader, const checkpoint_tensor *tensor) {
+    const nn_upload key = {.source = tensor};
+    return bsearch(&key, loader->uploads, loader->upload_count, sizeof key, compare_sources) != NULL;
+}
+
 uint64_t nn_upload_bytes(const nn_upload *upload) {
     return quant_file_bytes(upload->format, (uint64_t)upload->rows * upload->columns);
 }

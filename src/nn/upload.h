@@ -25,6 +25,10 @@ typedef struct nn_piece {
     size_t write_count, write_capacity;
 } nn_piece;
 
+// Puts the uploads in the order of their bytes, so that each file is read from start to end, as a download delivers it.
+void nn_sort_uploads(nn_loader *loader);
+// Whether any upload reads the tensor. Call it after nn_sort_uploads.
+bool nn_is_uploaded(const nn_loader *loader, const checkpoint_tensor *tensor);
 // The bytes that an upload takes from its tensor.
 uint64_t nn_upload_bytes(const nn_upload *upload);
 // Makes `piece` the one at the cursor, and moves that on. False after the last.

@@ -31,11 +31,7 @@ fn value_chunk(row: u32, column: u32) -> mat2x4f {
     return mat2x4f(values_load(row, column), values_load(row, column + 4));
 }
 
-#for half in 2
-fn chunk_four$half(chunk: mat2x4f) -> vec4f {
-    return chunk[$half];
-}
-#end
+#include ops/attention_chunks.wgsl
 #else
 fn key_chunk(row: u32, column: u32) -> vec4u {
     return keys_vec4((keys_row(row) + column) / 8);
@@ -45,9 +41,5 @@ fn value_chunk(row: u32, column: u32) -> vec4u {
     return values_vec4((values_row(row) + column) / 8);
 }
 
-#for half in 2
-fn chunk_four$half(chunk: vec4u) -> vec4f {
-    return halves_to_floats(vec2u(chunk[${2 * half}], chunk[${2 * half + 1}]));
-}
-#end
+#include ops/attention_chunks.wgsl
 #end

@@ -1,6 +1,6 @@
 #include "protocols/wire.h"
 
-#include "protocols/json_text.h"
+#include "base/json_text.h"
 
 unsigned api_error_status(const api_error *error) {
     gnl_status status = error->cause.status;

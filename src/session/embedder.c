@@ -126,10 +126,7 @@ void gnl_embedder_free(gnl_embedder *embedder) {
 }
 
 static gnl_tensor *row_input(gnl_tensor *inputs, uint32_t index, uint32_t rows) {
-    gnl_tensor *input = gnl_slice(inputs, 1, index * rows, rows);
-    if (input)
-        input->batched = true;
-    return input;
+    return tensor_as_batch(gnl_slice(inputs, 1, index * rows, rows));
 }
 
 static bool build_plan(gnl_embedder *e, uint32_t rows, gnl_error *error) {

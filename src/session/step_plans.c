@@ -47,12 +47,6 @@ bool plan_reads_the_sampler(const runner *r, step_plan shape) {
 
 // ---- Graphs ----
 
-static gnl_tensor *batched(gnl_tensor *tensor) {
-    if (tensor)
-        tensor->batched = true;
-    return tensor;
-}
-
 static uint32_t logit_rows(const runner *r, step_plan shape) {
     if (shape.kind != PLAN_CHUNK)
         return shape.rows;
@@ -78,7 +72,7 @@ static void declare_inputs(const runner *r, step_plan shape, gnl_tensor *inputs,
     }
     gnl_tensor *rows[ROW_FIELDS], *outputs[OUTPUT_FIELDS];
     for (row_field field = 0; field < ROW_FIELDS; field++)
-        rows[field] = batched(gnl_slice(inputs, 1, row_field_start(r, field, shape.rows), shape.rows));
+        rows[field] = tensor_as_batch(gnl_slice(inputs, 1, row_field_start(r, field, shape.rows), shape.rows));
     b->tokens = rows[ROW_TOKEN];
     b->indices = b->last_keys = rows[ROW_POSITION];
     b->positions = rows[ROW_ROTARY];
@@ -114,7 +108,7 @@ static void build_graph(const runner *r, step_plan shape, gnl_graph *graph) {
     gnl_tensor *inputs = graph_external(graph, TENSOR_U32, SHAPE(1, (uint32_t)r->inputs.bytes / 4), r->inputs);
     nn_builder b = {.graph = graph, .cache = &r->cache, .route = r->route, .depth = r->cache.desc.context};
     if (shape.kind == PLAN_SAMPLE) {
-        logits = model->suppressed ? gnl_add(batched(logits), nn_vector(&b, model->suppressed)) : logits;
+        logits = model->suppressed ? gnl_add(tensor_as_batch(logits), nn_vector(&b, model->suppressed)) : logits;
         sampler_build(&r->sampler, logits, gnl_slice(inputs, 1, output_field_start(r, OUTPUT_TARGET), shape.rows));
         return;
     }

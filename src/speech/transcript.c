@@ -1,5 +1,6 @@
 #include "speech/transcript.h"
 
+#include "base/json_text.h"
 #include "speech/languages.h"
 #include "speech/spectrogram.h"
 
@@ -87,11 +88,6 @@ static void append_segment(text *out, const gnl_segment *segment, size_t number,
     text_add(out, format == GNL_TRANSCRIPT_TEXT ? "" : "\n");
 }
 
-static int append_json(const char *bytes, size_t length, void *out) {
-    text_append(out, bytes, length);
-    return 0;
-}
-
 char *gnl_transcript_write(const gnl_transcript *transcript, gnl_transcript_format format, size_t first,
                            gnl_error *error) {
     if (!transcript || (unsigned)format > GNL_TRANSCRIPT_VTT) {
@@ -102,7 +98,7 @@ char *gnl_transcript_write(const gnl_transcript *transcript, gnl_transcript_form
     text_add(&out, format == GNL_TRANSCRIPT_VTT && first == 0 ? "WEBVTT\n\n" : "");
     if (format == GNL_TRANSCRIPT_JSON) {
         json_t *whole = transcript_json(transcript, first);
-        out.failed |= json_dump_callback(whole, append_json, &out, JSON_REAL_PRECISION(9)) != 0;
+        json_append_with(&out, whole, JSON_REAL_PRECISION(9));
         text_add(&out, "\n");
         json_decref(whole);
     }

@@ -50,11 +50,6 @@ static void refuse_kind(nn_loader *l, const char *architecture) {
                     (int)MIN(type.length, 40), type.data, architecture);
 }
 
-static int compare_sources(const void *a, const void *b) {
-    const checkpoint_tensor *left = ((const nn_upload *)a)->source, *right = ((const nn_upload *)b)->source;
-    return (left > right) - (left < right);
-}
-
 // An mmproj may hold an encoder of sound too, and a folder's SigLIP a head that pools.
 static bool is_of_pictures(const nn_loader *l, const char *body, const char *name) {
     if (nn_is_gguf(l))
@@ -64,13 +59,10 @@ static bool is_of_pictures(const nn_loader *l, const char *body, const char *nam
 
 // Puts the uploads in the order of their bytes. A weight that nothing reads marks a variant of the encoder.
 static void check_all_used(nn_loader *l, const char *body) {
-    qsort(l->uploads, l->upload_count, sizeof *l->uploads, compare_sources);
-    const nn_upload *next = l->uploads, *end = next + l->upload_count;
+    nn_sort_uploads(l);
     for (size_t i = 0; i < checkpoint_tensor_count(l->source); i++) {
         const checkpoint_tensor *tensor = checkpoint_tensor_at(l->source, i);
-        while (next < end && next->source < tensor)
-            next++;
-        if ((next == end || next->source != tensor) && is_of_pictures(l, body, tensor->name))
+        if (!nn_is_uploaded(l, tensor) && is_of_pictures(l, body, tensor->name))
             LOADER_FAIL(l, GNL_ERROR_UNSUPPORTED,
                         "the picture encoder has a tensor %s, which its settings do not use; this variant is not "
                         "supported",

@@ -13,23 +13,17 @@ typedef struct stage {
     gnl_tensor *inputs;
 } stage;
 
-static gnl_tensor *batched(gnl_tensor *tensor) {
-    if (tensor)
-        tensor->batched = true;
-    return tensor;
-}
-
 static gnl_tensor *slice_of(const stage *s, pass_buffer buffer, tensor_type type, uint32_t rows) {
     gpu_range range = s->pass->buffers[buffer];
     range.bytes /= s->pass->capacity / s->pass->slice_rows;
     range.offset = s->slice * range.bytes;
     uint32_t columns = (uint32_t)(range.bytes / rows / tensor_type_bytes(type));
-    return batched(graph_external(s->b.graph, type, SHAPE(columns, rows), range));
+    return tensor_as_batch(graph_external(s->b.graph, type, SHAPE(columns, rows), range));
 }
 
 static gnl_tensor *input(const stage *s, uint32_t field) {
     uint32_t all = s->pass->capacity * vision_patches_per_row(s->e);
-    return batched(gnl_slice(s->inputs, 1, field * all + s->slice * s->patches, s->patches));
+    return tensor_as_batch(gnl_slice(s->inputs, 1, field * all + s->slice * s->patches, s->patches));
 }
 
 static gnl_tensor *project(nn_builder *b, const vision_encoder *e, gnl_tensor *patches) {

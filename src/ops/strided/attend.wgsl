@@ -3,6 +3,7 @@
 #include ops/strided/scores.wgsl
 #let ADJUSTS_SCORES = 1
 #let BYTE_CACHE = 0
+#let FLOAT_CACHE = !HALVES
 #define query_four query_four($A, $B)
 #define tile_keys keys_of_tile($A, $B, $C)
 #define keys_seen keys_seen($A, $B)
@@ -37,11 +38,7 @@ fn value_chunk(row: u32, column: u32) -> vec4u {
     return values_halves(values_start(place_of_key(row, column)), column % $HEAD_SIZE);
 }
 
-#for half in 2
-fn chunk_four$half(chunk: vec4u) -> vec4f {
-    return halves_to_floats(vec2u(chunk[${2 * half}], chunk[${2 * half + 1}]));
-}
-#end
+#include ops/attention_chunks.wgsl
 #else
 fn key_chunk(row: u32, column: u32) -> mat2x4f {
     return keys_eight(keys_start(place_of_key(row, column)), column % $HEAD_SIZE);
@@ -51,11 +48,7 @@ fn value_chunk(row: u32, column: u32) -> mat2x4f {
     return values_eight(values_start(place_of_key(row, column)), column % $HEAD_SIZE);
 }
 
-#for half in 2
-fn chunk_four$half(chunk: mat2x4f) -> vec4f {
-    return chunk[$half];
-}
-#end
+#include ops/attention_chunks.wgsl
 #end
 
 fn choose_sequence(row: u32) {

@@ -78,9 +78,10 @@ static uint32_t choose_tensor_core_tile(const gpu_caps *caps, product_size size)
 
 static void finish_on_tensor_cores(kernel *k, const recipe *r) {
     product_tile t = product_tiles[recipe_find(r->constants, "TENSOR_CORE_TILE")];
-    kernel_pass(k, "LEFT_ROWS", recipe_find(r->values, "M"));
-    kernel_pass(k, "RIGHT_ROWS", recipe_find(r->values, "N"));
-    kernel_pass(k, "SPLIT_STEPS", CEIL_DIV(recipe_find(r->values, "K"), PRODUCT_STEP));
+    product_size size = size_of(r);
+    kernel_pass(k, "LEFT_ROWS", size.m);
+    kernel_pass(k, "RIGHT_ROWS", size.n);
+    kernel_pass(k, "SPLIT_STEPS", CEIL_DIV(size.k, PRODUCT_STEP));
     kernel_set(k, "PIECE", 8);
     kernel_set(k, "WIDE_WEIGHTS", false);
     kernel_set(k, "MATRICES", 1);

@@ -1,8 +1,8 @@
 // /api/embed and the older /api/embeddings. OpenAI's codec does the work, on a request in its words.
 #include "protocols/ollama/ollama.h"
 
+#include "base/json_text.h"
 #include "platform/platform.h"
-#include "protocols/json_text.h"
 #include "protocols/openai/openai.h"
 
 typedef struct embed_request {

@@ -1,6 +1,6 @@
 #include "protocols/ollama/ollama.h"
 
-#include "protocols/json_text.h"
+#include "base/json_text.h"
 #include "protocols/translation/blocks.h"
 
 typedef struct ollama_reply {

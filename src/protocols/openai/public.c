@@ -1,8 +1,8 @@
 // The codecs as gunnel/openai.h offers them.
+#include "base/json_text.h"
 #include "base/numbers.h"
 #include "platform/platform.h"
 #include "protocols/cohere/rerank.h"
-#include "protocols/json_text.h"
 #include "protocols/openai/openai.h"
 #include "protocols/openai/transcriptions.h"
 

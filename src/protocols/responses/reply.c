@@ -1,6 +1,6 @@
 #include "protocols/responses/responses.h"
 
-#include "protocols/json_text.h"
+#include "base/json_text.h"
 
 // ---- The response. These give NULL when memory ran out. ----
 

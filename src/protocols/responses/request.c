@@ -1,8 +1,8 @@
 #include "protocols/responses/responses.h"
 
+#include "base/json_text.h"
 #include "base/numbers.h"
 #include "models/model.h"
-#include "protocols/json_text.h"
 
 #include <inttypes.h>
 #include <math.h>
