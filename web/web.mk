@@ -42,8 +42,7 @@ web_scripts = web/src web/tests web/unicode/run.js web/eslint.config.js $(wildca
 .PHONY: web test-web lint-web format-web
 
 web: $(wasm_ready) $(npm_ready) ## build the npm package in web/
-	@$(MAKE) --no-print-directory -s -j$(jobs) -f web/web.mk cmake='$(env)/bin/cmake' \
-	    $(addprefix web/dist/,gunnel.wasm gunnel-full.wasm LICENSES.txt index.js)
+	@$(MAKE) --no-print-directory -s -j$(jobs) -f web/web.mk cmake='$(env)/bin/cmake' web/dist/LICENSES.txt
 
 test-web: web build $(test_env_ready) ## test the npm package in Chromium, Firefox and Node
 	@web/apt-install chromium firefox-esr libvulkan1
@@ -84,15 +83,16 @@ $(wasm_ready): | $(env_ready)
 # Node prints the whole line that an uncaught error came from, so lines are kept short. The strings which that
 # breaks are joined again, or bundlers would miss the worker's URL.
 web/dist/index.js: web/web.mk $(wildcard web/src/*.ts) web/tsconfig.json $(npm_ready)
-	rm -f web/dist/*.js web/dist/*.ts
+	rm -f web/dist/*.js web/dist/*.ts web/dist/LICENSES.txt
 	$(npm_bin)/tsc -p web --emitDeclarationOnly
 	$(npm_bin)/esbuild $(web_entries:%=web/src/%.ts) --outdir=web/dist --bundle --splitting --minify --format=esm \
 	    --line-limit=100 --target=es2022 --packages=external '--external:node:*' --log-level=warning
 	sed -i -z -E 's/([^\\])\\\n/\1/g' web/dist/*.js
 
-# The package carries the notices of what is compiled into it.
-web/dist/LICENSES.txt: LICENSE
-	mkdir -p $(@D)
+# The package carries the notices of what is compiled into it. They come last, and so mark it as whole:
+# web/.run-make-web-first/.npmignore is a link to them, and npm packs nothing while it cannot read an ignore file. That
+# holds even under --ignore-scripts, which skips the build.
+web/dist/LICENSES.txt: LICENSE web/dist/gunnel.wasm web/dist/gunnel-full.wasm web/dist/index.js
 	tail -n +1 LICENSE > $@
 	cd $(WASM_SOURCES) && tail -n +1 jansson/LICENSE pcre2/LICENCE* utf8proc/LICENSE.md >> "$(CURDIR)/$@"
 

@@ -192,16 +192,23 @@ def test_the_npm_package_is_whole():
     } <= names
 
 
-def test_packing_fails_when_the_build_does(tmp_path):
-    for folder in (".", "web"):
-        (tmp_path / folder).mkdir(exist_ok=True)
-        shutil.copy(ROOT / folder / "package.json", tmp_path / folder)
-        assert subprocess.run(["npm", "pack"], cwd=tmp_path / folder, capture_output=True, check=False).returncode != 0
+@pytest.mark.parametrize("folder", [".", "web"])
+@pytest.mark.parametrize(
+    ("option", "cause"), [("--no-ignore-scripts", "Makefile"), ("--ignore-scripts", "run-make-web-first")]
+)
+def test_packing_fails_without_a_whole_build(tmp_path, folder, option, cause):
+    shutil.copytree(ROOT / "web/.run-make-web-first", tmp_path / "web/.run-make-web-first", symlinks=True)
+    for name in ("package.json", "web/package.json"):
+        shutil.copy(ROOT / name, tmp_path / name)
+    (tmp_path / "web/dist").mkdir()
+    (tmp_path / "web/dist/index.js").touch()
+    result = subprocess.run(["npm", "pack", option], cwd=tmp_path / folder, capture_output=True, text=True, check=False)
+    assert (result.returncode != 0, cause in result.stderr) == (True, True), result.stderr
     assert not list(tmp_path.rglob("*.tgz"))
 
 
 def test_the_manifest_for_git_is_the_packages_own():
-    root = json.loads((ROOT / "package.json").read_text().replace("web/dist", "dist"))
+    root = json.loads((ROOT / "package.json").read_text().replace("web/", ""))
     own = json.loads((ROOT / "web/package.json").read_text())
     for key in (root.keys() | own.keys()) - {"//", "scripts", "devDependencies", "prettier"}:
         assert root.get(key) == own.get(key), key
