@@ -46,7 +46,7 @@ dist-npm: environment
 	@$(write_checksums)
 
 test-dist: build dist $(test_env_ready) ## test those packages; with GUNNEL_FULL_TESTS=1, as root, every way to install
-	@$(python) -m pytest $(unless_full) tests/oracle/shipped_packages.py
+	@GUNNEL_CONDA="$(conda)" $(python) -m pytest $(unless_full) tests/oracle/shipped_packages.py
 
 lint-packaging: $(npm_ready) $(test_env_ready) ## run prettier and tsc on packaging/, and actionlint
 	@$(tools) actionlint -shellcheck= .github/workflows/*.yml

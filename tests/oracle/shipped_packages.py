@@ -234,6 +234,23 @@ def fresh(tmp_path):
     return run
 
 
+@pytest.fixture(scope="module")
+def runtimes(tmp_path_factory):
+    """The folder of a Python and a Node of the oldest series that the packages allow. The tests' own are in the clone."""
+    prefix = tmp_path_factory.mktemp("runtimes") / "environment"
+    options = ["--quiet", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix", prefix]
+    output_of(os.environ["GUNNEL_CONDA"], "create", *options, "python=3.10", "nodejs=20")
+    yield prefix / "bin"
+    shutil.rmtree(prefix)
+
+
+def users_variables(runtimes):
+    """Those of a shell in which make has set nothing, so that an install from git must bring its own tools."""
+    ours = ("GUNNEL", "MAKE", "MFLAGS", "PKG_CONFIG", "CARGO_TARGET_DIR", "VK_", "LD_PRELOAD")
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    return variables | {"PATH": f"{runtimes}:{BARE['PATH']}:{Path(os.environ['GUNNEL_CONDA']).parent}"}
+
+
 ASK = ("run", DEFAULT_MODEL, QUESTION, "--temp", 0, "-n", 10)
 NO_SYSTEM_DRIVER = {"VK_LOADER_DRIVERS_DISABLE": "*_icd*.json"} | NO_EGL
 
@@ -269,12 +286,10 @@ def test_first_answer_from_an_installed_copy_with_no_driver(fresh, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_first_answer_from_python(fresh, tmp_path, source):
-    output_of(sys.executable, "-m", "venv", tmp_path / "venv")
-    cold = {name: value for name, value in os.environ.items() if not name.startswith(("GUNNEL", "MAKE"))}
-    output_of(
-        tmp_path / "venv/bin/pip", "install", package("-*.whl") if source == "wheel" else f"git+file://{ROOT}", env=cold
-    )
+def test_first_answer_from_python(fresh, runtimes, tmp_path, source):
+    output_of(runtimes / "python", "-m", "venv", tmp_path / "venv")
+    wanted = package("-*.whl") if source == "wheel" else f"git+file://{ROOT}"
+    output_of(tmp_path / "venv/bin/pip", "install", wanted, env=users_variables(runtimes))
     variables = NO_SYSTEM_DRIVER if source == "git" else {}
     program = first_example("docs/python.md", "python").replace(
         "stream=True", "stream=True, max_tokens=10, temperature=0"
@@ -286,10 +301,10 @@ def test_first_answer_from_python(fresh, tmp_path, source):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["tarball", "git"])
-def test_first_answer_from_node(fresh, tmp_path, source):
+def test_first_answer_from_node(fresh, runtimes, tmp_path, source):
     (tmp_path / "package.json").write_text("{}")
     wanted = package(".tgz") if source == "tarball" else f"git+file://{ROOT}"
-    output_of("npm", "install", wanted, "webgpu@0.6", cwd=tmp_path)
+    output_of(runtimes / "npm", "install", wanted, "webgpu", cwd=tmp_path, env=users_variables(runtimes))
     program = first_example("web/README.md", "js").replace(
         "stream: true", "stream: true, max_tokens: 10, temperature: 0"
     )
@@ -297,7 +312,5 @@ def test_first_answer_from_node(fresh, tmp_path, source):
     # Dawn refuses Debian 12's lavapipe.
     output_of("make", "install", f"PREFIX={tmp_path}/mesa", cwd=ROOT)
     (driver,) = tmp_path.glob("mesa/**/lavapipe.json")
-    node = Path(sys.executable).with_name("node")
-    assert "Paris" in fresh(
-        node, "main.mjs", VK_DRIVER_FILES=str(driver), NODE_EXTRA_CA_CERTS="/etc/ssl/certs/ca-certificates.crt"
-    )
+    variables = {"VK_DRIVER_FILES": str(driver), "NODE_EXTRA_CA_CERTS": "/etc/ssl/certs/ca-certificates.crt"}
+    assert "Paris" in fresh(runtimes / "node", "main.mjs", **variables)
