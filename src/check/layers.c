@@ -58,7 +58,7 @@ static void norm(check_suite *suite, uint32_t size, uint32_t heads, uint32_t row
     for (size_t i = 0; x && i < (size_t)width * rows; i++)
         x[i] += (float)(i / size % 7);
     gnl_tensor *result = check_floats(&c, x, SHAPE(width, rows));
-    result = heads ? op_head_norm(result, size, 0.01F) : op_layer_norm(result, 0.01F);
+    result = heads ? op_head_norm(result, size, 0.01F) : op_row_norm(result, GNL_NORM_LAYER, 0.01F);
     for (size_t i = 0; x && i < (size_t)width * rows; i += size)
         normalize(x + i, size, heads == 0);
     check_result(&c, to_bytes ? check_through_bytes(&c, result) : result, x,
@@ -157,6 +157,7 @@ void check_layers(check_suite *suite) {
     norm(suite, 96, 3, 2, true);
     norm(suite, 384, 0, 3, true);
     norm(suite, 1604, 0, 11, false);
+    norm(suite, 4102, 0, 2, false);
     scale_by_position(suite);
     mean_rows(suite);
     attention(suite, 512, 1, 590);

@@ -74,7 +74,8 @@ nn_norm nn_load_layer_norm(nn_loader *loader, nn_name name, uint32_t width, floa
 }
 
 gnl_tensor *nn_layer_norm(nn_builder *b, const nn_norm *norm, gnl_tensor *x) {
-    return gnl_add(gnl_mul(op_layer_norm(x, norm->epsilon), nn_vector(b, norm->weight)), nn_vector(b, norm->bias));
+    return gnl_add(gnl_mul(op_row_norm(x, GNL_NORM_LAYER, norm->epsilon), nn_vector(b, norm->weight)),
+                   nn_vector(b, norm->bias));
 }
 
 nn_feed_forward nn_load_feed_forward(nn_loader *loader, uint32_t width, uint32_t hidden) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "gunnel/ops.h"
 
 // Row i of the result is row `ids[i] - first_id` of `table`, or zeros when there is no such row.
 // `ids` is U32, one per row; `table` is weights or floats.
@@ -24,12 +25,11 @@ gnl_tensor *matmul_stacked(gnl_tensor *const *weights, uint32_t count, gnl_tenso
 // Rounds each 32 columns to signed bytes with one scale. op_matmul does this where it pays.
 gnl_tensor *op_quantize(gnl_tensor *x);
 
-// Divides each row by its root mean square.
+gnl_tensor *op_row_norm(gnl_tensor *x, gnl_norm_kind kind, float epsilon);
+// An RMS norm of each row, which the product that reads it may absorb.
 gnl_tensor *op_rms_norm(gnl_tensor *x, float epsilon);
-// The same for each head of a row. Its size is a multiple of 4.
+// An RMS norm of each head in a row. Its size is a multiple of 4.
 gnl_tensor *op_head_norm(gnl_tensor *x, uint32_t head_size, float epsilon);
-// Gives each row a mean of 0 and a variance of 1. Its width is a multiple of 4.
-gnl_tensor *op_layer_norm(gnl_tensor *x, float epsilon);
 
 // Rotates adjacent pairs of columns by their row's position. `table` is U32, with two words for each pair of a
 // head: its turns per position, times 2^32, and the f32 bits of a factor.

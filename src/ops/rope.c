@@ -16,7 +16,7 @@ static void generate(kernel *k, const gnl_tensor *node) {
     kernel_set(k, "SHORT_LENGTH", r->short_length);
     if (r->kind != PLAIN)
         op_read(k, r->kind == LONG ? "lengths" : "places", node->sources[3]);
-    kernel_expand(k, "ops/rope.wgsl");
+    kernel_expand(k, "ops/rope_table.wgsl");
 }
 
 static const op rope_op = {.name = "rope", .kind = OP_POINTWISE, .generate = generate, .operands = 1};

@@ -27,7 +27,8 @@ static int axis_to_cut(const parts *p, const gnl_tensor *node) {
     // The columns of a product are the rows of its first source.
     if (axis == 1 && p->grains[0] && op_axis_to_split(node->sources[0]) >= 0)
         axis = 0;
-    fits &= recipe_of(node)->cost <= most_work[node->graph->caps.pace];
+    const recipe *r = recipe_of(node);
+    fits &= !r || r->cost <= most_work[node->graph->caps.pace];
     return fits || node->shape[axis] == 1 || (axis == 0 && !p->grains[0]) ? -1 : axis;
 }
 

@@ -9,7 +9,7 @@ typedef struct box {
 } box;
 
 typedef struct parts {
-    // Returns the box of the result, as the last node that it adds, which is a recipe's.
+    // Returns the box of the result, as the last node that it adds. Only a recipe's work is bounded.
     gnl_tensor *(*make)(const void *user, box part);
     const void *user;
     int shrinking;      // how many of that node's first sources shrink with the box

@@ -1,6 +1,8 @@
 // Rotary and sinusoidal embeddings.
 #include "ops/strided/recipe.h"
 
+#define TURNS_PER_RADIAN 0.15915494309F
+
 static bool is_sound(const gnl_tensor *x, const gnl_tensor *positions, const gnl_rotary_desc *d, uint32_t tokens) {
     const uint32_t *sections = d->sections;
     bool four = d->kind >= GNL_ROTARY_SECTIONS;
@@ -30,14 +32,18 @@ gnl_tensor *gnl_rotary(gnl_tensor *x, gnl_tensor *positions, gnl_rotary_desc des
     desc.head_size = joined_heads ? desc.head_size : x->shape[0];
     if (!is_sound(x, positions, &desc, tokens))
         return NULL;
-    float magnitude = desc.magnitude != 0 ? desc.magnitude : 1;
     double exponent = (desc.kind == GNL_ROTARY_VISION ? -4.0 : -2.0) / desc.columns;
     return recipe_node(&(recipe){
         .name = "rotary",
         .kind = adjacent ? OP_POINTWISE : OP_HEAVY,
         .shape = tensor_shape_of(x),
         .inputs = {{"x", x}, {"positions", gnl_contiguous(positions)}, {"divisors", gnl_contiguous(desc.divisors)}},
-        .constants = {{"KIND", desc.kind}, {"DIVISORS", desc.divisors != NULL}, {"TOKEN_AXIS", joined_heads ? 1 : 2}},
+        .constants = {{"ADJACENT_PAIRS", adjacent},
+                      {"SECTIONED", desc.kind >= GNL_ROTARY_SECTIONS},
+                      {"INTERLEAVED", desc.kind == GNL_ROTARY_INTERLEAVED},
+                      {"VISION", desc.kind == GNL_ROTARY_VISION},
+                      {"DIVISORS", desc.divisors != NULL},
+                      {"TOKEN_AXIS", joined_heads ? 1 : 2}},
         .fours = {{"SECTIONS", {desc.sections[0], desc.sections[1], desc.sections[2], desc.sections[3]}}},
         .values = {{"HEAD_SIZE", desc.head_size},
                    {"FIRST", desc.first},
@@ -46,11 +52,11 @@ gnl_tensor *gnl_rotary(gnl_tensor *x, gnl_tensor *positions, gnl_rotary_desc des
                    {"TOKEN_ROWS", joined_heads ? 1 : x->shape[1]},
                    {"LOG_STEP", float_bits((float)(exponent * log2((double)desc.base)))},
                    {"SLOWDOWN", float_bits(desc.slowdown != 0 ? desc.slowdown : 1)},
-                   {"COSINE_SCALE", float_bits(magnitude)},
+                   {"MAGNITUDE", float_bits(desc.magnitude != 0 ? desc.magnitude : 1)},
                    {"SPARED", float_bits(desc.spared)},
                    {"RAMP_START", float_bits(desc.ramp[0])},
                    {"RAMP_LENGTH", float_bits(fmaxf(desc.ramp[1] - desc.ramp[0], 0.001F))},
-                   {"SINE_SCALE", float_bits(desc.inverse ? -magnitude : magnitude)}},
+                   {"FIRST_TURNS", float_bits(desc.inverse ? -TURNS_PER_RADIAN : TURNS_PER_RADIAN)}},
     });
 }
 

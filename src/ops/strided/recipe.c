@@ -50,6 +50,8 @@ static void expand(kernel *k, const recipe *r) {
     }
     if (r->kind == OP_POINTWISE)
         snprintf(prefix, sizeof prefix, "%s_", wgsl_find(&k->values, span_of("F"))->string);
+    else
+        wgsl_set_string(&k->values, "F", r->name); // for the templates that it shares with pointwise ops
     wgsl_set_string(&k->values, "PREFIX", prefix);
     snprintf(file, sizeof file, "ops/strided/%s.wgsl", r->name);
     kernel_expand(k, file);

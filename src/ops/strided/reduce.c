@@ -3,8 +3,7 @@
 #include "ops/ops.h"
 #include "ops/strided/recipe.h"
 
-// They continue gnl_norm_kind, as in moments.wgsl.
-enum { ROW_SUM = GNL_NORM_L2 + 1, ROW_MEAN, ROW_MOMENTS };
+enum { ROW_SUM, ROW_MEAN, ROW_MOMENTS }; // as in moments.wgsl
 
 enum { FEW_CHANNELS = 1024 }; // of a group, each of which can afford to sum over all the others
 
@@ -12,18 +11,33 @@ static tensor_shape with_width(const gnl_tensor *x, uint32_t width) {
     return SHAPE(width, x->shape[1], x->shape[2], x->shape[3]);
 }
 
-static gnl_tensor *moments(gnl_tensor *x, uint32_t kind, uint32_t width, float epsilon) {
+static gnl_tensor *moments(gnl_tensor *x, uint32_t kind) {
     if (!x)
         return NULL;
     return recipe_rows(&(recipe){.name = "moments",
-                                 .shape = with_width(x, width),
+                                 .shape = with_width(x, kind == ROW_MOMENTS ? 2 : 1),
                                  .inputs = {{"x", x}},
                                  .constants = {{"KIND", kind}},
-                                 .values = {{"EPSILON", float_bits(epsilon)}},
                                  .sums = "f32"});
 }
 
-// Such rows take the models' kernel, which has a shader for each width, and which products know how to absorb.
+typedef struct row_norm {
+    gnl_tensor *x;
+    gnl_norm_kind kind;
+    float epsilon;
+} row_norm;
+
+static gnl_tensor *make_norm(const void *user, box part) {
+    const row_norm *norm = user;
+    return op_row_norm(parts_rows(norm->x, part), norm->kind, norm->epsilon);
+}
+
+static gnl_tensor *norm_in_parts(gnl_tensor *x, gnl_norm_kind kind, float epsilon) {
+    row_norm norm = {x, kind, epsilon};
+    return x ? parts_compute(&(parts){.make = make_norm, .user = &norm, .shrinking = 1}, tensor_shape_of(x)) : NULL;
+}
+
+// Products know how to absorb the norm of such rows.
 static bool is_hidden_state(const gnl_tensor *x) {
     return x->type == TENSOR_F32 && tensor_rows(x) == x->shape[1] && x->shape[0] % 32 == 0 && x->shape[0] >= 256 &&
            x->shape[0] <= 16384 && x->stride[0] == 1 && x->stride[1] >= x->shape[0] && op_axis_to_split(x) < 0;
@@ -34,15 +48,14 @@ gnl_tensor *gnl_norm(gnl_tensor *x, gnl_norm_kind kind, float epsilon) {
         !op_require(x->graph, (unsigned)kind <= GNL_NORM_L2 && isfinite(epsilon) && epsilon >= 0,
                     "gnl_norm takes a gnl_norm_kind, and an epsilon of 0 or more"))
         return NULL;
-    return kind == GNL_NORM_RMS && is_hidden_state(x) ? op_rms_norm(x, epsilon)
-                                                      : moments(x, kind, x->shape[0], epsilon);
+    return kind == GNL_NORM_RMS && is_hidden_state(x) ? op_rms_norm(x, epsilon) : norm_in_parts(x, kind, epsilon);
 }
 
 // Normalizes `count` channels from `first`, with each group of `size` as one row.
 static gnl_tensor *norm_as_rows(gnl_tensor *x, uint32_t first, uint32_t count, uint32_t size, float epsilon) {
     const uint32_t *n = x->shape;
     gnl_tensor *rows = gnl_reshape(gnl_slice(x, 2, first, count), SHAPE(n[0] * n[1] * size, count / size, n[3]));
-    return gnl_reshape(moments(rows, GNL_NORM_LAYER, n[0] * n[1] * size, epsilon), SHAPE(n[0], n[1], count, n[3]));
+    return gnl_reshape(norm_in_parts(rows, GNL_NORM_LAYER, epsilon), SHAPE(n[0], n[1], count, n[3]));
 }
 
 gnl_tensor *gnl_group_norm(gnl_tensor *x, uint32_t groups, float epsilon) {
@@ -59,7 +72,7 @@ gnl_tensor *gnl_group_norm(gnl_tensor *x, uint32_t groups, float epsilon) {
     gnl_tensor *joined = recipe_node(&(recipe){
         .name = "group_moments",
         .shape = SHAPE(2, x->shape[2], x->shape[3]),
-        .inputs = {{"x", moments(planes, ROW_MOMENTS, 2, 0)}},
+        .inputs = {{"x", moments(planes, ROW_MOMENTS)}},
         .values = {{"GROUP", size}, {"EPSILON", float_bits(epsilon)}},
     });
     joined = gnl_reshape(joined, SHAPE(2, 1, x->shape[2], x->shape[3]));
@@ -67,11 +80,11 @@ gnl_tensor *gnl_group_norm(gnl_tensor *x, uint32_t groups, float epsilon) {
 }
 
 gnl_tensor *gnl_row_sum(gnl_tensor *x) {
-    return recipe_takes_floats(__func__, x) ? moments(x, ROW_SUM, 1, 0) : NULL;
+    return recipe_takes_floats(__func__, x) ? moments(x, ROW_SUM) : NULL;
 }
 
 gnl_tensor *gnl_row_mean(gnl_tensor *x) {
-    return recipe_takes_floats(__func__, x) ? moments(x, ROW_MEAN, 1, 0) : NULL;
+    return recipe_takes_floats(__func__, x) ? moments(x, ROW_MEAN) : NULL;
 }
 
 gnl_tensor *gnl_sum(gnl_tensor *x) {
