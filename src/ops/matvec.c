@@ -42,10 +42,16 @@ static matvec_shape choose_shape(const kernel *k, const product_job *job) {
     return (matvec_shape){threads, team};
 }
 
+// Such a matrix of bytes has enough workgroups to hide their own latency, so long as they leave each other registers.
+static bool is_large(const product_job *job) {
+    return job->packed && !job->routed && (uint64_t)job->rows * job->pieces * job->piece_values >= 1 << 24;
+}
+
 // The pieces of each row that a thread loads before it uses any. Float activations leave no registers for more.
 static uint32_t pieces_in_flight(const kernel *k, const product_job *job, uint32_t team) {
     bool wide_input = job->tokens > 1 || (job->format->integer && !job->packed);
-    bool busy = k->twin || (job->packed && team > 32); // enough loads are under way already
+    // Enough loads are under way already.
+    bool busy = k->twin || (job->packed && team > 32) || (job->norm_weight && is_large(job));
     return k->caps->kind == GPU_CPU || wide_input || busy ? 1 : gpu_tuned(k->caps, KNOB_MATVEC_LOADS);
 }
 
@@ -105,6 +111,7 @@ void product_generate_matvec(kernel *k, const product_job *job) {
     kernel_set(k, "TEAM", team);
     kernel_set(k, "TOKENS", tokens);
     kernel_set(k, "UNROLL", CEIL_DIV(steps, CEIL_DIV(steps, in_flight)));
+    kernel_set(k, "KEEPS_LOOP", !is_large(job));
     kernel_set(k, "WHOLE_BLOCKS", k->whole_blocks);
     kernel_set(k, "TERMS", terms);
     kernel_set(k, "TERM_GROUPS", term_groups);

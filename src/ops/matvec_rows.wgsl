@@ -79,7 +79,7 @@ fn ${PART}sum_rows(tile: u32, first_token: u32, lanes: u32) -> vec2u {
         #end
         #end
         #if PIECES > STRIDE
-        step += $STRIDE * opaque_one(); // unrolled, it would do the same
+        step += $STRIDE * select(1, opaque_one(), $KEEPS_LOOP == 1); // unrolled, it would do the same
         if (step >= $PIECES) {
             break;
         }
