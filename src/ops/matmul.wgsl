@@ -91,7 +91,8 @@ fn run(group: u32, lanes: u32) {
         #end
 
         // Unrolled, floats take long to compile. That pays only for the largest tile, which has a processor to itself.
-        #if PACKED || THREADS >= 256
+        // Operands that are $GATHERED value by value need the registers that it would take.
+        #if PACKED || (THREADS >= 256 && !GATHERED)
         #for at in DEPTH
         accumulate(place_in($at, across, $ACROSS), place_in($at, down, $DOWN));
         #end

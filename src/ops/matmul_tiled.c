@@ -49,5 +49,6 @@ void product_generate_tiled(kernel *k, const product_job *job) {
     if (job->routed) // any tile may be needed, however few the tokens
         product_launch_tiles(k, job->node, rows);
     t.quads = quads;
+    kernel_set(k, "GATHERED", false);
     product_expand_tiled(k, t, "ops/matmul_weights.wgsl", "ops/matmul_weights_tile.wgsl");
 }

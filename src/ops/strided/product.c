@@ -148,6 +148,7 @@ static gnl_tensor *make_product(const void *user, box part) {
     if (!tiled)
         launch_dots(&r, size);
     recipe_add(r.constants, "TILED", tiled);
+    recipe_add(r.constants, "GATHERED", a->stride[0] != 1 || b->stride[0] != 1);
     return recipe_node(&r);
 }
 

@@ -8,5 +8,5 @@ typedef struct product_size {
 } product_size;
 
 // Adds the models' tiled product to a template that defines `left`, `right` and `put`, unless the work is too little
-// for that to pay.
+// for that to pay. The recipe's $GATHERED says whether they read value by value.
 bool product_try_tiles(recipe *r, product_size size);

@@ -125,6 +125,7 @@ static gnl_tensor *make_filtered(const void *user, box part) {
     r.inputs[1] = (struct recipe_input){"weights", f.weights};
     if (!f.depthwise && product_try_tiles(&r, size)) {
         r.specialized |= r.cost > 64.0 * MANY_TAPS;
+        recipe_add(r.constants, "GATHERED", true);
         recipe_add(r.values, "LINE", line);
         return recipe_node(&r);
     }
