@@ -236,7 +236,7 @@ def fresh(tmp_path):
 
 @pytest.fixture(scope="module")
 def runtimes(tmp_path_factory):
-    """The folder of a Python and a Node of the oldest series that the packages allow. The tests' own are in the clone."""
+    """The folder of the oldest Python and Node that the packages allow. The tests' own are hidden with the clone."""
     prefix = tmp_path_factory.mktemp("runtimes") / "environment"
     options = ["--quiet", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix", prefix]
     output_of(os.environ["GUNNEL_CONDA"], "create", *options, "python=3.10", "nodejs=20")
