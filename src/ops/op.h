@@ -51,6 +51,9 @@ void op_weights(kernel *k, const gnl_tensor *w0, const gnl_tensor *w1);
 // After that, the same for `${part}w0`, of another format with pieces of the same size. Sets $PART.
 void op_more_weights(kernel *k, const char *part, const gnl_tensor *weights);
 
+// Expands ops/get_rows.wgsl, once its $ROW_IDS are set. `locate` is the template that goes with the launch.
+void op_expand_get_rows(kernel *k, const gnl_tensor *table, const char *locate);
+
 // True when no op added since `order` writes to the tensor.
 bool op_unchanged_since(const gnl_tensor *tensor, uint32_t order);
 

@@ -7,7 +7,7 @@ fn ${F}_of_block(lanes: u32, a: vec4f) -> u32 {
 
 fn $F(row: u32, column: u32, largest: u32, a: vec4f) {
     #if SCATTERS_BYTES
-    let out_row = ${F}_target_of(row);
+    let out_row = ${F}_table_row(row);
     #else
     let out_row = row;
     #end

@@ -2,29 +2,39 @@
 #include "ops/op.h"
 #include "ops/ops.h"
 
-static void generate_get(kernel *k, const gnl_tensor *node) {
-    const gnl_tensor *table = node->sources[0];
-    kernel_launch_quads(k, tensor_shape_of(node), 128);
+static void read_ids(kernel *k, const gnl_tensor *node, const gnl_tensor *table, uint32_t first_id, bool ring) {
+    op_read(k, "ids", node->sources[1]);
+    wgsl_set_string(&k->values, "ROW_IDS", "ops/row_ids.wgsl");
+    kernel_set(k, "TABLE_ROWS", tensor_rows(table));
+    kernel_set(k, "FIRST_ID", first_id);
+    kernel_set(k, "RING", ring);
+}
+
+void op_expand_get_rows(kernel *k, const gnl_tensor *table, const char *locate) {
     if (table->type == TENSOR_WEIGHTS)
         op_weights(k, table, NULL);
     else
         kernel_read(k, "table", table);
-    kernel_read(k, "ids", node->sources[1]);
     kernel_set(k, "WEIGHTS", table->type == TENSOR_WEIGHTS);
-    kernel_set(k, "FIRST_ID", *(const uint32_t *)node->parameters);
-    kernel_set(k, "TABLE_ROWS", tensor_rows(table));
+    kernel_pass(k, "TABLE_COLUMNS", table->shape[0]);
+    wgsl_set_string(&k->values, "LOCATE", locate);
     kernel_expand(k, "ops/get_rows.wgsl");
 }
 
+static void generate_get(kernel *k, const gnl_tensor *node) {
+    kernel_launch_quads(k, tensor_shape_of(node), 128);
+    wgsl_set_string(&k->values, "F", "gather");
+    read_ids(k, node, node->sources[0], *(const uint32_t *)node->parameters, false);
+    op_expand_get_rows(k, node->sources[0], "kernel/quads.wgsl");
+}
+
 static void generate_set(kernel *k, const gnl_tensor *node) {
-    op_read(k, "ids", node->sources[1]);
+    read_ids(k, node, node->target, 0, *(const bool *)node->parameters);
     if (node->op->needs_blocks)
         op_write_bytes(k, node->target);
     else
         op_write(k, "target", node->target);
     kernel_set(k, "SCATTERS_BYTES", node->op->needs_blocks);
-    kernel_set(k, "TABLE_ROWS", tensor_rows(node->target));
-    kernel_set(k, "RING", *(const bool *)node->parameters);
     kernel_expand(k, "ops/set_rows.wgsl");
 }
 

@@ -1,20 +1,13 @@
-// The target's row for a source row; past its end when there is none.
-fn ${F}_target_of(row: u32) -> u32 {
-    let id = ${F}_ids_word(row);
-    #if RING
-    return select(id % $TABLE_ROWS, id, id == 0xffffffff);
-    #else
-    return id;
-    #end
-}
+// $ROW_IDS is as in ops/get_rows.wgsl.
+#include $ROW_IDS
 
 #if SCATTERS_BYTES
 #include ops/quantize.wgsl
 #else
 fn $F(row: u32, column: u32, a: vec4f) {
-    let id = ${F}_target_of(row);
-    if (id < $TABLE_ROWS) {
-        ${F}_target_store(id, column, a);
+    let to = ${F}_table_row(row);
+    if (to < $TABLE_ROWS) {
+        ${F}_target_store(to, column, a);
     }
 }
 #end

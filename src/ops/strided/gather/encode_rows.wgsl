@@ -10,7 +10,7 @@ fn run(group: u32, lanes: u32) {
     let at = group * $THREADS + thread;
     let per_row = x_shape().x / 32;
     let row = encode_table_row(at / per_row);
-    if (at >= $BLOCKS || row == encode_NO_ROW) {
+    if (at >= $BLOCKS || row >= $TABLE_ROWS) {
         return;
     }
     #for j in 8

@@ -1,6 +1,4 @@
-const ${F}_NO_ROW = 0xffffffffu;
-
-// The row of the table, counted through its whole batch, that a row of the gathered or scattered tensor meets.
+// As ops/row_ids.wgsl, with rows counted through whole batches.
 fn ${F}_table_row(row: u32) -> u32 {
     #if HAS_IDS
     let listed = $LISTED_SHAPE;
@@ -9,7 +7,7 @@ fn ${F}_table_row(row: u32) -> u32 {
     let batch = vec2u(plane % listed.z, plane / listed.z);
     let id = ${F}_ids_bits(${F}_ids_index(vec4u(row % listed.y, batch % ${F}_ids_shape().yz, 0))) - $FIRST_ID;
     let matrix = batch % table.zw;
-    return select(${F}_NO_ROW, (matrix.y * table.z + matrix.x) * table.y + id, id < table.y);
+    return select(0xffffffffu, (matrix.y * table.z + matrix.x) * table.y + id, id < table.y);
     #else
     return row;
     #end

@@ -13,6 +13,8 @@ enum { MAX_SUMMED_IDS = 8192 };
 static void read_ids(kernel *k, const gnl_tensor *node, const gnl_tensor *table) {
     if (node->sources[1])
         op_read(k, "ids", node->sources[1]);
+    wgsl_set_string(&k->values, "ROW_IDS", "ops/strided/gather/row_ids.wgsl");
+    kernel_pass(k, "TABLE_ROWS", tensor_rows(table));
     kernel_set(k, "HAS_IDS", node->sources[1] != NULL);
     kernel_pass(k, "FIRST_ID", *(const uint32_t *)node->parameters);
     kernel_pass_four(k, "TABLE_SHAPE", table->shape);
@@ -22,6 +24,8 @@ static void read_ids(kernel *k, const gnl_tensor *node, const gnl_tensor *table)
 static void generate_gather(kernel *k, const gnl_tensor *node) {
     const gnl_tensor *table = node->sources[0];
     kernel_launch_places(k, tensor_shape_of(node));
+    wgsl_set_string(&k->values, "F", "gather");
+    read_ids(k, node, table);
     if (table->type == TENSOR_WEIGHTS) {
         gnl_tensor *matrix = arena_alloc(&k->graph->memory, 1, sizeof *matrix);
         if (!matrix) {
@@ -30,20 +34,16 @@ static void generate_gather(kernel *k, const gnl_tensor *node) {
         }
         *matrix = *table;
         memcpy(matrix->shape, (uint32_t[]){table->shape[0], tensor_rows(table), 1, 1}, sizeof matrix->shape);
-        op_weights(k, matrix, NULL);
-    } else {
-        kernel_read(k, "table", table);
+        table = matrix;
     }
-    kernel_set(k, "WEIGHTS", table->type == TENSOR_WEIGHTS);
-    wgsl_set_string(&k->values, "F", "gather");
-    read_ids(k, node, table);
-    kernel_expand(k, "ops/strided/gather/gather_rows.wgsl");
+    op_expand_get_rows(k, table, "kernel/strided/places.wgsl");
 }
 
 static void generate_scatter(kernel *k, const gnl_tensor *node) {
     op_write(k, "target", node->target);
     read_ids(k, node, node->target);
-    kernel_expand(k, "ops/strided/gather/scatter_rows.wgsl");
+    kernel_set(k, "SCATTERS_BYTES", false);
+    kernel_expand(k, "ops/set_rows.wgsl");
 }
 
 static bool is_format(const gnl_tensor *weights, const char *name) {
