@@ -1,9 +1,17 @@
 // The recurrences of scan.h. A team holds one row of a head's state, a quad to each member, and walks the tokens.
+//
+//                   state columns 0-3    4-7        ...
+//     channel 0     member 0             member 1             team 0
+//     channel 1     member 0             member 1             team 1
+#let SELECTIVE = KIND == 0
+#let RWKV6 = KIND == 1
+#let GATED = KIND == 2
+#let RWKV7 = KIND == 3
 #include ops/nan.wgsl
 
 // The row of a tensor of this size that serves a head, a token and a sequence.
 fn row_for(size: vec4u, at: vec3u) -> vec3u {
-    #if KIND == 0
+    #if SELECTIVE
     let head = at.x / (v_shape().y / size.y);
     #else
     let head = at.x % size.y;
@@ -19,7 +27,7 @@ fn run(group: u32, lanes: u32) {
     let channel = row % v_shape().x;
     let head = row / v_shape().x % v_shape().y;
     let sequence = row / (v_shape().x * v_shape().y);
-    #if KIND == 0
+    #if SELECTIVE
     let start = min(extra_word(sequence), state_shape().w - 1);
     #else
     let start = sequence;
@@ -32,20 +40,20 @@ fn run(group: u32, lanes: u32) {
         let k = k_four(k_start(row_for(k_shape(), at)), column);
         let v = v_at(vec4u(channel, at));
         let decay = decay_four(decay_start(row_for(decay_shape(), at)), column);
-        #if KIND != 2
+        #if !GATED
         let rate = rate_four(rate_start(row_for(rate_shape(), at)), column);
         #end
-        #if KIND == 0
+        #if SELECTIVE
         let step = keeping_nan(rate, select(log(1 + exp(min(rate, vec4f(20)))), rate, rate > vec4f(20)));
         s = s * exp(step * decay) + k * (v * step);
         let read = s;
-        #elif KIND == 1
+        #elif RWKV6
         let read = s + k * v * rate;
         s = s * decay + k * v;
-        #elif KIND == 2
+        #elif GATED
         s = s * decay + k * v;
         let read = s;
-        #elif KIND == 3
+        #elif RWKV7
         let recalled = team_sum(dot(s, rate), lanes);
         s = s * decay + k * v + extra_four(extra_start(row_for(extra_shape(), at)), column) * recalled;
         let read = s;
@@ -62,7 +70,7 @@ fn run(group: u32, lanes: u32) {
         if (index < $TEAMS && column < size && slot < $SNAPSHOTS) {
             let matrix = $OUTPUTS + (slot * $TEAMS + row - channel) * size;
             #for j in 4
-            #if KIND == 1 || KIND == 2
+            #if RWKV6 || GATED
             out_set(matrix + (column + $j) * v_shape().x + channel, bitcast<u32>(s[$j]));
             #else
             out_set(matrix + channel * size + column + $j, bitcast<u32>(s[$j]));
