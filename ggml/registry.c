@@ -36,7 +36,7 @@ static void device_memory(ggml_backend_dev_t device, size_t *free_bytes, size_t 
     pthread_mutex_lock(&c->lock);
     *total_bytes = (size_t)gpu_capabilities(c->device)->max_total_bytes;
     uint64_t budget = gpu_budget_now(c->device);
-    *free_bytes = (size_t)(budget - MIN(budget, gpu_allocated_bytes(c->device)));
+    *free_bytes = (size_t)(budget - MIN(budget, gnl_device_used_bytes(c->device)));
     pthread_mutex_unlock(&c->lock);
 }
 

@@ -161,9 +161,9 @@ static void test_bad_requests(void **state) {
     assert_refused(*state,
                    (gnl_chat_desc){.messages = &(gnl_message){.role = "user", .content = "\xff"}, .message_count = 1},
                    "UTF-8");
-    char *huge = calloc(CHAT_MAX_REQUEST_BYTES + 2, 1);
+    char *huge = calloc(GNL_MAX_REQUEST_BYTES + 2, 1);
     if (huge)
-        memset(huge, ' ', CHAT_MAX_REQUEST_BYTES + 1);
+        memset(huge, ' ', GNL_MAX_REQUEST_BYTES + 1);
     assert_refused(*state, (gnl_chat_desc){.request_json = huge}, "32 MiB");
     free(huge);
 }

@@ -80,9 +80,49 @@ static void bad_texts_are_refused_by_their_number(void **state) {
     gnl_embedder_free(embedder);
 }
 
+// Two requests with their own poolings, of which one takes several steps and loses its texts at once.
+static void an_engine_gives_the_embedders_vectors(void **state) {
+    const model_rig *rig = *state;
+    test_tokens tokens = random_tokens(rig, 2, TEXTS + 2), spoiled = tokens;
+    gnl_tokens texts[TEXTS];
+    for (size_t i = 0; i < TEXTS; i++)
+        texts[i] = (gnl_tokens){spoiled.ids + i, 1 + i % 2};
+    gnl_error error;
+    static float expected[TEXTS][WIDTH];
+    gnl_embedder *embedder = open_embedder(rig, CPU_KERNELS);
+    assert_ok(gnl_embed(embedder, texts, TEXTS, expected[0], &error), error);
+    gnl_embedder_free(embedder);
+
+    gnl_engine *engine = gnl_engine_create(rig->model, &(gnl_engine_desc){.use = GNL_USE_EMBEDDINGS}, &error);
+    assert_ok(engine, error);
+    assert_int_equal(gnl_engine_describe(engine).cache_bytes, 0);
+    assert_refused(gnl_reply_start(engine, &(gnl_reply_desc){.prompts = texts, .prompt_count = 1}, &error), error,
+                   GNL_ERROR_ARGUMENT, "only embeddings");
+    assert_refused(gnl_embedding_start(engine, &(gnl_embedding_desc){texts, .text_count = 1}, &error), error,
+                   GNL_ERROR_ARGUMENT, "how to pool");
+    gnl_reply *means =
+        gnl_embedding_start(engine, &(gnl_embedding_desc){texts, TEXTS, .pooling = GNL_POOLING_MEAN}, &error);
+    gnl_reply *first = gnl_embedding_start(
+        engine, &(gnl_embedding_desc){&(gnl_tokens){tokens.ids, 9}, 1, .pooling = GNL_POOLING_FIRST}, &error);
+    assert_ok(means && first, error);
+    memset(spoiled.ids, 0xFF, sizeof spoiled.ids);
+    assert_null(gnl_reply_vectors(means));
+    gnl_event done;
+    assert_ok(gnl_reply_wait(first, &done, &error) && gnl_reply_wait(means, &done, &error), error);
+    assert_int_equal(done.usage.prompt_tokens, TEXTS / 2 * 3);
+    assert_memory_equal(gnl_reply_vectors(means), expected, sizeof expected);
+    // In a decoder, the first token's state is that of the token alone.
+    for (size_t column = 0; column < WIDTH; column++)
+        assert_true(fabsf(gnl_reply_vectors(first)[column] - expected[0][column]) < 1e-5F);
+    gnl_reply_free(first);
+    gnl_reply_free(means);
+    gnl_engine_free(engine);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_text_gives_the_same_vector_alone_and_in_a_batch),
+        cmocka_unit_test(an_engine_gives_the_embedders_vectors),
         cmocka_unit_test(bad_texts_are_refused_by_their_number),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

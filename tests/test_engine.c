@@ -1,7 +1,6 @@
 // Engines, through the public API. oracle/test_completions.py has tools and schemas in depth.
 #include "base/numbers.h"
 #include "base/text.h"
-#include "native/model_load.h"
 #include "pictures/allowance.h"
 #include "support/gpu_rig.h"
 #include "support/model_rig.h"
@@ -264,6 +263,63 @@ static void tools_leave_pictures_with_their_messages(void **state) {
     gnl_engine_free(engine);
 }
 
+// Its engine and its model are freed in the middle, as after a lost device.
+static void a_detached_reply_goes_on_with_another_model(void **state) {
+    const rig *r = *state;
+    gnl_error error;
+    const gnl_model_desc files = {.path = r->model.path};
+    gnl_model *model = gnl_model_begin_load(r->model.device, &files, &error);
+    assert_ok(model, error);
+    model_use_kernels(model, CPU_KERNELS);
+    gnl_engine *engine = gnl_engine_create(model, &(gnl_engine_desc){.context = CONTEXT, .parallel = 2}, &error);
+    assert_ok(engine, error);
+    const gnl_reply_desc desc = plain(r);
+    assert_refused(gnl_reply_start(engine, &desc, &error), error, GNL_ERROR_ARGUMENT, "no weights yet");
+    assert_ok(gnl_model_finish_load(model, &error), error);
+    assert_refused(gnl_model_finish_load(model, &error), error, GNL_ERROR_ARGUMENT, "not being loaded");
+
+    gnl_reply *reply = gnl_reply_start(engine, &desc, &error);
+    assert_ok(reply, error);
+    heard so_far = {0};
+    while (so_far.counts[0] < 2)
+        hear(reply, &so_far);
+    assert_true(so_far.usage.reply_tokens < REPLY);
+    assert_refused(gnl_reply_resume(reply, r->engine, &error), error, GNL_ERROR_ARGUMENT, "detached");
+    gnl_reply_detach(reply);
+    gnl_engine_free(engine);
+    gnl_model_free(model);
+    assert_refused(gnl_reply_submit(reply, &error), error, GNL_ERROR_ARGUMENT, "resume it");
+    assert_ok(gnl_reply_resume(reply, r->engine, &error), error);
+    assert_same(hear_the_rest(reply, so_far), alone(r, desc));
+}
+
+static void an_inspected_model_is_described_but_runs_nothing(void **state) {
+    const rig *r = *state;
+    gnl_error error;
+    gnl_model *model = gnl_model_inspect(&(gnl_model_desc){.path = r->model.path}, &error);
+    assert_ok(model, error);
+    assert_true(gnl_model_describe(model)->writes_text);
+    assert_int_equal(gnl_model_describe(model)->parameters, gnl_model_describe(r->model.model)->parameters);
+    assert_refused(gnl_engine_create(model, NULL, &error), error, GNL_ERROR_ARGUMENT, "only inspected");
+    assert_refused(gnl_session_create(model, NULL, &error), error, GNL_ERROR_ARGUMENT, "only inspected");
+    assert_refused(gnl_embedder_create(model, NULL, &error), error, GNL_ERROR_ARGUMENT, "only inspected");
+    assert_refused(gnl_model_finish_load(model, &error), error, GNL_ERROR_ARGUMENT, "not being loaded");
+    assert_refused(gnl_model_add_mmproj(model, NULL, &error), error, GNL_ERROR_UNSUPPORTED, "takes no pictures");
+
+    const gnl_tokenizer *tokenizer = gnl_model_tokenizer(model);
+    assert_ok(gnl_schema_check(tokenizer, "{\"type\": \"integer\"}", &error), error);
+    assert_false(gnl_schema_check(tokenizer, "{\"type\": \"whole\"}", &error));
+    const gnl_chat_desc chat = {.request_json = "{\"messages\": [{\"role\": \"user\", \"content\": \"a b c\"}]}",
+                                .chat_template = "{{ messages[0].content }}"};
+    gnl_tokens tokens;
+    size_t length = 0;
+    assert_ok(gnl_chat_tokens(tokenizer, &chat, &tokens, &error) && gnl_chat_length(model, &chat, 0, &length, &error),
+              error);
+    assert_int_equal(length, tokens.count);
+    gnl_free(tokens.ids);
+    gnl_model_free(model);
+}
+
 // The model can see from here on.
 static void requests_share_an_allowance_of_pixels(void **state) {
     enum { VIEW = TINY_VIEW_SIDE * TINY_VIEW_SIDE };
@@ -271,13 +327,21 @@ static void requests_share_an_allowance_of_pixels(void **state) {
     gnl_error error;
     const char *encoder = temp_path(&r->model.folder, "encoder.gguf");
     tiny_vision_save("idefics3", r->model.weights.desc.width, encoder);
-    assert_ok(model_load_vision(r->model.model, encoder, &error), error);
+    assert_ok(gnl_model_add_mmproj(r->model.model, encoder, &error), error);
     const gnl_engine_desc desc = {.context = 2 * CONTEXT, .chat_template = "{{ messages[0].content }}"};
     gnl_engine *engine = gnl_engine_create(r->model.model, &desc, &error);
     assert_ok(engine, error);
     const gnl_picture dot = {.data = "rgb", .size = 3, .width = 1, .height = 1, .low_detail = true};
     const gnl_reply_desc asked = {.messages = &(gnl_message){.role = "user", .pictures = &dot, .picture_count = 1},
                                   .message_count = 1};
+    size_t length = 0;
+    const gnl_chat_desc chat = {asked.messages, 1, .chat_template = desc.chat_template};
+    assert_ok(gnl_chat_length(r->model.model, &chat, 0, &length, &error), error);
+    gnl_reply *cancelled = gnl_reply_prepare(engine, &asked, &error);
+    assert_ok(cancelled, error);
+    gnl_reply_cancel(cancelled);
+    assert_int_equal(hear_the_rest(cancelled, (heard){0}).usage.prompt_tokens, length);
+
     assert_true(allowance_claim(ALLOWED_PIXELS - VIEW, NULL));
     for (int round = 0; round < 2; round++) {
         gnl_reply *held = gnl_reply_prepare(engine, &asked, &error);
@@ -299,6 +363,8 @@ int main(void) {
         cmocka_unit_test(openai_requests_share_the_engine),
         cmocka_unit_test(bad_requests_are_refused),
         cmocka_unit_test(tools_leave_pictures_with_their_messages),
+        cmocka_unit_test(a_detached_reply_goes_on_with_another_model),
+        cmocka_unit_test(an_inspected_model_is_described_but_runs_nothing),
         cmocka_unit_test(requests_share_an_allowance_of_pixels),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

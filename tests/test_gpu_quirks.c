@@ -80,9 +80,9 @@ static void both_drivers_name_an_adapter_alike(void **state) {
     rig_need(*state);
     const driver *own = driver_for_own_devices;
     gnl_adapter first, second;
-    assert_true(survey_chosen(&(gnl_device_desc){.spec = *state}, &first, NULL));
+    assert_true(gnl_device_choose(&(gnl_device_desc){.spec = *state}, &first, NULL));
     driver_for_own_devices = &webgpu_driver;
-    bool found = survey_chosen(&(gnl_device_desc){.spec = *state}, &second, NULL);
+    bool found = gnl_device_choose(&(gnl_device_desc){.spec = *state}, &second, NULL);
     driver_for_own_devices = own;
     assert_true(found);
     assert_string_equal(first.driver, second.driver);

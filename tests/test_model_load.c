@@ -141,7 +141,7 @@ static void loading_fifty_times_leaves_nothing(void **state) {
             gnl_model_load(rig.device, &(gnl_model_desc){.path = rig.path, .no_tokenizer = true}, &error);
         assert_ok(model && reply_briefly(model, &error), error);
         gnl_model_free(model);
-        assert_int_equal(gpu_allocated_bytes(rig.device), 0);
+        assert_int_equal(gnl_device_used_bytes(rig.device), 0);
         settled = round < 0 ? process_bytes("VmRSS:") : settled;
     }
     print_message("resident memory went from %.1f to %.1f MiB\n", (double)settled / MIB,
@@ -223,7 +223,7 @@ static void odd_settings_and_shapes_load_or_are_refused(void **state) {
                  error.status != GNL_ERROR_LIMIT)
             fail_msg("seed %llu: %s", (unsigned long long)seed, error.message);
         model_rig_free(&rig);
-        assert_int_equal(gpu_allocated_bytes(device), 0);
+        assert_int_equal(gnl_device_used_bytes(device), 0);
     }
     print_message("of %zu models, %zu loaded, and %zu were run\n", rounds, loaded, replied);
     assert_true(rounds < 1000 || (replied > 0 && loaded < rounds));

@@ -1,12 +1,13 @@
 // The codecs that translate to OpenAI's chat, with no model: prompts, replies to made-up events, and fuzzing.
 // oracle/test_server_protocols.py has them behind the server, and test_clients.py behind their clients.
+#include "base/json_values.h"
 #include "base/numbers.h"
-#include "chat/json_values.h"
 #include "models/model.h"
 #include "protocols/registry.h"
 #include "support/fuzz.h"
 #include "support/testing.h"
 #undef SHAPE // the GGUF writer has its own
+#include "engine/reply.h"
 #include "support/vocabularies.h"
 #include "tokenizer/tokenizer.h"
 

@@ -1,6 +1,7 @@
 // Sequences that share steps and pages must each get the logits that they get alone, from an empty cache.
 #include "base/numbers.h"
-#include "native/model_load.h"
+#include "native/files.h"
+#include "native/vision_load.h"
 #include "native/wait.h"
 #include "platform/platform.h"
 #include "session/scheduling.h"
@@ -798,10 +799,10 @@ static void an_encoder_loads_when_first_needed(void **state) {
     const char *path = save_encoder(r);
     text file = read_whole_file(path);
     model_files *headers = model_files_open(path, true, &error);
-    uint64_t without = gpu_allocated_bytes(model->device);
+    uint64_t without = gnl_device_used_bytes(model->device);
     assert_ok(model_add_vision(model, model_files_checkpoint(headers), &error), error);
     model_files_close(headers);
-    assert_int_equal(gpu_allocated_bytes(model->device), without);
+    assert_int_equal(gnl_device_used_bytes(model->device), without);
 
     open_scheduler(r, (scheduler_desc){.batch = 2 * PAGE, .parallel = PARALLEL});
     const encoded_span view = view_at(2, 0);

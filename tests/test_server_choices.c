@@ -15,30 +15,31 @@ static const uint64_t gib = 1024 * MIB;
 static const model_demand chat = {4600 * MIB, 900 * MIB, .token_bytes = 128 << 10, .length = 131072};
 static const model_demand embedder = {130 * MIB, 20 * MIB, .length = 0};
 
-static allotment alone(uint64_t bytes, gpu_class pace, asked_sizes asked) {
+static allotment alone(uint64_t bytes, gnl_device_type type, asked_sizes asked) {
     allotment share;
-    allot((memory_pool){bytes, pace, bytes}, asked, &chat, 1, &share);
+    allot((memory_pool){bytes, type, bytes}, asked, &chat, 1, &share);
     return share;
 }
 
 static void a_lone_model_gets_as_much_context_as_fits(void **state) {
     (void)state;
-    allotment share = alone(80 * gib, GPU_DISCRETE, (asked_sizes){0});
+    allotment share = alone(80 * gib, GNL_DEVICE_DISCRETE, (asked_sizes){0});
     assert_true(share.context == chat.length && share.cache_tokens == 2 * chat.length);
-    share = alone(16 * gib, GPU_DISCRETE, (asked_sizes){0});
+    share = alone(16 * gib, GNL_DEVICE_DISCRETE, (asked_sizes){0});
     assert_true(share.context == share.cache_tokens && share.context % 1024 == 0);
     assert_true(share.bytes > 14 * gib && share.bytes < 15 * gib);
-    assert_int_equal(alone(6 * gib, GPU_DISCRETE, (asked_sizes){0}).context, 8192); // which its worker then tries
-    share = alone(80 * gib, GPU_DISCRETE, (asked_sizes){.context = 1000});
+    assert_int_equal(alone(6 * gib, GNL_DEVICE_DISCRETE, (asked_sizes){0}).context,
+                     8192); // which its worker then tries
+    share = alone(80 * gib, GNL_DEVICE_DISCRETE, (asked_sizes){.context = 1000});
     assert_true(share.context == 1000 && share.cache_tokens == 2048);
-    assert_int_equal(alone(80 * gib, GPU_DISCRETE, (asked_sizes){.cache_tokens = 20000}).context, 20000);
+    assert_int_equal(alone(80 * gib, GNL_DEVICE_DISCRETE, (asked_sizes){.cache_tokens = 20000}).context, 20000);
 }
 
 static void the_systems_own_memory_is_mostly_left_alone(void **state) {
     (void)state;
-    assert_int_equal(memory_pool_of(platform_memory_bytes(), GPU_CPU).bytes, platform_memory_bytes() / 2);
-    assert_int_equal(alone(16 * gib, GPU_CPU, (asked_sizes){0}).cache_tokens * chat.token_bytes, 4 * gib);
-    assert_int_equal(alone(32 * gib, GPU_INTEGRATED, (asked_sizes){0}).cache_tokens * chat.token_bytes, 8 * gib);
+    assert_int_equal(memory_pool_of(platform_memory_bytes(), GNL_DEVICE_CPU).bytes, platform_memory_bytes() / 2);
+    assert_int_equal(alone(16 * gib, GNL_DEVICE_CPU, (asked_sizes){0}).cache_tokens * chat.token_bytes, 4 * gib);
+    assert_int_equal(alone(32 * gib, GNL_DEVICE_INTEGRATED, (asked_sizes){0}).cache_tokens * chat.token_bytes, 8 * gib);
 }
 
 static void no_context_starves_another_model(void **state) {
@@ -47,7 +48,7 @@ static void no_context_starves_another_model(void **state) {
     allotment shares[COUNT_OF(demands)];
     for (uint64_t bytes = 8 * gib; bytes <= 96 * gib; bytes += gib)
         for (size_t count = 2; count <= COUNT_OF(demands); count++) {
-            allot(memory_pool_of(bytes, GPU_DISCRETE), (asked_sizes){0}, demands, count, shares);
+            allot(memory_pool_of(bytes, GNL_DEVICE_DISCRETE), (asked_sizes){0}, demands, count, shares);
             assert_true(shares[0].bytes + shares[1].bytes <= bytes);
             assert_true(shares[1].context >= (bytes < 10 * gib ? 8192 : 16384));
             assert_true(count == 2 || bytes < 20 * gib || shares[1].bytes + shares[2].bytes <= bytes);

@@ -174,7 +174,7 @@ static void a_reply_that_failed_can_be_tried_again(void **state) {
     test_tokens prompt = random_tokens(rig, 9, 11);
     gnl_request request = request_for(&prompt, &lively);
     gpu_caps *caps = (gpu_caps *)gpu_capabilities(rig->device), before = *caps;
-    caps->max_total_bytes = gpu_allocated_bytes(rig->device);
+    caps->max_total_bytes = gnl_device_used_bytes(rig->device);
     start(session, request);
     gnl_error error;
     assert_refused(gnl_session_next(session, &(gnl_piece){0}, &error), error, GNL_ERROR_MEMORY, "no room");

@@ -14,9 +14,9 @@ static void state_lasts_and_updates_in_place(void **state) {
     gnl_cast(gnl_exp(x), GNL_F16); // never used
     gnl_copy(x, gnl_add(gnl_scale(x, 2), x));
     run_graph(graph);
-    uint64_t bytes = gpu_allocated_bytes(*state);
+    uint64_t bytes = gnl_device_used_bytes(*state);
     run_graph(graph);
-    assert_int_equal(gpu_allocated_bytes(*state), bytes);
+    assert_int_equal(gnl_device_used_bytes(*state), bytes);
     assert_int_equal(gnl_graph_dispatches(graph), 1);
     assert_values(graph, x, (float[]){9, 18, 27}, 0, 0);
 
@@ -258,7 +258,7 @@ static void results_pass_between_buffers_without_a_copy(void **state) {
     gnl_tensor *early = gnl_wrap(graph, GNL_F32, GNL_SHAPE(5), (gnl_wgpu_buffer){source, 20});
     gnl_tensor *late = gnl_wrap(graph, GNL_F32, GNL_SHAPE(5), (gnl_wgpu_buffer){source, 24});
     gnl_tensor *sunk = gnl_wrap(graph, GNL_F32, GNL_SHAPE(5), (gnl_wgpu_buffer){sink, 0});
-    assert_int_equal(gpu_allocated_bytes(device), 0);
+    assert_int_equal(gnl_device_used_bytes(device), 0);
     wgpuBufferRelease(source);
     gnl_tensor *result = gnl_output(gnl_add(early, late));
     gnl_copy(late, early);
@@ -278,7 +278,7 @@ static void results_pass_between_buffers_without_a_copy(void **state) {
     assert_values(graph, shifted, counting + 5, 0, 0);
     gnl_graph_free(graph);
     wgpuBufferRelease(sink);
-    assert_int_equal(gpu_allocated_bytes(device), 0);
+    assert_int_equal(gnl_device_used_bytes(device), 0);
     gnl_device_close(device);
 }
 

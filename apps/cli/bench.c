@@ -3,7 +3,6 @@
 #include "bench_profile.h"
 #include "bench_streams.h"
 #include "commands.h"
-#include "engine/session.h"
 #include "output.h"
 #include "platform/platform.h"
 #include "setup.h"
@@ -12,7 +11,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MAX_REPETITIONS = 1000 };
+enum {
+    MAX_REPETITIONS = 1000,
+    SPARE_CACHE_TOKENS = 64, // two pages for each stream, so that none has to wait
+};
 
 typedef struct bench_job {
     count_list prompts, replies, depths, streams;
@@ -20,9 +22,8 @@ typedef struct bench_job {
     bool profile, json;
     const char *trace_path;
     profiler profiler;
-    setup loaded;
-    scheduler *server; // in place of the session, if there are `streams`
-    int32_t *tokens;   // random, one for each place in the context
+    setup loaded;    // with an engine if there are `streams`, and otherwise a session
+    int32_t *tokens; // random, one for each place in the context
     json_t *results;
 } bench_job;
 
@@ -63,9 +64,9 @@ static bool make_tokens(bench_job *job, uint32_t count, gnl_error *error) {
 }
 
 static bool time_once(const bench_job *job, bench_test test, double *seconds, gnl_error *error) {
-    if (job->server)
-        return time_streams(job->server, job->loaded.model,
-                            (streams_test){job->tokens, test.streams, test.depth + 1, test.reply}, seconds, error);
+    if (job->loaded.engine)
+        return time_streams(job->loaded.engine, (streams_test){job->tokens, test.streams, test.depth + 1, test.reply},
+                            seconds, error);
     gnl_session *session = job->loaded.session;
     const gnl_request request = {
         .prompt = job->tokens,
@@ -87,8 +88,11 @@ static bool time_once(const bench_job *job, bench_test test, double *seconds, gn
                 request.max_tokens);
 }
 
-static scheduler_info memory_of(const bench_job *job) {
-    return scheduler_describe(job->server ? job->server : job->loaded.session->engine->scheduler);
+static gnl_session_info memory_of(const bench_job *job) {
+    if (job->loaded.session)
+        return gnl_session_describe(job->loaded.session);
+    gnl_engine_info info = gnl_engine_describe(job->loaded.engine);
+    return (gnl_session_info){.context = info.context, .cache_bytes = info.cache_bytes, .work_bytes = info.work_bytes};
 }
 
 static json_t *describe(const bench_job *job, bench_test test, const double *seconds) {
@@ -101,7 +105,7 @@ static json_t *describe(const bench_job *job, bench_test test, const double *sec
     }
     spread rate = spread_of(rates, job->repetitions), time = spread_of(seconds, job->repetitions);
     const gnl_model_info *model = gnl_model_describe(job->loaded.model);
-    scheduler_info session = memory_of(job);
+    gnl_session_info session = memory_of(job);
     // clang-format off
     return json_pack("{ss ss so? so? ss sI sI sI sI sI sI sI sI sI sI sI sf sf so so}",
         "version", gnl_version(),
@@ -127,16 +131,6 @@ static json_t *describe(const bench_job *job, bench_test test, const double *sec
     // clang-format on
 }
 
-static bool add_profile(bench_job *job, bench_test test, const char *name, json_t *result, gnl_error *error) {
-    // Later tests then find made-up keys in a paged cache, which takes the same time.
-    runner *r = job->server ? &job->server->runner : session_lend_runner(job->loaded.session);
-    step_profile profile;
-    bool added = profile_step(r, test.streams, MAX(test.prompt, 1), test.depth, &profile, error) &&
-                 profiler_add(&job->profiler, job->loaded.device, &profile, name, result, error);
-    step_profile_free(&profile);
-    return added;
-}
-
 static bool run_test(bench_job *job, bench_test test, gnl_error *error) {
     if (test.prompt == 0 && test.reply == 0)
         return true;
@@ -152,7 +146,8 @@ static bool run_test(bench_job *job, bench_test test, gnl_error *error) {
     int length = snprintf(name, sizeof name, "%s%" PRIu32, test.prompt ? "pp" : "tg", test.prompt + test.reply);
     if (test.streams > 1)
         snprintf(name + length, sizeof name - (size_t)length, "x%" PRIu32, test.streams);
-    if ((job->profile || job->trace_path) && !add_profile(job, test, name, result, error))
+    const profiled_step step = {test.streams, MAX(test.prompt, 1), test.depth};
+    if ((job->profile || job->trace_path) && !profiler_add(&job->profiler, &job->loaded, step, name, result, error))
         return false;
     if (!job->json) {
         printf("%-8s %6" PRIu32 " %12.2f +/- %.2f\n", name, test.depth,
@@ -176,7 +171,7 @@ static bool run_tests(bench_job *job, gnl_error *error) {
                 if (!run_test(job, (bench_test){0, job->replies.items[i], depth, MAX(job->streams.items[s], 1)}, error))
                     return false;
     }
-    scheduler_info session = memory_of(job);
+    gnl_session_info session = memory_of(job);
     notice("[GPU memory: weights %.1f MiB, KV cache %.1f MiB, work %.1f MiB]",
            (double)gnl_model_describe(job->loaded.model)->weight_bytes / MIB, (double)session.cache_bytes / MIB,
            (double)session.work_bytes / MIB);
@@ -187,11 +182,14 @@ static bool run_tests(bench_job *job, gnl_error *error) {
 static bool open_context(bench_job *job, uint32_t context, uint32_t streams, gnl_error *error) {
     if (!streams)
         return setup_open_session(&job->loaded, context, job->batch, error);
-    // A page for each to spare, so that no stream has to wait.
-    uint64_t cache_tokens = ((uint64_t)context + 2ULL * ATTENTION_PAGE) * streams;
-    const scheduler_desc desc = {context, job->batch, streams, .cache_tokens = (uint32_t)MIN(cache_tokens, UINT32_MAX)};
-    job->server = scheduler_create(job->loaded.model, &desc, error);
-    return job->server != NULL;
+    uint64_t cache_tokens = ((uint64_t)context + SPARE_CACHE_TOKENS) * streams;
+    const gnl_engine_desc desc = {.context = context,
+                                  .parallel = streams,
+                                  .cache_tokens = (uint32_t)MIN(cache_tokens, UINT32_MAX),
+                                  .batch = job->batch,
+                                  .use = GNL_USE_TEXT};
+    job->loaded.engine = gnl_engine_create(job->loaded.model, &desc, error);
+    return job->loaded.engine != NULL;
 }
 
 bool command_bench(invocation *call, gnl_error *error) {
@@ -216,8 +214,8 @@ bool command_bench(invocation *call, gnl_error *error) {
     uint32_t streams = largest(&job.streams);
     if (streams)
         job.prompts.count = 0;
-    if (streams > SCHEDULER_MAX_PARALLEL)
-        return MISUSE(call, error, "--parallel takes at most %d", SCHEDULER_MAX_PARALLEL);
+    if (streams > GNL_MAX_PARALLEL)
+        return MISUSE(call, error, "--parallel takes at most %d", GNL_MAX_PARALLEL);
     uint32_t longest = MAX(largest(&job.prompts), largest(&job.replies));
     uint32_t needed = largest(&job.depths) + longest + 1;
     if (longest == 0)
@@ -227,13 +225,13 @@ bool command_bench(invocation *call, gnl_error *error) {
                       call->context);
 
     job.results = json_array();
+    job.loaded.no_tokenizer = streams > 0;
     bool done = setup_find(&job.loaded, call, error) && setup_load(&job.loaded, call, error) &&
                 open_context(&job, MAX(call->context, needed), streams, error) &&
                 make_tokens(&job, needed + streams, error) && run_tests(&job, error);
-    scheduler_free(job.server);
     setup_close(&job.loaded);
     json_decref(job.results);
-    json_decref(job.profiler.events);
+    profiler_free(&job.profiler);
     free(job.tokens);
     return done;
 }

@@ -1,8 +1,11 @@
 #include "bench_profile.h"
 
+#include "engine/session.h"
 #include "platform/platform.h"
+#include "profile/profile.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 enum { GPU_TRACK = 1, HOST_TRACK };
 
@@ -36,18 +39,21 @@ static bool add_to_trace(profiler *self, const step_profile *profile, const char
         add_slice(self, HOST_TRACK, "queue and submit", self->trace_length, profile->host_seconds, json_object());
     for (const profile_entry *entry = profile->dispatches; entry < profile->dispatches + profile->dispatch_count;
          entry++) {
-        added = added && add_slice(self, GPU_TRACK, entry->kernel, at, entry->seconds, describe(entry, &self->limits));
+        added = added && add_slice(self, GPU_TRACK, entry->kernel, at, entry->seconds, describe(entry, self->limits));
         at += entry->seconds + gap;
     }
     self->trace_length = at + gap;
     return added && add_slice(self, GPU_TRACK, name, start, at - start, json_object());
 }
 
-bool profiler_add(profiler *self, gnl_device *device, const step_profile *profile, const char *name, json_t *result,
-                  gnl_error *error) {
-    const ceilings *limits = &self->limits;
-    if (limits->bytes == 0 && !ceilings_measure(device, &self->limits, error))
-        return false;
+static bool measure_limits(profiler *self, gnl_device *device, gnl_error *error) {
+    self->limits = calloc(1, sizeof *self->limits);
+    return self->limits ? ceilings_measure(device, self->limits, error) : FAIL_MEMORY(error);
+}
+
+static bool add_profile(profiler *self, const step_profile *profile, const char *name, json_t *result,
+                        gnl_error *error) {
+    const ceilings *limits = self->limits;
     json_t *kernels = json_array();
     bool added = true;
     for (size_t i = 0; i < profile->kernel_count; i++)
@@ -58,6 +64,18 @@ bool profiler_add(profiler *self, gnl_device *device, const step_profile *profil
                                 limits->float_operations, "packed_operations", limits->packed_operations);
     return (json_object_update_new(result, members) == 0 && added && add_to_trace(self, profile, name)) ||
            FAIL_MEMORY(error);
+}
+
+bool profiler_add(profiler *self, const setup *loaded, profiled_step step, const char *name, json_t *result,
+                  gnl_error *error) {
+    // Later tests then find made-up keys in a paged cache, which takes the same time.
+    runner *r = loaded->engine ? &loaded->engine->scheduler->runner : session_lend_runner(loaded->session);
+    step_profile profile;
+    bool added = profile_step(r, step.sequences, step.tokens, step.depth, &profile, error) &&
+                 (self->limits || measure_limits(self, loaded->device, error)) &&
+                 add_profile(self, &profile, name, result, error);
+    step_profile_free(&profile);
+    return added;
 }
 
 static double number_in(const json_t *object, const char *key) {
@@ -96,4 +114,9 @@ bool profiler_write_trace(const profiler *self, const char *path, gnl_error *err
     json_decref(trace);
     return written ||
            FAIL(error, GNL_ERROR_IO, "cannot write the trace to %s: %s; give another path", path, strerror(errno));
+}
+
+void profiler_free(profiler *self) {
+    free(self->limits);
+    json_decref(self->events);
 }

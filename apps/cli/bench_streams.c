@@ -1,38 +1,39 @@
 #include "bench_streams.h"
 
-#include "native/wait.h"
 #include "platform/platform.h"
 
-static bool take_all(sequence *const *streams, uint32_t count, uint32_t *tokens, gnl_error *error) {
-    sampled_token next;
-    for (uint32_t i = 0; i < count; i++)
-        for (bool ready = true; ready; *tokens += ready)
-            if (!sequence_take(streams[i], &next, &ready, error))
+#include <math.h>
+
+// Frees each reply that is done.
+static bool take_events(gnl_reply **replies, uint32_t count, uint32_t *unfinished, gnl_error *error) {
+    for (gnl_reply **reply = replies; reply < replies + count; reply++) {
+        for (gnl_event event = {.kind = GNL_EVENT_TOKEN}; *reply && event.kind != GNL_EVENT_NONE;) {
+            if (!gnl_reply_next(*reply, &event, error))
                 return false;
+            if (event.kind == GNL_EVENT_DONE) {
+                gnl_reply_free(*reply);
+                *reply = NULL;
+                --*unfinished;
+            }
+        }
+    }
     return true;
 }
 
-bool time_streams(scheduler *s, const gnl_model *model, streams_test test, double *seconds, gnl_error *error) {
-    sequence *streams[SCHEDULER_MAX_PARALLEL] = {0};
-    sequence_desc desc = {.count = test.prompt, .max_tokens = test.reply, .sampling = model->info.sampling};
-    double started = platform_seconds(), latest = started;
+bool time_streams(gnl_engine *engine, streams_test test, double *seconds, gnl_error *error) {
+    gnl_reply *replies[GNL_MAX_PARALLEL] = {0};
+    double started = platform_seconds();
     bool fine = true;
     for (uint32_t i = 0; fine && i < test.streams; i++) {
-        desc.tokens = test.tokens + i;
-        desc.sampling.seed = platform_random();
-        fine = (streams[i] = sequence_create(s, &desc, error)) != NULL;
+        const gnl_tokens prompt = {(int32_t *)test.tokens + i, test.prompt};
+        const gnl_reply_desc desc = {
+            .prompts = &prompt, .prompt_count = 1, .max_tokens = test.reply, .ignore_end = true};
+        fine = (replies[i] = gnl_reply_start(engine, &desc, error)) != NULL;
     }
-    for (uint32_t tokens = 0; fine && tokens < test.streams * test.reply;) {
-        uint32_t before = tokens;
-        fine =
-            scheduler_collect(s, error) && take_all(streams, test.streams, &tokens, error) && scheduler_feed(s, error);
-        if (tokens > before)
-            latest = platform_seconds();
-        else
-            wait_a_moment(model->device, latest);
-    }
-    *seconds = latest - started;
+    for (uint32_t unfinished = test.streams; fine && unfinished;)
+        fine = gnl_engine_wait(engine, INFINITY, error) && take_events(replies, test.streams, &unfinished, error);
+    *seconds = platform_seconds() - started;
     for (uint32_t i = 0; i < test.streams; i++)
-        sequence_free(streams[i]);
+        gnl_reply_free(replies[i]);
     return fine;
 }

@@ -1,7 +1,7 @@
 // Times replies that are written side by side, as a server's are.
 #pragma once
 
-#include "session/scheduler.h"
+#include "gunnel.h"
 
 typedef struct streams_test {
     const int32_t *tokens; // stream i has the prompt that starts at token i
@@ -9,4 +9,4 @@ typedef struct streams_test {
 } streams_test;
 
 // From the first step to the last token. Prompts that an earlier call left in the cache are not computed again.
-bool time_streams(scheduler *s, const gnl_model *model, streams_test test, double *seconds, gnl_error *error);
+bool time_streams(gnl_engine *engine, streams_test test, double *seconds, gnl_error *error);

@@ -7,9 +7,6 @@
 #include "folders.h"
 #include "formats/file_names.h"
 #include "locate.h"
-#include "native/files.h"
-#include "native/mmproj.h"
-#include "native/model_path.h"
 #include "output.h"
 #include "platform/platform.h"
 
@@ -108,15 +105,18 @@ static bool add_path(catalog *self, const char *path, gnl_error *error) {
     return add(self, path, copy.data, false, error);
 }
 
+static bool lists(const folder_listing *listing, const char *name) {
+    for (size_t i = 0; i < listing->count; i++)
+        if (name_matches(listing->names[i], name))
+            return true;
+    return false;
+}
+
 static bool is_safetensors_folder(const char *path) {
-    model_path folder = {0};
-    text found = {0};
-    text_printf(&folder.folder, "%s/", path);
-    bool is_one = model_path_find(&folder, "config.json", &found) &&
-                  (model_path_find(&folder, "model.safetensors", &found) ||
-                   model_path_find(&folder, "model.safetensors.index.json", &found));
-    text_free(&found);
-    model_path_free(&folder);
+    folder_listing listing = {0};
+    bool is_one = folder_list(path, &listing, NULL) && lists(&listing, "config.json") &&
+                  (lists(&listing, "model.safetensors") || lists(&listing, "model.safetensors.index.json"));
+    folder_listing_free(&listing);
     return is_one;
 }
 
@@ -178,20 +178,12 @@ static bool add_downloaded(void *self, const cached_repo *repo, gnl_error *error
 }
 
 static bool inspect(catalog_entry *entry, const invocation *call, gnl_error *error) {
-    model_files *files = model_files_open(entry->path, true, error);
-    const checkpoint *source =
-        files && model_files_add_adapter(files, call->lora, error) ? model_files_checkpoint(files) : NULL;
-    const gnl_model_desc desc = {
-        .path = entry->path, .quant = call->quant, .kv_cache = call->kv_cache, .mmproj = call->mmproj};
-    gnl_model *model = source ? model_inspect(source, &desc, error) : NULL;
-    if (model && model_load_mmproj(model, &desc, error)) {
-        entry->demand = model_demand_of(model);
-        entry->listing = catalog_listing(text_string(&entry->name), entry->path, source, model);
-        if (!entry->listing)
-            error_set(error, GNL_ERROR_ARGUMENT, "the model's name is not UTF-8; rename it, or give it an --alias");
-    }
-    gnl_model_free(model);
-    model_files_close(files);
+    const gnl_model_desc desc = {.path = entry->path,
+                                 .quant = call->quant,
+                                 .kv_cache = call->kv_cache,
+                                 .mmproj = call->mmproj,
+                                 .lora = call->lora};
+    entry->listing = catalog_listing(text_string(&entry->name), &desc, &entry->demand, error);
     return entry->listing != NULL;
 }
 
@@ -252,7 +244,7 @@ bool catalog_share(catalog *self, const char *device, memory_pool pool, asked_si
         if (shares[i].context)
             json_object_set_new(meta, "n_ctx", json_integer(shares[i].context));
         json_object_set_new(meta, "device", json_string(device));
-        json_object_set_new(meta, "software", json_boolean(pool.pace == GPU_CPU));
+        json_object_set_new(meta, "software", json_boolean(pool.type == GNL_DEVICE_CPU));
         notice("%10s  %s, with a context of %u tokens", size_in_words(shares[i].bytes).text, entry->name.data,
                (unsigned)json_integer_value(json_object_get(meta, "n_ctx")));
     }

@@ -1,6 +1,8 @@
 #include "catalog_listing.h"
 
 #include "hub/platform.h"
+#include "native/files.h"
+#include "native/mmproj.h"
 #include "session/runner.h"
 
 // The type that holds the most bytes.
@@ -18,7 +20,7 @@ static json_t *main_type(const checkpoint *source, json_int_t *all_bytes) {
     return json_string(best);
 }
 
-json_t *catalog_listing(const char *name, const char *path, const checkpoint *source, const gnl_model *model) {
+static json_t *describe(const char *name, const char *path, const checkpoint *source, const gnl_model *model) {
     const gnl_model_info *info = &model->info;
     const gnl_sampling *sampling = &info->sampling;
     json_t *defaults =
@@ -32,10 +34,27 @@ json_t *catalog_listing(const char *name, const char *path, const checkpoint *so
                   (json_int_t)info->context, "n_vocab", (json_int_t)info->vocabulary, "n_embd", (json_int_t)info->width,
                   "n_params", (json_int_t)info->parameters, "size", bytes, "architecture", info->architecture, "format",
                   checkpoint_kind_of(source) == CHECKPOINT_GGUF ? "gguf" : "safetensors", "quantization", type,
-                  "vision", info->vision, "completions", !model->shape.headless, "embeddings",
+                  "vision", info->vision, "completions", info->writes_text, "embeddings",
                   info->pooling && !info->reranks && model->embedding_fault.status == GNL_OK, "sampling", defaults);
     json_object_set_new(meta, "transcriptions", json_boolean(info->transcribes));
     json_object_set_new(meta, "reranking", json_boolean(info->reranks));
     return json_pack("{ss ss sI ss so}", "id", name, "object", "model", "created", (json_int_t)platform_modified(path),
                      "owned_by", "gunnel", "meta", meta);
+}
+
+json_t *catalog_listing(const char *name, const gnl_model_desc *desc, model_demand *demand, gnl_error *error) {
+    model_files *files = model_files_open(desc->path, true, error);
+    const checkpoint *source =
+        files && model_files_add_adapter(files, desc->lora, error) ? model_files_checkpoint(files) : NULL;
+    gnl_model *model = source ? model_inspect(source, desc, error) : NULL;
+    json_t *listing = NULL;
+    if (model && model_load_mmproj(model, desc, error)) {
+        *demand = model_demand_of(model);
+        listing = describe(name, desc->path, source, model);
+        if (!listing)
+            error_set(error, GNL_ERROR_ARGUMENT, "the model's name is not UTF-8; rename it, or give it an --alias");
+    }
+    gnl_model_free(model);
+    model_files_close(files);
+    return listing;
 }

@@ -27,15 +27,14 @@ static bool begin_conversation(chat_job *job, gnl_error *error) {
     job->talk.thinking = job->settings.thinking;
     if (job->settings.system && !conversation_add(&job->talk, "system", job->settings.system, NULL, error))
         return false;
-    gnl_tokenizer *tokenizer = gnl_tokenizer_load(job->loaded.path, error);
+    const gnl_model *model = job->loaded.model;
     gnl_tokens prompt = {0};
     size_t dropped = 0;
-    bool done = tokenizer && conversation_add(&job->talk, "user", "Hello", NULL, error) &&
-                conversation_prompt(&job->talk, tokenizer, UINT32_MAX, 0, &prompt, &dropped, error) &&
-                reply_check_schema(&job->settings, tokenizer, error);
+    bool done = conversation_add(&job->talk, "user", "Hello", NULL, error) &&
+                conversation_prompt(&job->talk, model, UINT32_MAX, 0, &prompt, &dropped, error) &&
+                reply_check_schema(&job->settings, gnl_model_tokenizer(model), error);
     conversation_clear(&job->talk);
     gnl_free(prompt.ids);
-    gnl_tokenizer_free(tokenizer);
     return done;
 }
 
@@ -84,8 +83,7 @@ static bool answer(chat_job *job, const char *message, gnl_error *error) {
         return false;
     gnl_tokens prompt = {0};
     size_t dropped = 0;
-    bool done = conversation_prompt(&job->talk, gnl_model_tokenizer(job->loaded.model), context, room, &prompt,
-                                    &dropped, error);
+    bool done = conversation_prompt(&job->talk, job->loaded.model, context, room, &prompt, &dropped, error);
     if (done) {
         if (dropped)
             notice("note: the context is full, so the oldest %zu %s forgotten", dropped,
@@ -123,7 +121,6 @@ static text path_in(const char *typed) {
 static bool attach_picture(chat_job *job, const char *typed, gnl_error *error) {
     text path = path_in(typed);
     gnl_picture picture = {0};
-    job->talk.model = job->loaded.model;
     bool done = (path.length || FAIL(error, GNL_ERROR_ARGUMENT, "/image needs a file, as in /image photo.jpg")) &&
                 setup_need_pictures(&job->loaded, job->call, error) &&
                 picture_load(path.data, job->settings.low_detail, &picture, error) &&
@@ -138,7 +135,7 @@ static bool attach_picture(chat_job *job, const char *typed, gnl_error *error) {
 
 static void show_keys(const chat_job *job) {
     notice("Ctrl-C stops a reply, /clear starts afresh, and /exit or Ctrl-D leaves. End a line with \\ to go on.");
-    if (job->loaded.sees)
+    if (gnl_model_describe(job->loaded.model)->vision)
         notice("/image FILE adds a picture to your next message.");
 }
 
@@ -210,10 +207,10 @@ bool command_chat(invocation *call, gnl_error *error) {
         {.more = reply_options(&job.settings)},
     };
     bool done = options_parse(call, table, error) && reply_settings_read(&job.settings, call, error) &&
-                setup_find_writer(&job.loaded, call, !job.settings.template_path, error) &&
-                begin_conversation(&job, error) && setup_begin_load(&job.loaded, call, error) &&
+                setup_find_writer(&job.loaded, call, error) && begin_conversation(&job, error) &&
+                setup_begin_load(&job.loaded, call, error) &&
                 setup_open_engine(&job.loaded, call->context, job.settings.speculate, error) &&
-                setup_finish_load(&job.loaded, UINT32_MAX, error) && converse(&job, error);
+                setup_finish_load(&job.loaded, 0, error) && converse(&job, error);
     setup_close(&job.loaded);
     conversation_free(&job.talk);
     reply_settings_free(&job.settings);

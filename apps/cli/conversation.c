@@ -89,7 +89,7 @@ void conversation_free(conversation *talk) {
 }
 
 // Replaces `prompt` with the tokens of the conversation, less its `skipped` oldest turns.
-static bool render(const conversation *talk, const gnl_tokenizer *tokenizer, size_t skipped, uint32_t most_tokens,
+static bool render(const conversation *talk, const gnl_model *model, size_t skipped, uint32_t most_tokens,
                    gnl_tokens *prompt, gnl_error *error) {
     gnl_free(prompt->ids);
     *prompt = (gnl_tokens){0};
@@ -101,15 +101,15 @@ static bool render(const conversation *talk, const gnl_tokenizer *tokenizer, siz
         kept[i] = talk->messages[i < first_turn(talk) ? i : i + 2 * skipped];
     const gnl_chat_desc chat = {
         .messages = kept, .message_count = count, .chat_template = talk->chat_template, .thinking = talk->thinking};
-    bool done = pictures_measure_prompt(talk->model, tokenizer, &chat, most_tokens, prompt, error);
+    bool done = pictures_measure_prompt(model, &chat, most_tokens, prompt, error);
     free(kept);
     return done;
 }
 
-bool conversation_prompt(conversation *talk, const gnl_tokenizer *tokenizer, uint32_t context, uint32_t room,
+bool conversation_prompt(conversation *talk, const gnl_model *model, uint32_t context, uint32_t room,
                          gnl_tokens *prompt, size_t *dropped, gnl_error *error) {
     *dropped = 0;
-    if (!render(talk, tokenizer, 0, context - room, prompt, error))
+    if (!render(talk, model, 0, context - room, prompt, error))
         return false;
     if (prompt->count + room <= context && prompt->count < context)
         return true;
@@ -118,7 +118,7 @@ bool conversation_prompt(conversation *talk, const gnl_tokenizer *tokenizer, uin
     size_t turns = (talk->count - first_turn(talk)) / 2;
     size_t skipped = 0;
     while (skipped < turns && prompt->count > context / 2)
-        if (!render(talk, tokenizer, ++skipped, context - room, prompt, error))
+        if (!render(talk, model, ++skipped, context - room, prompt, error))
             return false;
     if (prompt->count >= context)
         return FAIL(error, GNL_ERROR_LIMIT,

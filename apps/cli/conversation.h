@@ -9,7 +9,6 @@ typedef struct conversation {
     size_t count, capacity;
     gnl_picture *waiting; // for the next message
     size_t waiting_count, waiting_capacity;
-    const gnl_model *model;    // needed once there are pictures
     const char *chat_template; // borrowed; NULL is the model's own
     gnl_thinking thinking;
 } conversation;
@@ -29,5 +28,5 @@ void conversation_free(conversation *talk);
 // The prompt for a reply to the last message. When it leaves under `room` tokens of `context` free, the oldest turns
 // are forgotten, and counted in `dropped`. When the last message does not fit even alone, nothing is forgotten and
 // the error is GNL_ERROR_LIMIT.
-bool conversation_prompt(conversation *talk, const gnl_tokenizer *tokenizer, uint32_t context, uint32_t room,
+bool conversation_prompt(conversation *talk, const gnl_model *model, uint32_t context, uint32_t room,
                          gnl_tokens *prompt, size_t *dropped, gnl_error *error);

@@ -1,7 +1,6 @@
 // Describes a model from its files alone, so it also serves for models that gunnel cannot run.
 #include "base/numbers.h"
 #include "commands.h"
-#include "gpu/native/survey.h"
 #include "locate.h"
 #include "native/files.h"
 #include "output.h"
@@ -91,7 +90,7 @@ static bool add_tokenizer(json_t *facts, const checkpoint *source, gnl_error *fa
 // Left out when there is no such GPU, or it states no budget.
 static void add_budget(json_t *facts, const invocation *call, uint64_t needed) {
     gnl_adapter adapter;
-    if (!survey_chosen(&(gnl_device_desc){.spec = call->device, .limits = call->limits}, &adapter, NULL) ||
+    if (!gnl_device_choose(&(gnl_device_desc){.spec = call->device, .limits = call->limits}, &adapter, NULL) ||
         adapter.features.memory_bytes == 0)
         return;
     uint64_t budget = MIN(adapter.features.memory_bytes, INT64_MAX);

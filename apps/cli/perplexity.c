@@ -5,7 +5,6 @@
 #include "base/numbers.h"
 #include "input.h"
 #include "output.h"
-#include "tokenizer/tokenizer.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -48,7 +47,7 @@ static bool score_rows(void *user, size_t first, size_t rows, const float *logit
 static bool tokenize_text(scoring *self, const char *model_path, const text *content, gnl_error *error) {
     gnl_tokenizer *tokenizer = gnl_tokenizer_load(model_path, error);
     bool done = tokenizer && gnl_tokenize(tokenizer, content->data, content->length, 0, &self->tokens, error);
-    self->has_bos = done && self->tokens.count > 0 && self->tokens.ids[0] == tokenizer_bos(tokenizer);
+    self->has_bos = done && self->tokens.count > 0 && self->tokens.ids[0] == gnl_tokenizer_describe(tokenizer).bos;
     gnl_tokenizer_free(tokenizer);
     return done;
 }

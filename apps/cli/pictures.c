@@ -1,12 +1,10 @@
 #include "pictures.h"
 
 #include "base/numbers.h"
-#include "pictures/file.h"
-#include "pictures/prompt.h"
+#include "base/text.h"
 #include "platform/platform.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 enum { FILE_MAX_MIB = 256 };
 
@@ -36,21 +34,10 @@ static bool read_file(const char *path, text *bytes, gnl_error *error) {
 
 bool picture_load(const char *path, bool low_detail, gnl_picture *picture, gnl_error *error) {
     text bytes = {0};
-    picture_file file;
-    bitmap decoded = {0};
-    bool loaded = read_file(path, &bytes, error) && picture_file_open(&file, (span){bytes.data, bytes.length}, error) &&
-                  picture_file_read(&file, &decoded, error);
+    bool loaded = read_file(path, &bytes, error) && gnl_picture_decode(bytes.data, bytes.length, picture, error);
     text_free(&bytes);
-    if (!loaded) {
-        free(decoded.pixels);
-        return FAIL(error, error->status, "%s: %s", path, error->message);
-    }
-    *picture = (gnl_picture){.data = decoded.pixels,
-                             .size = extent_area(decoded.size) * 3,
-                             .width = decoded.size.width,
-                             .height = decoded.size.height,
-                             .low_detail = low_detail};
-    return true;
+    picture->low_detail = low_detail;
+    return loaded || FAIL(error, error->status, "%s: %s", path, error->message);
 }
 
 bool chat_has_pictures(const gnl_chat_desc *chat) {
@@ -60,14 +47,9 @@ bool chat_has_pictures(const gnl_chat_desc *chat) {
     return false;
 }
 
-bool pictures_measure_prompt(const gnl_model *model, const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat,
-                             uint32_t most_tokens, gnl_tokens *tokens, gnl_error *error) {
-    if (!chat_has_pictures(chat))
-        return gnl_chat_tokens(tokenizer, chat, tokens, error);
-    pictured_chat asked = {.tokenizer = tokenizer, .chat = chat, .most_tokens = most_tokens};
-    pictured_chat_use_model(&asked, model);
-    bool measured = chat_body_build(&asked.extras.parsed, chat->messages, chat->message_count, error) &&
-                    pictured_chat_tokens(&asked, tokens, NULL, error);
-    json_decref(asked.extras.parsed);
-    return measured;
+bool pictures_measure_prompt(const gnl_model *model, const gnl_chat_desc *chat, uint32_t most_tokens,
+                             gnl_tokens *tokens, gnl_error *error) {
+    *tokens = (gnl_tokens){0};
+    return chat_has_pictures(chat) ? gnl_chat_length(model, chat, most_tokens, &tokens->count, error)
+                                   : gnl_chat_tokens(gnl_model_tokenizer(model), chat, tokens, error);
 }

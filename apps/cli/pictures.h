@@ -6,8 +6,7 @@
 // Decodes the file at once, so that a fault shows before any slow work.
 // Release the picture's `data` with free.
 bool picture_load(const char *path, bool low_detail, gnl_picture *picture, gnl_error *error);
-// As gnl_chat_tokens, with a token for each row of a picture: they tell the prompt's length, and no more. `model` may
-// be one that was only inspected, or NULL if there are no pictures. `most_tokens` is as in pictured_chat.
-bool pictures_measure_prompt(const gnl_model *model, const gnl_tokenizer *tokenizer, const gnl_chat_desc *chat,
-                             uint32_t most_tokens, gnl_tokens *tokens, gnl_error *error);
+// As gnl_chat_tokens. With pictures, the tokens have only their count, and `most_tokens` is as in gnl_chat_length.
+bool pictures_measure_prompt(const gnl_model *model, const gnl_chat_desc *chat, uint32_t most_tokens,
+                             gnl_tokens *tokens, gnl_error *error);
 bool chat_has_pictures(const gnl_chat_desc *chat);

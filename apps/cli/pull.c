@@ -1,17 +1,14 @@
 #include "commands.h"
 #include "hub/hub.h"
 #include "locate.h"
-#include "native/files.h"
 #include "output.h"
 
 #include <stdlib.h>
 
 static void warn_if_it_cannot_run(const char *path) {
     gnl_error fault = {0};
-    model_files *files = model_files_open(path, true, &fault);
-    if (!files || !hub_check_model_runs(model_files_checkpoint(files), &fault))
+    if (!hub_check_path_runs(path, &fault))
         notice("warning: gunnel cannot run this model: %s", fault.message);
-    model_files_close(files);
 }
 
 bool command_pull(invocation *call, gnl_error *error) {

@@ -1,12 +1,9 @@
 #include "reply.h"
 
-#include "chat/request_json.h"
-#include "engine/reply_rules.h"
 #include "input.h"
 #include "output.h"
 #include "pictures.h"
 #include "platform/platform.h"
-#include "session/scheduler.h"
 #include "system.h"
 
 #include <inttypes.h>
@@ -38,7 +35,7 @@ const option *reply_options(reply_settings *settings) {
         {"--seed", "S", OPTION_SEED, &sampling->seed, "repeat an earlier reply (default: a fresh seed)",
          .given = &settings->given.seed},
         {"--speculate", "N", OPTION_COUNT, &settings->speculate,
-         "where the text repeats itself, draft up to N tokens a step; try 7", .most = SCHEDULER_MAX_DRAFTS},
+         "where the text repeats itself, draft up to N tokens a step; try 7", .most = GNL_MAX_DRAFT_TOKENS},
     };
     memcpy(settings->table, table, sizeof table);
     return settings->table;
@@ -63,14 +60,8 @@ bool reply_settings_read(reply_settings *settings, invocation *call, gnl_error *
 }
 
 bool reply_check_schema(const reply_settings *settings, const gnl_tokenizer *tokenizer, gnl_error *error) {
-    if (!settings->schema_path)
-        return true;
-    reply_rules rules = {.json = true, .schema_name = "schema"};
-    api_error problem = {0};
-    bool fine = chat_schema_parse(&rules.schema, settings->schema.data, "the schema", &problem.cause) &&
-                reply_rules_settle(&rules, tokenizer, settings->raw, &problem);
-    reply_rules_free(&rules);
-    return fine || FAIL(error, problem.cause.status, "%s: %s", settings->schema_path, problem.cause.message);
+    return !settings->schema_path || gnl_schema_check(tokenizer, text_string(&settings->schema), error) ||
+           FAIL(error, error->status, "%s: %s", settings->schema_path, error->message);
 }
 
 void reply_settings_free(reply_settings *settings) {

@@ -1,9 +1,8 @@
-#include "session/rerank.h"
-
+#include "base/arena.h"
 #include "base/numbers.h"
+#include "base/order.h"
 #include "commands.h"
 #include "input.h"
-#include "session/embedder.h"
 #include "setup.h"
 #include "text_lines.h"
 
@@ -35,7 +34,7 @@ static bool print_result(const ranking *asked, size_t index, const char *documen
 }
 
 static bool print_ranking(const ranking *asked, const char **documents, const float *scores, gnl_error *error) {
-    size_t *order = rerank_order(scores, asked->lines.count);
+    size_t *order = order_by_score(scores, asked->lines.count);
     bool printed = order || FAIL_MEMORY(error);
     for (size_t i = 0; printed && i < MIN(asked->lines.count, asked->top); i++)
         printed = print_result(asked, order[i], documents[order[i]], scores[order[i]], error);
@@ -52,13 +51,19 @@ static bool rank(gnl_model *model, const ranking *asked, gnl_error *error) {
     for (size_t i = 0; done && i < count; i++)
         done = (documents[i] = arena_string(&memory, asked->lines.items[i].data, asked->lines.items[i].length)) != NULL;
     gnl_embedder *embedder = NULL;
-    done = (done || FAIL_MEMORY(error)) && embedder_check_use(model, true, error) &&
-           (embedder = gnl_embedder_create(model, &asked->embedder, error)) != NULL &&
+    done = (done || FAIL_MEMORY(error)) && (embedder = gnl_embedder_create(model, &asked->embedder, error)) != NULL &&
            gnl_rerank(embedder, asked->query, documents, count, scores, error) &&
            print_ranking(asked, documents, scores, error);
     gnl_embedder_free(embedder);
     arena_free(&memory);
     return done;
+}
+
+static bool check_reranks(const gnl_model *model, gnl_error *error) {
+    return gnl_model_describe(model)->reranks ||
+           FAIL(error, GNL_ERROR_UNSUPPORTED,
+                "this model gives no scores for reranking; use a cross-encoder, such as "
+                "hf:cross-encoder/ms-marco-MiniLM-L6-v2");
 }
 
 bool command_rerank(invocation *call, gnl_error *error) {
@@ -86,7 +91,7 @@ bool command_rerank(invocation *call, gnl_error *error) {
     setup loaded = {0};
     done = done && input_check(span_of(asked.query), "the query", error) &&
            text_lines_read(&asked.lines, call, &typed, 'p', path, error) && setup_find(&loaded, call, error) &&
-           setup_load(&loaded, call, error) && rank(loaded.model, &asked, error);
+           check_reranks(loaded.model, error) && setup_load(&loaded, call, error) && rank(loaded.model, &asked, error);
     text_lines_free(&asked.lines);
     text_free(&words);
     setup_close(&loaded);

@@ -2,7 +2,6 @@
 #include "commands.h"
 #include "input.h"
 #include "pictures.h"
-#include "pictures/prompt.h"
 #include "reply.h"
 
 #include <inttypes.h>
@@ -90,24 +89,29 @@ static void make_chat(run_job *job) {
     job->loaded.chat_template = job->chat.chat_template;
 }
 
+static uint32_t trained_context(const run_job *job) {
+    return gnl_model_describe(job->loaded.model)->context;
+}
+
+// Pictures shrink as they will in the engine.
+static uint32_t room_for_prompt(const run_job *job, uint32_t asked) {
+    uint32_t context = asked ? asked : MIN(DEFAULT_CONTEXT, trained_context(job));
+    return context - MIN(context / 8, job->settings.max_tokens ? job->settings.max_tokens : UINT32_MAX);
+}
+
 static bool tokenize_prompt(run_job *job, uint32_t context, gnl_error *error) {
-    gnl_tokenizer *tokenizer = gnl_tokenizer_load(job->loaded.path, error);
-    if (!tokenizer)
-        return false;
+    const gnl_model *model = job->loaded.model;
+    const gnl_tokenizer *tokenizer = gnl_model_tokenizer(model);
     make_chat(job);
-    uint32_t room = pictured_chat_room(context ? context : MIN(DEFAULT_CONTEXT, job->loaded.trained_context),
-                                       job->settings.max_tokens);
     bool done = job->settings.raw
                     ? gnl_tokenize(tokenizer, job->prompt.data, job->prompt.length,
                                    job->control ? GNL_TOKENIZE_CONTROL : 0, &job->tokens, error)
-                    : pictures_measure_prompt(job->loaded.inspected, tokenizer, &job->chat, room, &job->tokens, error);
-    done = done && reply_check_schema(&job->settings, tokenizer, error);
-    gnl_tokenizer_free(tokenizer);
-    return done;
+                    : pictures_measure_prompt(model, &job->chat, room_for_prompt(job, context), &job->tokens, error);
+    return done && reply_check_schema(&job->settings, tokenizer, error);
 }
 
 static bool prompt_fits(const run_job *job, uint32_t asked, gnl_error *error) {
-    uint32_t context = asked ? asked : job->loaded.trained_context;
+    uint32_t context = asked ? asked : trained_context(job);
     const char *remedy = asked ? "raise -c or shorten the prompt" : "that is the model's limit, so shorten the prompt";
     return job->tokens.count < context ||
            FAIL(error, GNL_ERROR_LIMIT,
@@ -122,7 +126,7 @@ static bool open_engine(run_job *job, uint32_t context, gnl_error *error) {
     uint64_t wanted = job->settings.max_tokens ? (uint64_t)job->tokens.count + job->settings.max_tokens
                                                : MAX((uint64_t)job->tokens.count + REPLY_ROOM, DEFAULT_CONTEXT);
     // When memory is short, give up room for the reply, but none that the prompt needs.
-    uint32_t room = (uint32_t)(MIN(wanted, job->loaded.trained_context) - job->tokens.count);
+    uint32_t room = (uint32_t)(MIN(wanted, trained_context(job)) - job->tokens.count);
     while (!setup_open_engine(&job->loaded, (uint32_t)job->tokens.count + room, job->settings.speculate, error)) {
         if (error->status != GNL_ERROR_MEMORY || room < 256)
             return false;
@@ -148,7 +152,7 @@ bool command_run(invocation *call, gnl_error *error) {
     };
     bool done = options_parse(call, table, error) && reply_settings_read(&job.settings, call, error) &&
                 read_prompt(&job, call, error) && read_pictures(&job, call, error) &&
-                setup_find_writer(&job.loaded, call, !job.settings.raw && !job.settings.template_path, error) &&
+                setup_find_writer(&job.loaded, call, error) &&
                 (!call->wants_pictures || setup_need_pictures(&job.loaded, call, error)) &&
                 tokenize_prompt(&job, call->context, error) && prompt_fits(&job, call->context, error) &&
                 setup_begin_load(&job.loaded, call, error) && open_engine(&job, call->context, error) &&

@@ -1,17 +1,13 @@
 #define _DEFAULT_SOURCE
 #include "base/numbers.h"
 #include "catalog.h"
-#include "chat/request.h"
 #include "commands.h"
-#include "gpu/limits.h"
-#include "gpu/native/survey.h"
 #include "hub/platform.h"
 #include "input.h"
 #include "output.h"
 #include "server/page.h"
 #include "server/program.h"
 #include "server/server.h"
-#include "session/scheduler.h"
 #include "setup.h"
 
 #include <ctype.h>
@@ -49,12 +45,12 @@ static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
         {"--allow-origin", "ORIGIN", OPTION_STRINGS, &job->origins,
          .help = "let pages of ORIGIN call the server; may be repeated"},
         {"--parallel", "N", OPTION_COUNT, &job->back.parallel,
-         "replies at once (default: 16 on a discrete GPU, else 4)", .least = 1, .most = SCHEDULER_MAX_PARALLEL},
+         "replies at once (default: 16 on a discrete GPU, else 4)", .least = 1, .most = GNL_MAX_PARALLEL},
         {"--cache-tokens", "N", OPTION_COUNT, &job->back.cache_tokens,
          "the KV cache that they share (default: twice the context, if that fits)", .least = 1},
         {"--speculate", "N", OPTION_COUNT, &job->back.speculate,
          "for a reply that runs alone, draft up to N tokens a step (default: 7, while that pays)",
-         .most = SCHEDULER_MAX_DRAFTS, .given = &job->speculate_given},
+         .most = GNL_MAX_DRAFT_TOKENS, .given = &job->speculate_given},
         {"--keep-alive", "TIME", OPTION_STRING, (void *)&job->keep_alive,
          .help = "unload a model after being idle for 90s or 1h; -1 is never (default: 5m; never for one model)"},
         {"--alias", "NAME", OPTION_STRING, (void *)&job->back.model_name, .help = "the model's name in the API"},
@@ -71,7 +67,7 @@ static bool read_options(serve_job *job, invocation *call, gnl_error *error) {
         {"--queue", "N", OPTION_COUNT, &front->queue, "requests that may wait (default: 128)", .most = 4096},
         {"--max-body", "MIB", OPTION_COUNT, &front->body_mib,
          "the largest request (default: 8; 32 for pictures or speech)", .least = 1,
-         .most = CHAT_MAX_REQUEST_BYTES >> 20},
+         .most = GNL_MAX_REQUEST_BYTES >> 20},
         {"--idle-timeout", "SECONDS", OPTION_COUNT, &front->idle_seconds, "close a silent connection (default: 60)",
          .least = 1, .most = 86400},
         {"--drain-timeout", "SECONDS", OPTION_COUNT, &front->drain_seconds,
@@ -193,10 +189,10 @@ static bool share_device(serve_job *job, char **arguments, gnl_error *error) {
     json_t *device = start ? json_loads(start, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
     const char *name = NULL;
     json_int_t bytes = 0;
-    int pace = 0;
-    fine = fine && (json_unpack(device, "{ss sI si}", "gpu", &name, "bytes", &bytes, "pace", &pace) == 0 ||
+    int type = 0;
+    fine = fine && (json_unpack(device, "{ss sI si}", "gpu", &name, "bytes", &bytes, "type", &type) == 0 ||
                     FAIL(error, GNL_ERROR_DEVICE, "the search for a GPU gave no answer; try `gunnel devices`"));
-    const memory_pool pool = memory_pool_of((uint64_t)bytes, (gpu_class)pace);
+    const memory_pool pool = memory_pool_of((uint64_t)bytes, (gnl_device_type)type);
     const asked_sizes asked = {job->back.context, job->back.parallel, job->back.cache_tokens};
     fine = fine && catalog_share(&job->offer, name, pool, asked, error);
     job->front.memory_bytes = pool.bytes;
@@ -222,7 +218,7 @@ static uint32_t default_body_mib(const catalog *offer) {
     for (size_t i = 0; i < offer->count; i++) {
         const json_t *meta = json_object_get(offer->entries[i].listing, "meta");
         if (json_is_true(json_object_get(meta, "vision")) || json_is_true(json_object_get(meta, "transcriptions")))
-            return CHAT_MAX_REQUEST_BYTES >> 20;
+            return GNL_MAX_REQUEST_BYTES >> 20;
     }
     return TEXT_BODY_MIB;
 }
@@ -269,11 +265,10 @@ static bool run_front(serve_job *job, invocation *call, char **arguments, gnl_er
 
 static bool run_survey(const invocation *call, gnl_error *error) {
     gnl_adapter adapter;
-    if (!survey_chosen(&(gnl_device_desc){.spec = call->device, .limits = call->limits}, &adapter, error))
+    if (!gnl_device_choose(&(gnl_device_desc){.spec = call->device, .limits = call->limits}, &adapter, error))
         return false;
-    json_t *report =
-        json_pack("{ss sI si}", "gpu", adapter.name, "bytes", (json_int_t)MIN(adapter.features.memory_bytes, INT64_MAX),
-                  "pace", (int)limits_to_caps(adapter.id.type, &adapter.features).pace);
+    json_t *report = json_pack("{ss sI si}", "gpu", adapter.name, "bytes",
+                               (json_int_t)MIN(adapter.features.memory_bytes, INT64_MAX), "type", (int)adapter.id.type);
     bool written = report && json_dumpf(report, stdout, JSON_COMPACT) == 0;
     json_decref(report);
     return written || FAIL_MEMORY(error);
@@ -288,8 +283,8 @@ static bool run_worker(serve_job *job, worker *self, invocation *call, char **wo
     job->back.shares_device = strcmp(words[2], alone) != 0;
     job->back.allotted_tokens = (uint32_t)strtoul(words[2], NULL, 10);
     if (!setup_find(&job->loaded, call, error) || !setup_begin_load(&job->loaded, call, error) ||
-        !worker_prepare(self, job->loaded.model, &job->back, error) || !setup_finish_load(&job->loaded, 0, error) ||
-        !worker_serve(self, error))
+        !worker_prepare(self, job->loaded.device, job->loaded.model, &job->back, error) ||
+        !setup_finish_load(&job->loaded, 0, error) || !worker_serve(self, error))
         worker_give_up(self, error);
     setup_close(&job->loaded);
     worker_disconnect(self);

@@ -1,15 +1,9 @@
 #include "setup.h"
 
-#include "engine/engine.h"
 #include "hub/platform.h"
 #include "locate.h"
-#include "models/model.h"
-#include "models/vision.h"
-#include "native/mmproj.h"
-#include "native/model_load.h"
 #include "output.h"
 #include "platform/platform.h"
-#include "session/scheduling.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -20,59 +14,45 @@ static gnl_model_desc model_asked_for(const setup *self, const invocation *call)
     return (gnl_model_desc){.path = self->path,
                             .quant = call->quant,
                             .kv_cache = call->kv_cache,
+                            .no_tokenizer = self->no_tokenizer,
                             .mmproj = call->mmproj,
                             .lora = call->lora};
 }
 
-bool setup_find(setup *self, const invocation *call, gnl_error *error) {
+static bool find(setup *self, const invocation *call, bool with_tokenizer, gnl_error *error) {
     self->path = locate_seeing_model(call->model, NEED_WEIGHTS, call->wants_pictures && !call->mmproj, error);
-    model_files *files = self->path ? model_files_open(self->path, true, error) : NULL;
-    if (!files)
-        return false;
-    const gnl_model_desc desc = model_asked_for(self, call);
-    gnl_model *model = self->inspected = model_files_add_adapter(files, desc.lora, error)
-                                             ? model_inspect(model_files_checkpoint(files), &desc, error)
-                                             : NULL;
-    bool runs = model && model_load_mmproj(model, &desc, error);
-    self->sees = runs && model->info.vision;
-    self->trained_context = runs ? model->info.context : 0;
-    self->transcribes = runs && model->info.transcribes;
-    self->writes_text = runs && !model->shape.headless;
-    const checkpoint *source = model_files_checkpoint(files);
-    self->template_is_ollamas =
-        checkpoint_is_from_ollama(source) && !checkpoint_meta(source, "tokenizer.chat_template");
-    model_files_close(files);
-    return runs;
+    gnl_model_desc desc = model_asked_for(self, call);
+    desc.no_tokenizer = !with_tokenizer;
+    self->model = self->path ? gnl_model_inspect(&desc, error) : NULL;
+    return self->model != NULL;
 }
 
-bool setup_find_writer(setup *self, const invocation *call, bool own_template, gnl_error *error) {
-    return setup_find(self, call, error) &&
-           (!self->transcribes ||
-            FAIL(error, GNL_ERROR_UNSUPPORTED, "this model only turns speech into text; give it a recording")) &&
-           (self->writes_text ||
-            FAIL(error, GNL_ERROR_UNSUPPORTED,
-                 "this model has no output layer, so it cannot write text; use it with `gunnel embed`")) &&
-           (!own_template || !self->template_is_ollamas ||
-            FAIL(error, GNL_ERROR_UNSUPPORTED,
-                 "this file is Ollama's, and holds no chat template; give one with --chat-template FILE, or use the "
-                 "same "
-                 "model from Hugging Face, as hf:owner/repo"));
+bool setup_find(setup *self, const invocation *call, gnl_error *error) {
+    return find(self, call, false, error);
+}
+
+bool setup_find_writer(setup *self, const invocation *call, gnl_error *error) {
+    if (!find(self, call, true, error))
+        return false;
+    const gnl_model_info *model = gnl_model_describe(self->model);
+    if (model->transcribes)
+        return FAIL(error, GNL_ERROR_UNSUPPORTED, "this model only turns speech into text; give it a recording");
+    return model->writes_text ||
+           FAIL(error, GNL_ERROR_UNSUPPORTED,
+                "this model has no output layer, so it cannot write text; use it with `gunnel embed`");
 }
 
 bool setup_need_pictures(setup *self, const invocation *call, gnl_error *error) {
-    gnl_model *model = self->model ? self->model : self->inspected;
+    bool look_again = false;
     // A folder lacks at most its processor's settings, for which the usual ones then stand in.
-    if (!model->info.vision && !call->wants_pictures && !call->mmproj) {
+    if (!gnl_model_describe(self->model)->vision && !call->wants_pictures && !call->mmproj) {
         char *path = locate_seeing_model(call->model, NEED_WEIGHTS, true, error);
-        bool same = path && strcmp(path, self->path) == 0;
         if (!path)
             return false;
+        look_again = strcmp(path, self->path) == 0;
         free(path);
-        if (same && !model_load_mmproj(model, &(gnl_model_desc){.path = self->path}, error))
-            return false;
     }
-    self->sees = model_vision(model, error) != NULL;
-    return self->sees;
+    return gnl_model_add_mmproj(self->model, look_again ? NULL : "", error);
 }
 
 static bool write_file(const char *path, const char *content) {
@@ -126,23 +106,20 @@ bool setup_begin_load(setup *self, const invocation *call, gnl_error *error) {
     self->device = setup_open_device(call, device, error);
     if (!self->device)
         return false;
-    gnl_model_free(self->inspected);
-    self->inspected = NULL;
-    const gnl_model_desc model = model_asked_for(self, call);
-    self->model = model_load_begin(self->device, &model, &self->files, error);
+    gnl_model_free(self->model);
+    gnl_model_desc model = model_asked_for(self, call);
+    model.progress = show_load;
+    model.user = &self->loading;
+    self->model = gnl_model_begin_load(self->device, &model, error);
     return self->model != NULL;
 }
 
-bool setup_finish_load(setup *self, uint32_t longest, gnl_error *error) {
+bool setup_finish_load(setup *self, uint32_t longest_prompt, gnl_error *error) {
     // On a CPU adapter, compiling what may not be needed would only take time from the rest.
-    bool early = self->engine && gpu_capabilities(self->device)->pace != GPU_CPU;
-    progress_bar bar = {0};
-    const gnl_model_desc watched = {.progress = show_load, .user = &bar};
-    bool loaded = (!early || runner_build_plans(&self->engine->scheduler->runner, longest, error)) &&
-                  model_load_finish(self->model, self->files, &watched, error);
-    progress_erase(&bar);
-    model_files_close(self->files);
-    self->files = NULL;
+    bool early = self->engine && gnl_device_describe(self->device)->id.type != GNL_DEVICE_CPU;
+    bool loaded = (!early || gnl_engine_compile(self->engine, longest_prompt, error)) &&
+                  gnl_model_finish_load(self->model, error);
+    progress_erase(&self->loading);
     return loaded;
 }
 
@@ -171,8 +148,6 @@ void setup_close(setup *self) {
         gnl_model_free(self->model);
     if (self->device)
         gnl_device_close(self->device);
-    gnl_model_free(self->inspected);
-    model_files_close(self->files);
     free(self->path);
     *self = (setup){0};
 }

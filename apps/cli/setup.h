@@ -3,31 +3,27 @@
 #pragma once
 
 #include "gunnel.h"
-#include "native/files.h"
 #include "options.h"
+#include "output.h"
 
 // Zero is empty; setup_close accepts any stage.
 typedef struct setup {
     char *path;
-    uint32_t trained_context; // known before the load, as are the next three
-    bool writes_text, transcribes;
-    bool template_is_ollamas; // so it is outside the file, and no Jinja
-    bool sees;
-    gnl_model *inspected;      // with no weights; only until the load
     const char *chat_template; // the command sets it for the engine; NULL is the model's own
+    bool no_tokenizer;         // and this for the load
     gnl_device *device;
-    gnl_model *model;
+    gnl_model *model;     // only inspected, until the load
     gnl_engine *engine;   // for replies
     gnl_session *session; // for logits and benchmarks
-    model_files *files;   // while loading
+    progress_bar loading;
     const char *dump_folder;
     bool dump_failed;
 } setup;
 
-// Sets `path`, downloading the model if it must, and checks all that its headers tell.
+// Sets `path` and `model`, downloading it if it must, and checks all that its headers tell.
 bool setup_find(setup *self, const invocation *call, gnl_error *error);
-// The same, for a command that wants a reply, and with `own_template` uses the model's chat template.
-bool setup_find_writer(setup *self, const invocation *call, bool own_template, gnl_error *error);
+// The same, for a command that wants a reply. The model then has its tokenizer.
+bool setup_find_writer(setup *self, const invocation *call, gnl_error *error);
 // Fails unless the model takes pictures. Unless the command `wants_pictures`, it first downloads what would let it.
 bool setup_need_pictures(setup *self, const invocation *call, gnl_error *error);
 // The device that the command line asks for. `desc` adds to that.
@@ -35,9 +31,9 @@ gnl_device *setup_open_device(const invocation *call, gnl_device_desc desc, gnl_
 // Opens the device and loads the weights.
 bool setup_load(setup *self, const invocation *call, gnl_error *error);
 // The same in two steps, for a command that opens its engine between them. The shaders for prompts of up to
-// `longest` tokens then compile while the weights are on their way.
+// `longest_prompt` tokens (0 is any) then compile while the weights are on their way.
 bool setup_begin_load(setup *self, const invocation *call, gnl_error *error);
-bool setup_finish_load(setup *self, uint32_t longest, gnl_error *error);
+bool setup_finish_load(setup *self, uint32_t longest_prompt, gnl_error *error);
 bool setup_open_engine(setup *self, uint32_t context, uint32_t speculate, gnl_error *error);
 bool setup_open_session(setup *self, uint32_t context, uint32_t batch, gnl_error *error);
 void setup_close(setup *self);

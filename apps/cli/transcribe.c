@@ -1,17 +1,10 @@
-#include "audio/recording.h"
-#include "base/numbers.h"
 #include "commands.h"
 #include "formats/file_names.h"
 #include "input.h"
 #include "output.h"
-#include "platform/platform.h"
 #include "setup.h"
-#include "speech/languages.h"
 
-#include <errno.h>
 #include <math.h>
-
-#define MOST_PIPED_BYTES (16384 * MIB)
 
 static bool parse_format(invocation *call, const char *name, gnl_transcript_format *format, gnl_error *error) {
     static const char *const names[] = {[GNL_TRANSCRIPT_TEXT] = "text",
@@ -23,37 +16,6 @@ static bool parse_format(invocation *call, const char *name, gnl_transcript_form
         if (name_matches(name_matches(name, "verbose_json") ? "json" : usual, names[*format]))
             return true;
     return MISUSE(call, error, "--format takes text, json, srt or vtt, not '%.40s'", name);
-}
-
-// Decoders seek, so a pipe goes to a file first.
-static gnl_recording *open_piped(FILE *pipe, gnl_error *error) {
-    FILE *copy = pipe ? tmpfile() : NULL;
-    char block[65536];
-    uint64_t length = 0;
-    for (size_t count;
-         copy && !ferror(copy) && length <= MOST_PIPED_BYTES && (count = fread(block, 1, sizeof block, pipe));)
-        length += fwrite(block, 1, count, copy);
-    if (length > MOST_PIPED_BYTES)
-        error_set(error, GNL_ERROR_LIMIT, "a piped recording may have at most 16 GiB; give it as a file");
-    else if (!copy || fflush(copy) != 0 || ferror(copy) || ferror(pipe))
-        error_set(error, GNL_ERROR_IO, "cannot copy the piped recording: %s; give it as a file", strerror(errno));
-    else
-        return recording_open_file(copy, length, error);
-    if (copy)
-        fclose(copy);
-    return NULL;
-}
-
-static gnl_recording *open_recording(const char *path, gnl_error *error) {
-    if (strcmp(path, "-") == 0)
-        return open_piped(stdin, error);
-    if (platform_path_kind(path, NULL) != PATH_OTHER)
-        return gnl_recording_open(path, error);
-    FILE *pipe = platform_open(path, "rb");
-    gnl_recording *recording = open_piped(pipe, error);
-    if (pipe)
-        fclose(pipe);
-    return recording;
 }
 
 static bool print_segments(const gnl_transcript *transcript, gnl_transcript_format format, size_t first,
@@ -116,13 +78,13 @@ bool command_transcribe(invocation *call, gnl_error *error) {
         return false;
     if (!call->file && !system_input_is_piped())
         return MISUSE(call, error, "transcribe needs a MODEL and then a FILE: WAV, FLAC, MP3 or Ogg");
-    if (desc.language && !name_matches(desc.language, "auto") && !language_find(span_of(desc.language)))
+    if (desc.language && !name_matches(desc.language, "auto") && !gnl_language_code(desc.language))
         return MISUSE(call, error, "--language takes a code such as en or de, not '%.40s'", desc.language);
     desc.no_timestamps = format == GNL_TRANSCRIPT_TEXT;
 
     setup loaded = {0};
     bool done = (!desc.prompt || input_check(span_of(desc.prompt), "the text of -p", error)) &&
-                (desc.recording = open_recording(call->file ? call->file : "-", error)) &&
+                (desc.recording = gnl_recording_open(call->file ? call->file : "-", error)) &&
                 setup_find(&loaded, call, error) && load_and_transcribe(&loaded, call, &desc, format, error);
     setup_close(&loaded);
     gnl_recording_close(desc.recording);

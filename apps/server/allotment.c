@@ -19,7 +19,7 @@ model_demand model_demand_of(const gnl_model *model) {
     const gnl_model_info *info = &model->info;
     gnl_session_info estimate = info->transcribes ? transcriber_estimate(model) : runner_estimate(model, 0);
     uint64_t chunk_bytes = estimate.work_bytes;
-    if (model->shape.headless)
+    if (!info->writes_text)
         return (model_demand){info->weight_bytes, chunk_bytes + estimate.cache_bytes, .length = 0};
     uint64_t logit_bytes = (uint64_t)RUNNER_MAX_ROWS * info->vocabulary * sizeof(float);
     uint64_t plan_bytes = 2 * MAX(chunk_bytes, MIN(4 * chunk_bytes, info->weight_bytes / 8));
@@ -37,10 +37,10 @@ model_demand model_demand_of(const gnl_model *model) {
 }
 
 // A CPU adapter states nearly all of the machine's memory, which idle models should not fill.
-memory_pool memory_pool_of(uint64_t stated_bytes, gpu_class pace) {
+memory_pool memory_pool_of(uint64_t stated_bytes, gnl_device_type type) {
     uint64_t half = platform_memory_bytes() / 2;
-    bool takes_half = !stated_bytes || (pace == GPU_CPU && stated_bytes > half);
-    return (memory_pool){takes_half ? half : stated_bytes, pace, stated_bytes ? stated_bytes : UINT64_MAX};
+    bool takes_half = !stated_bytes || (type == GNL_DEVICE_CPU && stated_bytes > half);
+    return (memory_pool){takes_half ? half : stated_bytes, type, stated_bytes ? stated_bytes : UINT64_MAX};
 }
 
 typedef struct sizing {
@@ -59,7 +59,7 @@ static uint32_t asked_context(const sizing *s, const model_demand *demand) {
 static uint32_t most_tokens(const sizing *s, const model_demand *demand) {
     uint64_t context = s->asked.context ? asked_context(s, demand) : demand->length;
     uint64_t tokens = (demand->embeds ? 1 : 2) * ROUND_UP(context, ATTENTION_PAGE);
-    if (s->pool.pace != GPU_DISCRETE && demand->token_bytes)
+    if (s->pool.type != GNL_DEVICE_DISCRETE && demand->token_bytes)
         tokens = MIN(tokens, s->pool.bytes / 4 / demand->token_bytes);
     return (uint32_t)MIN(tokens, LARGEST_CACHE);
 }
@@ -77,7 +77,8 @@ static allotment share_at(const sizing *s, const model_demand *demand, uint32_t 
         tokens = MAX(tokens / 1024 * 1024, least);
     share.cache_tokens = s->asked.cache_tokens ? s->asked.cache_tokens : tokens;
     share.context = s->asked.context ? asked_context(s, demand) : MIN(demand->length, share.cache_tokens);
-    uint32_t slots = s->asked.parallel ? s->asked.parallel : scheduler_suitable_parallel(s->pool.pace);
+    uint32_t slots =
+        s->asked.parallel ? s->asked.parallel : scheduler_suitable_parallel(s->pool.type == GNL_DEVICE_DISCRETE);
     share.bytes += share.cache_tokens * demand->token_bytes + (slots + PAGED_SNAPSHOTS(slots)) * demand->state_bytes;
     return share;
 }

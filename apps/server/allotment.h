@@ -2,7 +2,7 @@
 // others happen to be loaded.
 #pragma once
 
-#include "models/model.h"
+#include "gunnel.h"
 
 // What a model takes, known from its headers.
 typedef struct model_demand {
@@ -14,7 +14,7 @@ typedef struct model_demand {
 
 typedef struct memory_pool {
     uint64_t bytes; // that models share
-    gpu_class pace;
+    gnl_device_type type;
     uint64_t most_bytes; // that one could have alone
 } memory_pool;
 
@@ -30,6 +30,6 @@ typedef struct allotment {
 
 model_demand model_demand_of(const gnl_model *model);
 // `stated_bytes` is 0 for a device that states no budget.
-memory_pool memory_pool_of(uint64_t stated_bytes, gpu_class pace);
+memory_pool memory_pool_of(uint64_t stated_bytes, gnl_device_type type);
 // Sets a share for each demand.
 void allot(memory_pool pool, asked_sizes asked, const model_demand *demands, size_t count, allotment *shares);

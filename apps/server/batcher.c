@@ -9,41 +9,46 @@ enum { KEEP_ALIVE_SECONDS = 4 }; // httpx gives up after 5, unless it is told ot
 
 enum { LEAST_CACHE_TOKENS = 256 };
 
-static uint32_t choose_cache_tokens(const gnl_model *model, const worker_desc *desc) {
+static uint32_t choose_cache_tokens(const served_model *served) {
+    const worker_desc *desc = &served->desc;
     if (desc->shares_device)
         return desc->allotted_tokens;
-    const gpu_caps *caps = gpu_capabilities(model->device);
-    const model_demand demand = model_demand_of(model);
+    const gnl_adapter *adapter = gnl_device_describe(served->device);
+    const model_demand demand = model_demand_of(served->model);
     allotment share;
-    allot(memory_pool_of(caps->max_total_bytes, caps->pace),
+    allot(memory_pool_of(adapter->features.memory_bytes, adapter->id.type),
           (asked_sizes){desc->context, desc->parallel, desc->cache_tokens}, &demand, 1, &share);
     return share.cache_tokens;
 }
 
 // The cache's size rests on estimates, and on memory that other programs may have taken since.
-static gnl_engine *create_engine(gnl_model *model, const worker_desc *desc, const char *chat_template,
-                                 gnl_error *error) {
-    gnl_engine_desc sizes = {.context = desc->shares_device && desc->context >= model->info.context ? 0 : desc->context,
+static gnl_engine *create_engine(const served_model *served, const char *chat_template, gnl_error *error) {
+    const worker_desc *desc = &served->desc;
+    bool past_length = desc->context >= gnl_model_describe(served->model)->context;
+    gnl_engine_desc sizes = {.context = desc->shares_device && past_length ? 0 : desc->context,
                              .parallel = desc->parallel ? desc->parallel : GNL_PARALLEL_AUTO,
-                             .cache_tokens = choose_cache_tokens(model, desc),
+                             .cache_tokens = choose_cache_tokens(served),
                              .speculate = desc->speculate,
                              .chat_template = chat_template,
                              .pooling = desc->pooling};
     uint32_t least = sizes.context ? sizes.context : LEAST_CACHE_TOKENS;
     for (;; sizes.cache_tokens = MAX(sizes.cache_tokens / 2, least)) {
-        gnl_engine *engine = gnl_engine_create(model, &sizes, error);
+        gnl_engine *engine = gnl_engine_create(served->model, &sizes, error);
         if (engine || error->status != GNL_ERROR_MEMORY || desc->cache_tokens || sizes.cache_tokens <= least)
             return engine;
     }
 }
 
-bool batcher_open(batcher *self, gnl_model *model, const worker_desc *desc, const char *chat_template,
-                  gnl_error *error) {
+bool batcher_open(batcher *self, const char *chat_template, gnl_error *error) {
+    served_model *served = &self->served;
     self->chunks = json_array();
     if (!self->chunks)
         return FAIL_MEMORY(error);
-    self->served = (served_model){create_engine(model, desc, chat_template, error), *desc};
-    return self->served.engine && gnl_engine_warm_up(self->served.engine, error);
+    served->engine = create_engine(served, chat_template, error);
+    if (!served->engine)
+        return false;
+    served->sizes = gnl_engine_describe(served->engine);
+    return gnl_engine_warm_up(served->engine, error);
 }
 
 void batcher_close(batcher *self) {
@@ -54,13 +59,14 @@ void batcher_close(batcher *self) {
 }
 
 json_t *batcher_describe_model(const batcher *self) {
-    const gnl_model *model = self->served.engine->model;
-    gnl_engine_info info = gnl_engine_describe(self->served.engine);
-    uint32_t context = info.context ? info.context : info.embedding_context;
+    const gnl_device *device = self->served.device;
+    const gnl_engine_info *sizes = &self->served.sizes;
+    uint32_t context = sizes->context ? sizes->context : sizes->embedding_context;
+    bool embeds = sizes->embedding_context > 0 && !gnl_model_describe(self->served.model)->reranks;
     return json_pack("{so* sb sb ss sb sI}", "n_ctx", context ? json_integer(context) : NULL, "completions",
-                     info.context > 0, "embeddings", info.embedding_context > 0 && !model->info.reranks, "device",
-                     gnl_device_name(model->device), "software", gpu_capabilities(model->device)->pace == GPU_CPU,
-                     "gpu_bytes", (json_int_t)gpu_allocated_bytes(model->device));
+                     sizes->context > 0, "embeddings", embeds, "device", gnl_device_name(device), "software",
+                     gnl_device_describe(device)->id.type == GNL_DEVICE_CPU, "gpu_bytes",
+                     (json_int_t)gnl_device_used_bytes(device));
 }
 
 static void finish(batcher *self, job *item) {
@@ -70,14 +76,14 @@ static void finish(batcher *self, job *item) {
 
 void batcher_add(batcher *self, job *item) {
     item->heard_from = platform_seconds();
-    if (reply_submit(item->request->reply, &item->error))
+    if (protocol_submit(item->request, &item->error))
         job_line_add(&self->running, item);
     else
         finish(self, item);
 }
 
 bool batcher_is_idle(const batcher *self) {
-    return !self->running.first && gpu_in_flight(self->served.engine->model->device) == 0;
+    return !self->running.first && !gnl_engine_describe(self->served.engine).busy;
 }
 
 // A stream is silent while it waits for a place, and while its prompt is read.

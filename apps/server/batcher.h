@@ -15,9 +15,9 @@ typedef struct batcher {
     job_line finished;
 } batcher;
 
-// Compiles what replies need, so it may take a while. A `chat_template` of NULL is the model's own.
-bool batcher_open(batcher *self, gnl_model *model, const worker_desc *desc, const char *chat_template,
-                  gnl_error *error);
+// Set the device, the model and the `desc` of `served` first. Compiles what replies need, so it may take a while. A
+// `chat_template` of NULL is the model's own.
+bool batcher_open(batcher *self, const char *chat_template, gnl_error *error);
 // It has no jobs by then.
 void batcher_close(batcher *self);
 // What only a worker knows of the "meta" in /v1/models.

@@ -8,10 +8,6 @@
 
 enum { MOST_LOADED = 8 }; // each worker also takes some hundred MiB of the host's memory
 
-static bool is_lone(const fleet *self) {
-    return self->desc->model_count == 1;
-}
-
 static bool is_idle(const model_use *use) {
     return !use->running && !use->first_waiting;
 }
@@ -84,7 +80,7 @@ static supervisor *next_to_start(fleet *self) {
             continue;
         if (now < keeper->starts_at)
             soonest = MIN(soonest, keeper->starts_at);
-        else if (!waiting && (!is_lone(self) || keeper->dismissed))
+        else if (!waiting && (!server_has_one_model(self->desc) || keeper->dismissed))
             relay_set_unloaded(self->relay, i); // if it was failing, the next request may try again
         else if (!next || waiting < self->uses[next->model].first_waiting)
             next = keeper;
@@ -119,7 +115,7 @@ static void end_if_all_gone(fleet *self) {
 
 static void follow_first_start(fleet *self) {
     const supervisor *first = self->workers;
-    if (!is_lone(self) || first->has_served) {
+    if (!server_has_one_model(self->desc) || first->has_served) {
         self->announced = true;
         self->on_ready(self->user);
     } else if (first->failed_starts) {

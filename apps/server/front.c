@@ -89,7 +89,7 @@ static void on_signal(uv_signal_t *watcher, int number) {
 
 static void on_ready(void *user) {
     front *self = user;
-    json_t *lone = self->desc->model_count == 1 ? relay_listing(&self->relay, 0) : NULL;
+    json_t *lone = server_has_one_model(self->desc) ? relay_listing(&self->relay, 0) : NULL;
     json_int_t context = json_integer_value(json_object_get(json_object_get(lone, "meta"), "n_ctx"));
     json_decref(lone);
     self->desc->on_ready(text_string(&self->http.url), (uint32_t)context);

@@ -1,8 +1,8 @@
 // Who may call, and with what. Headers that a request lacks are NULL.
 #pragma once
 
+#include "base/api_error.h"
 #include "base/text.h"
-#include "engine/api_error.h"
 #include "server/server.h"
 
 typedef struct guard {

@@ -35,16 +35,16 @@ job *job_line_take(job_line *line) {
 }
 
 // The engine would refuse these too, but does not know the server's remedies.
-static bool check_need(job *self, const gnl_engine *engine) {
-    if (engine->transcriber)
+static bool check_need(job *self, const served_model *served) {
+    if (gnl_model_describe(served->model)->transcribes)
         return self->endpoint->needs == NEEDS_SPEECH || self->endpoint->needs == NEEDS_TOKENIZER ||
                REFUSE(&self->error, "model", GNL_ERROR_UNSUPPORTED,
                       "this model only turns speech into text; use it with /v1/audio/transcriptions");
     if (self->endpoint->needs == NEEDS_EMBEDDINGS)
-        return engine->embedding_context ||
+        return served->sizes.embedding_context ||
                REFUSE(&self->error, "model", GNL_ERROR_UNSUPPORTED,
                       "this model was not made for embeddings; serve one that was, or start the server with --pooling");
-    return self->endpoint->needs != NEEDS_TEXT || engine->context ||
+    return self->endpoint->needs != NEEDS_TEXT || served->sizes.context ||
            REFUSE(&self->error, "model", GNL_ERROR_UNSUPPORTED,
                   "this model has no output layer, so it cannot write text; use it with /v1/embeddings");
 }
@@ -71,7 +71,7 @@ static bool prepare(job *self, const served_model *served) {
 }
 
 bool job_read(job *self, const served_model *served) {
-    bool goes_on = check_need(self, served->engine) && prepare(self, served) && self->request->reply;
+    bool goes_on = check_need(self, served) && prepare(self, served) && self->request->reply;
     return_memory(self->body.length);
     text_free(&self->body);
     return goes_on;

@@ -41,7 +41,10 @@ job *job_line_take(job_line *line);
 
 // What jobs read, on any thread.
 typedef struct served_model {
+    gnl_device *device;
+    gnl_model *model;
     gnl_engine *engine;
+    gnl_engine_info sizes; // as the engine began
     worker_desc desc;
 } served_model;
 

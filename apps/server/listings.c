@@ -2,8 +2,8 @@
 #include "server/listings.h"
 
 #include "base/digest.h"
+#include "base/json_values.h"
 #include "base/numbers.h"
-#include "chat/json_values.h"
 #include "protocols/ollama/ollama.h"
 
 #include <inttypes.h>

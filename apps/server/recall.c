@@ -2,7 +2,7 @@
 #include "server/recall.h"
 
 #include "base/numbers.h"
-#include "chat/request_json.h"
+#include "gunnel.h"
 
 enum {
     LONGEST_ID = 64,
@@ -58,7 +58,7 @@ static void attach_record(recall *self, span id, json_t *seen, text *found) {
         return;
     uv_mutex_lock(&self->lock);
     json_t *record = json_object_getn(self->records, id.data, id.length);
-    if (record && found->length + json_string_length(record) + RECORD_OVERHEAD <= CHAT_MAX_REQUEST_BYTES) {
+    if (record && found->length + json_string_length(record) + RECORD_OVERHEAD <= GNL_MAX_REQUEST_BYTES) {
         text_printf(found, "%s\"%.*s\":", found->length ? "," : "", (int)id.length, id.data);
         text_append(found, json_string_value(record), json_string_length(record));
         found->failed |= json_object_setn_new_nocheck(seen, id.data, id.length, json_true()) != 0;

@@ -19,7 +19,7 @@ bool relay_open(relay *self, uv_async_t *wake, const server_desc *desc) {
     if (uv_mutex_init(&self->lock) != 0 || !recall_open(&self->kept, RECALL_MIB * MIB) ||
         !(self->stations = calloc(desc->model_count, sizeof *self->stations)))
         return false;
-    self->stations->state = desc->model_count == 1 ? ENGINE_LOADING : ENGINE_UNLOADED;
+    self->stations->state = server_has_one_model(desc) ? ENGINE_LOADING : ENGINE_UNLOADED;
     for (uint32_t i = 0; i < desc->model_count; i++)
         self->stations[i].keep_alive_seconds = desc->keep_alive_seconds;
     return true;
@@ -193,7 +193,7 @@ bool relay_write_health(relay *self, bool with_cause, text *out) {
         [ENGINE_RESTARTING] = "restarting", [ENGINE_FAILING] = "failing",
     };
     uv_mutex_lock(&self->lock);
-    engine_state state = self->desc->model_count == 1 ? self->stations->state : ENGINE_READY;
+    engine_state state = server_has_one_model(self->desc) ? self->stations->state : ENGINE_READY;
     bool is_well = (state == ENGINE_READY || state == ENGINE_UNLOADED) && !self->draining;
     json_t *health = json_pack("{ss ss*}", "status", self->draining ? "draining" : names[state], "cause",
                                with_cause && state == ENGINE_FAILING ? self->stations->trouble.message : NULL);

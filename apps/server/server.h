@@ -38,6 +38,10 @@ typedef struct server_desc {
     void (*on_ready)(const char *url, uint32_t context);
 } server_desc;
 
+static inline bool server_has_one_model(const server_desc *desc) {
+    return desc->model_count == 1;
+}
+
 // Whether only this machine can reach `host`. Fails when it names no address.
 bool server_host_is_loopback(const char *host, bool *loopback, gnl_error *error);
 // As Ollama writes them: seconds, or such as "90s" or "1h30m". A negative one is infinite.
@@ -63,7 +67,7 @@ typedef struct worker_desc {
 // Connects to the front. From then on, the process ends soon after the front does, whatever its main thread is at.
 worker *worker_connect(gnl_error *error);
 // Makes the cache, and starts to compile what replies need. The model's weights may still be on their way.
-bool worker_prepare(worker *self, gnl_model *model, const worker_desc *desc, gnl_error *error);
+bool worker_prepare(worker *self, gnl_device *device, gnl_model *model, const worker_desc *desc, gnl_error *error);
 // Answers requests until the front lets go, or the device fails.
 bool worker_serve(worker *self, gnl_error *error);
 // Tells the front why this worker cannot go on, and waits to be ended: a failed device may not even close.

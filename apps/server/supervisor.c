@@ -14,10 +14,6 @@ enum {
     EXIT_SECONDS = 5,    // for a worker that was let go
 };
 
-static bool is_lone(const supervisor *self) {
-    return self->desc->model_count == 1;
-}
-
 static const char *name_of(const supervisor *self) {
     return self->desc->models[self->model].name;
 }
@@ -49,7 +45,7 @@ static void on_handle_closed(supervisor *self) {
         report_failing(self);
     unsigned pause = self->failed_starts ? FIRST_PAUSE_MILLISECONDS << MIN(self->failed_starts - 1, 8) : 0;
     self->starts_at = uv_now(self->process.loop) + MIN(pause, LONGEST_PAUSE_MILLISECONDS);
-    if (!is_lone(self))
+    if (!server_has_one_model(self->desc))
         log_write(&self->desc->log, GNL_LOG_WARNING, "%s: %s", name_of(self), self->cause.message);
     else if (self->has_served)
         log_write(&self->desc->log, GNL_LOG_WARNING, "%s; starting a new worker", self->cause.message);
@@ -112,7 +108,7 @@ static void on_frame(void *user, const frame *next) {
     relay_receive(self->relay, self->model, next);
     if (next->kind != FRAME_READY)
         return;
-    if (self->has_served || !is_lone(self))
+    if (self->has_served || !server_has_one_model(self->desc))
         log_ready(self);
     self->ready = self->has_served = true;
     self->has_failed = self->lacked_memory = false;
@@ -133,8 +129,9 @@ void supervisor_tick(supervisor *self) {
         } else if (silence == limit + EXIT_SECONDS) {
             report_failing(self);
         }
-    } else if (self->ready ? silence > limit
-                           : (self->has_served || !is_lone(self)) && silence > limit * LOADING_STALLS) {
+    } else if (self->ready
+                   ? silence > limit
+                   : (self->has_served || !server_has_one_model(self->desc)) && silence > limit * LOADING_STALLS) {
         note_cause(self, "the worker showed no sign of life for %lld s", silence - 1);
         kill_worker(self);
     }

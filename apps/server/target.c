@@ -211,7 +211,7 @@ unsigned target_read(const server_desc *desc, const endpoint *asked, span body, 
     bool may_keep = asked && asked->protocol == &ollama_protocol && isfinite(desc->keep_alive_seconds);
     if (may_keep && !read_keep_alive(body, &found->keep_alive_seconds, error))
         return 400;
-    if (desc->model_count == 1)
+    if (server_has_one_model(desc))
         return 0;
     return is_form ? choose(desc, asked, form_find(body, "model"), &found->model, error)
                    : choose_by_json(desc, asked, body, &found->model, error);

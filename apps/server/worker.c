@@ -2,7 +2,6 @@
 // slow work on text to a pool. They meet only in the mailbox, so a full pipe or a huge prompt stalls no reply.
 #define _DEFAULT_SOURCE
 #include "base/array.h"
-#include "native/wait.h"
 #include "platform/platform.h"
 #include "server/batcher.h"
 
@@ -240,29 +239,25 @@ static void report_load(batcher *batch, load_report *last) {
 
 static bool turn_engine(worker *self, gnl_error *error) {
     batcher *batch = &self->batch;
-    const gnl_device *device = batch->served.engine->model->device;
     load_report report = {0};
-    for (double progress = platform_seconds(); take_arrivals(self);) {
+    while (take_arrivals(self)) {
         if (!batcher_poll(batch, error))
             return false;
         report_load(batch, &report);
         post(self);
-        if (batch->served.engine->stepped)
-            progress = platform_seconds();
-        else
-            wait_a_moment(device, progress);
+        gnl_engine_yield(batch->served.engine);
     }
     return true;
 }
 
-bool worker_prepare(worker *self, gnl_model *model, const worker_desc *desc, gnl_error *error) {
+bool worker_prepare(worker *self, gnl_device *device, gnl_model *model, const worker_desc *desc, gnl_error *error) {
     uv_mutex_lock(&self->lock);
     while (!self->has_template)
         uv_cond_wait(&self->wake_engine, &self->lock);
     uv_mutex_unlock(&self->lock);
     const char *chat_template = self->chat_template.length ? self->chat_template.data : NULL;
-    return (!self->chat_template.failed || FAIL_MEMORY(error)) &&
-           batcher_open(&self->batch, model, desc, chat_template, error);
+    self->batch.served = (served_model){.device = device, .model = model, .desc = *desc};
+    return (!self->chat_template.failed || FAIL_MEMORY(error)) && batcher_open(&self->batch, chat_template, error);
 }
 
 bool worker_serve(worker *self, gnl_error *error) {

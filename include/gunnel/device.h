@@ -39,6 +39,8 @@ GNL_API bool gnl_device_set_tuning(gnl_device *device, const char *settings, gnl
 // Free the device's models first.
 GNL_API void gnl_device_close(gnl_device *device);
 GNL_API const char *gnl_device_name(const gnl_device *device);
+// Its memory that gunnel holds now: for weights, caches and work.
+GNL_API uint64_t gnl_device_used_bytes(const gnl_device *device);
 
 // ---- Ids ----
 
@@ -105,6 +107,8 @@ typedef struct gnl_adapter {
 
 // The adapter in use, with its features as lowered by `limits`.
 GNL_API const gnl_adapter *gnl_device_describe(const gnl_device *device);
+// The same for the adapter that gnl_device_open would try first, which stays closed. `desc` may be NULL.
+GNL_API bool gnl_device_choose(const gnl_device_desc *desc, gnl_adapter *adapter, gnl_error *error);
 // What is slow or missing on the adapter, with the remedy. Count `index` up from 0 until the result is NULL.
 GNL_API const char *gnl_adapter_notice(const gnl_adapter *adapter, size_t index);
 

@@ -1,7 +1,8 @@
 // The engine: requests go in, and the events of their replies come out. It runs many replies at once.
 //
 // Start a reply, and call gnl_reply_wait until GNL_EVENT_DONE: examples/tool_call.c. Or start many, and repeat
-// gnl_engine_wait, then gnl_reply_next for each: examples/many_replies.c. Only those two waits block.
+// gnl_engine_wait, then gnl_reply_next for each: examples/many_replies.c. Only those two waits, and gnl_engine_yield,
+// block.
 #ifndef GUNNEL_ENGINE_H
 #define GUNNEL_ENGINE_H
 
@@ -12,21 +13,30 @@
 // A KV cache, and the replies that share it. Free its replies first.
 typedef struct gnl_engine gnl_engine;
 
-enum { GNL_PARALLEL_AUTO = 0x7fffffff }; // as many as suit the device
+enum { GNL_MAX_PARALLEL = 64, GNL_MAX_DRAFT_TOKENS = 15 }; // for `parallel` and `speculate`
+enum { GNL_PARALLEL_AUTO = 0x7fffffff };                   // as many as suit the device
 // With `parallel`: drafts that are timed, and stop while they have cost over 1% more time than they saved.
 enum { GNL_SPECULATE_AUTO = 0x7fffffff };
+
+// What an engine takes memory for.
+typedef enum gnl_engine_use {
+    GNL_USE_ANY, // all that the model was made for
+    GNL_USE_TEXT,
+    GNL_USE_EMBEDDINGS, // or reranking; it has no KV cache, and leaves an unstated pooling to each request
+} gnl_engine_use;
 
 typedef struct gnl_engine_desc {
     // Tokens of prompt plus reply. 0 is the model's length, at most `cache_tokens` or else 8192; less if that does not
     // fit.
     uint32_t context;
-    // Replies that share each step, at most 64, over a paged cache that also keeps earlier prompts. With 0 they take
-    // turns over a plain cache, which needs the least memory. Further replies wait in line.
+    // Replies that share each step, over a cache in pages of 32 tokens that also keeps earlier prompts. With 0 they
+    // take turns over a plain cache, which needs the least memory. Further replies wait in line.
     uint32_t parallel;
     uint32_t cache_tokens;     // of a paged cache; 0 is twice the context, if that fits
     uint32_t batch, speculate; // as for a session, or GNL_SPECULATE_AUTO
     const char *chat_template; // Jinja source, which is copied; NULL is the model's own
     gnl_pooling pooling;       // lets a model that states none give embeddings
+    gnl_engine_use use;
 } gnl_engine_desc;
 
 typedef struct gnl_engine_info {
@@ -35,6 +45,7 @@ typedef struct gnl_engine_info {
     uint32_t parallel;
     uint32_t running, waiting;          // choices of replies
     uint32_t cache_tokens, used_tokens; // the cache's size, and of a paged one, the part that running replies hold
+    bool busy;                          // the device has work, maybe for a reply that has ended; go on polling
     uint64_t cache_bytes, work_bytes;   // the KV cache, and all other GPU memory
     uint64_t preemptions;               // times that a reply gave up its place, to be computed again later
     uint64_t drafted, accepted;         // draft tokens
@@ -46,12 +57,17 @@ GNL_API gnl_engine_info gnl_engine_describe(const gnl_engine *engine);
 // Starts to compile every shader, and builds the tables for schemas and tools, so that no reply waits for them.
 // On a software adapter, shaders are still compiled as they are needed.
 GNL_API bool gnl_engine_warm_up(gnl_engine *engine, gnl_error *error);
+// Only starts to compile, on any adapter, and only for prompts of up to `longest_prompt` tokens, unless that is 0.
+GNL_API bool gnl_engine_compile(gnl_engine *engine, uint32_t longest_prompt, gnl_error *error);
 
 // Turns the tokens that have arrived into events, and gives the GPU more work. It fails only when the device has, or
 // memory ran out, and then so does every reply that was under way.
 GNL_API bool gnl_engine_poll(gnl_engine *engine, gnl_error *error);
 // Polls until any reply gains an event or fails, none is under way, or `seconds` have passed.
 GNL_API bool gnl_engine_wait(gnl_engine *engine, double seconds, gnl_error *error);
+// For a loop of your own, between two polls. Sleeps for at most a millisecond, and less soon after the GPU finished
+// work.
+GNL_API void gnl_engine_yield(const gnl_engine *engine);
 
 // ---- Requests ----
 
@@ -109,6 +125,9 @@ typedef struct gnl_reply_desc {
     bool no_cache;        // take no prompt from the cache, and leave none in it
     uint64_t cache_scope; // the cache shares prompts only among requests with the same number
 } gnl_reply_desc;
+
+// Refuses a `schema` that a reply would refuse, with no need for a GPU.
+GNL_API bool gnl_schema_check(const gnl_tokenizer *tokenizer, const char *schema, gnl_error *error);
 
 // ---- Replies ----
 
@@ -183,5 +202,26 @@ GNL_API bool gnl_reply_wait(gnl_reply *reply, gnl_event *event, gnl_error *error
 GNL_API void gnl_reply_cancel(gnl_reply *reply);
 // Also ends it, finished or not.
 GNL_API void gnl_reply_free(gnl_reply *reply);
+
+// A reply that writes text can outlive a lost device. Detach it, free its engine, model and device, and resume it on an
+// engine of the same model. It goes on after the tokens that it has. A failure that it had is forgotten.
+GNL_API void gnl_reply_detach(gnl_reply *reply);
+GNL_API bool gnl_reply_resume(gnl_reply *reply, gnl_engine *engine, gnl_error *error);
+
+// ---- Embeddings ----
+
+// All of it is copied.
+typedef struct gnl_embedding_desc {
+    const gnl_tokens *texts; // as gnl_embedding_tokens gives them
+    size_t text_count;
+    gnl_pooling pooling; // 0 is the engine's, or else the model's
+    uint32_t dimensions; // values in a vector; 0 is the model's `width`, and fewer need a `matryoshka` model
+    bool truncate;       // cut a text that is longer than the `embedding_context`, in place of refusing it
+} gnl_embedding_desc;
+
+// A reply whose only event is GNL_EVENT_DONE. It shares the GPU with the engine's other replies.
+GNL_API gnl_reply *gnl_embedding_start(gnl_engine *engine, const gnl_embedding_desc *desc, gnl_error *error);
+// Its vectors, end to end and each of length 1, once it has them all; otherwise NULL. They last as long as the reply.
+GNL_API const float *gnl_reply_vectors(const gnl_reply *reply);
 
 #endif

@@ -46,6 +46,7 @@ typedef struct gnl_model_info {
     bool transcribes;      // it turns speech into text, and does nothing else: see speech.h
     bool reranks;          // it is a cross-encoder, for gnl_rerank, and gives no embeddings
     bool matryoshka;       // it was trained so that the start of an embedding is one too
+    bool writes_text;      // it gives replies and logits
 } gnl_model_info;
 
 GNL_API gnl_model *gnl_model_load(gnl_device *device, const gnl_model_desc *desc, gnl_error *error);
@@ -53,5 +54,25 @@ GNL_API void gnl_model_free(gnl_model *model);
 GNL_API const gnl_model_info *gnl_model_describe(const gnl_model *model);
 // Owned by the model. NULL with `no_tokenizer`.
 GNL_API const gnl_tokenizer *gnl_model_tokenizer(const gnl_model *model);
+
+// gnl_model_load in two steps. The first checks the files and takes the memory, and the second sends the weights and
+// calls `progress`. Create an engine between them: a context that does not fit then shows at once, and its shaders
+// compile while the weights are on their way. Nothing runs before the second has succeeded. Free the model either way.
+GNL_API gnl_model *gnl_model_begin_load(gnl_device *device, const gnl_model_desc *desc, gnl_error *error);
+GNL_API bool gnl_model_finish_load(gnl_model *model, gnl_error *error);
+
+// Makes a load's checks from the files' headers, with no GPU. The model can be described, and its tokenizer used, but
+// it runs nothing.
+GNL_API gnl_model *gnl_model_inspect(const gnl_model_desc *desc, gnl_error *error);
+
+// Gives a model that has none a picture encoder; `mmproj` is as in gnl_model_desc. Fails, and says why, unless the
+// model then takes pictures. No other thread may be preparing a reply.
+GNL_API bool gnl_model_add_mmproj(gnl_model *model, const char *mmproj, gnl_error *error);
+
+// The tokens that a conversation's prompt takes, with those of its pictures, which are not decoded. Where the model
+// lets pictures shrink, they do so to fit `most_tokens`, unless that is 0. An engine's own limit is its context, less
+// an eighth of it or the reply's `max_tokens`, whichever is smaller.
+GNL_API bool gnl_chat_length(const gnl_model *model, const gnl_chat_desc *chat, uint32_t most_tokens, size_t *length,
+                             gnl_error *error);
 
 #endif

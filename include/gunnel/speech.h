@@ -18,6 +18,7 @@ enum {
 typedef struct gnl_recording gnl_recording;
 
 // These two check the headers. A library that was built without GUNNEL_AUDIO refuses every file.
+// A pipe, or standard input as "-", is first read to its end, into a temporary file of at most 16 GiB.
 GNL_API gnl_recording *gnl_recording_open(const char *path, gnl_error *error);
 // The bytes are those of such a file, and must outlive the recording.
 GNL_API gnl_recording *gnl_recording_open_bytes(const void *bytes, size_t length, gnl_error *error);
@@ -67,6 +68,9 @@ typedef struct gnl_transcriber gnl_transcriber;
 GNL_API gnl_transcriber *gnl_transcriber_create(gnl_model *model, gnl_error *error);
 GNL_API void gnl_transcriber_free(gnl_transcriber *transcriber);
 
+// The code of a language, from its code, its English name or a locale such as "pt-BR". NULL when Whisper has none such.
+GNL_API const char *gnl_language_code(const char *name);
+
 typedef struct gnl_transcription gnl_transcription;
 
 typedef struct gnl_transcription_desc {
@@ -93,6 +97,8 @@ GNL_API void gnl_transcription_end(gnl_transcription *transcription);
 
 // Takes what the GPU has finished, gives it more, and reads a little of any recording. A failure is final.
 GNL_API bool gnl_transcription_poll(gnl_transcription *transcription, gnl_error *error);
+// True while only the GPU can bring it further. Otherwise it is done, needs samples, or can go on at the next poll.
+GNL_API bool gnl_transcription_is_busy(const gnl_transcription *transcription);
 // Polls until the transcript has come further, more samples must be added, or `seconds` have passed.
 GNL_API bool gnl_transcription_wait(gnl_transcription *transcription, double seconds, gnl_error *error);
 // What there is so far. It is valid until the next poll or wait.

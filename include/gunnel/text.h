@@ -22,6 +22,14 @@ enum {
 GNL_API gnl_tokenizer *gnl_tokenizer_load(const char *path, gnl_error *error);
 GNL_API void gnl_tokenizer_free(gnl_tokenizer *tokenizer);
 
+typedef struct gnl_tokenizer_info {
+    uint32_t vocabulary; // its tokens; a model may have more logits, for padding
+    int32_t bos;         // the token that begins a text, or -1
+    bool has_chat_template;
+} gnl_tokenizer_info;
+
+GNL_API gnl_tokenizer_info gnl_tokenizer_describe(const gnl_tokenizer *tokenizer);
+
 GNL_API bool gnl_tokenize(const gnl_tokenizer *tokenizer, const char *text, size_t length, unsigned flags,
                           gnl_tokens *tokens, gnl_error *error);
 
@@ -48,6 +56,10 @@ typedef struct gnl_picture {
     bool low_detail;        // take few tokens, where the model has the choice
 } gnl_picture;
 
+// Turns a file's bytes into upright pixels. An engine does that too, but this finds a damaged file at once, and spares
+// each later turn the work. Release `data` with gnl_free.
+GNL_API bool gnl_picture_decode(const void *bytes, size_t size, gnl_picture *picture, gnl_error *error);
+
 typedef struct gnl_message {
     const char *role; // "system", "user", "assistant" or "tool"
     const char *content;
@@ -61,6 +73,8 @@ typedef struct gnl_message {
 
 // Whether the template should ask for reasoning. One that has no such switch ignores it.
 typedef enum gnl_thinking { GNL_THINKING_DEFAULT, GNL_THINKING_ON, GNL_THINKING_OFF } gnl_thinking;
+
+enum { GNL_MAX_REQUEST_BYTES = 32 << 20 }; // of any request's JSON
 
 // A conversation: either `messages`, or `request_json`, the body of an OpenAI chat request (which may hold tools).
 typedef struct gnl_chat_desc {

@@ -1,22 +1,51 @@
 // The calls on recordings that need no decoder, and what stands in for the others in a build without them.
 #include "audio/recording.h"
+#include "base/numbers.h"
 #include "platform/platform.h"
 #include "speech/recording.h"
 
 #include <errno.h>
 
+#define MOST_PIPED_BYTES (16384 * MIB)
+
+// Decoders seek, so a pipe goes to a file first.
+static gnl_recording *open_piped(FILE *pipe, gnl_error *error) {
+    FILE *copy = tmpfile();
+    char block[16384];
+    uint64_t length = 0;
+    for (size_t count;
+         copy && !ferror(copy) && length <= MOST_PIPED_BYTES && (count = fread(block, 1, sizeof block, pipe));)
+        length += fwrite(block, 1, count, copy);
+    if (length > MOST_PIPED_BYTES)
+        error_set(error, GNL_ERROR_LIMIT, "a piped recording may have at most 16 GiB; give it as a file");
+    else if (!copy || fflush(copy) != 0 || ferror(copy) || ferror(pipe))
+        error_set(error, GNL_ERROR_IO, "cannot copy the piped recording: %s; give it as a file", strerror(errno));
+    else
+        return recording_open_file(copy, length, error);
+    if (copy)
+        fclose(copy);
+    return NULL;
+}
+
 gnl_recording *gnl_recording_open(const char *path, gnl_error *error) {
+    if (path && strcmp(path, "-") == 0)
+        return open_piped(stdin, error);
     uint64_t length = 0;
     path_kind kind = path ? platform_path_kind(path, &length) : PATH_MISSING;
-    FILE *file = kind == PATH_FILE ? platform_open(path, "rb") : NULL;
-    if (file)
+    FILE *file = kind == PATH_FILE || kind == PATH_OTHER ? platform_open(path, "rb") : NULL;
+    if (file && kind == PATH_FILE)
         return recording_open_file(file, length, error);
+    if (file) {
+        gnl_recording *recording = open_piped(file, error);
+        fclose(file);
+        return recording;
+    }
     if (kind == PATH_MISSING)
         error_set(error, GNL_ERROR_IO, "there is no recording %s; check its path", path ? path : "at NULL");
-    else if (kind == PATH_FILE)
-        error_set(error, GNL_ERROR_IO, "cannot open %s: %s", path, strerror(errno));
-    else
+    else if (kind == PATH_FOLDER)
         error_set(error, GNL_ERROR_IO, "%s is not a file; give a WAV, FLAC, MP3 or Ogg file", path);
+    else
+        error_set(error, GNL_ERROR_IO, "cannot open %s: %s", path, strerror(errno));
     return NULL;
 }
 

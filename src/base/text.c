@@ -1,10 +1,24 @@
 #include "base/text.h"
 
 #include "base/array.h"
+#include "base/numbers.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <utf8proc.h>
+
+size_t valid_utf8_length(span bytes) {
+    size_t at = 0;
+    for (int32_t code = 0; at < bytes.length;) {
+        utf8proc_ssize_t size =
+            utf8proc_iterate((const uint8_t *)bytes.data + at, (utf8proc_ssize_t)MIN(bytes.length - at, 4), &code);
+        if (size < 0)
+            break;
+        at += (size_t)size;
+    }
+    return at;
+}
 
 uint64_t span_hash(span bytes) {
     uint64_t hash = 0xcbf29ce484222325U; // FNV-1a

@@ -24,6 +24,8 @@ static inline bool span_is(span a, const char *string) {
 }
 
 uint64_t span_hash(span bytes);
+// The length of the longest start of `bytes` that is valid UTF-8.
+size_t valid_utf8_length(span bytes);
 
 // Zero is empty. `data` is NUL-terminated once anything was appended. When memory runs out, `failed` is set and
 // later appends do nothing, so check it once at the end.

@@ -1,7 +1,7 @@
 // Messages in the form that chat templates read: objects with a role, and perhaps content, reasoning and tool calls.
 #pragma once
 
-#include "chat/json_values.h"
+#include "base/json_values.h"
 
 // Brings every spelling that clients use to that form, in place. `source` is the template's.
 bool messages_normalize(json_t *messages, const char *source, gnl_error *error);

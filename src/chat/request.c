@@ -94,6 +94,10 @@ static bool looks_like_name(const char *source) {
 static bool choose_template(chat_request *request, const gnl_tokenizer *tokenizer, const char *given, bool with_tools,
                             gnl_error *error) {
     const char *source = request->source = given ? given : tokenizer_chat_template(tokenizer, with_tools).data;
+    if (!source && tokenizer_is_from_ollama(tokenizer))
+        return FAIL(error, GNL_ERROR_UNSUPPORTED,
+                    "this file is Ollama's, and holds no chat template; use the same model from Hugging Face, as "
+                    "hf:owner/repo, or give the model's Jinja template with --chat-template");
     if (!source || !*source)
         return FAIL(error, GNL_ERROR_UNSUPPORTED, "%s; send the text as a plain prompt, or give another chat template",
                     given ? "the chat template is empty" : "this model has no chat template");

@@ -1,6 +1,7 @@
 #include "chat/request_json.h"
 
 #include "base/numbers.h"
+#include "gunnel/text.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -114,8 +115,8 @@ json_t *chat_arguments_parse(span source) {
 // `example` ends the message about text that is no JSON.
 static bool parse_named(json_t **value, const char *source, const char *name, const char *example, gnl_error *error) {
     size_t length = strlen(source);
-    if (length > CHAT_MAX_REQUEST_BYTES)
-        return FAIL(error, GNL_ERROR_LIMIT, "%s is over %d MiB; shorten it", name, CHAT_MAX_REQUEST_BYTES >> 20);
+    if (length > GNL_MAX_REQUEST_BYTES)
+        return FAIL(error, GNL_ERROR_LIMIT, "%s is over %d MiB; shorten it", name, GNL_MAX_REQUEST_BYTES >> 20);
     size_t bom = strncmp(source, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t problem;
     *value = parse((span){source + bom, length - bom}, true, &problem);

@@ -5,8 +5,6 @@
 
 #include <jansson.h>
 
-enum { CHAT_MAX_REQUEST_BYTES = 32 << 20 };
-
 // The JSON of a request, within the limit of size. Half a surrogate pair becomes U+FFFD, and an integer beyond 64 bits
 // a double.
 bool chat_request_parse(json_t **body, const char *source, gnl_error *error);

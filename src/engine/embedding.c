@@ -5,6 +5,14 @@
 
 #include <stdlib.h>
 
+bool embedding_check_engine(const gnl_engine *engine, api_error *error) {
+    return engine->embedder ||
+           REFUSE(error, "model", GNL_ERROR_UNSUPPORTED, "%s",
+                  engine->model->info.pooling
+                      ? "this engine gives no embeddings; create one for them"
+                      : "this model was not made for embeddings; use one that was, or set the pooling");
+}
+
 gnl_reply *embedding_prepare(gnl_engine *engine, reply_texts texts, api_error *error) {
     if (!embedder_check_use(engine->model, texts.pairs, &error->cause) ||
         !embedder_settle_dimensions(engine->model, &texts.dimensions, &error->cause)) {
@@ -44,18 +52,31 @@ static void collect(gnl_engine *engine) {
     engine->texts_in_step = 0;
 }
 
-static void queue_texts(gnl_engine *engine, gnl_reply *reply) {
-    const gnl_tokens *rest = reply->texts.items + reply->texts.embedded;
-    size_t left = reply->texts.count - reply->texts.embedded, taken = 0;
+// All texts are checked before the first step, so later steps look only at those that they may take.
+static bool ready_embedder(gnl_reply *reply) {
+    const reply_texts *texts = &reply->texts;
+    gnl_embedder *embedder = reply->engine->embedder;
+    size_t count = texts->embedded ? MIN(texts->count - texts->embedded, EMBEDDER_STEP_TEXTS) : texts->count;
+    embedder->desc.truncate = texts->truncate;
+    embedder->desc.dimensions = texts->dimensions;
     gnl_error *error = &reply->failure.cause;
-    engine->embedder->desc.truncate = reply->texts.truncate;
-    engine->embedder->desc.dimensions = reply->texts.dimensions;
-    if (embedder_prepare(engine->embedder, rest, left, error) &&
-        embedder_queue(engine->embedder, rest, left, &taken, error)) {
+    return (embedder_set_pooling(embedder, texts->pooling ? texts->pooling : reply->engine->pooling, error) &&
+            embedder_prepare(embedder, texts->items + texts->embedded, count, error)) ||
+           api_error_blame(&reply->failure, "input", NULL);
+}
+
+bool embedding_begin(gnl_reply *reply) {
+    return reply->engine->texts_in_step || ready_embedder(reply);
+}
+
+static void queue_texts(gnl_engine *engine, gnl_reply *reply) {
+    const reply_texts *texts = &reply->texts;
+    size_t taken = 0;
+    if (ready_embedder(reply) && embedder_queue(engine->embedder, texts->items + texts->embedded,
+                                                texts->count - texts->embedded, &taken, &reply->failure.cause)) {
         engine->embedding = reply;
         engine->texts_in_step = taken;
     } else {
-        api_error_blame(&reply->failure, "input", NULL);
         reply_end(reply);
     }
 }
@@ -69,4 +90,48 @@ bool embedding_poll(gnl_engine *engine, gnl_error *error) {
             queue_texts(engine, reply);
     }
     return !engine->texts_in_step || replay_advance(&engine->embedder->queue, engine->model->device, error);
+}
+
+// ---- The public face ----
+
+static bool copy_texts(gnl_reply *reply, gnl_error *error) {
+    reply_texts *texts = &reply->texts;
+    arena *memory = &reply->request.memory;
+    gnl_tokens *items = arena_alloc(memory, texts->count, sizeof *items);
+    texts->vectors = arena_alloc(memory, texts->count, texts->dimensions * sizeof *texts->vectors);
+    if (!items || !texts->vectors)
+        return FAIL_MEMORY(error);
+    for (size_t i = 0; i < texts->count; i++) {
+        gnl_tokens given = texts->items[i];
+        if (!given.ids || !given.count)
+            continue; // which the embedder refuses
+        items[i] = (gnl_tokens){arena_alloc(memory, given.count, sizeof *given.ids), given.count};
+        if (!items[i].ids)
+            return FAIL_MEMORY(error);
+        memcpy(items[i].ids, given.ids, given.count * sizeof *given.ids);
+    }
+    texts->items = items;
+    return true;
+}
+
+gnl_reply *gnl_embedding_start(gnl_engine *engine, const gnl_embedding_desc *desc, gnl_error *error) {
+    if (!engine || !desc || !desc->texts || !desc->text_count) {
+        error_set(error, GNL_ERROR_ARGUMENT, "embeddings need an engine, and at least one text");
+        return NULL;
+    }
+    const reply_texts texts = {.items = desc->texts,
+                               .count = desc->text_count,
+                               .truncate = desc->truncate,
+                               .dimensions = desc->dimensions,
+                               .pooling = desc->pooling};
+    api_error problem = {0};
+    gnl_reply *reply = embedding_check_engine(engine, &problem) ? embedding_prepare(engine, texts, &problem) : NULL;
+    if (api_error_pass(reply && copy_texts(reply, &problem.cause) && reply_submit(reply, &problem), &problem, error))
+        return reply;
+    gnl_reply_free(reply);
+    return NULL;
+}
+
+const float *gnl_reply_vectors(const gnl_reply *reply) {
+    return reply->texts.embedded == reply->texts.count ? reply->texts.vectors : NULL;
 }

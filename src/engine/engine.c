@@ -23,7 +23,7 @@ static gnl_engine *allocate(gnl_model *model, const char *chat_template, gnl_err
 }
 
 static bool open_scheduler(gnl_engine *engine, const gnl_engine_desc *desc, gnl_error *error) {
-    uint32_t suitable = scheduler_suitable_parallel(gpu_capabilities(engine->model->device)->pace);
+    uint32_t suitable = scheduler_suitable_parallel(gpu_capabilities(engine->model->device)->pace == GPU_DISCRETE);
     const scheduler_desc sizes = {.context = desc->context,
                                   .batch = desc->batch,
                                   .parallel = desc->parallel == GNL_PARALLEL_AUTO ? suitable : desc->parallel,
@@ -37,12 +37,14 @@ static bool open_scheduler(gnl_engine *engine, const gnl_engine_desc *desc, gnl_
 // A model that writes text does without the embeddings that nobody asked for, if they cannot be had.
 static bool open_embedder(gnl_engine *engine, const gnl_engine_desc *desc, gnl_error *error) {
     gnl_model *model = engine->model;
-    bool needed = desc->pooling || model->shape.headless;
+    bool only = desc->use == GNL_USE_EMBEDDINGS, needed = only || desc->pooling || model->shape.headless;
     if (!needed && !model->info.pooling)
         return true;
     gnl_error problem = {0};
-    engine->embedder =
-        gnl_embedder_create(model, &(gnl_embedder_desc){desc->pooling, .context = desc->context}, &problem);
+    engine->pooling = desc->pooling;
+    // Each request sets the pooling anew, so any will do until one comes.
+    gnl_pooling pooling = only && !desc->pooling ? GNL_POOLING_MEAN : desc->pooling;
+    engine->embedder = gnl_embedder_create(model, &(gnl_embedder_desc){pooling, .context = desc->context}, &problem);
     if (engine->embedder)
         engine->embedding_context = engine->embedder->desc.context;
     else if (needed)
@@ -52,12 +54,14 @@ static bool open_embedder(gnl_engine *engine, const gnl_engine_desc *desc, gnl_e
     return true;
 }
 
-gnl_engine *engine_create_writer(gnl_model *model, const gnl_engine_desc *desc, gnl_error *error) {
-    gnl_engine *engine = allocate(model, desc->chat_template, error);
-    if (engine && open_scheduler(engine, desc, error))
-        return engine;
-    gnl_engine_free(engine);
-    return NULL;
+static bool open_parts(gnl_engine *engine, const gnl_engine_desc *desc, gnl_error *error) {
+    const gnl_model_info *model = &engine->model->info;
+    if (desc->use == GNL_USE_TEXT)
+        return open_scheduler(engine, desc, error);
+    if (desc->use == GNL_USE_EMBEDDINGS)
+        return open_embedder(engine, desc, error);
+    return (model->transcribes ? speech_open(engine, error) : open_embedder(engine, desc, error)) &&
+           (!model->writes_text || open_scheduler(engine, desc, error));
 }
 
 gnl_engine *gnl_engine_create(gnl_model *model, const gnl_engine_desc *desc, gnl_error *error) {
@@ -66,9 +70,8 @@ gnl_engine *gnl_engine_create(gnl_model *model, const gnl_engine_desc *desc, gnl
         return NULL;
     }
     const gnl_engine_desc asked = desc ? *desc : (gnl_engine_desc){0};
-    gnl_engine *engine = allocate(model, asked.chat_template, error);
-    if (engine && (model->info.transcribes ? speech_open(engine, error) : open_embedder(engine, &asked, error)) &&
-        (model->shape.headless || open_scheduler(engine, &asked, error)))
+    gnl_engine *engine = model_check_device(model, error) ? allocate(model, asked.chat_template, error) : NULL;
+    if (engine && open_parts(engine, &asked, error))
         return engine;
     gnl_engine_free(engine);
     return NULL;
@@ -96,11 +99,19 @@ gnl_engine_info gnl_engine_describe(const gnl_engine *engine) {
                              .waiting = load.waiting,
                              .cache_tokens = load.cache_tokens,
                              .used_tokens = load.used_tokens,
+                             .busy = gpu_in_flight(engine->model->device) > 0,
                              .cache_bytes = load.cache_bytes,
                              .work_bytes = load.work_bytes,
                              .preemptions = load.preemptions,
                              .drafted = load.drafted,
                              .accepted = load.accepted};
+}
+
+bool gnl_engine_compile(gnl_engine *engine, uint32_t longest_prompt, gnl_error *error) {
+    if (!engine)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "gnl_engine_compile was given NULL; pass an engine");
+    return !engine->scheduler ||
+           scheduler_build_plans(engine->scheduler, longest_prompt ? longest_prompt : UINT32_MAX, error);
 }
 
 bool gnl_engine_warm_up(gnl_engine *engine, gnl_error *error) {
@@ -110,7 +121,7 @@ bool gnl_engine_warm_up(gnl_engine *engine, gnl_error *error) {
         return true;
     // A software device takes minutes to compile every plan, and is too slow for a late one to matter.
     bool software = gpu_capabilities(engine->model->device)->pace == GPU_CPU;
-    return (software || scheduler_build_plans(engine->scheduler, error)) &&
+    return (software || gnl_engine_compile(engine, 0, error)) &&
            (!engine->model->tokenizer || reply_index_tokens(engine, error));
 }
 
@@ -152,6 +163,8 @@ static bool poll(gnl_engine *engine, gnl_error *error) {
         return false;
     engine->stepped = in_flight == 0 || gpu_in_flight(device) < in_flight;
     (engine->transcriber ? speech_poll : advance_replies)(engine);
+    if (engine->stepped)
+        engine->stepped_at = platform_seconds();
     return embedding_poll(engine, error) && (!engine->scheduler || scheduler_feed(engine->scheduler, error));
 }
 

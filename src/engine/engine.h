@@ -11,6 +11,7 @@ struct gnl_engine {
     scheduler *scheduler;                // NULL when the model writes no text
     gnl_embedder *embedder;              // NULL when it gives no embeddings
     uint32_t context, embedding_context; // of those two
+    gnl_pooling pooling;                 // as it was asked for
     gnl_transcriber *transcriber;        // a model of speech has this in place of both
 
     token_index *index;      // built when first needed
@@ -20,7 +21,5 @@ struct gnl_engine {
     gnl_reply *embedding;    // whose texts those are; NULL once it no longer wants them
     uint64_t news;           // goes up whenever a reply gains events, or fails
     bool stepped;            // at the latest poll the GPU had finished some work, or had none
+    double stepped_at;       // when it last had, by platform_seconds
 };
-
-// An engine that gives no embeddings, whatever the model.
-gnl_engine *engine_create_writer(gnl_model *model, const gnl_engine_desc *desc, gnl_error *error);

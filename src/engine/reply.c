@@ -1,6 +1,7 @@
 #include "engine/reply.h"
 
 #include "base/numbers.h"
+#include "engine/embedding.h"
 #include "engine/speech.h"
 #include "platform/platform.h"
 
@@ -122,29 +123,49 @@ bool reply_index_tokens(gnl_engine *engine, gnl_error *error) {
     return engine->index != NULL;
 }
 
+static bool begin(gnl_reply *reply) {
+    reply_rules *rules = &reply->request.rules;
+    api_error *failure = &reply->failure;
+    if (!model_check_loaded(reply->engine->model, &failure->cause))
+        return false;
+    if (reply->texts.count)
+        return embedding_begin(reply);
+    return reply->transcription ||
+           (reply_rules_compile(rules, reply->engine->model->tokenizer, failure) &&
+            (!reply_rules_constrain(rules) || reply_index_tokens(reply->engine, &failure->cause)) &&
+            start_choices(reply, &failure->cause));
+}
+
 bool reply_submit(gnl_reply *reply, api_error *error) {
     if (reply->phase != REPLY_PREPARED)
         return REFUSE(error, NULL, GNL_ERROR_ARGUMENT, "the reply was submitted or cancelled before; prepare another");
-    reply_rules *rules = &reply->request.rules;
-    api_error *failure = &reply->failure;
+    if (!reply->engine)
+        return REFUSE(error, NULL, GNL_ERROR_ARGUMENT, "the reply is detached; resume it on an engine");
     reply->phase = REPLY_UNDER_WAY;
     join(reply);
-    if (reply->texts.count || reply->transcription ||
-        (reply_rules_compile(rules, reply->engine->model->tokenizer, failure) &&
-         (!reply_rules_constrain(rules) || reply_index_tokens(reply->engine, &failure->cause)) &&
-         start_choices(reply, &failure->cause)))
+    if (begin(reply))
         return true;
     reply_end(reply);
-    *error = *failure;
+    *error = reply->failure;
     return false;
 }
 
-void reply_detach(gnl_reply *reply) {
+void gnl_reply_detach(gnl_reply *reply) {
     reply_end(reply);
     reply_rules_release(&reply->request.rules);
     reply->engine = NULL;
     reply->phase = REPLY_PREPARED;
     reply->failure = (api_error){0};
+}
+
+bool gnl_reply_resume(gnl_reply *reply, gnl_engine *engine, gnl_error *error) {
+    if (!reply || !engine || reply->engine || !reply->choice_count)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "resuming needs an engine, and a detached reply that writes text");
+    api_error problem = {0};
+    if (!request_check_engine(engine, reply->request.has_tokenizer, &problem))
+        return api_error_pass(false, &problem, error);
+    reply->engine = engine;
+    return gnl_reply_submit(reply, error);
 }
 
 void gnl_reply_cancel(gnl_reply *reply) {

@@ -9,13 +9,14 @@ typedef enum reply_phase { REPLY_PREPARED, REPLY_UNDER_WAY, REPLY_OVER } reply_p
 
 // What a reply that gives embeddings has in place of choices.
 typedef struct reply_texts {
-    const gnl_tokens *items; // borrowed, as are the vectors
+    const gnl_tokens *items; // these two are borrowed, or lie in the request's memory
     float *vectors;
     size_t count, embedded;
     size_t tokens; // of the embedded ones, less what was cut
     bool truncate;
     bool pairs;          // of a query and a document, each of which gets a score
-    uint32_t dimensions; // as in gnl_embedder_desc
+    uint32_t dimensions; // as in gnl_embedding_desc, as is the next
+    gnl_pooling pooling;
 } reply_texts;
 
 struct gnl_reply {
@@ -41,9 +42,6 @@ gnl_reply *reply_prepare(gnl_engine *engine, const gnl_reply_desc *desc, const r
 bool reply_submit(gnl_reply *reply, api_error *error);
 bool reply_next(gnl_reply *reply, gnl_event *event, api_error *error);
 gnl_usage reply_usage(const gnl_reply *reply);
-
-// Lets go of the engine and its model. Given another engine of the same model and submitted again, the reply goes on.
-void reply_detach(gnl_reply *reply);
 
 // ---- For the engine ----
 

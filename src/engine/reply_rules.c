@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "chat/reasoning.h"
+#include "chat/request_json.h"
 #include "engine/calls/call_grammar.h"
 
 #include <stdio.h>
@@ -42,6 +43,17 @@ bool reply_rules_compile(reply_rules *rules, const gnl_tokenizer *tokenizer, api
     return (!rules->json || compile(&rules->value, value_rule, rules, tokenizer, "schema", error)) &&
            (!(rules->channels || rules->tools.count) ||
             compile(&rules->calls, calls_rule, rules, tokenizer, "tools", error));
+}
+
+bool gnl_schema_check(const gnl_tokenizer *tokenizer, const char *schema, gnl_error *error) {
+    if (!tokenizer || !schema)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "gnl_schema_check was given NULL; pass a tokenizer and a schema");
+    reply_rules rules = {.json = true, .schema_name = "schema"};
+    api_error problem = {0};
+    bool fine = chat_schema_parse(&rules.schema, schema, "the schema", &problem.cause) &&
+                reply_rules_compile(&rules, tokenizer, &problem);
+    reply_rules_free(&rules);
+    return api_error_pass(fine, &problem, error);
 }
 
 json_t *reply_rules_skipped(const reply_rules *rules) {

@@ -27,6 +27,8 @@ bool request_check_engine(const gnl_engine *engine, bool needs_text, api_error *
     if (engine->transcriber)
         return REFUSE(error, "model", GNL_ERROR_UNSUPPORTED,
                       "this model only turns speech into text; give it a recording");
+    if (!engine->scheduler && engine->model->info.writes_text)
+        return REFUSE(error, "model", GNL_ERROR_ARGUMENT, "this engine gives only embeddings; create one for text");
     if (!engine->scheduler)
         return REFUSE(error, "model", GNL_ERROR_UNSUPPORTED,
                       "this model has no output layer, so it cannot write text; use it for embeddings");
@@ -155,6 +157,7 @@ bool request_read(reply_request *request, const gnl_engine *engine, const gnl_re
     bool needs_text = chat || desc->stop_count || desc->tool_count || desc->schema || desc->json;
     json_t *conversation = json_incref(extras->conversation);
     request->random = extras->random;
+    request->has_tokenizer = engine->model->tokenizer != NULL;
     bool fine = check_shape(desc, chat, error) && request_check_engine(engine, needs_text, error) &&
                 copy_settings(request, engine->model, desc, &error->cause) &&
                 (conversation || build_conversation(&conversation, desc, error)) &&

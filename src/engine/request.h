@@ -25,6 +25,7 @@ typedef struct reply_request {
     prompt_views views; // of the conversation's pictures
     reply_rules rules;
     uint64_t random;
+    bool has_tokenizer; // its model had one, so its replies have text
     arena memory;
 } reply_request;
 

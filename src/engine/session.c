@@ -13,8 +13,9 @@ gnl_session *gnl_session_create(gnl_model *model, const gnl_session_desc *desc, 
         return NULL;
     }
     const gnl_session_desc asked = desc ? *desc : (gnl_session_desc){0};
-    session->engine = engine_create_writer(
-        model, &(gnl_engine_desc){.context = asked.context, .batch = asked.batch, .speculate = asked.speculate}, error);
+    const gnl_engine_desc sizes = {
+        .context = asked.context, .batch = asked.batch, .speculate = asked.speculate, .use = GNL_USE_TEXT};
+    session->engine = gnl_engine_create(model, &sizes, error);
     if (session->engine)
         return session;
     free(session);

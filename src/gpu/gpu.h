@@ -74,8 +74,6 @@ typedef struct gpu_range {
 
 const gpu_caps *gpu_capabilities(const gnl_device *device);
 const gnl_logger *gpu_logger(const gnl_device *device);
-// The sum over live buffers and readbacks.
-uint64_t gpu_allocated_bytes(const gnl_device *device);
 
 // Zero-filled storage. Fails with GNL_ERROR_MEMORY when the device has no room.
 gpu_buffer *gpu_buffer_create(gnl_device *device, uint64_t bytes, gnl_error *error);

@@ -1,7 +1,9 @@
 // Models from the Hugging Face Hub, kept in the cache that the Hub's own clients use.
 #pragma once
 
-#include "formats/checkpoint.h"
+#include "base/text.h"
+
+typedef struct checkpoint checkpoint;
 
 // Sees a model's headers before its weights are downloaded, or only its config if that rules it out. To leave the
 // weights, it sets the error and returns false.
@@ -30,3 +32,5 @@ char *hub_resolve(const char *spec, const hub_options *options, gnl_error *error
 
 // Makes the checks of loading that need no GPU and no weights.
 bool hub_check_model_runs(const checkpoint *headers, gnl_error *error);
+// The same for one that is on disk.
+bool hub_check_path_runs(const char *path, gnl_error *error);

@@ -1,6 +1,7 @@
 // The Hub as gunnel/download.h offers it.
 #include "hub/hub.h"
 #include "models/model.h"
+#include "native/files.h"
 #include "tokenizer/tokenizer.h"
 
 bool hub_check_model_runs(const checkpoint *headers, gnl_error *error) {
@@ -11,6 +12,13 @@ bool hub_check_model_runs(const checkpoint *headers, gnl_error *error) {
                       FAIL(error, model->embedding_fault.status, "%s", model->embedding_fault.message));
     gnl_tokenizer_free(tokenizer);
     gnl_model_free(model);
+    return runs;
+}
+
+bool hub_check_path_runs(const char *path, gnl_error *error) {
+    model_files *files = model_files_open(path, true, error);
+    bool runs = files && hub_check_model_runs(model_files_checkpoint(files), error);
+    model_files_close(files);
     return runs;
 }
 

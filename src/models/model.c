@@ -176,6 +176,7 @@ static bool declare(gnl_model *model, const checkpoint *source, const gnl_model_
                                    .context = model->shape.context,
                                    .sampling = sampling_defaults(source),
                                    .transcribes = model->architecture->transcribes,
+                                   .writes_text = !model->shape.headless,
                                    .width = model->pooled.width,
                                    .reranks = model->pooled.scores,
                                    .matryoshka = model->shape.matryoshka || matryoshka_stated(source),
@@ -279,6 +280,15 @@ bool model_finish(gnl_model *model, gnl_error *error) {
            gpu_submit(model->device, &(gpu_work){0}, error);
 }
 
+bool model_check_device(const gnl_model *model, gnl_error *error) {
+    return model->device || FAIL(error, GNL_ERROR_ARGUMENT, "the model was only inspected; load it on a device");
+}
+
+bool model_check_loaded(const gnl_model *model, gnl_error *error) {
+    return !model->declared.source ||
+           FAIL(error, GNL_ERROR_ARGUMENT, "the model has no weights yet; finish loading it first");
+}
+
 void gnl_model_free(gnl_model *model) {
     if (!model)
         return;
@@ -287,6 +297,8 @@ void gnl_model_free(gnl_model *model) {
     nn_piece_free(&model->piece);
     nn_loader_free(&model->declared);
     gnl_tokenizer_free(model->tokenizer);
+    if (model->origin)
+        model->origin->free(model->origin);
     free(model);
 }
 

@@ -9,8 +9,14 @@
 #include "models/vision.h"
 #include "nn/upload.h"
 
+// Where src/native found a model. It comes first in a struct with the rest.
+typedef struct model_origin {
+    void (*free)(struct model_origin *self);
+} model_origin;
+
 struct gnl_model {
-    gnl_device *device;
+    gnl_device *device;   // NULL when it was only inspected
+    model_origin *origin; // may be NULL
     const architecture *architecture;
     const void *weights;
     model_shape shape;
@@ -33,7 +39,7 @@ struct gnl_model {
 // Checks everything that the checkpoint's headers tell, then allocates. Ignores `path` and `progress` of `desc`.
 // The checkpoint must outlive the loading.
 gnl_model *model_begin(gnl_device *device, const checkpoint *source, const gnl_model_desc *desc, gnl_error *error);
-// Makes the same checks with no GPU, the tokenizer aside. The result can only be described and freed.
+// Makes the same checks with no GPU, the tokenizer aside. The result runs nothing.
 gnl_model *model_inspect(const checkpoint *source, const gnl_model_desc *desc, gnl_error *error);
 // False once the model is ready.
 bool model_wants(const gnl_model *model, checkpoint_read *read);
@@ -41,3 +47,8 @@ bool model_wants(const gnl_model *model, checkpoint_read *read);
 bool model_supply(gnl_model *model, const uint8_t *bytes, gnl_error *error);
 // For a host that takes the pieces at `cursor` itself, in place of those two: call it after sending the last.
 bool model_finish(gnl_model *model, gnl_error *error);
+
+// Fails for a model that was only inspected.
+bool model_check_device(const gnl_model *model, gnl_error *error);
+// Fails until all of its weights have been sent.
+bool model_check_loaded(const gnl_model *model, gnl_error *error);

@@ -17,6 +17,11 @@ bool gnl_engine_wait(gnl_engine *engine, double seconds, gnl_error *error) {
     return false;
 }
 
+void gnl_engine_yield(const gnl_engine *engine) {
+    if (!engine->stepped)
+        wait_a_moment(engine->model->device, engine->stepped_at);
+}
+
 bool gnl_reply_wait(gnl_reply *reply, gnl_event *event, gnl_error *error) {
     while (gnl_reply_next(reply, event, error)) {
         if (event->kind != GNL_EVENT_NONE)

@@ -3,8 +3,8 @@
 #include "formats/file_names.h"
 #include "formats/mmproj.h"
 #include "models/model.h"
-#include "native/model_load.h"
 #include "native/model_path.h"
+#include "native/vision_load.h"
 #include "platform/platform.h"
 
 typedef struct listing {

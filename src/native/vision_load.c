@@ -1,6 +1,6 @@
 // Loads a picture encoder from disk, a little at each poll of an engine, once a prompt needs it.
+#include "native/vision_load.h"
 #include "models/model.h"
-#include "native/model_load.h"
 #include "native/piece_reader.h"
 #include "plan/replay.h"
 #include "platform/platform.h"

@@ -3,6 +3,8 @@
 #include "base/numbers.h"
 #include "gunnel/text.h"
 
+#include <stdlib.h>
+
 // ---- Bytes. What lies past the end reads as nothing, or as zeros. ----
 
 static span slice(span bytes, uint64_t from, uint64_t length) {
@@ -150,6 +152,23 @@ extent picture_file_upright(const picture_file *file) {
 bool picture_file_read(const picture_file *file, bitmap *picture, gnl_error *error) {
     *picture = (bitmap){0};
     return picture_decode(file, picture, error) && bitmap_orient(picture, file->orientation, error);
+}
+
+bool gnl_picture_decode(const void *bytes, size_t size, gnl_picture *picture, gnl_error *error) {
+    if ((size && !bytes) || !picture)
+        return FAIL(error, GNL_ERROR_ARGUMENT,
+                    "gnl_picture_decode was given NULL; pass a file's bytes, and a place for the picture");
+    picture_file file;
+    bitmap decoded = {0};
+    if (!picture_file_open(&file, (span){bytes, size}, error) || !picture_file_read(&file, &decoded, error)) {
+        free(decoded.pixels);
+        return false;
+    }
+    *picture = (gnl_picture){.data = decoded.pixels,
+                             .size = extent_area(decoded.size) * 3,
+                             .width = decoded.size.width,
+                             .height = decoded.size.height};
+    return true;
 }
 
 bool picture_file_damaged(const picture_file *file, const char *cause, gnl_error *error) {

@@ -1,7 +1,7 @@
 #include "pictures/list.h"
 
 #include "base/array.h"
-#include "chat/json_values.h"
+#include "base/json_values.h"
 #include "pictures/address.h"
 
 #include <inttypes.h>

@@ -222,3 +222,21 @@ bool pictured_chat_tokens(const pictured_chat *asked, gnl_tokens *tokens, prompt
     picture_list_free(&list);
     return fine;
 }
+
+bool gnl_chat_length(const gnl_model *model, const gnl_chat_desc *chat, uint32_t most_tokens, size_t *length,
+                     gnl_error *error) {
+    if (!model || !model->tokenizer || !chat || !length)
+        return FAIL(error, GNL_ERROR_ARGUMENT,
+                    "gnl_chat_length was given NULL; pass a model that has its tokenizer, a chat and a result");
+    pictured_chat asked = {.tokenizer = model->tokenizer, .chat = chat, .most_tokens = most_tokens};
+    pictured_chat_use_model(&asked, model);
+    json_t **body = &asked.extras.parsed;
+    gnl_tokens tokens = {0};
+    bool measured = (chat->request_json ? chat_request_parse(body, chat->request_json, error)
+                                        : chat_body_build(body, chat->messages, chat->message_count, error)) &&
+                    pictured_chat_tokens(&asked, &tokens, NULL, error);
+    *length = measured ? tokens.count : 0;
+    free(tokens.ids);
+    json_decref(*body);
+    return measured;
+}

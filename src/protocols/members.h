@@ -1,10 +1,11 @@
 // The members of a request's JSON. A reader leaves its result alone when the member is absent.
 #pragma once
 
-#include "chat/json_values.h"
-#include "engine/api_error.h"
+#include "base/api_error.h"
+#include "base/json_values.h"
 #include "gunnel.h"
-#include "tokenizer/budget.h"
+
+typedef struct token_budget token_budget;
 
 // Always false.
 bool refuse_member(const char *name, api_error *error);

@@ -1,5 +1,6 @@
 #include "protocols/protocol.h"
 
+#include "engine/reply.h"
 #include "protocols/ignored.h"
 
 #include <stdlib.h>
@@ -23,6 +24,10 @@ protocol_request *protocol_prepare(gnl_engine *engine, const protocol_desc *desc
         return request;
     protocol_free(request);
     return NULL;
+}
+
+bool protocol_submit(protocol_request *request, api_error *error) {
+    return reply_submit(request->reply, error);
 }
 
 // A stream opens at once, so that the client knows its request was accepted.

@@ -1,8 +1,12 @@
 // A request in some wire format, and its reply in the same. A codec knows one format; this is what they all share.
 #pragma once
 
-#include "engine/reply.h"
-#include "gunnel/speech.h"
+#include "base/api_error.h"
+#include "base/text.h"
+#include "gunnel.h"
+
+#include <jansson.h>
+#include <stdatomic.h>
 
 typedef struct codec codec;
 
@@ -54,8 +58,9 @@ struct codec {
     bool recalls;       // a request may name records that earlier ones kept
 };
 
-// Any thread may call it. Then submit its `reply`, on the engine's thread.
+// Any thread may call it. Unless it has its `answer`, then submit it, on the engine's thread.
 protocol_request *protocol_prepare(gnl_engine *engine, const protocol_desc *desc, api_error *error);
+bool protocol_submit(protocol_request *request, api_error *error);
 // Takes the events that polling the engine has made, and appends any chunks to the array. Call it until `done`.
 bool protocol_poll(protocol_request *request, json_t *chunks, bool *done, api_error *error);
 // Ends the reply. From then on any thread may have the request, to make its whole reply and to free it.

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 // An attention_range counts rows in 16 bits.
-enum { LEAST_ROWS = 64, STEP_TEXTS = 256, DEFAULT_CONTEXT = 8192, MAX_CONTEXT = 32768 };
+enum { LEAST_ROWS = 64, DEFAULT_CONTEXT = 8192, MAX_CONTEXT = 32768 };
 
 // `inputs` holds these for each row, and then the range to pool for each text.
 enum { INPUT_TOKENS, INPUT_POSITIONS, INPUT_RANGES, INPUT_NEAR_RANGES, INPUT_LENGTHS, INPUT_TYPES, INPUT_POOLS };
@@ -64,6 +64,8 @@ static uint32_t default_context(const gnl_model *model) {
 static bool settle(gnl_embedder *e, gnl_error *error) {
     const gnl_model *model = e->model;
     const gpu_caps *caps = &model->declared.caps;
+    if (!model_check_device(model, error))
+        return false;
     if (model->embedding_fault.status != GNL_OK)
         return FAIL(error, model->embedding_fault.status, "%s", model->embedding_fault.message);
     if (!embedder_set_pooling(e, e->desc.pooling, error) ||
@@ -89,10 +91,10 @@ static bool create_range(const gnl_embedder *e, gpu_range *range, size_t words, 
 }
 
 static bool allocate(gnl_embedder *e, gnl_error *error) {
-    size_t words = INPUT_POOLS * (size_t)ROUND_UP(MAX(e->batch, e->desc.context), 4) + STEP_TEXTS;
+    size_t words = INPUT_POOLS * (size_t)ROUND_UP(MAX(e->batch, e->desc.context), 4) + EMBEDDER_STEP_TEXTS;
     e->staging = calloc(words, sizeof *e->staging);
     if (!(e->staging || FAIL_MEMORY(error)) || !create_range(e, &e->inputs, words, error) ||
-        !create_range(e, &e->vectors, (size_t)STEP_TEXTS * e->model->info.width, error))
+        !create_range(e, &e->vectors, (size_t)EMBEDDER_STEP_TEXTS * e->model->info.width, error))
         return false;
     e->readback = gpu_readback_create(e->model->device, e->vectors.bytes, error);
     return e->readback != NULL;
@@ -132,7 +134,8 @@ static gnl_tensor *row_input(gnl_tensor *inputs, uint32_t index, uint32_t rows) 
 static bool build_plan(gnl_embedder *e, uint32_t rows, gnl_error *error) {
     const gnl_model *model = e->model;
     gnl_graph graph = {.caps = model->declared.caps};
-    gnl_tensor *inputs = graph_external(&graph, TENSOR_U32, SHAPE(1, INPUT_POOLS * rows + STEP_TEXTS), e->inputs);
+    gnl_tensor *inputs =
+        graph_external(&graph, TENSOR_U32, SHAPE(1, INPUT_POOLS * rows + EMBEDDER_STEP_TEXTS), e->inputs);
     nn_builder b = {.graph = &graph, .depth = e->desc.context};
     b.tokens = row_input(inputs, INPUT_TOKENS, rows);
     b.indices = b.positions = row_input(inputs, INPUT_POSITIONS, rows);
@@ -142,8 +145,8 @@ static bool build_plan(gnl_embedder *e, uint32_t rows, gnl_error *error) {
     b.token_types = row_input(inputs, INPUT_TYPES, rows);
     b.lengths = row_input(inputs, INPUT_LENGTHS, rows);
     gnl_tensor *states = b.ranges ? model->architecture->forward(&b, model->weights) : NULL;
-    gnl_tensor *pooled = op_mean_rows(states, gnl_slice(inputs, 1, INPUT_POOLS * rows, STEP_TEXTS));
-    gnl_copy(graph_external(&graph, TENSOR_F32, SHAPE(model->info.width, STEP_TEXTS), e->vectors),
+    gnl_tensor *pooled = op_mean_rows(states, gnl_slice(inputs, 1, INPUT_POOLS * rows, EMBEDDER_STEP_TEXTS));
+    gnl_copy(graph_external(&graph, TENSOR_F32, SHAPE(model->info.width, EMBEDDER_STEP_TEXTS), e->vectors),
              pooled_head_apply(&b, &model->pooled, pooled));
     replay_reset(&e->queue);
     plan_free(e->plan);
@@ -207,9 +210,11 @@ static void stage_text(gnl_embedder *e, const gnl_tokens *tokens, uint32_t first
 }
 
 bool embedder_queue(gnl_embedder *e, const gnl_tokens *texts, size_t count, size_t *taken, gnl_error *error) {
+    if (!model_check_loaded(e->model, error))
+        return false;
     memset(e->staging, 0xFF, (size_t)e->inputs.bytes); // rows that see nothing, and ranges of no rows
     uint32_t used = 0;
-    for (*taken = 0; *taken < MIN(count, STEP_TEXTS); ++*taken) {
+    for (*taken = 0; *taken < MIN(count, EMBEDDER_STEP_TEXTS); ++*taken) {
         uint32_t length = length_of(e, &texts[*taken]);
         if (used && used + length > MIN(e->batch, e->rows))
             break;

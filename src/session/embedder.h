@@ -4,6 +4,8 @@
 #include "models/model.h"
 #include "plan/replay.h"
 
+enum { EMBEDDER_STEP_TEXTS = 256 }; // the most
+
 struct gnl_embedder {
     gnl_model *model;
     gnl_embedder_desc desc; // with its defaults filled in

@@ -57,22 +57,3 @@ void rerank_free(rerank_pairs *pairs) {
     free(pairs->query.ids);
     *pairs = (rerank_pairs){0};
 }
-
-static int compare_scores(const void *a, const void *b) {
-    const float *left = *(const float *const *)a, *right = *(const float *const *)b;
-    return *left != *right ? (*left < *right) - (*left > *right) : (left > right) - (left < right);
-}
-
-size_t *rerank_order(const float *scores, size_t count) {
-    const float **sorted = (const float **)calloc(count + 1, sizeof *sorted);
-    size_t *order = sorted ? calloc(count + 1, sizeof *order) : NULL;
-    if (order) {
-        for (size_t i = 0; i < count; i++)
-            sorted[i] = scores + i;
-        qsort((void *)sorted, count, sizeof *sorted, compare_scores);
-        for (size_t i = 0; i < count; i++)
-            order[i] = (size_t)(sorted[i] - scores);
-    }
-    free((void *)sorted);
-    return order;
-}

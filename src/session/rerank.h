@@ -23,6 +23,3 @@ typedef struct rerank_pairs {
 bool rerank_begin(rerank_pairs *pairs, const gnl_model *model, const rerank_desc *desc, gnl_error *error);
 bool rerank_add(rerank_pairs *pairs, span document, gnl_error *error);
 void rerank_free(rerank_pairs *pairs);
-
-// The numbers of `count` documents, the best first and equals in their order. NULL when memory runs out.
-size_t *rerank_order(const float *scores, size_t count);

@@ -10,7 +10,7 @@ enum {
     RUNNER_SMALL_BATCH = 64,
     RUNNER_MEDIUM_BATCH = 512,  // a larger one reads faster, but keeps running replies waiting
     RUNNER_LONGEST_SPAN = 1120, // that attends both ways: Gemma 4's largest picture
-    RUNNER_MAX_ROWS = SCHEDULER_MAX_PARALLEL,
+    RUNNER_MAX_ROWS = GNL_MAX_PARALLEL,
 };
 
 // Recurrent states that a paged cache keeps, beside the live one of each sequence.

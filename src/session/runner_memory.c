@@ -96,12 +96,12 @@ static bool check_sizes(const gnl_model *model, const scheduler_desc *asked, gnl
     if (asked->cache_tokens && asked->cache_tokens < asked->context)
         return FAIL(error, GNL_ERROR_ARGUMENT, "a cache of %u tokens cannot hold a context of %u; make it larger",
                     asked->cache_tokens, asked->context);
-    if (asked->parallel > SCHEDULER_MAX_PARALLEL)
+    if (asked->parallel > GNL_MAX_PARALLEL)
         return FAIL(error, GNL_ERROR_LIMIT, "%u sequences at once are past the limit of %d; ask for fewer",
-                    asked->parallel, SCHEDULER_MAX_PARALLEL);
-    return asked->drafts <= SCHEDULER_MAX_DRAFTS || (asked->drafts == GNL_SPECULATE_AUTO && asked->parallel) ||
+                    asked->parallel, GNL_MAX_PARALLEL);
+    return asked->drafts <= GNL_MAX_DRAFT_TOKENS || (asked->drafts == GNL_SPECULATE_AUTO && asked->parallel) ||
            FAIL(error, GNL_ERROR_LIMIT, "%u draft tokens in a step are past the limit of %d; ask for fewer",
-                asked->drafts, SCHEDULER_MAX_DRAFTS);
+                asked->drafts, GNL_MAX_DRAFT_TOKENS);
 }
 
 static bool create_cache(runner *r, const scheduler_desc *asked, gnl_error *error) {

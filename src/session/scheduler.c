@@ -14,6 +14,8 @@ static bool allocate(scheduler *s, gnl_error *error) {
 }
 
 scheduler *scheduler_create(gnl_model *model, const scheduler_desc *desc, gnl_error *error) {
+    if (!model_check_device(model, error))
+        return NULL;
     scheduler *s = calloc(1, sizeof *s);
     if (!s) {
         (void)FAIL_MEMORY(error);
@@ -56,8 +58,8 @@ scheduler_info scheduler_describe(const scheduler *s) {
     return info;
 }
 
-bool scheduler_build_plans(scheduler *s, gnl_error *error) {
-    return runner_build_plans(&s->runner, UINT32_MAX, error);
+bool scheduler_build_plans(scheduler *s, uint32_t longest, gnl_error *error) {
+    return runner_build_plans(&s->runner, longest, error);
 }
 
 void scheduler_truncate(scheduler *s, uint32_t length) {

@@ -11,10 +11,8 @@
 typedef struct scheduler scheduler;
 typedef struct sequence sequence;
 
-enum { SCHEDULER_MAX_PARALLEL = 64, SCHEDULER_MAX_DRAFTS = 15 };
-
-static inline uint32_t scheduler_suitable_parallel(gpu_class pace) {
-    return pace == GPU_DISCRETE ? 16 : 4;
+static inline uint32_t scheduler_suitable_parallel(bool discrete_gpu) {
+    return discrete_gpu ? 16 : 4;
 }
 
 typedef struct scheduler_desc {
@@ -40,8 +38,9 @@ scheduler *scheduler_create(gnl_model *model, const scheduler_desc *desc, gnl_er
 // Free its sequences first.
 void scheduler_free(scheduler *s);
 scheduler_info scheduler_describe(const scheduler *s);
-// Builds every plan that a reply can need, so that no reply waits for shaders to compile.
-bool scheduler_build_plans(scheduler *s, gnl_error *error);
+// Builds the plans that replies to prompts of up to `longest` tokens can need, so that none waits for shaders to
+// compile.
+bool scheduler_build_plans(scheduler *s, uint32_t longest, gnl_error *error);
 
 // Both fail only when the device has, or memory ran out. Free the sequences then, and a paged scheduler too.
 

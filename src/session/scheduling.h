@@ -66,7 +66,7 @@ struct scheduler {
     bool encoders_turn;
 
     sequence *oldest, *newest;
-    sequence *in_slot[SCHEDULER_MAX_PARALLEL];
+    sequence *in_slot[GNL_MAX_PARALLEL];
     uint32_t running;
     uint64_t preemptions;
 

@@ -13,6 +13,8 @@ bool model_check_token(const gnl_model *model, int32_t token, gnl_error *error) 
 
 bool scheduler_check_tokens(const scheduler *s, const int32_t *tokens, size_t count, uint32_t spare, gnl_error *error) {
     uint32_t context = s->runner.cache.desc.context;
+    if (!model_check_loaded(s->runner.model, error))
+        return false;
     if (!tokens || count == 0)
         return FAIL(error, GNL_ERROR_ARGUMENT, "the prompt is empty; give at least one token");
     if (count > context - spare)

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "formats/file_names.h"
+#include "gunnel/speech.h"
 
 #include <stdio.h>
 
@@ -50,4 +51,9 @@ const language *language_find(span asked) {
         if (name_matches(wanted, languages[i].code) || name_matches(wanted, languages[i].name))
             return &languages[i];
     return NULL;
+}
+
+const char *gnl_language_code(const char *name) {
+    const language *found = name ? language_find(span_of(name)) : NULL;
+    return found ? found->code : NULL;
 }

@@ -152,7 +152,7 @@ static bool check_model(const gnl_model *model, gnl_error *error) {
 }
 
 gnl_transcriber *gnl_transcriber_create(gnl_model *model, gnl_error *error) {
-    if (!check_model(model, error))
+    if (!check_model(model, error) || !model_check_device(model, error))
         return NULL;
     const whisper *weights = model->weights;
     gnl_transcriber *t = calloc(1, sizeof *t);

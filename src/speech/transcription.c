@@ -319,12 +319,18 @@ bool gnl_transcription_poll(gnl_transcription *transcription, gnl_error *error) 
     if (!transcription)
         return FAIL(error, GNL_ERROR_ARGUMENT,
                     "gnl_transcription_poll was given NULL; check the result of gnl_transcription_start");
+    if (!model_check_loaded(transcription->transcriber->model, error))
+        return false;
     gnl_error *failure = &transcription->failure;
     if (failure->status == GNL_OK &&
         (transcription->transcript.done || (advance(transcription, failure) && read_recording(transcription, failure))))
         return true;
     transcription_end_turn(transcription);
     return FAIL(error, failure->status, "%s", failure->message);
+}
+
+bool gnl_transcription_is_busy(const gnl_transcription *transcription) {
+    return transcription->phase != PHASE_LISTENING;
 }
 
 const gnl_transcript *gnl_transcription_result(const gnl_transcription *transcription) {

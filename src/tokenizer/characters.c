@@ -19,14 +19,6 @@ size_t character_before(span bytes, size_t at, int32_t *code) {
     return 0;
 }
 
-size_t valid_utf8_length(span bytes) {
-    size_t at = 0;
-    int32_t code = 0;
-    for (size_t size = 1; size; at += size)
-        size = character_at(bytes, at, &code);
-    return at;
-}
-
 bool character_is_space(int32_t code) {
     utf8proc_category_t category = utf8proc_category(code);
     return (code >= '\t' && code <= '\r') || code == 0x85 ||

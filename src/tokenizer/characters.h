@@ -10,8 +10,6 @@
 size_t character_at(span bytes, size_t at, int32_t *code);
 // The same for the character that ends at `at`.
 size_t character_before(span bytes, size_t at, int32_t *code);
-// The length of the longest start of `bytes` that is valid UTF-8.
-size_t valid_utf8_length(span bytes);
 
 bool character_is_space(int32_t code);
 bool character_is_word(int32_t code);

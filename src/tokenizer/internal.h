@@ -22,6 +22,7 @@ struct gnl_tokenizer {
     token_frame between; // the two texts of a pair
     bool second_type;    // the model is told which tokens are of the second
     span chat_template, tool_template;
+    bool from_ollama;
     bool space_prefix; // a space is put before each text
 };
 

@@ -114,6 +114,7 @@ static bool build(gnl_tokenizer *tokenizer, const checkpoint *source, gnl_error 
     if (tokenizer->roles[ROLE_EOS] >= 0)
         tokenizer->words.tokens[tokenizer->roles[ROLE_EOS]].ends_reply = true;
     find_turn_ends(tokenizer, gguf);
+    tokenizer->from_ollama = checkpoint_is_from_ollama(source);
     // Templates write these by their spellings, so they cannot be ordinary tokens.
     for (token_role role = ROLE_BOS; role <= ROLE_EOS; role++) {
         if (tokenizer->roles[role] < 0)
@@ -165,6 +166,12 @@ bool tokenizer_is_marker(const gnl_tokenizer *tokenizer, int32_t token) {
     return entry && (entry->kind == TOKEN_CONTROL || entry->marker);
 }
 
+gnl_tokenizer_info gnl_tokenizer_describe(const gnl_tokenizer *tokenizer) {
+    return (gnl_tokenizer_info){.vocabulary = tokenizer->words.count,
+                                .bos = tokenizer->roles[ROLE_BOS],
+                                .has_chat_template = tokenizer->chat_template.length > 0};
+}
+
 uint32_t tokenizer_size(const gnl_tokenizer *tokenizer) {
     return tokenizer->words.count;
 }
@@ -196,4 +203,8 @@ span tokenizer_role_spelling(const gnl_tokenizer *tokenizer, const char *role) {
 
 span tokenizer_chat_template(const gnl_tokenizer *tokenizer, bool with_tools) {
     return with_tools && tokenizer->tool_template.data ? tokenizer->tool_template : tokenizer->chat_template;
+}
+
+bool tokenizer_is_from_ollama(const gnl_tokenizer *tokenizer) {
+    return tokenizer->from_ollama;
 }

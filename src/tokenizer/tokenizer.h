@@ -29,6 +29,8 @@ bool tokenizer_spaces_after(const gnl_tokenizer *tokenizer, int32_t token);
 span tokenizer_role_spelling(const gnl_tokenizer *tokenizer, const char *role);
 // The model's Jinja source, its "tool_use" one if asked for and present. `data` is NULL when it has none.
 span tokenizer_chat_template(const gnl_tokenizer *tokenizer, bool with_tools);
+// Ollama keeps a model's template outside its file, and not in Jinja.
+bool tokenizer_is_from_ollama(const gnl_tokenizer *tokenizer);
 
 // gnl_tokenize, within a budget.
 bool tokenizer_encode(const gnl_tokenizer *tokenizer, span input, unsigned flags, token_budget budget,

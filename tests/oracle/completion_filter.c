@@ -4,6 +4,7 @@
 //
 // A case has "request", "template" and "tokens". Past those tokens it draws from what the mask allows, with a liking
 // for "favourites". "restart" loses the device after every so many tokens.
+#include "engine/reply.h"
 #include "protocols/openai/errors.h"
 #include "protocols/openai/openai.h"
 #include "support/testing.h"
@@ -128,9 +129,8 @@ static json_t *answer(gnl_engine *engine, const json_t *job, uint64_t number) {
         reply_advance(request->reply, 0);
         fine = protocol_poll(request, out, &done, &error);
         if (fine && !done && restart && written % restart == 0) {
-            reply_detach(request->reply);
-            request->reply->engine = engine;
-            fine = reply_submit(request->reply, &error);
+            gnl_reply_detach(request->reply);
+            fine = gnl_reply_resume(request->reply, engine, &error.cause);
         }
     }
     if (done && !request->stream)

@@ -2,8 +2,8 @@
 // is answered by a line with the schema's error, or with which texts fit and what random walks under the masks wrote.
 // A job may also have "lenient", the schema's "source" in its place, and "instances": texts that are tried with no
 // masks.
+#include "base/json_values.h"
 #include "base/numbers.h"
-#include "chat/json_values.h"
 #include "chat/request_json.h"
 #include "grammar/matcher.h"
 #include "support/testing.h"

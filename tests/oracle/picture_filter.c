@@ -4,7 +4,7 @@
 //      "rounds": [[{"tokens": [...], "views": [{"first", "width", "height", "path": of RGB bytes}]}]]}
 //
 // The prompts of a round run side by side.
-#include "native/model_load.h"
+#include "native/vision_load.h"
 #include "native/wait.h"
 #include "platform/platform.h"
 #include "session/scheduler.h"

@@ -1,16 +1,21 @@
 """The source is laid out as docs/architecture.md says."""
 
+import functools
 import re
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SOURCE = ROOT / "src"
+OPEN_TO_HOSTS = ("base/", "platform/", "hub/", "protocols/", "formats/file_names.h")
+
+
+def first_column(heading):
+    section = (ROOT / "docs/architecture.md").read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
+    return " ".join(re.findall(r"^\| (.*?) \|", section, re.MULTILINE))
 
 
 def folders_in_order():
-    layout = (ROOT / "docs/architecture.md").read_text().partition("## Layout")[2].partition("\n## ")[0]
-    first_cells = re.findall(r"^\| (.*?) \|", layout, re.MULTILINE)
-    return re.findall(r"`src/(\w+)/`", " ".join(first_cells))
+    return re.findall(r"`src/(\w+)/`", first_column("Layout"))
 
 
 def sources():
@@ -46,3 +51,23 @@ def test_only_public_functions_have_the_public_prefix():
 
     assert "gnl_graph_run" in declared(ROOT / "include")
     assert not declared(SOURCE) - declared(ROOT / "include")
+
+
+@functools.cache
+def headers_reached(path):
+    """Through other headers too, as one that forwards another opens it just as wide."""
+    reached = set()
+    for name in re.findall(r'^#include "(.+)"', path.read_text(), re.MULTILINE):
+        places = (folder / name for folder in (path.parent, ROOT / "include", SOURCE, ROOT / "apps"))
+        header = next(place for place in places if place.exists()).resolve()
+        reached |= {header, *headers_reached(header)}
+    return reached
+
+
+def test_hosts_use_the_public_api_but_for_the_files_listed():
+    def is_inner(header):
+        return header.is_relative_to(SOURCE) and not header.relative_to(SOURCE).as_posix().startswith(OPEN_TO_HOSTS)
+
+    hosts = [path for folder in ("apps", "web/core") for path in (ROOT / folder).rglob("*.c")]
+    reaching = {path.relative_to(ROOT).as_posix() for path in hosts if any(map(is_inner, headers_reached(path)))}
+    assert reaching == set(re.findall(r"`([\w/]+\.c)`", first_column("Hosts")))

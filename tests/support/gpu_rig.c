@@ -42,7 +42,7 @@ void rig_close(gpu_rig *rig) {
         gpu_bindings_free(rig->device, rig->steps[i].bindings);
         gpu_buffer_free(rig->device, rig->ranges[i].buffer);
     }
-    assert_int_equal(gpu_allocated_bytes(rig->device), 0);
+    assert_int_equal(gnl_device_used_bytes(rig->device), 0);
     gnl_device_close(rig->device);
     text_free(&rig->log);
 }

@@ -43,7 +43,7 @@ void model_rig_load(model_rig *rig, gnl_device *device, kernel_choice kernels) {
 
 void model_rig_unload(model_rig *rig) {
     gnl_model_free(rig->model);
-    uint64_t left = rig->device ? gpu_allocated_bytes(rig->device) : 0;
+    uint64_t left = rig->device ? gnl_device_used_bytes(rig->device) : 0;
     rig->model = NULL;
     rig->device = NULL;
     assert_int_equal(left, 0);

@@ -14,7 +14,7 @@ int tensor_device_open(void **state) {
 }
 
 int tensor_device_close(void **state) {
-    bool leaked = gpu_allocated_bytes(*state) != 0;
+    bool leaked = gnl_device_used_bytes(*state) != 0;
     gnl_device_close(*state);
     return leaked;
 }

@@ -89,7 +89,7 @@ const gnl_logger *gpu_logger(const gnl_device *device) {
     return &device->log;
 }
 
-uint64_t gpu_allocated_bytes(const gnl_device *device) {
+uint64_t gnl_device_used_bytes(const gnl_device *device) {
     return device->allocated_bytes;
 }
 

@@ -1,15 +1,10 @@
-// What JavaScript provides to the module: web/src/gpu.ts and web/src/core.ts.
+// The GPU, as web/src/gpu.ts provides it to the module.
 //
 // GPU objects are known to it by the addresses of their structs. Sizes and offsets cross as doubles.
 #pragma once
 
 #include "gpu/gpu.h"
-
-#ifdef __wasm__
-#define IMPORT(name) __attribute__((import_module("host"), import_name(#name))) host_##name
-#else
-#define IMPORT(name) host_##name // for tests/dawn/piped_host.c
-#endif
+#include "wasm.h"
 
 void IMPORT(create_buffer)(const void *buffer, double bytes, bool readback);
 void IMPORT(write)(const gpu_buffer *buffer, double offset, const void *data, size_t bytes);
@@ -24,8 +19,3 @@ void IMPORT(submit)(const gpu_dispatch *dispatches, size_t count, const gpu_read
                     const gpu_buffer *result, double offset, size_t bytes);
 // Copies a readback that has arrived.
 void IMPORT(read)(const gpu_readback *readback, void *into);
-
-void IMPORT(notice)(const char *message);
-double IMPORT(local_time)(void);
-
-#define EXPORT(name) __attribute__((export_name(#name))) name

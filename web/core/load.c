@@ -1,46 +1,12 @@
 // The exports that open a device and load a model on it.
-#define _DEFAULT_SOURCE
 #include "core.h"
 #include "device.h"
 #include "gpu/words.h"
 #include "hub/choice.h"
-#include "platform/platform.h"
-#include "tokenizer/tokenizer.h"
+#include "models/model.h"
+#include "plan/replay.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
-
-int64_t platform_local_time(void) {
-    return (int64_t)host_local_time();
-}
-
-double platform_seconds(void) {
-    struct timespec now = {0};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
-uint64_t platform_random(void) {
-    uint64_t bits = 0;
-    getentropy(&bits, sizeof bits);
-    return bits;
-}
-
-const char *core_answer(core *c, json_t *value) {
-    free(c->answer);
-    c->answer = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
-    json_decref(value);
-    if (!c->answer)
-        (void)FAIL_MEMORY(&c->error);
-    return c->answer;
-}
-
-core *EXPORT(core_create)(void) {
-    json_object_seed((uint32_t)platform_random() | 1);
-    return calloc(1, sizeof(core));
-}
 
 // Which of a repository's files, the keys of `files`, to load: a GGUF file's name, or null for safetensors.
 const char *EXPORT(core_choose)(core *c, const char *repo, const char *selector, const char *files) {
@@ -76,6 +42,7 @@ const char *EXPORT(core_open_device)(core *c, const char *name, uint32_t type, b
                               limits, &c->error);
     if (!c->device)
         return NULL;
+    c->log = *gpu_logger(c->device);
     const gpu_caps *caps = gpu_capabilities(c->device);
     return core_answer(c, json_pack("{sb sb sb sI}", "f16", caps->f16, "subgroups", caps->subgroups, "subgroupMatrices",
                                     caps->matrices.m > 0, "maxBufferBytes", (json_int_t)caps->max_buffer_bytes));
@@ -90,7 +57,7 @@ bool EXPORT(core_has_room)(const core *c) {
 }
 
 double EXPORT(core_gpu_bytes)(const core *c) {
-    return c->device ? (double)gpu_allocated_bytes(c->device) : 0;
+    return c->device ? (double)gnl_device_used_bytes(c->device) : 0;
 }
 
 const char *EXPORT(core_open_files)(core *c, const char *entry) {
@@ -141,7 +108,7 @@ const char *EXPORT(core_open_model)(core *c, const char *quant, bool text_only) 
         "trainedContext", (int)info->context,
         "weightBytes", (json_int_t)info->weight_bytes,
         "fileBytes", (json_int_t)c->model->file_bytes,
-        "hasChatTemplate", tokenizer_chat_template(c->model->tokenizer, false).length > 0,
+        "hasChatTemplate", gnl_tokenizer_describe(c->model->tokenizer).has_chat_template,
         "reranks", info->reranks,
         "transcribes", info->transcribes,
         "vision", info->vision,
@@ -160,38 +127,8 @@ const char *EXPORT(core_supply_weights)(core *c, const uint8_t *bytes) {
     return core_status(true);
 }
 
-void EXPORT(core_close_session)(core *c) {
-    if (c->request)
-        reply_detach(c->request->reply);
-    gpu_readback_free(c->device, c->logits);
-    gnl_session_free(c->session);
-    core_end_embedding(c, false);
-#ifndef GNL_CHAT_ONLY
-    core_end_transcription(c, false);
-#endif
-    c->logits = NULL;
-    c->session = NULL;
-}
-
-// Answers with the context.
-const char *EXPORT(core_open_session)(core *c, uint32_t context, uint32_t batch) {
-    if (c->model->info.transcribes)
-        return core_answer(c, json_integer(c->model->info.context));
-    if (c->model->shape.headless) {
-        if (!core_open_embedder(c, context))
-            return NULL;
-        c->context = c->embedding.embedder->desc.context;
-        return core_answer(c, json_integer(c->context));
-    }
-    c->session = gnl_session_create(c->model, &(gnl_session_desc){.context = context, .batch = batch}, &c->error);
-    if (!c->session || !scheduler_build_plans(c->session->engine->scheduler, &c->error))
-        return NULL;
-    c->context = gnl_session_describe(c->session).context;
-    return core_answer(c, json_integer(c->context));
-}
-
 void EXPORT(core_close_device)(core *c) {
-    core_close_session(c);
+    core_close_engines(c);
     gnl_model_free(c->model);
     checkpoint_free(c->source);
     checkpoint_free(c->adapted);

@@ -1,5 +1,4 @@
-// The exports that use a loaded model.
-#include "base/numbers.h"
+// The exports for replies and tokens.
 #include "core.h"
 #include "platform/platform.h"
 #include "protocols/openai/openai.h"
@@ -7,42 +6,35 @@
 #include <stdlib.h>
 #include <time.h>
 
-static bool can_write(core *c) {
-    return c->session ||
-           FAIL(&c->error, GNL_ERROR_UNSUPPORTED, "this model %s",
-                c->model->info.transcribes ? "only turns speech into text; use audio.transcriptions.create"
-                                           : "has no output layer, so it cannot write text; use embeddings.create");
+bool core_can_write(core *c) {
+    return c->writer || FAIL(&c->error, GNL_ERROR_UNSUPPORTED, "this model %s",
+                             gnl_model_describe(c->model)->transcribes
+                                 ? "only turns speech into text; use audio.transcriptions.create"
+                                 : "has no output layer, so it cannot write text; use embeddings.create");
 }
 
-const char *EXPORT(core_request)(core *c, bool chat, const char *request, const char *model_name) {
-    const protocol_desc desc = {.codec = chat ? &openai_chat : &openai_completions,
+bool core_prepare(core *c, gnl_engine *engine, const codec *format, const char *request, const char *model_name) {
+    const protocol_desc desc = {.codec = format,
                                 .request_json = request,
                                 .model_name = model_name,
                                 .random = platform_random(),
                                 .created = (int64_t)time(NULL),
                                 .arrived = platform_seconds()};
     api_error error = {0};
-    if (!can_write(c))
-        return NULL;
-    c->request = protocol_prepare(c->session->engine, &desc, &error);
+    c->request = protocol_prepare(engine, &desc, &error);
+    c->detached = false;
     c->error = error.cause;
     if (c->request)
-        ignored_log_names(&c->ignored, text_string(&c->request->ignored), gpu_logger(c->device));
-    return core_status(c->request);
+        ignored_log_names(&c->ignored, text_string(&c->request->ignored), &c->log);
+    return c->request != NULL;
 }
 
-// After a lost device, the reply goes on in the new one's engine.
-const char *EXPORT(core_start_reply)(core *c) {
-    c->request->reply->engine = c->session->engine;
-    return core_status(gnl_reply_submit(c->request->reply, &c->error));
-}
-
-const char *EXPORT(core_poll_reply)(core *c) {
+const char *core_poll(core *c, gnl_engine *engine) {
     protocol_request *request = c->request;
     json_t *out = json_array();
     bool done = false;
     api_error error = {0};
-    if (gnl_engine_poll(c->session->engine, &error.cause) && protocol_poll(request, out, &done, &error) &&
+    if (gnl_engine_poll(engine, &error.cause) && protocol_poll(request, out, &done, &error) &&
         (!done || request->stream || json_array_append_new(out, request->codec->whole(request)) == 0 ||
          FAIL_MEMORY(&error.cause)))
         return core_answer(c, json_pack("{so sb}", "out", out, "done", done));
@@ -51,19 +43,31 @@ const char *EXPORT(core_poll_reply)(core *c) {
     return NULL;
 }
 
-// Ends a reply or an evaluation, finished or not.
+const char *EXPORT(core_request)(core *c, bool chat, const char *request, const char *model_name) {
+    return core_status(core_can_write(c) &&
+                       core_prepare(c, c->writer, chat ? &openai_chat : &openai_completions, request, model_name));
+}
+
+const char *EXPORT(core_start_reply)(core *c) {
+    gnl_reply *reply = c->request->reply;
+    return core_status(c->detached ? gnl_reply_resume(reply, c->writer, &c->error)
+                                   : gnl_reply_submit(reply, &c->error));
+}
+
+const char *EXPORT(core_poll_reply)(core *c) {
+    return core_poll(c, c->writer);
+}
+
+// Ends the request, finished or not.
 void EXPORT(core_stop)(core *c) {
     protocol_free(c->request);
-    if (c->session)
-        gnl_session_truncate(c->session, UINT32_MAX);
-    gpu_readback_free(c->device, c->logits);
     c->request = NULL;
-    c->logits = NULL;
 }
 
 const char *EXPORT(core_tokenize)(core *c, const char *bytes, size_t length, bool special) {
     gnl_tokens tokens;
-    if (!gnl_tokenize(c->model->tokenizer, bytes, length, special ? 0 : GNL_TOKENIZE_NO_BOS, &tokens, &c->error))
+    if (!gnl_tokenize(gnl_model_tokenizer(c->model), bytes, length, special ? 0 : GNL_TOKENIZE_NO_BOS, &tokens,
+                      &c->error))
         return NULL;
     json_t *list = json_array();
     bool listed = true;
@@ -75,42 +79,16 @@ const char *EXPORT(core_tokenize)(core *c, const char *bytes, size_t length, boo
     return core_answer(c, listed ? list : NULL);
 }
 
-const char *EXPORT(core_detokenize)(core *c, const int32_t *tokens, size_t count) {
-    reply_text *reply = reply_text_create(c->model->tokenizer, -1, NULL, 0, &c->error);
-    text whole = {0};
-    bool fine = reply != NULL, stopped = false;
-    for (size_t i = 0; fine && i < count; i++) {
-        span part = span_of("");
-        fine = model_check_token(c->model, tokens[i], &c->error) &&
-               reply_text_add(reply, tokens[i], i + 1 == count, &part, &stopped, &c->error);
-        text_append(&whole, part.data, part.length);
-    }
-    const char *answer =
-        fine ? core_answer(c, whole.failed ? NULL : json_stringn(text_string(&whole), whole.length)) : NULL;
-    reply_text_free(reply);
-    text_free(&whole);
+// A model's logits may be padded past its tokenizer's vocabulary. Those ids spell nothing.
+const char *EXPORT(core_detokenize)(core *c, int32_t *tokens, size_t count) {
+    const gnl_tokenizer *tokenizer = gnl_model_tokenizer(c->model);
+    uint32_t spelled = gnl_tokenizer_describe(tokenizer).vocabulary, padded = gnl_model_describe(c->model)->vocabulary;
+    size_t kept = 0, length = 0;
+    for (size_t i = 0; i < count; i++)
+        if ((uint32_t)tokens[i] < spelled || (uint32_t)tokens[i] >= padded)
+            tokens[kept++] = tokens[i];
+    char *whole = gnl_detokenize(tokenizer, tokens, kept, &length, &c->error);
+    const char *answer = whole ? core_answer(c, json_stringn(whole, length)) : NULL;
+    gnl_free(whole);
     return answer;
-}
-
-// Queues the next step of an evaluation, whose first `done` tokens have run. Answers with its number of rows.
-const char *EXPORT(core_queue_logits)(core *c, const int32_t *tokens, uint32_t count, uint32_t done) {
-    if (!can_write(c) || !scheduler_check_tokens(c->session->engine->scheduler, tokens, count, 0, &c->error))
-        return NULL;
-    runner *r = session_lend_runner(c->session);
-    uint32_t rows = MIN(r->logits_batch, count - done);
-    gpu_readback_free(c->device, c->logits);
-    c->logits = gpu_readback_create(c->device, (uint64_t)rows * c->model->info.vocabulary * sizeof(float), &c->error);
-    if (!c->logits || !runner_queue_all_logits(
-                          r, &(step_part){.tokens = tokens + done, .position = done, .count = rows, .length = count},
-                          &r->queue.result, &c->error))
-        return NULL;
-    r->queue.readback = c->logits;
-    return core_answer(c, json_integer(rows));
-}
-
-// Answers with the address of the step's logits, or 0 until they have arrived.
-const char *EXPORT(core_poll_logits)(core *c) {
-    if (!replay_advance(&c->session->engine->scheduler->runner.queue, c->device, &c->error))
-        return NULL;
-    return core_answer(c, json_integer((json_int_t)(uintptr_t)gpu_readback_data(c->device, c->logits)));
 }

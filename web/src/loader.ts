@@ -41,11 +41,11 @@ export async function readHeaders(
 }
 
 // The core cannot halve a context that does not fit, as it does natively, since a browser says so only later.
-async function openSession({ core, gpu, options, notify }: LoadJob): Promise<number> {
+async function openEngine({ core, gpu, options, notify }: LoadJob): Promise<number> {
   let context = options.context ?? 0; // the core's default
   let wanted = 0;
   const open = () => {
-    context = core.ask<number>("open_session", context, options.batch);
+    context = core.ask<number>("open_engine", context, options.batch);
     wanted ||= context;
   };
   for (; ; context >>= 1) {
@@ -55,7 +55,7 @@ async function openSession({ core, gpu, options, notify }: LoadJob): Promise<num
     } catch (error) {
       const tooLarge = error instanceof GunnelError && error.code === "memory";
       if (!tooLarge || options.context || context <= LEAST_CONTEXT) throw error;
-      core.run("close_session");
+      core.run("close_engines");
     }
   }
   if (context < wanted)
@@ -94,7 +94,7 @@ export async function loadModel(job: LoadJob): Promise<ModelInfo> {
       options.mmproj === false,
     ),
   );
-  const context = await openSession(job);
+  const context = await openEngine(job);
   await sendWeights(job, fileBytes, "weights_want", "supply_weights");
   progress({ phase: "compile", loaded: fileBytes, total: fileBytes });
   await gpu.idle(signal);

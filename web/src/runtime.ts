@@ -17,6 +17,14 @@ type Handlers = {
   [K in keyof Calls]: (argument: Calls[K][0], signal: AbortSignal, emit: Emit) => Promise<Calls[K][1]>;
 };
 
+/** Lets new pipelines compile, and then polls until there is a result. */
+async function result<T>(gpu: Gpu, poll: () => T | null | undefined, signal: AbortSignal): Promise<T> {
+  let found: T | null | undefined;
+  await gpu.idle(signal);
+  await gpu.until(() => Boolean((found = poll())), signal);
+  return found!;
+}
+
 export class Runtime implements Backend {
   readonly #platform: Platform;
   readonly #source: Source;
@@ -229,17 +237,18 @@ export class Runtime implements Backend {
     const core = this.#core;
     let succeeded = false;
     try {
-      const lengths = job.texts.map((text) => {
+      for (const text of job.texts) {
         const isText = typeof text === "string";
         const bytes = isText ? encoder.encode(text) : new Uint8Array(text.buffer);
-        return core.lend([bytes], (data, length) => core.ask<number>("add_text", data, length, isText, job.inputType));
-      });
-      const most = await gpu.allocating("the embeddings", () =>
-        core.ask<number>("prepare_embedding", job.pooling, job.truncate, job.dimensions),
+        core.lend([bytes], (data, length) => core.ask("add_text", data, length, isText, job.inputType));
+      }
+      await gpu.allocating("the embeddings", () =>
+        core.ask("start_embedding", job.pooling, job.truncate, job.dimensions),
       );
-      const vectors = await this.#vectors(gpu, lengths.length, job.dimensions, signal);
+      const poll = () => core.ask<{ address: number; tokens: number } | null>("poll_embedding");
+      const { address, tokens } = await result(gpu, poll, signal);
       succeeded = true;
-      return { vectors, tokens: lengths.reduce((sum, length) => sum + Math.min(length, most), 0) };
+      return { vectors: new Float32Array(core.memory, address, job.texts.length * job.dimensions).slice(), tokens };
     } finally {
       core.run("end_embedding", succeeded);
     }
@@ -249,30 +258,14 @@ export class Runtime implements Backend {
     const core = this.#core;
     let succeeded = false;
     try {
-      const count = core.ask<number>("begin_rerank", request, this.#model!.name);
-      await gpu.allocating("the scores", () => core.ask("prepare_embedding", 0, false, 1));
-      const scores = await this.#vectors(gpu, count, 1, signal);
+      await gpu.allocating("the scores", () => core.ask("start_rerank", request, this.#model!.name));
+      const reply = await result(gpu, () => core.ask<{ out: Reranking[] }>("poll_rerank").out[0], signal);
       succeeded = true;
-      return core.lend([new Uint8Array(scores.buffer)], (data) => core.ask<Reranking>("rerank_reply", data));
+      return reply;
     } finally {
-      core.run("end_rerank");
+      core.run("stop");
       core.run("end_embedding", succeeded);
     }
-  }
-
-  /** Runs the texts that the core has prepared. */
-  async #vectors(gpu: Gpu, count: number, dimensions: number, signal: AbortSignal): Promise<Float32Array<ArrayBuffer>> {
-    const core = this.#core;
-    const vectors = new Float32Array(count * dimensions);
-    for (let done = 0; done < count;) {
-      const taken = core.ask<number>("queue_vectors", done);
-      let address = 0;
-      await gpu.idle(signal);
-      await gpu.until(() => (address = core.ask<number>("poll_vectors")) !== 0, signal);
-      vectors.set(new Float32Array(core.memory, address, taken * dimensions), done * dimensions);
-      done += taken;
-    }
-    return vectors;
   }
 
   #askOfTokens<T>(name: string, tokens: Int32Array<ArrayBuffer>, ...rest: number[]): T {
@@ -287,20 +280,18 @@ export class Runtime implements Backend {
     try {
       for (let done = 0; !all || done < tokens.length;) {
         const rows = await gpu.allocating("the logits", () => this.#askOfTokens<number>("queue_logits", tokens, done));
-        let address = 0;
-        await gpu.idle(signal);
-        await gpu.until(() => (address = this.#core.ask<number>("poll_logits")) !== 0, signal);
+        const address = await result(gpu, () => this.#core.ask<number>("poll_logits"), signal);
         all ??= new Float32Array(tokens.length * vocabulary);
         all.set(new Float32Array(this.#core.memory, address, rows * vocabulary), done * vocabulary);
         done += rows;
       }
       return all;
     } catch (error) {
-      // A plan that was built on a failed allocation stays in the session.
+      // A plan that was built on a failed allocation stays in the engine.
       if (error instanceof GunnelError && error.code === "memory") this.#ready = false;
       throw error;
     } finally {
-      this.#core.run("stop");
+      this.#core.run("end_logits");
     }
   }
 }

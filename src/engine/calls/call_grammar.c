@@ -1,6 +1,6 @@
 #include "engine/calls/call_grammar.h"
 
-#include "chat/json_values.h"
+#include "base/json_values.h"
 #include "engine/calls/literal_grammar.h"
 
 #include <stdio.h>

@@ -2,8 +2,8 @@
 #include "engine/calls/call_reader.h"
 
 #include "base/array.h"
+#include "base/json_values.h"
 #include "base/numbers.h"
-#include "chat/json_values.h"
 #include "tokenizer/tokenizer.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "engine/calls/tools.h"
 
-#include "chat/json_values.h"
+#include "base/json_values.h"
 #include "chat/request_json.h"
 
 #include <stdio.h>

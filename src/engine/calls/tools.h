@@ -1,8 +1,8 @@
 // The tools that a request lets the model call.
 #pragma once
 
+#include "base/api_error.h"
 #include "chat/tools/offer.h"
-#include "engine/api_error.h"
 #include "gunnel/engine.h"
 
 #include <jansson.h>

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-uint64_t gpu_allocated_bytes(const gnl_device *device) {
+uint64_t gnl_device_used_bytes(const gnl_device *device) {
     return device->allocated_bytes;
 }
 

@@ -66,7 +66,7 @@ bool gnl_device_id_from_spec(const char *spec, gnl_device_id *id, gnl_error *err
         return true;
     }
     gnl_adapter adapter;
-    if (!survey_chosen(&(gnl_device_desc){.spec = spec}, &adapter, error))
+    if (!gnl_device_choose(&(gnl_device_desc){.spec = spec}, &adapter, error))
         return false;
     *id = adapter.id;
     return true;

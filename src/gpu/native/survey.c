@@ -82,11 +82,13 @@ void survey_free(survey *found) {
     free(found);
 }
 
-bool survey_chosen(const gnl_device_desc *desc, gnl_adapter *adapter, gnl_error *error) {
+bool gnl_device_choose(const gnl_device_desc *desc, gnl_adapter *adapter, gnl_error *error) {
+    if (!adapter)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "gnl_device_choose was given NULL; pass a place for the adapter");
     survey *found = survey_create(error);
     if (!found)
         return false;
-    device_spec spec = survey_spec(desc->spec);
+    device_spec spec = survey_spec(desc ? desc->spec : NULL);
     const candidate *picked = survey_pick(found, &spec);
     bool matched = picked != NULL;
     if (matched)
@@ -94,5 +96,5 @@ bool survey_chosen(const gnl_device_desc *desc, gnl_adapter *adapter, gnl_error 
     else
         ranking_no_match(found->candidates, found->count, &spec, error);
     survey_free(found);
-    return matched && limits_lower(&adapter->features, desc->limits, error);
+    return matched && limits_lower(&adapter->features, desc ? desc->limits : NULL, error);
 }

@@ -23,6 +23,3 @@ void survey_add_gl(survey *found);
 // As ranking_pick, and adds OpenGL when that could change the answer.
 candidate *survey_pick(survey *found, const device_spec *spec);
 void survey_free(survey *found);
-
-// The adapter that gnl_device_open would try first, as lowered by `limits`, without opening it.
-bool survey_chosen(const gnl_device_desc *desc, gnl_adapter *adapter, gnl_error *error);

@@ -1,5 +1,6 @@
 #include "protocols/anthropic/anthropic.h"
 
+#include "engine/reply.h"
 #include "protocols/translation/blocks.h"
 
 #include <inttypes.h>

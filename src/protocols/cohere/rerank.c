@@ -1,13 +1,25 @@
 #include "protocols/cohere/rerank.h"
 
 #include "base/numbers.h"
+#include "base/order.h"
 #include "engine/embedding.h"
 #include "protocols/ignored.h"
 #include "protocols/members.h"
+#include "session/rerank.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+enum { RERANK_MAX_DOCUMENTS = 10000 };
+
+typedef struct rerank_request {
+    rerank_pairs pairs;
+    json_t *texts; // of the documents, if the reply is to repeat them
+    uint32_t top_n;
+    uint64_t id;
+    text model_name;
+} rerank_request;
 
 static bool read_documents(rerank_request *request, json_t *documents, api_error *error) {
     size_t count = json_array_size(documents);
@@ -53,8 +65,9 @@ static bool read_body(rerank_request *request, const gnl_model *model, rerank_de
     return read_documents(request, json_object_get(body, "documents"), error);
 }
 
-bool rerank_request_read(rerank_request *request, const gnl_model *model, uint32_t context, const protocol_desc *desc,
-                         text *ignored, api_error *error) {
+// `context` is the embedder's. Free the request even if this fails.
+static bool rerank_request_read(rerank_request *request, const gnl_model *model, uint32_t context,
+                                const protocol_desc *desc, text *ignored, api_error *error) {
     *request = (rerank_request){.top_n = INT32_MAX, .id = desc->random};
     const rerank_desc how = {.budget = {context, desc->cancelled}, .truncate = desc->truncate};
     json_t *body = NULL;
@@ -67,7 +80,7 @@ bool rerank_request_read(rerank_request *request, const gnl_model *model, uint32
     return read && (!request->model_name.failed || FAIL_MEMORY(&error->cause));
 }
 
-void rerank_request_free(rerank_request *request) {
+static void rerank_request_free(rerank_request *request) {
     rerank_free(&request->pairs);
     json_decref(request->texts);
     text_free(&request->model_name);
@@ -83,9 +96,9 @@ static json_t *result_of(const rerank_request *request, size_t index, float scor
     return NULL;
 }
 
-json_t *rerank_reply(const rerank_request *request, const float *scores) {
+static json_t *rerank_reply(const rerank_request *request, const float *scores) {
     const rerank_pairs *pairs = &request->pairs;
-    size_t *order = rerank_order(scores, pairs->count);
+    size_t *order = order_by_score(scores, pairs->count);
     json_t *results = order ? json_array() : NULL;
     for (size_t i = 0; results && i < MIN(pairs->count, request->top_n); i++) {
         if (json_array_append_new(results, result_of(request, order[i], scores[order[i]]))) {

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "chat/messages.h"
+#include "engine/calls/tools.h"
 #include "formats/file_names.h"
 
 static bool add_said(translation *t, json_t *message, json_t *content, const json_t *images) {

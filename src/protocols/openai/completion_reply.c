@@ -1,4 +1,5 @@
 #include "base/numbers.h"
+#include "engine/reply.h"
 #include "protocols/openai/completion.h"
 #include "protocols/openai/logprobs.h"
 

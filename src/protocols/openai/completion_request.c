@@ -1,5 +1,6 @@
 #include "base/numbers.h"
 #include "chat/messages.h"
+#include "engine/reply.h"
 #include "protocols/members.h"
 #include "protocols/openai/completion.h"
 #include "protocols/openai/parameter_names.h"

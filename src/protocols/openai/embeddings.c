@@ -140,9 +140,8 @@ typedef struct embeddings_job {
 
 static bool read_job(protocol_request *request, gnl_engine *engine, const protocol_desc *desc, api_error *error) {
     embeddings_job *job = (embeddings_job *)request;
-    if (!engine->embedder)
-        return REFUSE(error, "model", GNL_ERROR_UNSUPPORTED,
-                      "this model was not made for embeddings; use one that was, or set the pooling");
+    if (!embedding_check_engine(engine, error))
+        return false;
     if (!engine->model->tokenizer)
         return REFUSE(error, "model", GNL_ERROR_ARGUMENT, "the request needs text; load the model with its tokenizer");
     const embeddings_desc how = {

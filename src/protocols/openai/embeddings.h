@@ -1,8 +1,8 @@
 // OpenAI's embeddings request and reply.
 #pragma once
 
+#include "base/api_error.h"
 #include "base/text.h"
-#include "engine/api_error.h"
 #include "gunnel.h"
 #include "tokenizer/budget.h"
 

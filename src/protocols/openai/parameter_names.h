@@ -2,8 +2,8 @@
 // gunnel cannot do, and the unknown.
 #pragma once
 
+#include "base/api_error.h"
 #include "base/text.h"
-#include "engine/api_error.h"
 
 #include <jansson.h>
 

@@ -1,6 +1,7 @@
 // The codecs as gunnel/openai.h offers them.
 #include "base/json_text.h"
 #include "base/numbers.h"
+#include "engine/reply.h"
 #include "platform/platform.h"
 #include "protocols/cohere/rerank.h"
 #include "protocols/openai/openai.h"

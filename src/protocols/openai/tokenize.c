@@ -1,4 +1,5 @@
 // /tokenize, which llama.cpp's server added to OpenAI's routes.
+#include "engine/reply.h"
 #include "protocols/ignored.h"
 #include "protocols/members.h"
 #include "protocols/openai/openai.h"

@@ -1,6 +1,7 @@
 #include "protocols/responses/responses.h"
 
 #include "base/json_text.h"
+#include "engine/reply.h"
 
 // ---- The response. These give NULL when memory ran out. ----
 

@@ -1,3 +1,4 @@
+#include "engine/calls/tools.h"
 #include "protocols/responses/responses.h"
 
 json_t *response_tool_name(const json_t *namespace, const json_t *named) {

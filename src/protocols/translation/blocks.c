@@ -1,8 +1,9 @@
 #include "protocols/translation/blocks.h"
 
 #include "base/array.h"
-#include "chat/json_values.h"
+#include "base/json_values.h"
 #include "chat/request_json.h"
+#include "engine/reply.h"
 #include "protocols/openai/logprobs.h"
 
 #include <stdlib.h>

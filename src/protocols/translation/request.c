@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "chat/messages.h"
+#include "engine/reply.h"
 #include "protocols/openai/completion.h"
 
 bool translation_begin(translation *t, const protocol_desc *desc, api_error *error) {

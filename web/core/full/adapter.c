@@ -1,5 +1,6 @@
 // The exports that give a model its adapter, between its own headers and core_open_model.
 #include "../core.h"
+#include "formats/checkpoint.h"
 
 // Its headers are then read as the model's were.
 const char *EXPORT(core_open_adapter)(core *c, const char *entry) {

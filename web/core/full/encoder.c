@@ -1,7 +1,7 @@
 // The exports that load a picture encoder, after its model.
 #include "../core.h"
 #include "formats/mmproj.h"
-#include "models/vision.h"
+#include "models/model.h"
 
 // Which of `files`, a list of names, is the mmproj of the GGUF file `entry`. Null for none.
 const char *EXPORT(core_choose_mmproj)(core *c, const char *entry, const char *files) {
@@ -34,5 +34,5 @@ const char *EXPORT(core_supply_encoder)(core *c, const uint8_t *bytes) {
 
 void EXPORT(core_abandon_encoder)(core *c) {
     vision_abandon(c->model, &(gnl_error){GNL_ERROR_IO, "the picture encoder could not be read; ask again"});
-    (void)gnl_engine_poll(c->session->engine, NULL); // so that this reply takes the failure, and not the next
+    (void)gnl_engine_poll(c->writer, NULL); // so that this reply takes the failure, and not the next
 }

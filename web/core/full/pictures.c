@@ -3,6 +3,7 @@
 // A browser decodes only asynchronously. So a request's files are first offered to the host, which has their pixels
 // ready by the time that core_request asks for them.
 #include "../core.h"
+#include "chat/request_json.h"
 #include "pictures/list.h"
 
 void IMPORT(offer_picture)(size_t number, const char *bytes, size_t length);

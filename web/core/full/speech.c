@@ -2,7 +2,6 @@
 #include "../core.h"
 #include "protocols/members.h"
 #include "protocols/openai/transcriptions.h"
-#include "speech/transcription.h"
 
 const char *EXPORT(core_start_transcription)(core *c, const char *request, bool translate) {
     speech_job *job = &c->speech;
@@ -17,7 +16,7 @@ const char *EXPORT(core_start_transcription)(core *c, const char *request, bool 
         job->work = gnl_transcription_start(job->transcriber, &desc, &error.cause);
     c->error = error.cause;
     if (job->work)
-        ignored_log_names(&c->ignored, text_string(&ignored), gpu_logger(c->device));
+        ignored_log_names(&c->ignored, text_string(&ignored), &c->log);
     text_free(&ignored);
     json_decref(body);
     return core_status(job->work);
@@ -43,7 +42,7 @@ const char *EXPORT(core_poll_transcription)(core *c, size_t told) {
     json_t *reply = transcript->done ? transcription_reply(transcript, c->speech.format) : json_null();
     return core_answer(c, json_pack("{sf sI sb so so}", "seconds", transcript->seconds, "room",
                                     (json_int_t)gnl_transcription_room(work), "waitsForGpu",
-                                    work->phase != PHASE_LISTENING, "texts", texts, "reply", reply));
+                                    gnl_transcription_is_busy(work), "texts", texts, "reply", reply));
 }
 
 void EXPORT(core_end_transcription)(core *c, bool keeps_plans) {

@@ -1,7 +1,6 @@
-#include "engine/api_error.h"
+#include "base/api_error.h"
 
 #include "base/text.h"
-#include "tokenizer/characters.h"
 
 #include <stdio.h>
 
