@@ -44,7 +44,7 @@ static matvec_shape choose_shape(const kernel *k, const product_job *job) {
 
 // Such a matrix of bytes has enough workgroups to hide their own latency, so long as they leave each other registers.
 static bool is_large(const product_job *job) {
-    return job->packed && !job->routed && (uint64_t)job->rows * job->pieces * job->piece_values >= 1 << 24;
+    return job->packed && !job->routed && MIN(job->rows, job->pieces * job->piece_values) >= 4096;
 }
 
 // The pieces of each row that a thread loads before it uses any. Float activations leave no registers for more.
