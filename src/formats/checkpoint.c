@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 checkpoint *checkpoint_begin(const char *entry, bool weights, gnl_error *error) {
@@ -153,6 +154,14 @@ meta_value meta_item(const meta_value *array, size_t index) {
     if (array->item_storage == STORED_AS_VALUES)
         return ((const meta_value *)array->items)[index];
     return gguf_array_item(array, index);
+}
+
+// As in transformers, what processor_config.json has outside its "image_processor" does not count.
+const meta_value *checkpoint_image_setting(const checkpoint *source, const char *name) {
+    char key[96];
+    snprintf(key, sizeof key, "%s.%s",
+             checkpoint_kind_of(source) == CHECKPOINT_GGUF ? "clip.vision" : "processor.image_processor", name);
+    return checkpoint_meta(source, key);
 }
 
 bool checkpoint_has_keys(const checkpoint *source, const char *prefix) {

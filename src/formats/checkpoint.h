@@ -82,6 +82,8 @@ typedef struct meta_value {
 
 // NULL when absent.
 const meta_value *checkpoint_meta(const checkpoint *source, const char *key);
+// The same for a setting of a folder's image processor, or of an mmproj file.
+const meta_value *checkpoint_image_setting(const checkpoint *source, const char *name);
 // In constant time. `index` is below `array->count`.
 meta_value meta_item(const meta_value *array, size_t index);
 // Whether any key begins with `prefix`.

@@ -2,24 +2,10 @@
 
 #include "base/numbers.h"
 
-#include <stdio.h>
-
-// Newer versions of transformers nest the image processor in processor_config.json, and prefer that.
-static const meta_value *processor_value(const checkpoint *source, const char *name) {
-    static const char *const prefixes[] = {"processor.image_processor.", "processor.", "clip.vision."};
-    const meta_value *value = NULL;
-    for (size_t i = 0; !value && i < COUNT_OF(prefixes); i++) {
-        char key[96];
-        snprintf(key, sizeof key, "%s%s", prefixes[i], name);
-        value = checkpoint_meta(source, key);
-    }
-    return value;
-}
-
 // The first of the names that has a count. They end with NULL.
 static uint32_t first_count(const checkpoint *source, const char *const *names) {
     for (; *names; names++) {
-        const meta_value *value = processor_value(source, *names);
+        const meta_value *value = checkpoint_image_setting(source, *names);
         if (value && value->kind == META_INTEGER && value->integer > 0)
             return (uint32_t)MIN(value->integer, INT32_MAX);
     }
@@ -31,7 +17,7 @@ picture_settings picture_settings_read(const checkpoint *source) {
     static const char *const least[] = {"min_pixels", "size.shortest_edge", "image_min_pixels", NULL};
     static const char *const most[] = {"max_pixels", "size.longest_edge", "image_max_pixels", "preproc_image_size",
                                        NULL};
-    const meta_value *tiles = processor_value(source, "do_image_splitting");
+    const meta_value *tiles = checkpoint_image_setting(source, "do_image_splitting");
     return (picture_settings){.resample = first_count(source, resample),
                               .least = first_count(source, least),
                               .most = first_count(source, most),

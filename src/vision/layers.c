@@ -3,7 +3,6 @@
 #include "base/numbers.h"
 
 #include <math.h>
-#include <stdio.h>
 
 enum { MAX_PATCH_SIZE = 64, MAX_WIDTH = 16384 };
 
@@ -47,20 +46,9 @@ bool vision_load_sizes(nn_loader *l, vision_encoder *e, nn_name layers, nn_name 
     return !nn_failed(l);
 }
 
-static const meta_value *processor_setting(const nn_loader *l, const char *name) {
-    static const char *const sections[] = {"clip.vision", "processor.image_processor", "processor"};
-    const meta_value *value = NULL;
-    for (size_t i = 0; !value && i < COUNT_OF(sections); i++) {
-        char key[64];
-        snprintf(key, sizeof key, "%s.%s", sections[i], name);
-        value = checkpoint_meta(l->source, key);
-    }
-    return value;
-}
-
 // It may be one number for all channels.
 static double of_channel(const nn_loader *l, const char *name, size_t channel, double fallback) {
-    const meta_value *setting = processor_setting(l, name);
+    const meta_value *setting = checkpoint_image_setting(l->source, name);
     if (!setting)
         return fallback;
     meta_value value = setting->kind == META_ARRAY && setting->count == 3 ? meta_item(setting, channel) : *setting;
@@ -68,7 +56,7 @@ static double of_channel(const nn_loader *l, const char *name, size_t channel, d
 }
 
 static bool is_turned_off(const nn_loader *l, const char *name) {
-    const meta_value *setting = processor_setting(l, name);
+    const meta_value *setting = checkpoint_image_setting(l->source, name);
     return setting && setting->kind == META_BOOL && !setting->integer;
 }
 

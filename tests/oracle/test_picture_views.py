@@ -83,6 +83,8 @@ def write_folder(folder, name):
         (folder / "processor_config.json").write_text(json.dumps({"image_processor": family.settings}))
     else:
         (folder / "preprocessor_config.json").write_text(json.dumps(family.settings))
+        # transformers gives these to no image processor.
+        (folder / "processor_config.json").write_text(json.dumps({"do_image_splitting": False, "resample": 0}))
     return folder
 
 
