@@ -8,27 +8,20 @@
 
 enum { STACK_BYTES = 8 << 20 }; // shader compilers recurse deeply
 
-typedef struct worker {
-    task_pool *pool;
-    pthread_t thread;
-    task *current;
-} worker;
-
 struct task_pool {
     pthread_mutex_t lock;
     pthread_cond_t added, finished;
     task *first, *last;
     unsigned unfinished, worker_count, most_workers;
     bool closing;
-    worker workers[TASKS_MAX_THREADS];
+    pthread_t workers[TASKS_MAX_THREADS];
 };
 
 static void *work(void *argument) {
-    worker *self = argument;
-    task_pool *pool = self->pool;
+    task_pool *pool = argument;
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing) {
-        task *t = self->current = pool->first;
+        task *t = pool->first;
         if (!t) {
             pthread_cond_wait(&pool->added, &pool->lock);
             continue;
@@ -63,7 +56,7 @@ void task_pool_free(task_pool *pool) {
     pthread_cond_broadcast(&pool->added);
     pthread_mutex_unlock(&pool->lock);
     for (unsigned i = 0; i < pool->worker_count; i++)
-        pthread_join(pool->workers[i].thread, NULL);
+        pthread_join(pool->workers[i], NULL);
     pthread_cond_destroy(&pool->added);
     pthread_cond_destroy(&pool->finished);
     pthread_mutex_destroy(&pool->lock);
@@ -71,13 +64,11 @@ void task_pool_free(task_pool *pool) {
 }
 
 static void add_worker(task_pool *pool) {
-    worker *added = &pool->workers[pool->worker_count];
     pthread_attr_t attributes;
     if (pthread_attr_init(&attributes) != 0)
         return;
-    added->pool = pool;
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    pool->worker_count += pthread_create(&added->thread, &attributes, work, added) == 0;
+    pool->worker_count += pthread_create(&pool->workers[pool->worker_count], &attributes, work, pool) == 0;
     pthread_attr_destroy(&attributes);
 }
 
@@ -109,16 +100,4 @@ void task_wait(task_pool *pool, const task *t) {
     while (t->pending)
         pthread_cond_wait(&pool->finished, &pool->lock);
     pthread_mutex_unlock(&pool->lock);
-}
-
-task *task_current(task_pool *pool) {
-    if (!pool)
-        return NULL;
-    task *found = NULL;
-    pthread_mutex_lock(&pool->lock);
-    for (unsigned i = 0; i < pool->worker_count; i++)
-        if (pthread_equal(pool->workers[i].thread, pthread_self()))
-            found = pool->workers[i].current;
-    pthread_mutex_unlock(&pool->lock);
-    return found;
 }

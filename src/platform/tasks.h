@@ -22,5 +22,3 @@ void task_pool_free(task_pool *pool);
 // Tasks begin in the order of these calls.
 void task_start(task_pool *pool, task *t);
 void task_wait(task_pool *pool, const task *t);
-// The task that is running on the calling thread, or NULL. Any thread may ask.
-task *task_current(task_pool *pool);
