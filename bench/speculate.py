@@ -30,14 +30,14 @@ TASKS = {
 }
 
 
-def reply(options: argparse.Namespace, prompt: str, guesses: int) -> tuple[float, str]:
-    """The median rate, and how many guesses were right."""
+def reply(options: argparse.Namespace, prompt: str, drafts: int) -> tuple[float, str]:
+    """The median rate, and how many draft tokens were accepted."""
     command = [options.gunnel, "run", options.model, "-p", prompt, "-n", options.reply, "--temp", 0]
-    command += ["--speculate", guesses] if guesses else []
+    command += ["--speculate", drafts] if drafts else []
     rates, right = [], ""
     for _ in range(1 + options.repetitions):
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace", check=False)
-        found = re.search(r"([\d.]+) tokens/s(?:; (\d+ of \d+) guesses)?", done.stderr)
+        found = re.search(r"([\d.]+) tokens/s(?:; (\d+ of \d+) draft)?", done.stderr)
         if done.returncode != 0 or not found:
             sys.exit(f"gunnel gave no rate: {done.stderr}")
         rates.append(float(found[1]))
@@ -49,14 +49,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("model", help="a chat model with real weights")
     parser.add_argument("--gunnel", default=ROOT / "build/gunnel", help="the program to measure")
-    parser.add_argument("--guesses", type=int, default=7, help="the value of --speculate")
+    parser.add_argument("--drafts", type=int, default=7, help="the value of --speculate")
     parser.add_argument("--reply", type=int, default=256, help="the most tokens of a reply")
     parser.add_argument("--repetitions", type=int, default=3, help="timed runs, of which the median counts")
     options = parser.parse_args()
-    print("| Task | Plain | With guesses | Ratio | Guesses right |\n|---|--:|--:|--:|--:|")
+    print("| Task | Plain | With drafts | Ratio | Accepted |\n|---|--:|--:|--:|--:|")
     for task, prompt in TASKS.items():
-        (plain, _), (guessing, right) = reply(options, prompt, 0), reply(options, prompt, options.guesses)
-        print(f"| {task} | {number(plain)} | {number(guessing)} | {guessing / plain:.2f} | {right} |")
+        (plain, _), (drafting, right) = reply(options, prompt, 0), reply(options, prompt, options.drafts)
+        print(f"| {task} | {number(plain)} | {number(drafting)} | {drafting / plain:.2f} | {right} |")
 
 
 if __name__ == "__main__":

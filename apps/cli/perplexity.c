@@ -3,6 +3,7 @@
 #include "perplexity.h"
 
 #include "base/numbers.h"
+#include "base/plural.h"
 #include "input.h"
 #include "output.h"
 
@@ -55,8 +56,9 @@ static bool tokenize_text(scoring *self, const char *model_path, const text *con
 static bool choose_chunk(scoring *self, uint32_t asked, gnl_error *error) {
     self->chunk_length = asked ? asked : MAX(MIN(self->tokens.count, DEFAULT_CHUNK), LEAST_CHUNK);
     if (self->tokens.count < self->chunk_length)
-        return FAIL(error, GNL_ERROR_ARGUMENT, "the text has %zu tokens, and one chunk takes %zu; use a longer text%s",
-                    self->tokens.count, self->chunk_length, asked ? " or a smaller -c" : "");
+        return FAIL(error, GNL_ERROR_ARGUMENT, "the text has %zu token%s, and one chunk takes %zu; use a longer text%s",
+                    self->tokens.count, plural(self->tokens.count), self->chunk_length,
+                    asked ? " or a smaller -c" : "");
     if (!asked && self->chunk_length < DEFAULT_CHUNK)
         notice("note: the text is shorter than the usual chunk of %d tokens, so it is one chunk", DEFAULT_CHUNK);
     return true;
@@ -76,7 +78,8 @@ static bool score_chunks(scoring *self, const setup *loaded, gnl_error *error) {
     double count = (double)self->scored;
     double mean = self->sum / count;
     double variance = MAX(self->sum_of_squares / count - mean * mean, 0);
-    notice("[%zu chunks of %zu tokens; %zu tokens scored]", chunks, self->chunk_length, self->scored);
+    notice("[%zu chunk%s of %zu tokens; %zu token%s scored]", chunks, plural(chunks), self->chunk_length, self->scored,
+           plural(self->scored));
     printf("perplexity: %.4f +/- %.5f\n", exp(mean), exp(mean) * sqrt(variance / MAX(count - 1, 1)));
     return true;
 }

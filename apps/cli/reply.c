@@ -1,5 +1,6 @@
 #include "reply.h"
 
+#include "base/plural.h"
 #include "input.h"
 #include "output.h"
 #include "pictures.h"
@@ -108,11 +109,13 @@ static void report(const gnl_engine *engine, const reply_settings *settings, con
     char rate[48] = "", drafts[80] = "";
     if (usage->reply_seconds > 0)
         snprintf(rate, sizeof rate, ", %.1f tokens/s", (double)(usage->reply_tokens - 1) / usage->reply_seconds);
-    if (info.drafted > record->before.drafted)
-        snprintf(drafts, sizeof drafts, "; %" PRIu64 " of %" PRIu64 " guesses right",
-                 info.accepted - record->before.accepted, info.drafted - record->before.drafted);
-    notice("[prompt: %zu tokens, %zu cached, %.2f s; reply: %zu tokens%s%s]", usage->prompt_tokens,
-           usage->cached_tokens, usage->prompt_seconds, usage->reply_tokens, rate, drafts);
+    uint64_t drafted = info.drafted - record->before.drafted;
+    if (drafted)
+        snprintf(drafts, sizeof drafts, "; %" PRIu64 " of %" PRIu64 " draft token%s accepted",
+                 info.accepted - record->before.accepted, drafted, plural(drafted));
+    notice("[prompt: %zu token%s, %zu cached, %.2f s; reply: %zu token%s%s%s]", usage->prompt_tokens,
+           plural(usage->prompt_tokens), usage->cached_tokens, usage->prompt_seconds, usage->reply_tokens,
+           plural(usage->reply_tokens), rate, drafts);
 }
 
 static void print_reasoning(span more, reply_record *record) {

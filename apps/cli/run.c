@@ -1,4 +1,5 @@
 #include "base/numbers.h"
+#include "base/plural.h"
 #include "commands.h"
 #include "input.h"
 #include "pictures.h"
@@ -115,8 +116,8 @@ static bool prompt_fits(const run_job *job, uint32_t asked, gnl_error *error) {
     const char *remedy = asked ? "raise -c or shorten the prompt" : "that is the model's limit, so shorten the prompt";
     return job->tokens.count < context ||
            FAIL(error, GNL_ERROR_LIMIT,
-                "the prompt has %zu tokens, which leaves no room for a reply in a context of %" PRIu32 "; %s",
-                job->tokens.count, context, remedy);
+                "the prompt has %zu token%s, which leaves no room for a reply in a context of %" PRIu32 "; %s",
+                job->tokens.count, plural(job->tokens.count), context, remedy);
 }
 
 // Without -c, the context is as large as this one reply can need.

@@ -74,7 +74,7 @@ void metrics_write(const metrics *self, unsigned ready, size_t requests, text *o
         {"reply_tokens_total", (double)self->reply_tokens, "Tokens written."},
         {"reply_seconds_total", self->reply_seconds, "Time from each reply's first token to its last."},
         {"preemptions_total", (double)self->preemptions, "Times that a sequence had to give up its part of the cache."},
-        {"draft_tokens_total", (double)self->drafted, "Tokens guessed from the text so far."},
+        {"draft_tokens_total", (double)self->drafted, "Tokens drafted from the text so far."},
         {"accepted_draft_tokens_total", (double)self->accepted, "Those of them that were right."},
         {"worker_restarts_total", (double)self->restarts, "Workers started in place of one that failed."},
         {"model_loads_total", (double)self->loads, "Times that a model became ready."},

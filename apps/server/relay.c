@@ -98,7 +98,7 @@ static unsigned find_place(relay *self, ticket *request, api_error *error) {
     }
     if (self->ticket_count >= count_places(self) + self->desc->queue) {
         error_set(&error->cause, GNL_ERROR_LIMIT,
-                  "the server is busy, and %u requests wait already; try again later, or raise --queue",
+                  "the server is busy, and its queue of %u is full; try again later, or raise --queue",
                   self->desc->queue);
         api_error_blame(error, NULL, "queue_full");
         return 429;

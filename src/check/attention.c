@@ -1,5 +1,6 @@
 // Attention, by each of its kernels.
 #include "base/numbers.h"
+#include "base/plural.h"
 #include "check/check.h"
 
 #include <math.h>
@@ -189,8 +190,8 @@ static void run_case(check_suite *suite, const attention_case *a, attention_extr
         check_result(&c, a->to_bytes ? check_through_bytes(&c, mixed) : mixed, expected,
                      a->to_bytes ? CHECK_BYTE_TOLERANCE : CHECK_FLOAT_TOLERANCE);
     }
-    check_end(suite, &c, "attention %u/%u heads of %u, %u queries at %u%s%s%s", a->heads, a->key_heads, a->head_size,
-              a->queries, a->first_position, a->window ? ", window" : "", labels[extra],
+    check_end(suite, &c, "attention %u/%u heads of %u, %u token%s at %u%s%s%s", a->heads, a->key_heads, a->head_size,
+              a->queries, plural(a->queries), a->first_position, a->window ? ", window" : "", labels[extra],
               a->to_bytes ? ", to bytes" : "");
 }
 

@@ -2,6 +2,7 @@
 #include "ops/experts.h"
 
 #include "base/numbers.h"
+#include "base/plural.h"
 #include "check/check.h"
 
 #include <math.h>
@@ -111,7 +112,8 @@ static void experts(check_suite *suite, mixture m) {
         check_result(&c, gnl_slice(op_experts_out(down, hidden, out_biases, &route), 1, 0, m.live_rows), expected,
                      format->integer ? 6 * CHECK_BYTE_TOLERANCE : 5 * CHECK_FLOAT_TOLERANCE);
     }
-    check_end(suite, &c, "%u of %u %s experts, %u rows", m.routing.chosen, m.experts, m.format, m.rows);
+    check_end(suite, &c, "%u of %u %s experts, %u row%s", m.routing.chosen, m.experts, m.format, m.rows,
+              plural(m.rows));
 }
 
 void check_experts(check_suite *suite) {

@@ -1,5 +1,6 @@
 // Activations, norms and kinds of attention beyond Llama's.
 #include "base/numbers.h"
+#include "base/plural.h"
 #include "check/check.h"
 
 #include <math.h>
@@ -145,7 +146,8 @@ static void attention(check_suite *suite, uint32_t size, uint32_t rows, uint32_t
         check_result(&c, op_attention(check_floats(&c, queries, SHAPE(size, rows)), cache, cache, positions, desc),
                      expected, CHECK_FLOAT_TOLERANCE);
     }
-    check_end(suite, &c, "attention %s, head of %u, %u queries", window ? "in a ring" : "by ranges", size, rows);
+    check_end(suite, &c, "attention %s, head of %u, %u row%s", window ? "in a ring" : "by ranges", size, rows,
+              plural(rows));
 }
 
 void check_layers(check_suite *suite) {

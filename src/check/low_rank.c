@@ -2,6 +2,7 @@
 #include "ops/low_rank.h"
 
 #include "base/numbers.h"
+#include "base/plural.h"
 #include "check/check.h"
 #include "ops/ops.h"
 
@@ -68,7 +69,7 @@ static void run_case(check_suite *suite, adapted_case a) {
                 gnl_mul(result, adapted_product(&c, &a, x, values, gnl_slice(exchange, 0, words, words), expected));
         check_result(&c, result, expected, 2 * CHECK_FLOAT_TOLERANCE);
     }
-    check_end(suite, &c, "%s with a term of rank %u, %u tokens%s%s", a.format, a.desc.rank, a.tokens,
+    check_end(suite, &c, "%s with a term of rank %u, %u token%s%s%s", a.format, a.desc.rank, a.tokens, plural(a.tokens),
               a.twins ? ", twins" : "", a.desc.patience ? "" : ", unshared");
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/half.h"
 #include "base/numbers.h"
+#include "base/plural.h"
 #include "check/check.h"
 
 enum { ROWS = 5 };
@@ -25,7 +26,8 @@ static void patches(check_suite *suite, uint32_t pixels, uint32_t frames, bool i
     gpu_range memory = check_memory(&c, bytes, (uint64_t)ROWS * words * 4);
     check_result(&c, op_patches(graph_external(&c.graph, TENSOR_U32, SHAPE(words, ROWS), memory), layout), expected,
                  CHECK_FLOAT_TOLERANCE);
-    check_end(suite, &c, "patches of %u pixels, %u frames%s", pixels, frames, interleaved ? ", interleaved" : "");
+    check_end(suite, &c, "patches of %u pixels, %u frame%s%s", pixels, frames, plural(frames),
+              interleaved ? ", interleaved" : "");
 }
 
 static void clamp_and_copy_heads(check_suite *suite, uint32_t from, uint32_t to) {

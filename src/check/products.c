@@ -1,5 +1,6 @@
 // Matrix products: every format on each kernel, and the fusions that models rely on.
 #include "base/numbers.h"
+#include "base/plural.h"
 #include "check/check.h"
 
 #include <math.h>
@@ -44,7 +45,8 @@ static void plain(check_suite *suite, const quant_format *format, product_shape 
     gnl_tensor *weights = check_weights(&c, format, shape.columns, shape.rows, &values);
     gnl_tensor *product = op_matmul(weights, check_floats(&c, x, SHAPE(shape.columns, shape.tokens)));
     check_result(&c, product, reference_product(&c, values, x, shape), CHECK_FLOAT_TOLERANCE);
-    check_end(suite, &c, "matmul %s %ux%u, %u tokens", format->name, shape.rows, shape.columns, shape.tokens);
+    check_end(suite, &c, "matmul %s %ux%u, %u token%s", format->name, shape.rows, shape.columns, shape.tokens,
+              plural(shape.tokens));
 }
 
 static void swiglu(check_suite *suite, const quant_format *format, product_shape shape) {
@@ -58,7 +60,8 @@ static void swiglu(check_suite *suite, const quant_format *format, product_shape
     for (size_t i = 0; gates && expected && i < (size_t)shape.rows * shape.tokens; i++)
         expected[i] *= gates[i] / (1 + expf(-gates[i]));
     check_result(&c, check_through_bytes(&c, gnl_mul(gate, up)), expected, CHECK_BYTE_TOLERANCE);
-    check_end(suite, &c, "swiglu %s %ux%u, %u tokens", format->name, shape.rows, shape.columns, shape.tokens);
+    check_end(suite, &c, "swiglu %s %ux%u, %u token%s", format->name, shape.rows, shape.columns, shape.tokens,
+              plural(shape.tokens));
 }
 
 // On a GPU, the norm runs inside the matvec.
@@ -110,8 +113,8 @@ static void normed_sum(check_suite *suite, const quant_format *format, product_s
         }
     }
     check_result(&c, gnl_add(product, gnl_slice(sum, 0, 0, shape.rows)), expected, CHECK_FLOAT_TOLERANCE);
-    check_end(suite, &c, "add, rms_norm and matmul %s %ux%u, %u tokens", format->name, shape.rows, shape.columns,
-              shape.tokens);
+    check_end(suite, &c, "add, rms_norm and matmul %s %ux%u, %u token%s", format->name, shape.rows, shape.columns,
+              shape.tokens, plural(shape.tokens));
 }
 
 // A product that also begins the next norm, and so keeps its idle threads running. Its own result is what is checked.
@@ -129,7 +132,8 @@ static void before_norm(check_suite *suite, const quant_format *format, uint32_t
     for (size_t i = 0; expected && residual && i < count; i++)
         expected[i] += residual[i];
     check_result(&c, gnl_add(nothing, sum), expected, CHECK_FLOAT_TOLERANCE);
-    check_end(suite, &c, "matmul %s %ux%u before a norm, %u tokens", format->name, width, width, tokens);
+    check_end(suite, &c, "matmul %s %ux%u before a norm, %u token%s", format->name, width, width, tokens,
+              plural(tokens));
 }
 
 // Matrices of three formats in one dispatch, where the device can. No part fills its last workgroup.
@@ -152,7 +156,7 @@ static void stacked(check_suite *suite, uint32_t tokens) {
                      CHECK_FLOAT_TOLERANCE);
     else if (check_is_fine(&c))
         c.graph.error.status = GNL_ERROR_CANCELLED; // not run, and so not reported
-    check_end(suite, &c, "matmul of stacked formats, %u tokens", tokens);
+    check_end(suite, &c, "matmul of stacked formats, %u token%s", tokens, plural(tokens));
 }
 
 static void embedding(check_suite *suite, const quant_format *format) {

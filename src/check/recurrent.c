@@ -2,6 +2,7 @@
 #include "ops/recurrent.h"
 
 #include "base/numbers.h"
+#include "base/plural.h"
 #include "check/check.h"
 
 #include <math.h>
@@ -143,8 +144,8 @@ static void delta_net(check_suite *suite, delta_net_desc desc, uint32_t rows, bo
         run_from(&c, &d, &s, KEPT, (state_route){KEPT, SNAPSHOT, LIVE, .keep_before = {KEPT + 1}, .keep_slot = {1}});
         run_from(&c, &d, &s, KEPT + 1, (state_route){.resume_position = KEPT + 1, .resume_slot = 1});
     }
-    check_end(suite, &c, "delta_net %ux%u to %ux%u, %u rows%s", desc.key_heads, desc.key_size, heads, desc.value_size,
-              rows, apart ? " apart" : "");
+    check_end(suite, &c, "delta_net %ux%u to %ux%u, %u row%s%s", desc.key_heads, desc.key_size, heads, desc.value_size,
+              rows, plural(rows), apart ? " apart" : "");
 }
 
 // Two steps of two sequences, which change rows between them.

@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "base/numbers.h"
+#include "base/plural.h"
 #include "engine/session.h"
 #include "native/wait.h"
 #include "platform/platform.h"
@@ -107,8 +108,8 @@ bool profile_step(runner *r, uint32_t sequences, uint32_t tokens, uint32_t depth
     made_up_step step = {.count = MIN(sequences, r->slots)};
     tokens = MIN(tokens, r->batch);
     if (tokens == 0 || (uint64_t)tokens + depth > r->cache.desc.context)
-        return FAIL(error, GNL_ERROR_LIMIT, "cannot profile %u tokens after %u in a context of %u; raise the context",
-                    tokens, depth, r->cache.desc.context);
+        return FAIL(error, GNL_ERROR_LIMIT, "cannot profile %u token%s after %u in a context of %u; raise the context",
+                    tokens, plural(tokens), depth, r->cache.desc.context);
     bool fine = model_check_loaded(r->model, error) && make_up_step(r, &step, tokens, depth, error) &&
                 time_whole(r, &step, profile, error) &&
                 time_each(r, (work_load){.sequences = step.count, .tokens = tokens, .depth = depth}, profile, error);

@@ -1,6 +1,7 @@
 // Sizes a runner to its device, and allocates it.
 #include "session/runner.h"
 
+#include "base/plural.h"
 #include "session/step_inputs.h"
 
 #include <stdlib.h>
@@ -94,8 +95,8 @@ static bool check_sizes(const gnl_model *model, const scheduler_desc *asked, gnl
                     "the model has positions for only %u tokens; ask for no more context than that",
                     model->info.context);
     if (asked->cache_tokens && asked->cache_tokens < asked->context)
-        return FAIL(error, GNL_ERROR_ARGUMENT, "a cache of %u tokens cannot hold a context of %u; make it larger",
-                    asked->cache_tokens, asked->context);
+        return FAIL(error, GNL_ERROR_ARGUMENT, "a cache of %u token%s cannot hold a context of %u; make it larger",
+                    asked->cache_tokens, plural(asked->cache_tokens), asked->context);
     if (asked->parallel > GNL_MAX_PARALLEL)
         return FAIL(error, GNL_ERROR_LIMIT, "%u sequences at once are past the limit of %d; ask for fewer",
                     asked->parallel, GNL_MAX_PARALLEL);
@@ -152,7 +153,7 @@ static void choose_rows(runner *r, const scheduler_desc *asked) {
             r->slots--;
     if (r->slots < asked->parallel)
         log_write(gpu_logger(r->model->device), GNL_LOG_WARNING,
-                  "%u sequences run at once, as this device's bindings are too small for %u", r->slots,
+                  "this device's bindings hold only %u sequence%s at once, and not %u", r->slots, plural(r->slots),
                   asked->parallel);
     // Short prompts and draft tokens take the spare rows, which a recurrent state does not allow.
     uint32_t rows = asked->parallel ? MAX(2 * power_of_two_above(r->slots), LEAST_PAGED_ROWS) : asked->drafts + 1;

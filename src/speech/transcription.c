@@ -1,6 +1,7 @@
 #include "speech/transcription.h"
 
 #include "base/numbers.h"
+#include "base/plural.h"
 #include "formats/file_names.h"
 #include "speech/languages.h"
 #include "speech/recording.h"
@@ -137,9 +138,10 @@ bool gnl_transcription_add(gnl_transcription *transcription, const float *sample
     if (!transcription || (count && !samples))
         return FAIL(error, GNL_ERROR_ARGUMENT,
                     "gnl_transcription_add was given NULL; pass a transcription and samples");
-    if (count > gnl_transcription_room(transcription))
-        return FAIL(error, GNL_ERROR_ARGUMENT, "there is room for only %zu samples; poll, and add the rest later",
-                    gnl_transcription_room(transcription));
+    size_t room = gnl_transcription_room(transcription);
+    if (count > room)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "there is room for only %zu sample%s; poll, and add the rest later",
+                    room, plural(room));
     if (transcription->sample_count + count > GNL_SPEECH_MAX_HOURS * 3600ULL * GNL_SPEECH_RATE)
         return recording_refuse_length(error);
     for (size_t i = 0; i < count; i++)

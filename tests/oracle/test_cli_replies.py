@@ -18,7 +18,7 @@ needs_full_device = pytest.mark.skipif(not Path("/dev/full").exists(), reason="n
 
 def prompt_sizes(log):
     """Each reply's prompt tokens, and how many of them were cached."""
-    return [tuple(map(int, pair)) for pair in re.findall(r"prompt: (\d+) tokens, (\d+) cached", log)]
+    return [tuple(map(int, pair)) for pair in re.findall(r"prompt: (\d+) tokens?, (\d+) cached", log)]
 
 
 def test_only_the_reply_is_on_stdout(gunnel, scripted):
@@ -280,8 +280,12 @@ def test_speculation_changes_no_reply(gunnel, scripted):
     arguments = ["run", scripted, "--raw", "-p", "0123x0", "-n", 40]
     result = gunnel(*arguments, "--speculate", 4)
     assert result.stdout == "1234567890" * 4 + "\n"
-    right, guessed = map(int, re.search(r"(\d+) of (\d+) guesses right", result.stderr).groups())
-    assert 15 < right < guessed
+    accepted, drafted = map(int, re.search(r"(\d+) of (\d+) draft tokens accepted", result.stderr).groups())
+    assert 15 < accepted < drafted
+
+
+def test_a_count_of_one_has_no_plural(gunnel, scripted):
+    assert "[1 chunk of 4 tokens; 1 token scored]" in gunnel("eval", scripted, "-f", "-", stdin="0123").stderr
 
 
 def test_bench_profile(gunnel, scripted):
