@@ -20,9 +20,9 @@ static plan_size size_of_step(uint32_t layers, uint32_t tokens) {
     model_rig rig = model_rig_create(desc);
     model_rig_open(&rig, (gnl_device_desc){0}, GPU_KERNELS);
     gnl_error error;
-    const step_part part = {.tokens = (const int32_t[64]){0}, .count = tokens};
+    const step_entry entry = {.tokens = (const int32_t[64]){0}, .count = tokens};
     gnl_session *session = gnl_session_create(rig.model, NULL, &error);
-    assert_ok(session && runner_queue_chunk(session_lend_runner(session), &part, &error), error);
+    assert_ok(session && runner_queue_chunk(session_lend_runner(session), &entry, &error), error);
     plan_size size = {session->engine->scheduler->runner.queue.count, gnl_session_describe(session).work_bytes};
     gnl_session_free(session);
     model_rig_free(&rig);
@@ -94,17 +94,17 @@ enum { LARGE = 40 * 1000 * 1000 };
 static void assert_large_result(check *c, const gnl_tensor *result, const float *a, const float *b, int operation) {
     enum { CHUNK = LARGE / 8 };
     for (size_t first = 0; first < LARGE; first += CHUNK) {
-        check part = check_begin(&(check_suite){.device = c->device});
+        check entry = check_begin(&(check_suite){.device = c->device});
         gpu_range range = {result->memory.buffer, first * sizeof *a, CHUNK * sizeof *a};
-        const float *got = check_download(&part, range);
-        assert_ok(got, part.graph.error);
+        const float *got = check_download(&entry, range);
+        assert_ok(got, entry.graph.error);
         for (size_t i = first; i < first + CHUNK; i++) {
             float exact[] = {a[i] * 3, a[i] + b[i], a[i] * b[i]};
             float expected = operation < 3 ? exact[operation] : a[i] / (1 + expf(-a[i]));
             if (!(fabsf(got[i - first] - expected) <= 1e-5F))
                 fail_msg("operation %d: value %zu is %g, not %g", operation, i, got[i - first], expected);
         }
-        graph_free(&part.graph);
+        graph_free(&entry.graph);
     }
 }
 

@@ -460,7 +460,7 @@ static void a_reply_rides_along_with_a_prompt(void **state) {
         take_turn(r, jobs, 2, true);
     bool shared = false;
     for (const sampled_step *step = r->scheduler->steps; step < r->scheduler->steps + r->scheduler->sent; step++)
-        shared |= step->count == 2 && step->parts[1].index == 100 && step->parts[1].row == 1;
+        shared |= step->count == 2 && step->entries[1].index == 100 && step->entries[1].row == 1;
     assert_true(shared);
     while (jobs[0].running || jobs[1].running)
         take_turn(r, jobs, 2, true);

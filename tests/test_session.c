@@ -190,7 +190,7 @@ static void truncating_drops_a_step_that_the_caller_queued(void **state) {
     test_tokens prompt = random_tokens(rig, 10, 5);
     runner *r = session_lend_runner(session);
     gnl_error error;
-    assert_ok(runner_queue_chunk(r, &(step_part){.tokens = prompt.ids, .count = 5}, &error), error);
+    assert_ok(runner_queue_chunk(r, &(step_entry){.tokens = prompt.ids, .count = 5}, &error), error);
     gnl_session_truncate(session, UINT32_MAX);
     assert_true(replay_is_submitted(&r->queue));
     gnl_session_free(session);

@@ -56,7 +56,7 @@ typedef struct sampling_case {
     const char *name;
     uint32_t vocabulary;
     gnl_sampling sampling;
-    bool steered; // by biases, penalties and a mask
+    bool constrained; // by biases, penalties and a mask
 } sampling_case;
 
 // Every row has the same logits, with a few peaks. Returns the first row.
@@ -80,14 +80,16 @@ static float *build(check *c, sampler *s, int32_t peaks[PEAKS]) {
     return logits;
 }
 
-typedef struct steering {
+typedef struct constraints {
     gnl_bias bias;
     int32_t reply[3];
     uint32_t *mask;
-} steering;
+} constraints;
 
-static steering steer(check *c, const int32_t *peaks, sampler_settings *settings, chance *chances, size_t count) {
-    steering s = {{peaks[9], 2}, {peaks[2], peaks[3], peaks[2]}, check_array(c, CEIL_DIV(count, 32), sizeof *s.mask)};
+static constraints constrain(check *c, const int32_t *peaks, sampler_settings *settings, chance *chances,
+                             size_t count) {
+    constraints s = {
+        {peaks[9], 2}, {peaks[2], peaks[3], peaks[2]}, check_array(c, CEIL_DIV(count, 32), sizeof *s.mask)};
     settings->adjusted = settings->masked = true;
     settings->presence = 0.5F;
     settings->frequency = 0.75F;
@@ -103,15 +105,15 @@ static steering steer(check *c, const int32_t *peaks, sampler_settings *settings
 }
 
 // The state holds the first two peaks as its recent tokens.
-static void draw(check *c, const sampler *s, sampler_settings settings, const steering *steered, const int32_t *peaks,
+static void draw(check *c, const sampler *s, sampler_settings settings, const constraints *rules, const int32_t *peaks,
                  uint32_t *counts) {
     gnl_error *error = &c->graph.error;
     for (uint32_t round = 0; round < DRAWS / SLOTS && check_is_fine(c); round++) {
         for (uint32_t slot = 0; slot < SLOTS; slot++, settings.seed[1]++) {
-            sampler_write_settings(s, slot, &settings, steered->mask, error);
+            sampler_write_settings(s, slot, &settings, rules->mask, error);
             sampler_write_state(s, slot, peaks, 2, error);
             if (settings.adjusted)
-                sampler_write_adjustments(s, slot, &settings, &steered->bias, 1, steered->reply, 3, error);
+                sampler_write_adjustments(s, slot, &settings, &rules->bias, 1, rules->reply, 3, error);
         }
         check_run(c, ROWS);
         const uint32_t *tokens = check_download(c, s->results);
@@ -139,8 +141,9 @@ static void run_case(check_suite *suite, const sampling_case *test) {
             chances[token] = (chance){token, logits[token]};
         for (size_t i = 0; i < 2; i++)
             chances[peaks[i]].value = logits[peaks[i]] / settings.penalty;
-        const steering steered = test->steered ? steer(&c, peaks, &settings, chances, vocabulary) : (steering){0};
-        draw(&c, &s, settings, &steered, peaks, counts);
+        const constraints rules =
+            test->constrained ? constrain(&c, peaks, &settings, chances, vocabulary) : (constraints){0};
+        draw(&c, &s, settings, &rules, peaks, counts);
         judge(&c, chances, reference_chances(chances, vocabulary, &test->sampling), counts);
     }
     check_end(suite, &c, "sampling, %s", test->name);

@@ -260,21 +260,22 @@ gnl_model *model_inspect(const checkpoint *source, const gnl_model_desc *desc, g
 
 bool model_wants(const gnl_model *model, checkpoint_read *read) {
     nn_upload_cursor cursor = model->cursor;
-    nn_piece next = {0};
-    bool wanted = model->declared.source && nn_piece_next(&model->declared, &cursor, &next);
+    nn_transfer next = {0};
+    bool wanted = model->declared.source && nn_transfer_next(&model->declared, &cursor, &next);
     *read = next.read;
     return wanted;
 }
 
 bool model_supply(gnl_model *model, const uint8_t *bytes, gnl_error *error) {
     checkpoint_read next;
-    return nn_piece_next(&model->declared, &model->cursor, &model->piece) &&
-           nn_piece_prepare(&model->piece, bytes, error) && nn_piece_send(&model->piece, model->device, error) &&
+    return nn_transfer_next(&model->declared, &model->cursor, &model->transfer) &&
+           nn_transfer_prepare(&model->transfer, bytes, error) &&
+           nn_transfer_send(&model->transfer, model->device, error) &&
            (model_wants(model, &next) || model_finish(model, error));
 }
 
 bool model_finish(gnl_model *model, gnl_error *error) {
-    nn_piece_free(&model->piece);
+    nn_transfer_free(&model->transfer);
     model->declared.source = NULL;
     return nn_write_rope_tables(&model->declared, model->device, error) &&
            gpu_submit(model->device, &(gpu_work){0}, error);
@@ -294,7 +295,7 @@ void gnl_model_free(gnl_model *model) {
         return;
     model_free_vision(model);
     slabs_free(&model->buffers, model->device);
-    nn_piece_free(&model->piece);
+    nn_transfer_free(&model->transfer);
     nn_loader_free(&model->declared);
     gnl_tokenizer_free(model->tokenizer);
     if (model->origin)

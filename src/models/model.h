@@ -24,8 +24,8 @@ struct gnl_model {
     nn_loader declared;
     slabs buffers;
     nn_upload_cursor cursor;
-    nn_piece piece;      // of model_supply
-    uint64_t file_bytes; // of all weights
+    nn_transfer transfer; // of model_supply
+    uint64_t file_bytes;  // of all weights
     gnl_tokenizer *tokenizer;
     gnl_model_info info;
     picture_settings pictures;
@@ -45,7 +45,7 @@ gnl_model *model_inspect(const checkpoint *source, const gnl_model_desc *desc, g
 bool model_wants(const gnl_model *model, checkpoint_read *read);
 // Takes exactly the bytes asked for. Call it when the device has room.
 bool model_supply(gnl_model *model, const uint8_t *bytes, gnl_error *error);
-// For a host that takes the pieces at `cursor` itself, in place of those two: call it after sending the last.
+// For a host that takes the transfers at `cursor` itself, in place of those two: call it after sending the last.
 bool model_finish(gnl_model *model, gnl_error *error);
 
 // Fails for a model that was only inspected.

@@ -36,7 +36,7 @@ void model_free_vision(gnl_model *model) {
     if (sight->supplier)
         sight->supplier->free(sight->supplier);
     slabs_free(&sight->buffers, model->device);
-    nn_piece_free(&sight->piece);
+    nn_transfer_free(&sight->transfer);
     vision_encoder_free(sight->encoder);
 }
 
@@ -75,19 +75,21 @@ bool vision_need(gnl_model *model, gnl_error *error) {
 bool vision_wants(const gnl_model *model, checkpoint_read *read) {
     const model_sight *sight = &model->sight;
     nn_upload_cursor cursor = sight->cursor;
-    nn_piece next = {0};
-    bool wanted = sight->phase == VISION_LOADING && nn_piece_next(&sight->encoder->declared, &cursor, &next);
+    nn_transfer next = {0};
+    bool wanted = sight->phase == VISION_LOADING && nn_transfer_next(&sight->encoder->declared, &cursor, &next);
     *read = next.read;
     return wanted;
 }
 
 bool vision_supply(gnl_model *model, const uint8_t *bytes, gnl_error *error) {
     model_sight *sight = &model->sight;
-    if (sight->phase != VISION_LOADING || !nn_piece_next(&sight->encoder->declared, &sight->cursor, &sight->piece))
+    if (sight->phase != VISION_LOADING ||
+        !nn_transfer_next(&sight->encoder->declared, &sight->cursor, &sight->transfer))
         return FAIL(error, GNL_ERROR_ARGUMENT, "the picture encoder was given bytes that it did not ask for");
     gnl_error cause;
     checkpoint_read next;
-    if (nn_piece_prepare(&sight->piece, bytes, &cause) && nn_piece_send(&sight->piece, model->device, &cause) &&
+    if (nn_transfer_prepare(&sight->transfer, bytes, &cause) &&
+        nn_transfer_send(&sight->transfer, model->device, &cause) &&
         (vision_wants(model, &next) || vision_finish(model, &cause)))
         return true;
     vision_abandon(model, &cause);
@@ -96,7 +98,7 @@ bool vision_supply(gnl_model *model, const uint8_t *bytes, gnl_error *error) {
 
 bool vision_finish(gnl_model *model, gnl_error *error) {
     model_sight *sight = &model->sight;
-    nn_piece_free(&sight->piece);
+    nn_transfer_free(&sight->transfer);
     if (!nn_write_rope_tables(&sight->encoder->declared, model->device, error))
         return false;
     sight->phase = VISION_LOADED;

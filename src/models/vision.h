@@ -35,7 +35,7 @@ void vision_abandon(gnl_model *model, const gnl_error *cause);
 
 // For a host that can fetch the weights without being asked. Put it first in a struct with its data.
 typedef struct vision_supplier {
-    // Sends the pieces at `cursor` that are at hand, and after the last calls vision_finish.
+    // Sends the transfers at `cursor` that are at hand, and after the last calls vision_finish.
     bool (*advance)(struct vision_supplier *self, gnl_model *model, gnl_error *error);
     void (*free)(struct vision_supplier *self);
 } vision_supplier;
@@ -54,7 +54,7 @@ typedef struct model_sight {
     gnl_error fault; // why there is no encoder, or why its loading was abandoned
     slabs buffers;
     nn_upload_cursor cursor;
-    nn_piece piece; // of vision_supply
+    nn_transfer transfer; // of vision_supply
 } model_sight;
 
 // Declares the encoder that a folder holds, if it holds one. Text works whatever becomes of that.

@@ -1,7 +1,7 @@
 // Loads a model from disk.
 #include "models/model.h"
 #include "native/mmproj.h"
-#include "native/piece_reader.h"
+#include "native/transfer_reader.h"
 #include "native/vision_load.h"
 #include "native/wait.h"
 #include "tokenizer/tokenizer.h"
@@ -86,9 +86,9 @@ gnl_model *gnl_model_begin_load(gnl_device *device, const gnl_model_desc *desc, 
     return NULL;
 }
 
-static bool send_pieces(gnl_model *model, const disk_origin *origin, piece_reader *reader, gnl_error *error) {
-    for (uint64_t done = 0; !piece_reader_is_done(reader);) {
-        if (!wait_for_room(model->device, error) || !piece_reader_send(reader, model->device, &done, error))
+static bool send_transfers(gnl_model *model, const disk_origin *origin, transfer_reader *reader, gnl_error *error) {
+    for (uint64_t done = 0; !transfer_reader_is_done(reader);) {
+        if (!wait_for_room(model->device, error) || !transfer_reader_send(reader, model->device, &done, error))
             return false;
         if (origin->progress && !origin->progress(origin->user, done, model->file_bytes))
             return FAIL(error, GNL_ERROR_CANCELLED, "loading was cancelled");
@@ -101,9 +101,9 @@ bool gnl_model_finish_load(gnl_model *model, gnl_error *error) {
     if (!origin || !origin->files)
         return FAIL(error, GNL_ERROR_ARGUMENT,
                     "the model is not being loaded; call gnl_model_finish_load once, after gnl_model_begin_load");
-    piece_reader *reader = piece_reader_open(origin->files, &model->declared, &model->cursor, error);
-    bool loaded = reader && send_pieces(model, origin, reader, error);
-    piece_reader_close(reader);
+    transfer_reader *reader = transfer_reader_open(origin->files, &model->declared, &model->cursor, error);
+    bool loaded = reader && send_transfers(model, origin, reader, error);
+    transfer_reader_close(reader);
     loaded = loaded && model_finish(model, error) && wait_until_idle(model->device, error);
     close_files(origin);
     return loaded;

@@ -29,8 +29,9 @@ bool gnl_session_logits(gnl_session *session, const int32_t *tokens, size_t coun
     bool fine = readback != NULL;
     for (uint32_t first = 0, rows; fine && first < count; first += rows) {
         rows = MIN(r->logits_batch, (uint32_t)count - first);
-        const step_part part = {.tokens = tokens + first, .position = first, .count = rows, .length = (uint32_t)count};
-        fine = runner_queue_all_logits(r, &part, &r->queue.result, error);
+        const step_entry entry = {
+            .tokens = tokens + first, .position = first, .count = rows, .length = (uint32_t)count};
+        fine = runner_queue_all_logits(r, &entry, &r->queue.result, error);
         r->queue.readback = readback;
         fine = fine && wait_for_replay(device, &r->queue, error);
         if (fine && !callback(user, first, rows, gpu_readback_data(device, readback)))

@@ -1,7 +1,7 @@
 // Loads a picture encoder from disk, a little at each poll of an engine, once a prompt needs it.
 #include "native/vision_load.h"
 #include "models/model.h"
-#include "native/piece_reader.h"
+#include "native/transfer_reader.h"
 #include "plan/replay.h"
 #include "platform/platform.h"
 #include "vision/encoder.h"
@@ -12,11 +12,11 @@ typedef struct disk_supplier {
     vision_supplier calls;
     text path;
     model_files *files; // these two only while it loads
-    piece_reader *reader;
+    transfer_reader *reader;
 } disk_supplier;
 
 static void stop(disk_supplier *self) {
-    piece_reader_close(self->reader);
+    transfer_reader_close(self->reader);
     model_files_close(self->files);
     self->reader = NULL;
     self->files = NULL;
@@ -39,16 +39,16 @@ static bool start(disk_supplier *self, model_sight *sight, gnl_error *error) {
     const nn_loader *weights = &sight->encoder->declared;
     self->files = model_files_open(self->path.data, true, error);
     if (self->files && check_unchanged(self, weights, error))
-        self->reader = piece_reader_open(self->files, weights, &sight->cursor, error);
+        self->reader = transfer_reader_open(self->files, weights, &sight->cursor, error);
     return self->reader != NULL;
 }
 
 static bool advance(vision_supplier *supplier, gnl_model *model, gnl_error *error) {
     disk_supplier *self = (disk_supplier *)supplier;
     bool fine = self->reader || start(self, &model->sight, error);
-    for (uint64_t bytes = 0; fine && piece_reader_is_ready(self->reader) && replay_has_room(model->device);)
-        fine = piece_reader_send(self->reader, model->device, &bytes, error);
-    if (fine && !piece_reader_is_done(self->reader))
+    for (uint64_t bytes = 0; fine && transfer_reader_is_ready(self->reader) && replay_has_room(model->device);)
+        fine = transfer_reader_send(self->reader, model->device, &bytes, error);
+    if (fine && !transfer_reader_is_done(self->reader))
         return true;
     stop(self);
     return fine && vision_finish(model, error);

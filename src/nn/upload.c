@@ -6,17 +6,17 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { PIECE_BYTES = 4 << 20 };
+enum { TRANSFER_BYTES = 4 << 20 };
 
 // Whole heads, and a multiple of 4 rows so that every plane is written in whole words.
-static uint32_t piece_rows(const nn_upload *upload, uint32_t row) {
+static uint32_t transfer_rows(const nn_upload *upload, uint32_t row) {
     if (upload->transposed)
         return upload->rows;
     if (upload->run > 1)
         return upload->run;
     uint64_t unit = upload->pairing.head_size ? upload->pairing.head_size : 4;
-    uint64_t units =
-        PIECE_BYTES / quant_file_bytes(upload->field ? upload->target->format : upload->format, unit * upload->columns);
+    uint64_t units = TRANSFER_BYTES /
+                     quant_file_bytes(upload->field ? upload->target->format : upload->format, unit * upload->columns);
     return (uint32_t)MIN(MAX(units, 1) * unit, upload->rows - row);
 }
 
@@ -43,23 +43,23 @@ static uint64_t with_gaps(const nn_upload *upload, uint64_t row) {
     return upload->run ? row + row / upload->run * upload->run : row;
 }
 
-bool nn_piece_next(const nn_loader *loader, nn_upload_cursor *cursor, nn_piece *piece) {
+bool nn_transfer_next(const nn_loader *loader, nn_upload_cursor *cursor, nn_transfer *transfer) {
     if (cursor->upload == loader->upload_count)
         return false;
-    const nn_upload *upload = piece->upload = &loader->uploads[cursor->upload];
-    piece->row = cursor->row;
-    piece->rows = piece_rows(upload, piece->row);
+    const nn_upload *upload = transfer->upload = &loader->uploads[cursor->upload];
+    transfer->row = cursor->row;
+    transfer->rows = transfer_rows(upload, transfer->row);
     uint64_t row_bytes = quant_file_bytes(upload->format, upload->columns);
-    piece->read = (checkpoint_read){.file = upload->source->file,
-                                    .offset = upload->source->offset +
-                                              (upload->source_row + with_gaps(upload, piece->row)) * row_bytes,
-                                    .bytes = (size_t)((with_gaps(upload, piece->rows - 1) + 1) * row_bytes)};
-    piece->read.of_adapter = upload->adapter != UPLOAD_MODEL;
+    transfer->read = (checkpoint_read){.file = upload->source->file,
+                                       .offset = upload->source->offset +
+                                                 (upload->source_row + with_gaps(upload, transfer->row)) * row_bytes,
+                                       .bytes = (size_t)((with_gaps(upload, transfer->rows - 1) + 1) * row_bytes)};
+    transfer->read.of_adapter = upload->adapter != UPLOAD_MODEL;
     if (upload->transposed) {
-        piece->read.bytes = (size_t)(upload->source->bytes / upload->source->shape[2]);
-        piece->read.offset = upload->source->offset + (uint64_t)upload->slab * piece->read.bytes;
+        transfer->read.bytes = (size_t)(upload->source->bytes / upload->source->shape[2]);
+        transfer->read.offset = upload->source->offset + (uint64_t)upload->slab * transfer->read.bytes;
     }
-    cursor->row += piece->rows;
+    cursor->row += transfer->rows;
     if (cursor->row == upload->rows)
         *cursor = (nn_upload_cursor){.upload = cursor->upload + 1};
     return true;
@@ -94,7 +94,8 @@ static void widen(const nn_upload *upload, const uint8_t *stored, uint8_t *block
 }
 
 // The rows in the target's format and order, still as blocks. NULL when memory runs out.
-static const uint8_t *convert(struct piece_bytes *room, const nn_upload *upload, const uint8_t *bytes, uint32_t rows) {
+static const uint8_t *convert(struct transfer_bytes *room, const nn_upload *upload, const uint8_t *bytes,
+                              uint32_t rows) {
     const quant_format *from = upload->format, *to = upload->target->format;
     bool padded = upload->target->columns > upload->columns;
     if (from == to && !padded && upload->run != 1 && !upload->pairing.rotated && !upload->transposed &&
@@ -125,7 +126,7 @@ static const uint8_t *convert(struct piece_bytes *room, const nn_upload *upload,
 }
 
 // The same for an adapter's rows, which are scaled, and filled up with zeros. Quantizing would hide a NaN.
-static const uint8_t *convert_adapter(struct piece_bytes *room, const nn_upload *upload, const uint8_t *bytes,
+static const uint8_t *convert_adapter(struct transfer_bytes *room, const nn_upload *upload, const uint8_t *bytes,
                                       uint32_t rows, bool *finite) {
     const nn_matrix *target = upload->target;
     size_t from_bytes = (size_t)quant_file_bytes(upload->format, upload->columns);
@@ -147,34 +148,35 @@ static const uint8_t *convert_adapter(struct piece_bytes *room, const nn_upload 
     return roomy ? room->bytes : NULL;
 }
 
-static bool add_write(nn_piece *piece, gpu_range part, uint64_t offset, uint64_t bytes, const uint8_t *from) {
-    if (!ARRAY_RESERVE(piece->writes, piece->write_capacity, piece->write_count + 1))
+static bool add_write(nn_transfer *transfer, gpu_range part, uint64_t offset, uint64_t bytes, const uint8_t *from) {
+    if (!ARRAY_RESERVE(transfer->writes, transfer->write_capacity, transfer->write_count + 1))
         return false;
-    piece->writes[piece->write_count++] =
-        (struct piece_write){{part.buffer, part.offset + offset, bytes}, (size_t)(from - piece->planes.bytes)};
+    transfer->writes[transfer->write_count++] =
+        (struct transfer_write){{part.buffer, part.offset + offset, bytes}, (size_t)(from - transfer->planes.bytes)};
     return true;
 }
 
 // Repacks `rows` rows that lie within one part. False when memory runs out.
-static bool add_rows(nn_piece *piece, uint32_t first_row, uint32_t rows, const uint8_t *blocks) {
-    const nn_upload *upload = piece->upload;
+static bool add_rows(nn_transfer *transfer, uint32_t first_row, uint32_t rows, const uint8_t *blocks) {
+    const nn_upload *upload = transfer->upload;
     const nn_matrix *matrix = upload->target;
     const quant_format *format = matrix->format;
-    size_t values = (size_t)rows * matrix->columns, start = piece->planes.length;
-    piece->planes.length += (size_t)ROUND_UP(quant_gpu_bytes(format, values), 16);
-    if (!ARRAY_RESERVE(piece->planes.bytes, piece->planes.capacity, piece->planes.length))
+    size_t values = (size_t)rows * matrix->columns, start = transfer->planes.length;
+    transfer->planes.length += (size_t)ROUND_UP(quant_gpu_bytes(format, values), 16);
+    if (!ARRAY_RESERVE(transfer->planes.bytes, transfer->planes.capacity, transfer->planes.length))
         return false;
     uint8_t *planes[QUANT_MAX_PLANES];
     for (unsigned p = 0; p < QUANT_MAX_PLANES; p++)
-        planes[p] = piece->planes.bytes + start + quant_plane_offset(format, values, p);
+        planes[p] = transfer->planes.bytes + start + quant_plane_offset(format, values, p);
     quant_repack(format, blocks, values, planes);
 
     uint32_t part = first_row / matrix->part_rows;
     uint64_t part_values = (uint64_t)nn_part_rows(matrix, part) * matrix->columns;
     uint64_t blocks_before = (uint64_t)(first_row % matrix->part_rows) * matrix->columns / format->block_values;
     if (format->codebook && blocks_before == 0) {
-        quant_write_codebook(format, piece->planes.bytes + start);
-        if (!add_write(piece, matrix->parts[part], 0, quant_plane_offset(format, 0, 0), piece->planes.bytes + start))
+        quant_write_codebook(format, transfer->planes.bytes + start);
+        if (!add_write(transfer, matrix->parts[part], 0, quant_plane_offset(format, 0, 0),
+                       transfer->planes.bytes + start))
             return false;
     }
     for (unsigned p = 0; p < QUANT_MAX_PLANES && format->plane_bytes[p]; p++) {
@@ -183,7 +185,7 @@ static bool add_rows(nn_piece *piece, uint32_t first_row, uint32_t rows, const u
         size_t bytes = values / format->block_values * format->plane_bytes[p];
         uint64_t offset = quant_plane_offset(format, part_values, p) + blocks_before * format->plane_bytes[p];
         memset(planes[p] + bytes, 0, ROUND_UP(bytes, 4) - bytes);
-        if (!add_write(piece, matrix->parts[part], offset, ROUND_UP(bytes, 4), planes[p]))
+        if (!add_write(transfer, matrix->parts[part], offset, ROUND_UP(bytes, 4), planes[p]))
             return false;
     }
     return true;
@@ -202,18 +204,19 @@ static bool check_vector(const nn_upload *upload, const uint8_t *floats, uint32_
     return true;
 }
 
-bool nn_piece_prepare(nn_piece *piece, const uint8_t *bytes, gnl_error *error) {
-    const nn_upload *upload = piece->upload;
-    piece->write_count = piece->planes.length = 0;
+bool nn_transfer_prepare(nn_transfer *transfer, const uint8_t *bytes, gnl_error *error) {
+    const nn_upload *upload = transfer->upload;
+    transfer->write_count = transfer->planes.length = 0;
     if (upload->host) {
-        quant_decode(upload->format, bytes, (size_t)piece->rows * upload->columns,
-                     upload->host + (size_t)piece->row * upload->columns);
+        quant_decode(upload->format, bytes, (size_t)transfer->rows * upload->columns,
+                     upload->host + (size_t)transfer->row * upload->columns);
         return true;
     }
     const nn_matrix *matrix = upload->target;
     bool finite = true;
-    const uint8_t *blocks = upload->adapter ? convert_adapter(&piece->converted, upload, bytes, piece->rows, &finite)
-                                            : convert(&piece->converted, upload, bytes, piece->rows);
+    const uint8_t *blocks = upload->adapter
+                                ? convert_adapter(&transfer->converted, upload, bytes, transfer->rows, &finite)
+                                : convert(&transfer->converted, upload, bytes, transfer->rows);
     if (!blocks)
         return FAIL_MEMORY(error);
     if (!finite)
@@ -221,11 +224,11 @@ bool nn_piece_prepare(nn_piece *piece, const uint8_t *bytes, gnl_error *error) {
                     "the adapter's tensor %s has values that are not finite, or past 65,504; download or train the "
                     "adapter again",
                     upload->source->name);
-    if (matrix->columns == 1 && matrix->format == &quant_f32 && !check_vector(upload, blocks, piece->rows, error))
+    if (matrix->columns == 1 && matrix->format == &quant_f32 && !check_vector(upload, blocks, transfer->rows, error))
         return false;
-    for (uint32_t first_row = upload->first_row + piece->row, end = first_row + piece->rows; first_row < end;) {
+    for (uint32_t first_row = upload->first_row + transfer->row, end = first_row + transfer->rows; first_row < end;) {
         uint32_t part_rows = MIN(end - first_row, matrix->part_rows - first_row % matrix->part_rows);
-        if (!add_rows(piece, first_row, part_rows, blocks))
+        if (!add_rows(transfer, first_row, part_rows, blocks))
             return FAIL_MEMORY(error);
         blocks += quant_file_bytes(matrix->format, (uint64_t)part_rows * matrix->columns);
         first_row += part_rows;
@@ -233,16 +236,16 @@ bool nn_piece_prepare(nn_piece *piece, const uint8_t *bytes, gnl_error *error) {
     return true;
 }
 
-bool nn_piece_send(const nn_piece *piece, gnl_device *device, gnl_error *error) {
-    for (size_t i = 0; i < piece->write_count; i++)
-        if (!gpu_write(device, piece->writes[i].to, piece->planes.bytes + piece->writes[i].from, error))
+bool nn_transfer_send(const nn_transfer *transfer, gnl_device *device, gnl_error *error) {
+    for (size_t i = 0; i < transfer->write_count; i++)
+        if (!gpu_write(device, transfer->writes[i].to, transfer->planes.bytes + transfer->writes[i].from, error))
             return false;
     return gpu_submit(device, &(gpu_work){0}, error);
 }
 
-void nn_piece_free(nn_piece *piece) {
-    free(piece->converted.bytes);
-    free(piece->planes.bytes);
-    free(piece->writes);
-    *piece = (nn_piece){0};
+void nn_transfer_free(nn_transfer *transfer) {
+    free(transfer->converted.bytes);
+    free(transfer->planes.bytes);
+    free(transfer->writes);
+    *transfer = (nn_transfer){0};
 }

@@ -1,4 +1,4 @@
-// Streams declared weights to the GPU in bounded pieces: reordered, converted and repacked on the way.
+// Streams declared weights to the GPU in bounded transfers: reordered, converted and repacked on the way.
 #pragma once
 
 #include "nn/loader.h"
@@ -9,21 +9,21 @@ typedef struct nn_upload_cursor {
     uint32_t row;
 } nn_upload_cursor;
 
-// Some rows of one upload. Zero is empty, and a piece keeps its arrays from one use to the next.
-typedef struct nn_piece {
+// Some rows of one upload. Zero is empty, and a transfer keeps its arrays from one use to the next.
+typedef struct nn_transfer {
     const nn_upload *upload;
     uint32_t row, rows;
     checkpoint_read read;
-    struct piece_bytes {
+    struct transfer_bytes {
         uint8_t *bytes;
         size_t length, capacity;
     } converted, planes;
-    struct piece_write {
+    struct transfer_write {
         gpu_range to;
         size_t from; // in `planes`
     } *writes;
     size_t write_count, write_capacity;
-} nn_piece;
+} nn_transfer;
 
 // Puts the uploads in the order of their bytes, so that each file is read from start to end, as a download delivers it.
 void nn_sort_uploads(nn_loader *loader);
@@ -31,10 +31,10 @@ void nn_sort_uploads(nn_loader *loader);
 bool nn_is_uploaded(const nn_loader *loader, const checkpoint_tensor *tensor);
 // The bytes that an upload takes from its tensor.
 uint64_t nn_upload_bytes(const nn_upload *upload);
-// Makes `piece` the one at the cursor, and moves that on. False after the last.
-bool nn_piece_next(const nn_loader *loader, nn_upload_cursor *cursor, nn_piece *piece);
-// Takes the bytes of `piece->read`. Any thread may do this, for different pieces at once.
-bool nn_piece_prepare(nn_piece *piece, const uint8_t *bytes, gnl_error *error);
-// Submits a prepared piece. Call it when the device has room.
-bool nn_piece_send(const nn_piece *piece, gnl_device *device, gnl_error *error);
-void nn_piece_free(nn_piece *piece);
+// Makes `transfer` the one at the cursor, and moves that on. False after the last.
+bool nn_transfer_next(const nn_loader *loader, nn_upload_cursor *cursor, nn_transfer *transfer);
+// Takes the bytes of `transfer->read`. Any thread may do this, for different transfers at once.
+bool nn_transfer_prepare(nn_transfer *transfer, const uint8_t *bytes, gnl_error *error);
+// Submits a prepared transfer. Call it when the device has room.
+bool nn_transfer_send(const nn_transfer *transfer, gnl_device *device, gnl_error *error);
+void nn_transfer_free(nn_transfer *transfer);

@@ -13,7 +13,7 @@ enum { ROUNDS = 4 };
 
 // Tokens differ, so that they reach different experts. Each sequence has pages of its own.
 typedef struct made_up_step {
-    step_part parts[RUNNER_MAX_ROWS];
+    step_entry entries[RUNNER_MAX_ROWS];
     uint32_t count;
     int32_t *tokens;
     uint32_t *pages;
@@ -32,16 +32,16 @@ static bool make_up_step(const runner *r, made_up_step *step, uint32_t tokens, u
         step->pages[i] = i % pool;
     bool made = sampler_settings_from(&r->model->info.sampling, &settings, error);
     for (uint32_t slot = 0; made && slot < step->count; slot++) {
-        step->parts[slot] = (step_part){step->tokens + (size_t)slot * tokens, depth, tokens, slot,
-                                        .pages = step->pages + (size_t)slot * pages};
+        step->entries[slot] = (step_entry){step->tokens + (size_t)slot * tokens, depth, tokens, slot,
+                                           .pages = step->pages + (size_t)slot * pages};
         made = sampler_write_settings(&r->sampler, slot, &settings, NULL, error);
     }
     return made;
 }
 
 static bool queue_step(runner *r, const made_up_step *step, gnl_error *error) {
-    return (step->count > 1 ? runner_queue_rows(r, step->parts, step->count, error)
-                            : runner_queue_chunk(r, step->parts, error)) &&
+    return (step->count > 1 ? runner_queue_rows(r, step->entries, step->count, error)
+                            : runner_queue_chunk(r, step->entries, error)) &&
            runner_add_sampler(r, step->count, error);
 }
 

@@ -109,8 +109,8 @@ void scheduler_release(sequence *q, sequence_phase phase) {
     for (uint64_t step = s->collected; step <= s->sent; step++) {
         sampled_step *pending = &s->steps[step % SCHEDULER_MAX_AHEAD];
         for (uint32_t i = 0; i < pending->count; i++)
-            if (pending->parts[i].owner == q)
-                pending->parts[i].owner = NULL;
+            if (pending->entries[i].owner == q)
+                pending->entries[i].owner = NULL;
     }
     s->prefixes.policy->release(&s->prefixes, &q->claim, progress_of(q), phase == SEQUENCE_OVER);
     s->in_slot[q->slot] = NULL;

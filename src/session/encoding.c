@@ -101,16 +101,16 @@ uint32_t encoding_chunk_length(const sequence *q, uint32_t count) {
     return (first > q->queued && end > q->queued + count ? first : end) - q->queued;
 }
 
-bool encoding_send_rows(const sequence *q, const step_part *part, uint32_t first_row, gnl_error *error) {
+bool encoding_send_rows(const sequence *q, const step_entry *entry, uint32_t first_row, gnl_error *error) {
     const runner *r = &q->owner->runner;
-    const spanned_text held = spans_within(&q->claim.text, part->position, part->count);
+    const spanned_text held = spans_within(&q->claim.text, entry->position, entry->count);
     for (size_t i = 0; encoding_of(q->owner) && i < held.span_count; i++) {
         const encoded_span *view = &held.spans[i];
-        uint32_t first = MAX(view->first, part->position);
-        uint32_t count = MIN(view->first + view->count, part->position + part->count) - first;
+        uint32_t first = MAX(view->first, entry->position);
+        uint32_t count = MIN(view->first + view->count, entry->position + entry->count) - first;
         const float *values = find(q, view)->values;
         for (size_t output = 0; output < r->encoded_count; output++)
-            if (!runner_write_encoded(r, (uint32_t)output, first_row + first - part->position, count,
+            if (!runner_write_encoded(r, (uint32_t)output, first_row + first - entry->position, count,
                                       values + (output * view->count + first - view->first) * r->model->shape.width,
                                       error))
                 return false;

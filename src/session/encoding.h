@@ -21,5 +21,5 @@ void encoding_free(scheduler *s);
 bool encoding_is_ready(const sequence *q);
 // That chunk's length, where it would be `count` for text. A span that attends both ways is never cut.
 uint32_t encoding_chunk_length(const sequence *q, uint32_t count);
-// Sends the rows of a part's spans, which starts at `first_row` of its step.
-bool encoding_send_rows(const sequence *q, const step_part *part, uint32_t first_row, gnl_error *error);
+// Sends the rows of an entry's spans, which starts at `first_row` of its step.
+bool encoding_send_rows(const sequence *q, const step_entry *entry, uint32_t first_row, gnl_error *error);

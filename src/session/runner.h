@@ -43,7 +43,7 @@ typedef struct runner {
     uint32_t logits_batch; // the same, when every token needs logits
     uint32_t span_batch;   // the same, when it has a span that cannot be cut
     uint32_t longest_span; // of those
-    uint32_t rows;         // the most tokens in a step of several parts, or of draft tokens
+    uint32_t rows;         // the most tokens in a step of several entries, or of draft tokens
     uint32_t slot_pages;   // the width of the page table; 0 for a plain cache
     sampler sampler;
     gpu_range inputs, route, logits, all_logits;
@@ -69,33 +69,33 @@ bool runner_build_plans(runner *r, uint32_t longest, gnl_error *error);
 // What a session of this model would take on a discrete GPU. Its `work_bytes` is an estimate.
 gnl_session_info runner_estimate(const gnl_model *model, uint32_t context);
 
-// Which rows of a part the sampler draws from.
-typedef enum part_sampling { SAMPLE_LAST, SAMPLE_NONE, SAMPLE_DRAFTS } part_sampling;
+// Which rows of an entry the sampler draws from.
+typedef enum entry_sampling { SAMPLE_LAST, SAMPLE_NONE, SAMPLE_DRAFTS } entry_sampling;
 
 // One sequence's share of a step.
-typedef struct step_part {
+typedef struct step_entry {
     const int32_t *tokens; // NULL for the one that the sampler left in the slot
     uint32_t position, count;
     uint32_t slot;
-    uint32_t length;       // of the text so far, if that reaches past the part
-    const uint32_t *pages; // of a paged cache: up to the part's end
-    state_route route;     // only a step's first part has one
-    part_sampling sampling;
+    uint32_t length;       // of the text so far, if that reaches past the entry
+    const uint32_t *pages; // of a paged cache: up to the entry's end
+    state_route route;     // only a step's first entry has one
+    entry_sampling sampling;
     const spanned_text *text; // all of the sequence; NULL is one without spans
-} step_part;
+} step_entry;
 
 // Each of these replaces the queue, so the last step must have been submitted or be unwanted.
 
 // Queues up to `batch` tokens. The last one's logits go to the first row of `r->logits`.
-bool runner_queue_chunk(runner *r, const step_part *part, gnl_error *error);
+bool runner_queue_chunk(runner *r, const step_entry *entry, gnl_error *error);
 // True when a chunk can share its step with a token of each other sequence: those ride along.
 bool runner_takes_riders(const runner *r);
-// Queues riders, and as the last part a chunk. Part i has row i of `r->logits`.
-bool runner_queue_with_riders(runner *r, const step_part *parts, uint32_t count, gnl_error *error);
+// Queues riders, and as the last entry a chunk. Entry i has row i of `r->logits`.
+bool runner_queue_with_riders(runner *r, const step_entry *entries, uint32_t count, gnl_error *error);
 // As runner_queue_chunk, but sets `logits` to the range that receives a row for each token.
-bool runner_queue_all_logits(runner *r, const step_part *part, gpu_range *logits, gnl_error *error);
-// Queues up to `rows` tokens, each with its row of `r->logits`. A recurrent model takes one token in a part.
-bool runner_queue_rows(runner *r, const step_part *parts, uint32_t count, gnl_error *error);
+bool runner_queue_all_logits(runner *r, const step_entry *entry, gpu_range *logits, gnl_error *error);
+// Queues up to `rows` tokens, each with its row of `r->logits`. A recurrent model takes one token in an entry.
+bool runner_queue_rows(runner *r, const step_entry *entries, uint32_t count, gnl_error *error);
 
 // Call it before any chunk with spans.
 bool runner_open_spans(runner *r, uint32_t outputs, gnl_error *error);

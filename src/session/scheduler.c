@@ -106,9 +106,9 @@ bool scheduler_collect(scheduler *s, gnl_error *error) {
         const uint32_t *results = gpu_readback_data(device, step->results);
         if (!results)
             break;
-        for (const struct sampled_part *part = step->parts; part < step->parts + step->count; part++)
-            if (part->owner)
-                accept_tokens(part->owner, results + part->row, part->count);
+        for (const struct sampled_entry *entry = step->entries; entry < step->entries + step->count; entry++)
+            if (entry->owner)
+                accept_tokens(entry->owner, results + entry->row, entry->count);
     }
     if (s->collected > before)
         drafts_note_time(s);

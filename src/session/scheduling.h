@@ -46,11 +46,11 @@ struct sequence {
 typedef struct sampled_step {
     gpu_readback *results;
     uint32_t rows, count;
-    struct sampled_part {
+    struct sampled_entry {
         sequence *owner;     // NULL when it no longer wants the tokens
         uint32_t row, index; // of its first token, among the results and in the sequence
         uint32_t count;      // more than one for draft tokens
-    } parts[RUNNER_MAX_ROWS];
+    } entries[RUNNER_MAX_ROWS];
 } sampled_step;
 
 struct scheduler {

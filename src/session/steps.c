@@ -34,28 +34,28 @@ static bool reads_in_shared_steps(const sequence *q) {
 }
 
 // Moves the sequence on by `count` positions. The last one's logits will be in `row`, or with a draft, the first one's.
-static step_part take_part(sequence *q, uint32_t count, uint32_t row) {
+static step_entry take_entry(sequence *q, uint32_t count, uint32_t row) {
     scheduler *s = q->owner;
-    step_part part = {.tokens = left_to_read(q) ? q->tokens + q->queued : NULL,
-                      .position = q->queued,
-                      .count = count,
-                      .text = &q->claim.text,
-                      .slot = q->slot,
-                      .length = q->given,
-                      .pages = q->claim.pages.pages};
+    step_entry entry = {.tokens = left_to_read(q) ? q->tokens + q->queued : NULL,
+                        .position = q->queued,
+                        .count = count,
+                        .text = &q->claim.text,
+                        .slot = q->slot,
+                        .length = q->given,
+                        .pages = q->claim.pages.pages};
     q->queued += count;
     q->last_step = ++s->step_count;
-    part.sampling = q->drafting ? SAMPLE_DRAFTS : SAMPLE_LAST;
-    part.sampling = left_to_read(q) ? SAMPLE_NONE : part.sampling;
-    part.route = s->prefixes.policy->advance(&s->prefixes, &q->claim, q->slot, part.position, progress_of(q));
-    if (part.sampling != SAMPLE_NONE) {
+    entry.sampling = q->drafting ? SAMPLE_DRAFTS : SAMPLE_LAST;
+    entry.sampling = left_to_read(q) ? SAMPLE_NONE : entry.sampling;
+    entry.route = s->prefixes.policy->advance(&s->prefixes, &q->claim, q->slot, entry.position, progress_of(q));
+    if (entry.sampling != SAMPLE_NONE) {
         sampled_step *step = next_step(s);
         uint32_t tokens = q->drafting ? count : 1;
-        step->parts[step->count++] = (struct sampled_part){q, row, q->queued + 1 - tokens, tokens};
+        step->entries[step->count++] = (struct sampled_entry){q, row, q->queued + 1 - tokens, tokens};
         step->rows = row + tokens;
         s->unsampled = true;
     }
-    return part;
+    return entry;
 }
 
 // Makes room for a token of each sequence that is writing, which may send any running one back in line.
@@ -65,12 +65,12 @@ static void reserve_tokens(scheduler *s) {
             scheduler_reserve(q, q->queued + 1);
 }
 
-// Returns how many parts, each with its row.
-static uint32_t take_tokens(scheduler *s, step_part *parts) {
+// Returns how many entries, each with its row.
+static uint32_t take_tokens(scheduler *s, step_entry *entries) {
     uint32_t count = 0;
     for (sequence *q = s->oldest; q; q = q->newer) {
         if (wants_a_token(q)) {
-            parts[count] = take_part(q, 1, count);
+            entries[count] = take_entry(q, 1, count);
             count++;
         }
     }
@@ -80,29 +80,30 @@ static uint32_t take_tokens(scheduler *s, step_part *parts) {
 // Chunks are short while they keep others waiting, and shorter still when those cannot ride along.
 static bool queue_chunk(sequence *q, bool others_wait, gnl_error *error) {
     runner *r = &q->owner->runner;
-    step_part parts[RUNNER_MAX_ROWS];
+    step_entry entries[RUNNER_MAX_ROWS];
     bool riders = runner_takes_riders(r);
-    uint32_t count = riders ? take_tokens(q->owner, parts) : 0, most = r->batch;
+    uint32_t count = riders ? take_tokens(q->owner, entries) : 0, most = r->batch;
     if (others_wait)
         most = MIN(most, riders ? RUNNER_MEDIUM_BATCH : MAX(most / 4, RUNNER_SMALL_BATCH));
-    parts[count] = take_part(q, encoding_chunk_length(q, MIN(left_to_read(q), most - count)), count);
+    entries[count] = take_entry(q, encoding_chunk_length(q, MIN(left_to_read(q), most - count)), count);
     // The turn was its request's, however many prompts that has.
     for (sequence *other = q->owner->oldest; other; other = other->newer)
         if (other->request == q->request)
             other->last_step = q->last_step;
-    return encoding_send_rows(q, &parts[count], count, error) && runner_queue_with_riders(r, parts, count + 1, error);
+    return encoding_send_rows(q, &entries[count], count, error) &&
+           runner_queue_with_riders(r, entries, count + 1, error);
 }
 
 static bool queue_shared_step(scheduler *s, gnl_error *error) {
-    step_part parts[RUNNER_MAX_ROWS];
-    uint32_t count = take_tokens(s, parts), rows = count;
+    step_entry entries[RUNNER_MAX_ROWS];
+    uint32_t count = take_tokens(s, entries), rows = count;
     for (sequence *q = s->oldest; q; q = q->newer) {
         uint32_t tokens = reads_in_shared_steps(q) ? MIN(left_to_read(q), s->runner.rows - rows) : 0;
         rows += tokens;
         if (tokens)
-            parts[count++] = take_part(q, tokens, rows - 1);
+            entries[count++] = take_entry(q, tokens, rows - 1);
     }
-    return !count || runner_queue_rows(&s->runner, parts, count, error);
+    return !count || runner_queue_rows(&s->runner, entries, count, error);
 }
 
 // ---- Speculation ----
@@ -125,8 +126,8 @@ static bool queue_drafts(scheduler *s, bool *decided, gnl_error *error) {
         return true;
     q->given = q->known;
     q->drafting = true;
-    const step_part part = take_part(q, count + 1, 0);
-    return runner_queue_rows(&s->runner, &part, 1, error);
+    const step_entry entry = take_entry(q, count + 1, 0);
+    return runner_queue_rows(&s->runner, &entry, 1, error);
 }
 
 // ---- Choosing, sampling and submitting ----
@@ -159,26 +160,26 @@ static bool queue_next(scheduler *s, gnl_error *error) {
 // Logits are copied by a submit of their own, which must come between the step and its sampler's results.
 static bool can_sample(scheduler *s) {
     const sampled_step *step = next_step(s);
-    for (const struct sampled_part *part = step->parts; part < step->parts + step->count; part++) {
-        const sequence *q = part->owner;
-        if (q && q->mask && q->allowed != part->index)
+    for (const struct sampled_entry *entry = step->entries; entry < step->entries + step->count; entry++) {
+        const sequence *q = entry->owner;
+        if (q && q->mask && q->allowed != entry->index)
             return false;
-        if (q && q->logits && (q->taken != part->index || !replay_is_submitted(&s->runner.queue)))
+        if (q && q->logits && (q->taken != entry->index || !replay_is_submitted(&s->runner.queue)))
             return false;
     }
     return true;
 }
 
-static bool prepare_to_sample(const runner *r, const struct sampled_part *part, gnl_error *error) {
-    sequence *q = part->owner;
+static bool prepare_to_sample(const runner *r, const struct sampled_entry *entry, gnl_error *error) {
+    sequence *q = entry->owner;
     bool first = !q->settings_sent;
     q->settings_sent = true;
     sampler_settings settings = q->settings;
     settings.masked = settings.masked && !q->drafting; // draft tokens meet their masks on the host
     uint64_t row_bytes = r->model->info.vocabulary * sizeof(float);
-    const gpu_work copy = {.readback = q->logits, .result = {r->logits.buffer, part->row * row_bytes, row_bytes}};
+    const gpu_work copy = {.readback = q->logits, .result = {r->logits.buffer, entry->row * row_bytes, row_bytes}};
     return (!(first || q->mask) || sampler_write_settings(&r->sampler, q->slot, &settings, q->mask, error)) &&
-           (part->index != q->given || sampler_write_state(&r->sampler, q->slot, q->tokens, q->given, error)) &&
+           (entry->index != q->given || sampler_write_state(&r->sampler, q->slot, q->tokens, q->given, error)) &&
            (!(first && q->settings.adjusted) ||
             sampler_write_adjustments(&r->sampler, q->slot, &q->settings, q->biases, q->bias_count,
                                       q->tokens + q->reply_start, q->given - q->reply_start, error)) &&
@@ -188,8 +189,8 @@ static bool prepare_to_sample(const runner *r, const struct sampled_part *part, 
 static bool queue_sampler(scheduler *s, gnl_error *error) {
     runner *r = &s->runner;
     const sampled_step *step = next_step(s);
-    for (const struct sampled_part *part = step->parts; part < step->parts + step->count; part++)
-        if (part->owner && !prepare_to_sample(r, part, error))
+    for (const struct sampled_entry *entry = step->entries; entry < step->entries + step->count; entry++)
+        if (entry->owner && !prepare_to_sample(r, entry, error))
             return false;
     s->unsampled = false;
     r->queue.readback = step->results;

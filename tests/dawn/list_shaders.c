@@ -73,7 +73,7 @@ static void list_model(listing *l, const char *name) {
     runner *r = session_lend_runner(session);
     gpu_range logits;
     assert_ok(runner_build_plans(r, UINT32_MAX, &error) &&
-                  runner_queue_all_logits(r, &(step_part){.tokens = tokens, .count = 2}, &logits, &error),
+                  runner_queue_all_logits(r, &(step_entry){.tokens = tokens, .count = 2}, &logits, &error),
               error);
     gnl_embedder *embedder = gnl_embedder_create(model, &(gnl_embedder_desc){.pooling = GNL_POOLING_MEAN}, &error);
     if (strstr(name, "Gemma"))

@@ -13,7 +13,7 @@ const char *EXPORT(core_queue_logits)(core *c, const int32_t *tokens, uint32_t c
     gpu_readback_free(c->device, c->logits);
     c->logits = gpu_readback_create(c->device, (uint64_t)rows * c->model->info.vocabulary * sizeof(float), &c->error);
     if (!c->logits || !runner_queue_all_logits(
-                          r, &(step_part){.tokens = tokens + done, .position = done, .count = rows, .length = count},
+                          r, &(step_entry){.tokens = tokens + done, .position = done, .count = rows, .length = count},
                           &r->queue.result, &c->error))
         return NULL;
     r->queue.readback = c->logits;
