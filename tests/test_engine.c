@@ -317,6 +317,8 @@ static void an_inspected_model_is_described_but_runs_nothing(void **state) {
               error);
     assert_int_equal(length, tokens.count);
     gnl_free(tokens.ids);
+    const gnl_chat_desc both = {&(gnl_message){.role = "user"}, 1, .request_json = chat.request_json};
+    assert_refused(gnl_chat_length(model, &both, 0, &length, &error), error, GNL_ERROR_ARGUMENT, "only one");
     gnl_model_free(model);
 }
 

@@ -6,6 +6,11 @@
 
 #include <errno.h>
 
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
+
 #define MOST_PIPED_BYTES (16384 * MIB)
 
 // Decoders seek, so a pipe goes to a file first.
@@ -28,8 +33,12 @@ static gnl_recording *open_piped(FILE *pipe, gnl_error *error) {
 }
 
 gnl_recording *gnl_recording_open(const char *path, gnl_error *error) {
-    if (path && strcmp(path, "-") == 0)
+    if (path && strcmp(path, "-") == 0) {
+#ifdef _WIN32
+        _setmode(_fileno(stdin), _O_BINARY);
+#endif
         return open_piped(stdin, error);
+    }
     uint64_t length = 0;
     path_kind kind = path ? platform_path_kind(path, &length) : PATH_MISSING;
     FILE *file = kind == PATH_FILE || kind == PATH_OTHER ? platform_open(path, "rb") : NULL;

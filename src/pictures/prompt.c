@@ -228,7 +228,9 @@ bool gnl_chat_length(const gnl_model *model, const gnl_chat_desc *chat, uint32_t
     if (!model || !model->tokenizer || !chat || !length)
         return FAIL(error, GNL_ERROR_ARGUMENT,
                     "gnl_chat_length was given NULL; pass a model that has its tokenizer, a chat and a result");
-    pictured_chat asked = {.tokenizer = model->tokenizer, .chat = chat, .most_tokens = most_tokens};
+    gnl_chat_desc settled = *chat;
+    settled.messages = chat->request_json ? NULL : chat->messages; // which then holds any pictures itself
+    pictured_chat asked = {.tokenizer = model->tokenizer, .chat = &settled, .most_tokens = most_tokens};
     pictured_chat_use_model(&asked, model);
     json_t **body = &asked.extras.parsed;
     gnl_tokens tokens = {0};
