@@ -1,13 +1,29 @@
 #include "kernel/accessors.h"
 
-#include "base/numbers.h"
+#include <string.h>
 
-#include <stdio.h>
+// `functions` ends with NULL. Plans ask this of every operand, so the text is searched only once for them all.
+static bool calls_any(const char *code, const kernel_operand *operand, const char *const *functions, bool strictly) {
+    size_t name_length = strlen(operand->name);
+    for (const char *at = code; (at = strstr(at, operand->name)); at++) {
+        const char *called = at + name_length + 1;
+        for (size_t i = 0; called[-1] == '_' && functions[i]; i++) {
+            size_t length = strlen(functions[i]);
+            if (strncmp(called, functions[i], length) == 0 && (!strictly || called[length] == '('))
+                return true;
+        }
+    }
+    return false;
+}
+
+// A user's code may have spaces or comments before the parenthesis.
+static bool body_calls_any(const kernel *k, const kernel_operand *operand, const char *const *functions) {
+    return calls_any(text_string(&k->body), operand, functions, !k->user_source) ||
+           (k->user_source && calls_any(k->user_source, operand, functions, false));
+}
 
 static bool body_calls(const kernel *k, const kernel_operand *operand, const char *function) {
-    char call[sizeof operand->name + 16];
-    snprintf(call, sizeof call, "%s_%s%s", operand->name, function, k->user_source ? "" : "(");
-    return strstr(text_string(&k->body), call) || (k->user_source && strstr(k->user_source, call));
+    return body_calls_any(k, operand, (const char *[]){function, NULL});
 }
 
 // True when every four columns start on a multiple of four elements.
@@ -27,14 +43,12 @@ static bool writes_half_words(const kernel *k, const kernel_operand *operand) {
 }
 
 static bool needs_elements(const kernel *k, const kernel_operand *operand) {
-    static const char *const functions[] = {"shape", "index", "place", "at", "bits", "put", "put_bits"};
+    static const char *const functions[] = {"shape", "index", "place", "at", "bits", "put", "put_bits", NULL};
     tensor_type type = operand->tensor->type;
     bool needed = k->graph->shares_shaders || type == TENSOR_BF16 || type == TENSOR_I32 ||
                   writes_half_words(k, operand) || (type == TENSOR_F16 && k->graph->halves_overflow) ||
                   (type == TENSOR_U32 && (body_calls(k, operand, "load") || body_calls(k, operand, "store")));
-    for (size_t i = 0; !needed && i < COUNT_OF(functions); i++)
-        needed = body_calls(k, operand, functions[i]);
-    return needed && tensor_has_elements(operand->tensor);
+    return tensor_has_elements(operand->tensor) && (needed || body_calls_any(k, operand, functions));
 }
 
 static void set_row_terms(kernel *k, const kernel_operand *operand) {

@@ -3,8 +3,6 @@
 #include "base/numbers.h"
 #include "wgsl/files.h"
 
-#include <inttypes.h>
-
 typedef struct expander {
     const char *name, *source;
     const char *next; // the line to read
@@ -82,6 +80,18 @@ static bool expand_macro(const expander *e, span body, span *rest, text *out) {
     return fine;
 }
 
+// Shaders are full of numbers, for which printf is slow.
+static void add_number(text *out, int64_t number) {
+    char digits[20], *first = digits + sizeof digits;
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do
+        *--first = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (number < 0)
+        *--first = '-';
+    text_append(out, first, (size_t)(digits + sizeof digits - first));
+}
+
 static bool substitute(const expander *e, span rest, text *out) {
     for (const char *dollar; (dollar = memchr(rest.data, '$', rest.length));) {
         const char *end = rest.data + rest.length;
@@ -104,8 +114,8 @@ static bool substitute(const expander *e, span rest, text *out) {
                 return false;
         } else if (value && value->string) {
             text_add(out, value->string);
-        } else if (evaluate(e, expression, &number)) {
-            text_printf(out, "%" PRId64, number);
+        } else if (value || evaluate(e, expression, &number)) {
+            add_number(out, value ? value->number : number);
         } else {
             return false;
         }

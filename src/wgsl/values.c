@@ -53,6 +53,8 @@ typedef struct parser {
 
 static bool take(parser *p, const char *symbol) {
     skip_spaces(&p->rest);
+    if (p->rest.length == 0 || *p->rest.data != *symbol)
+        return false;
     size_t length = strlen(symbol);
     if (p->rest.length < length || memcmp(p->rest.data, symbol, length) != 0)
         return false;
