@@ -261,14 +261,14 @@ gnl_model *model_inspect(const checkpoint *source, const gnl_model_desc *desc, g
 bool model_wants(const gnl_model *model, checkpoint_read *read) {
     nn_upload_cursor cursor = model->cursor;
     nn_transfer next = {0};
-    bool wanted = model->declared.source && nn_transfer_next(&model->declared, &cursor, &next);
+    bool wanted = model->declared.source && nn_transfer_next(&model->declared, &cursor, NN_TRANSFER_BYTES, &next);
     *read = next.read;
     return wanted;
 }
 
 bool model_supply(gnl_model *model, const uint8_t *bytes, gnl_error *error) {
     checkpoint_read next;
-    return nn_transfer_next(&model->declared, &model->cursor, &model->transfer) &&
+    return nn_transfer_next(&model->declared, &model->cursor, NN_TRANSFER_BYTES, &model->transfer) &&
            nn_transfer_prepare(&model->transfer, bytes, error) &&
            nn_transfer_send(&model->transfer, model->device, error) &&
            (model_wants(model, &next) || model_finish(model, error));

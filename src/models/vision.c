@@ -76,7 +76,8 @@ bool vision_wants(const gnl_model *model, checkpoint_read *read) {
     const model_sight *sight = &model->sight;
     nn_upload_cursor cursor = sight->cursor;
     nn_transfer next = {0};
-    bool wanted = sight->phase == VISION_LOADING && nn_transfer_next(&sight->encoder->declared, &cursor, &next);
+    bool wanted = sight->phase == VISION_LOADING &&
+                  nn_transfer_next(&sight->encoder->declared, &cursor, NN_TRANSFER_BYTES, &next);
     *read = next.read;
     return wanted;
 }
@@ -84,7 +85,7 @@ bool vision_wants(const gnl_model *model, checkpoint_read *read) {
 bool vision_supply(gnl_model *model, const uint8_t *bytes, gnl_error *error) {
     model_sight *sight = &model->sight;
     if (sight->phase != VISION_LOADING ||
-        !nn_transfer_next(&sight->encoder->declared, &sight->cursor, &sight->transfer))
+        !nn_transfer_next(&sight->encoder->declared, &sight->cursor, NN_TRANSFER_BYTES, &sight->transfer))
         return FAIL(error, GNL_ERROR_ARGUMENT, "the picture encoder was given bytes that it did not ask for");
     gnl_error cause;
     checkpoint_read next;

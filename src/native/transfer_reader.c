@@ -8,6 +8,9 @@
 
 enum { TRANSFERS_AHEAD = TASKS_MAX_THREADS };
 
+// The three in flight fit one block of wgpu's staging memory. With more, it keeps allocating and freeing another.
+enum { TRANSFER_BYTES = 2 << 20 };
+
 typedef struct transfer_task {
     task task;
     bool started, prepared;
@@ -38,7 +41,7 @@ static void prepare_transfer(task *t) {
 
 static void start_transfer(transfer_reader *reader, transfer_task *slot) {
     slot->ended = false;
-    slot->started = nn_transfer_next(reader->loader, reader->cursor, &slot->transfer);
+    slot->started = nn_transfer_next(reader->loader, reader->cursor, TRANSFER_BYTES, &slot->transfer);
     if (slot->started)
         task_start(reader->pool, &slot->task);
 }

@@ -6,17 +6,15 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { TRANSFER_BYTES = 4 << 20 };
-
 // Whole heads, and a multiple of 4 rows so that every plane is written in whole words.
-static uint32_t transfer_rows(const nn_upload *upload, uint32_t row) {
+static uint32_t transfer_rows(const nn_upload *upload, uint32_t row, uint32_t bytes) {
     if (upload->transposed)
         return upload->rows;
     if (upload->run > 1)
         return upload->run;
     uint64_t unit = upload->pairing.head_size ? upload->pairing.head_size : 4;
-    uint64_t units = TRANSFER_BYTES /
-                     quant_file_bytes(upload->field ? upload->target->format : upload->format, unit * upload->columns);
+    uint64_t units =
+        bytes / quant_file_bytes(upload->field ? upload->target->format : upload->format, unit * upload->columns);
     return (uint32_t)MIN(MAX(units, 1) * unit, upload->rows - row);
 }
 
@@ -43,12 +41,12 @@ static uint64_t with_gaps(const nn_upload *upload, uint64_t row) {
     return upload->run ? row + row / upload->run * upload->run : row;
 }
 
-bool nn_transfer_next(const nn_loader *loader, nn_upload_cursor *cursor, nn_transfer *transfer) {
+bool nn_transfer_next(const nn_loader *loader, nn_upload_cursor *cursor, uint32_t bytes, nn_transfer *transfer) {
     if (cursor->upload == loader->upload_count)
         return false;
     const nn_upload *upload = transfer->upload = &loader->uploads[cursor->upload];
     transfer->row = cursor->row;
-    transfer->rows = transfer_rows(upload, transfer->row);
+    transfer->rows = transfer_rows(upload, transfer->row, bytes);
     uint64_t row_bytes = quant_file_bytes(upload->format, upload->columns);
     transfer->read = (checkpoint_read){.file = upload->source->file,
                                        .offset = upload->source->offset +

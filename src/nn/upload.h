@@ -3,6 +3,8 @@
 
 #include "nn/loader.h"
 
+enum { NN_TRANSFER_BYTES = 4 << 20 }; // for a host that supplies one transfer at a time
+
 // Zero is the start.
 typedef struct nn_upload_cursor {
     size_t upload;
@@ -32,7 +34,8 @@ bool nn_is_uploaded(const nn_loader *loader, const checkpoint_tensor *tensor);
 // The bytes that an upload takes from its tensor.
 uint64_t nn_upload_bytes(const nn_upload *upload);
 // Makes `transfer` the one at the cursor, and moves that on. False after the last.
-bool nn_transfer_next(const nn_loader *loader, nn_upload_cursor *cursor, nn_transfer *transfer);
+// It has about `bytes`, unless the layout of its upload asks for more.
+bool nn_transfer_next(const nn_loader *loader, nn_upload_cursor *cursor, uint32_t bytes, nn_transfer *transfer);
 // Takes the bytes of `transfer->read`. Any thread may do this, for different transfers at once.
 bool nn_transfer_prepare(nn_transfer *transfer, const uint8_t *bytes, gnl_error *error);
 // Submits a prepared transfer. Call it when the device has room.
