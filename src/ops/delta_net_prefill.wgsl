@@ -1,5 +1,10 @@
 // The delta rule over a batch. A workgroup takes some columns of one head through every token, staging $TILE tokens
 // at a time. The state leaves its registers only at the end, and for a snapshot.
+//
+//                         $COLUMNS of the head's value columns
+//                       | team 0 | team 1 | ... |
+//     $TILE tokens      |   |    |   |    |     |      Each team holds its column of the state, as in
+//                       |   v    |   v    |     |      ops/delta_rule.wgsl, and walks down the tokens.
 #include ops/recurrence.wgsl
 #include ops/delta_rule.wgsl
 #let COLUMNS = THREADS / TEAM

@@ -41,13 +41,13 @@ gnl_tensor *op_exchange(gnl_graph *graph, uint32_t words) {
 // ---- Within a matvec ----
 
 static void define_term(kernel *k, const gnl_tensor *node, uint32_t matrix) {
-    static const char *const parts[] = {"term0_", "term1_"};
+    static const char *const segments[] = {"term0_", "term1_"};
     gnl_tensor *const *sources = node->sources + TENSOR_MAX_SOURCES;
     while (!sources[-1])
         sources--;
     sources -= TERM_SOURCES;
     size_t scope = k->values.count;
-    op_more_weights(k, parts[matrix], sources[TERM_DOWN]);
+    op_more_weights(k, segments[matrix], sources[TERM_DOWN]);
     wgsl_set_string(&k->values, "F", matrix ? "term1" : "term0");
     op_write(k, "exchange", sources[TERM_EXCHANGE]);
     op_read(k, "up", sources[TERM_UP]);

@@ -55,37 +55,37 @@ static uint32_t pieces_in_flight(const kernel *k, const product_job *job, uint32
     return k->caps->kind == GPU_CPU || wide_input || busy ? 1 : gpu_tuned(k->caps, KNOB_MATVEC_LOADS);
 }
 
-static uint32_t part_columns(const product_job *job, uint32_t part) {
-    if (part)
-        return job->below[part - 1]->shape[1];
+static uint32_t segment_columns(const product_job *job, uint32_t segment) {
+    if (segment)
+        return job->below[segment - 1]->shape[1];
     return job->below[0] ? job->node->sources[0]->shape[1] : job->rows;
 }
 
-// Defines each part's ops/matvec_rows.wgsl, and sets $PARTS to the code that gives a workgroup to its part.
-static void define_parts(kernel *k, const product_job *job, uint32_t group_rows) {
+// Defines each segment's ops/matvec_rows.wgsl, and sets $SEGMENTS to the code that gives a workgroup to its segment.
+static void define_segments(kernel *k, const product_job *job, uint32_t group_rows) {
     static const char *const names[MATMUL_MAX_STACKED] = {"", "second_", "third_"};
     text calls = {0};
-    for (uint32_t part = 0, column = 0, tile = 0; part < MATMUL_MAX_STACKED && (part == 0 || job->below[part - 1]);
-         part++) {
+    for (uint32_t segment = 0, column = 0, tile = 0;
+         segment < MATMUL_MAX_STACKED && (segment == 0 || job->below[segment - 1]); segment++) {
         size_t scope = k->values.count;
-        if (part) {
-            op_more_weights(k, names[part], job->below[part - 1]);
+        if (segment) {
+            op_more_weights(k, names[segment], job->below[segment - 1]);
             kernel_expand(k, "ops/piece_dots.wgsl");
         }
-        uint32_t columns = part_columns(job, part), end = tile + CEIL_DIV(columns, group_rows);
+        uint32_t columns = segment_columns(job, segment), end = tile + CEIL_DIV(columns, group_rows);
         kernel_set(k, "FIRST_COLUMN", column);
-        kernel_set(k, "PART_COLUMNS", columns);
+        kernel_set(k, "SEGMENT_COLUMNS", columns);
         kernel_expand(k, "ops/matvec_rows.wgsl");
         k->values.count = scope;
-        text_add(&calls, part ? " else " : "    ");
-        if (job->below[part])
+        text_add(&calls, segment ? " else " : "    ");
+        if (job->below[segment])
             text_printf(&calls, "if (tile < %u) ", end);
-        text_printf(&calls, "{\n        columns = %ssum_rows(tile - %u, first_token, lanes);\n    }", names[part],
+        text_printf(&calls, "{\n        columns = %ssum_rows(tile - %u, first_token, lanes);\n    }", names[segment],
                     tile);
         column += columns;
         tile = end;
     }
-    kernel_set_text(k, "PARTS", &calls);
+    kernel_set_text(k, "SEGMENTS", &calls);
 }
 
 void product_generate_matvec(kernel *k, const product_job *job) {
@@ -95,8 +95,8 @@ void product_generate_matvec(kernel *k, const product_job *job) {
     uint32_t in_flight = pieces_in_flight(k, job, team);
     uint32_t steps = CEIL_DIV(job->pieces, team);
     uint32_t rows = MAX(threads / team, 1) * 4, groups = 0;
-    for (uint32_t part = 0; part == 0 || job->below[part - 1]; part++)
-        groups += CEIL_DIV(part_columns(job, part), rows);
+    for (uint32_t segment = 0; segment == 0 || job->below[segment - 1]; segment++)
+        groups += CEIL_DIV(segment_columns(job, segment), rows);
     uint32_t terms = job->desc->term.rank ? job->matrices : 0, term_groups = terms ? low_rank_groups(job, rows / 4) : 0;
     kernel_launch(k, (kernel_grid){threads, groups + terms * term_groups, tokens, job->tokens});
     kernel_reduction(k, (kernel_team){.function = "team_sum", .value = "vec4f", .members = team});
@@ -117,7 +117,7 @@ void product_generate_matvec(kernel *k, const product_job *job) {
     kernel_set(k, "TERM_GROUPS", term_groups);
     if (terms)
         low_rank_define(k, job);
-    define_parts(k, job, rows);
+    define_segments(k, job, rows);
     kernel_expand(k, "ops/matvec.wgsl");
     k->name = job->norm_weight ? "norm+matvec" : "matvec";
     k->cost *= 4.0 / tokens; // bound by memory

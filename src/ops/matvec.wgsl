@@ -5,7 +5,7 @@
 //     4 rows  member 0   1   ...   0       1                 team 0
 //     4 rows  member 0   1   ...   0       1                 team 1
 //
-// Matrices of several formats may stand one above the other. Each is a part, with its own ops/matvec_rows.wgsl.
+// Matrices of several formats may stand one above the other. Each is a segment, with its own ops/matvec_rows.wgsl.
 // With an adapter, each matrix has a term of ops/matvec_low_rank.wgsl.
 #let TEAMS = THREADS / TEAM
 
@@ -35,7 +35,7 @@ fn run(group: u32, lanes: u32) {
     let tile = group % $GROUPS_PER_TILE;
     #end
     let first_token = group / $GROUPS_PER_TILE * $TOKENS;
-    // The columns of the result that are the workgroup's: from its first to the end of its part.
+    // The columns of the result that are the workgroup's: from its first to the end of its segment.
     var columns: vec2u;
     #if NORMED
     load_input();
@@ -46,7 +46,7 @@ fn run(group: u32, lanes: u32) {
         return;
     }
     #end
-$PARTS
+$SEGMENTS
     #for m in TERMS
     term${m}_add(group, columns.x + thread / $TEAM * 4);
     #end

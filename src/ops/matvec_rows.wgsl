@@ -1,30 +1,30 @@
-// The sums of ops/matvec.wgsl for one part, whose names start with $PART. All loads of a step are issued before any
-// is used.
+// The sums of ops/matvec.wgsl for one segment, whose names start with $SEGMENT. All loads of a step are issued before
+// any is used.
 #let STRIDE = TEAM * UNROLL
 
 #for u in UNROLL
 #for m in MATRICES
 #for r in 4
-var<private> ${PART}packed${u}_${m}_$r: $STORED;
+var<private> ${SEGMENT}packed${u}_${m}_$r: $STORED;
 #end
 #end
 #end
 
 #include ops/piece_product.wgsl
 
-fn ${PART}fetch_step(starts: vec4u, step: u32) {
+fn ${SEGMENT}fetch_step(starts: vec4u, step: u32) {
     #for u in UNROLL
     let index$u = starts + along(min(step + ${u * TEAM}, ${PIECES - 1}));
     #for m in MATRICES
     #for r in 4
-    ${PART}packed${u}_${m}_$r = ${PART}w${m}_fetch(index$u[$r]);
+    ${SEGMENT}packed${u}_${m}_$r = ${SEGMENT}w${m}_fetch(index$u[$r]);
     #end
     #end
     #end
 }
 
 // Returns the `columns` of its workgroup number `tile`.
-fn ${PART}sum_rows(tile: u32, first_token: u32, lanes: u32) -> vec2u {
+fn ${SEGMENT}sum_rows(tile: u32, first_token: u32, lanes: u32) -> vec2u {
     let member = thread % $TEAM;
     let group_row = tile * ${THREADS / TEAM * 4};
     let first_row = group_row + thread / $TEAM * 4;
@@ -37,14 +37,14 @@ fn ${PART}sum_rows(tile: u32, first_token: u32, lanes: u32) -> vec2u {
     let starts = min(first_row + vec4u(0, 1, 2, 3), vec4u(${WEIGHT_ROWS - 1})) * $PIECES;
     #end
     #if NORMED
-    ${PART}fetch_step(starts, member);
+    ${SEGMENT}fetch_step(starts, member);
     stage_input(lanes);
     #elif INTEGER && !PACKED
-    ${PART}fetch_step(starts, member);
+    ${SEGMENT}fetch_step(starts, member);
     #else
     // In a branch, the loads stay together. Otherwise a compiler spreads them out, to save registers.
     if (opaque_one() == 1) {
-        ${PART}fetch_step(starts, member);
+        ${SEGMENT}fetch_step(starts, member);
     }
     #end
     var step = 0u;
@@ -61,12 +61,12 @@ fn ${PART}sum_rows(tile: u32, first_token: u32, lanes: u32) -> vec2u {
         #for m in MATRICES
         {
             #for r in 4
-            let row$r = ${PART}w${m}_decode(${PART}packed${u}_${m}_$r, starts[$r] + along(piece$u));
+            let row$r = ${SEGMENT}w${m}_decode(${SEGMENT}packed${u}_${m}_$r, starts[$r] + along(piece$u));
             #end
             #for t in TOKENS
             let dots$t = vec4f(
                 #for r in 4
-                ${PART}dot_piece(row$r, x${u}_$t),
+                ${SEGMENT}dot_piece(row$r, x${u}_$t),
                 #end
             );
             #if PIECES % STRIDE
@@ -83,8 +83,8 @@ fn ${PART}sum_rows(tile: u32, first_token: u32, lanes: u32) -> vec2u {
         if (step >= $PIECES) {
             break;
         }
-        ${PART}fetch_step(starts, step + member);
+        ${SEGMENT}fetch_step(starts, step + member);
         #end
     }
-    return $FIRST_COLUMN + vec2u(group_row, $PART_COLUMNS);
+    return $FIRST_COLUMN + vec2u(group_row, $SEGMENT_COLUMNS);
 }

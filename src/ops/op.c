@@ -22,12 +22,12 @@ void op_write(kernel *k, const char *name, const gnl_tensor *tensor) {
     add_prefixed(k, name, tensor, kernel_write);
 }
 
-static void define_matrix(kernel *k, const char *part, int index, const gnl_tensor *matrix) {
+static void define_matrix(kernel *k, const char *segment, int index, const gnl_tensor *matrix) {
     text name = {0};
-    text_printf(&name, "%sw%d", part, index);
+    text_printf(&name, "%sw%d", segment, index);
     kernel_read(k, text_string(&name), matrix);
     kernel_set_text(k, "W", &name);
-    text_printf(&name, "%sw0_Packed", part);
+    text_printf(&name, "%sw0_Packed", segment);
     kernel_set_text(k, "STORED", &name);
     kernel_expand(k, "quant/weights.wgsl");
 }
@@ -52,17 +52,17 @@ void op_weights(kernel *k, const gnl_tensor *w0, const gnl_tensor *w1) {
     describe_matrix(k, w0);
     kernel_set(k, "CPU", k->caps->kind == GPU_CPU);
     kernel_set(k, "MATRICES", w1 ? 2 : 1);
-    wgsl_set_string(&k->values, "PART", "");
+    wgsl_set_string(&k->values, "SEGMENT", "");
     kernel_expand(k, "quant/pieces.wgsl");
     define_matrix(k, "", 0, w0);
     if (w1)
         define_matrix(k, "", 1, w1);
 }
 
-void op_more_weights(kernel *k, const char *part, const gnl_tensor *weights) {
+void op_more_weights(kernel *k, const char *segment, const gnl_tensor *weights) {
     describe_matrix(k, weights);
-    wgsl_set_string(&k->values, "PART", part);
-    define_matrix(k, part, 0, weights);
+    wgsl_set_string(&k->values, "SEGMENT", segment);
+    define_matrix(k, segment, 0, weights);
 }
 
 gnl_tensor *op_find_reader(const gnl_tensor *x, const op *reader) {

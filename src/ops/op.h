@@ -48,8 +48,8 @@ void op_write_bytes(kernel *k, const gnl_tensor *out);
 
 // Defines the functions of quant/weights.wgsl for the matrices `w0`, and `w1` if given. They share a format and shape.
 void op_weights(kernel *k, const gnl_tensor *w0, const gnl_tensor *w1);
-// After that, the same for `${part}w0`, of another format with pieces of the same size. Sets $PART.
-void op_more_weights(kernel *k, const char *part, const gnl_tensor *weights);
+// After that, the same for `${segment}w0`, of another format with pieces of the same size. Sets $SEGMENT.
+void op_more_weights(kernel *k, const char *segment, const gnl_tensor *weights);
 
 // Expands ops/get_rows.wgsl, once its $ROW_IDS are set. `locate` is the template that goes with the launch.
 void op_expand_get_rows(kernel *k, const gnl_tensor *table, const char *locate);

@@ -1,7 +1,7 @@
-// What a product does with Activations that depends on the format of its weights. Names start with $PART.
+// What a product does with Activations that depends on the format of its weights. Names start with $SEGMENT.
 #if PACKED
 // The sum of the columns that each of the weights' $OFFSETS offsets applies to.
-fn ${PART}x_sums(x: Activations) -> vec2f {
+fn ${SEGMENT}x_sums(x: Activations) -> vec2f {
     let ones = vec4u(0x01010101);
     let low = dot_bytes(x.low, ones, 0);
     #if OFFSETS == 2
@@ -12,7 +12,7 @@ fn ${PART}x_sums(x: Activations) -> vec2f {
 }
 
 // Leaves out the weights' offset and the activations' scale.
-fn ${PART}dot_scaled(w: Piece, x: Activations) -> f32 {
+fn ${SEGMENT}dot_scaled(w: Piece, x: Activations) -> f32 {
     #if HALF_SCALES
     return f32(dot_bytes(w.low, x.low, 0)) * w.scale.x + f32(dot_bytes(w.high, x.high, 0)) * w.scale.y;
     #else
@@ -20,7 +20,7 @@ fn ${PART}dot_scaled(w: Piece, x: Activations) -> f32 {
     #end
 }
 #else
-fn ${PART}x_sums(x: Activations) -> vec2f {
+fn ${SEGMENT}x_sums(x: Activations) -> vec2f {
     let halves = half_sums(x);
     #if OFFSETS == 2
     return halves;

@@ -1,7 +1,7 @@
-// A piece of weights times its Activations, after ops/piece_dots.wgsl. Names start with $PART.
-fn ${PART}dot_piece(w: Piece, x: Activations) -> f32 {
+// A piece of weights times its Activations, after ops/piece_dots.wgsl. Names start with $SEGMENT.
+fn ${SEGMENT}dot_piece(w: Piece, x: Activations) -> f32 {
     #if PACKED
-    var sum = ${PART}dot_scaled(w, x) * x.scale;
+    var sum = ${SEGMENT}dot_scaled(w, x) * x.scale;
     #elif INTEGER && !CPU
     // Each byte is the top of an f16's mantissa, beside 1.5. That is taken from the sums, which all rows share.
     var halves = -1.5 * half_sums(x);
@@ -27,7 +27,7 @@ fn ${PART}dot_piece(w: Piece, x: Activations) -> f32 {
     var sum = dot(w.low, x.four0) + dot(w.high, x.four1);
     #end
     #for o in OFFSETS
-    sum += w.offset[$o] * ${PART}x_sums(x)[$o];
+    sum += w.offset[$o] * ${SEGMENT}x_sums(x)[$o];
     #end
     return sum;
 }
