@@ -1,7 +1,10 @@
 # The decoders of picture files. Without them, gunnel_core takes pictures only as pixels.
 option(GUNNEL_PICTURES "Read JPEG, PNG and WebP files" ON)
 if(GUNNEL_PICTURES)
-  pkg_check_modules(PICTURE_LIBRARIES REQUIRED IMPORTED_TARGET libjpeg libpng>=1.6 libwebp libwebpdemux)
+  pkg_check_modules(PICTURE_LIBRARIES IMPORTED_TARGET libjpeg libpng>=1.6 libwebp libwebpdemux)
+  if(NOT PICTURE_LIBRARIES_FOUND)
+    message(FATAL_ERROR "picture files need libjpeg, libpng 1.6 and libwebp; install them, or set GUNNEL_PICTURES=OFF")
+  endif()
   target_link_libraries(gunnel_core PUBLIC PkgConfig::PICTURE_LIBRARIES)
 else()
   file(GLOB decoders src/pictures/decoders/*.c)
