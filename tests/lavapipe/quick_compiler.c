@@ -1,38 +1,13 @@
 // Preloaded into tests, which spend most of their time in lavapipe's LLVM. Under GALLIVM_PERF=nopt it cuts that time to
-// a fifth, with settings that Mesa does not offer. Otherwise it changes nothing.
+// a tenth, with settings that Mesa does not offer. Otherwise it changes nothing.
 #define _GNU_SOURCE
+#include "outline.h"
+
 #include <dlfcn.h>
-#include <stdlib.h>
+#include <stdbool.h>
 #include <string.h>
 
-// Part of LLVM's C API, by its own names.
-#define LLVM_CALLS(X)                                                                                                  \
-    X(void *, RunPasses, void *module, const char *passes, void *machine, void *options)                               \
-    X(void, ParseCommandLineOptions, int count, const char *const *arguments, const char *overview)                    \
-    X(void *, GetModuleContext, void *module)                                                                          \
-    X(void *, GetFirstFunction, void *module)                                                                          \
-    X(void *, GetNextFunction, void *function)                                                                         \
-    X(const char *, GetValueName2, void *value, size_t *length)                                                        \
-    X(void *, GlobalGetValueType, void *function)                                                                      \
-    X(void *, AddFunction, void *module, const char *name, void *type)                                                 \
-    X(void, SetLinkage, void *function, int linkage)                                                                   \
-    X(void, AddTargetDependentFunctionAttr, void *function, const char *name, const char *value)                       \
-    X(void, ReplaceAllUsesWith, void *old, void *replacement)                                                          \
-    X(unsigned, CountParams, void *function)                                                                           \
-    X(void, GetParams, void *function, void **parameters)                                                              \
-    X(void *, AppendBasicBlockInContext, void *context, void *function, const char *name)                              \
-    X(void *, CreateBuilderInContext, void *context)                                                                   \
-    X(void, PositionBuilderAtEnd, void *builder, void *block)                                                          \
-    X(void *, BuildCall2, void *builder, void *type, void *function, void **arguments, unsigned count, const char *)   \
-    X(void *, BuildRetVoid, void *builder)                                                                             \
-    X(void, DisposeBuilder, void *builder)
-
-typedef struct llvm {
-#define DECLARE(result, name, ...) result (*(name))(__VA_ARGS__);
-    LLVM_CALLS(DECLARE)
-} llvm;
-
-enum { INTERNAL_LINKAGE = 8, SCATTER_PARAMETERS = 3 };
+enum { SCATTER_PARAMETERS = 3, LONG_SHADER_INSTRUCTIONS = 2500 };
 
 // Several drivers may be loaded, each with an LLVM of its own.
 static llvm llvm_of(const void *caller) {
@@ -57,7 +32,7 @@ static void outline_scatter(const llvm *calls, void *module, void *function) {
         return;
     void *context = calls->GetModuleContext(module), *type = calls->GlobalGetValueType(function);
     void *outlined = calls->AddFunction(module, "scatter", type), *parameters[SCATTER_PARAMETERS];
-    calls->SetLinkage(outlined, INTERNAL_LINKAGE);
+    calls->SetLinkage(outlined, LLVM_INTERNAL_LINKAGE);
     calls->ReplaceAllUsesWith(function, outlined);
     calls->GetParams(outlined, parameters);
     void *builder = calls->CreateBuilderInContext(context);
@@ -65,6 +40,25 @@ static void outline_scatter(const llvm *calls, void *module, void *function) {
     calls->BuildCall2(builder, type, function, parameters, SCATTER_PARAMETERS, "");
     calls->BuildRetVoid(builder);
     calls->DisposeBuilder(builder);
+}
+
+// Calls make a shader run slower, which only the compiling of a long one repays.
+static bool is_long(const llvm *calls, void *module) {
+    int count = 0;
+    for (void *function = calls->GetFirstFunction(module); function; function = calls->GetNextFunction(function))
+        EACH_BLOCK(calls, function, block)
+    EACH_INSTRUCTION(calls, block, at)
+    count++;
+    return count > LONG_SHADER_INSTRUCTIONS;
+}
+
+// Mesa names most values, and nothing reads the names.
+// NOLINTNEXTLINE(misc-use-internal-linkage)
+__attribute__((visibility("default"))) void *LLVMContextCreate(void) {
+    const llvm calls = llvm_of(__builtin_return_address(0));
+    void *context = calls.ContextCreate();
+    calls.ContextSetDiscardValueNames(context, true);
+    return context;
 }
 
 // Mesa passes each shader through this twice: to split it at its barriers, and then, under nopt, with "mem2reg".
@@ -78,12 +72,16 @@ __attribute__((visibility("default"))) void *LLVMRunPasses(void *module, const c
     static _Atomic int parsed;
     if (!parsed++)
         calls.ParseCommandLineOptions(2, (const char *const[]){"lavapipe", "-combiner-disabled"}, "");
+    // Splitting leaves two dead copies of a shader, and these cheap passes keep them from the code generator.
+    void *failure = calls.RunPasses(module, "simplifycfg,sroa,early-cse,simplifycfg,adce", machine, options);
+    bool outlined = is_long(&calls, module);
+    if (outlined)
+        outline_module(&calls, module);
     for (void *function = calls.GetFirstFunction(module); function; function = calls.GetNextFunction(function)) {
-        outline_scatter(&calls, module, function);
+        if (!outlined)
+            outline_scatter(&calls, module, function);
         // Tuned for most other processors, a load of eight lanes becomes eight branches in place of a gather.
         calls.AddTargetDependentFunctionAttr(function, "tune-cpu", "skylake");
     }
-    // Splitting leaves two dead copies of a shader, and these cheap passes keep them from the code generator.
-    return calls.RunPasses(module, "simplifycfg,sroa,early-cse<memssa>,instsimplify,simplifycfg,adce", machine,
-                           options);
+    return failure;
 }
