@@ -36,7 +36,7 @@ target_link_libraries(completion_filter PRIVATE test_support)
 set(quick_compiler GALLIVM_PERF=nopt)
 # ASan must be the first library, so its tests do without this one.
 if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT GUNNEL_SANITIZE)
-  add_library(quick_compiler MODULE lavapipe/quick_compiler.c lavapipe/outline.c)
+  add_library(quick_compiler MODULE lavapipe/quick_compiler.c lavapipe/barriers.c lavapipe/outline.c)
   target_link_libraries(quick_compiler PRIVATE ${CMAKE_DL_LIBS})
   list(APPEND quick_compiler LD_PRELOAD=$<TARGET_FILE:quick_compiler>)
 endif()

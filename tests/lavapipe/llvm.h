@@ -1,4 +1,4 @@
-// The part of LLVM's C API that these files use, by its own names. Each driver may load another LLVM.
+// The part of LLVM's C API that this folder uses, by its own names. Each driver may load another LLVM.
 #pragma once
 
 #include <stddef.h>
@@ -41,6 +41,7 @@
     X(void *, GetFirstUse, void *value)                                                                                \
     X(void *, GetNextUse, void *use)                                                                                   \
     X(void, ReplaceAllUsesWith, void *old, void *replacement)                                                          \
+    X(int, GetAtomicRMWBinOp, void *instruction)                                                                       \
     X(int, GetICmpPredicate, void *instruction)                                                                        \
     X(int, GetFCmpPredicate, void *instruction)                                                                        \
     X(unsigned, GetAlignment, void *instruction)                                                                       \
@@ -69,6 +70,28 @@
     X(void, PositionBuilderBefore, void *builder, void *instruction)                                                   \
     X(void, InsertIntoBuilder, void *builder, void *instruction)                                                       \
     X(void *, BuildCall2, void *builder, void *type, void *function, void **arguments, unsigned count, const char *)   \
+    X(void *, GetNamedFunction, void *module, const char *name)                                                        \
+    X(void *, GetModuleDataLayout, void *module)                                                                       \
+    X(unsigned, PreferredAlignmentOfType, void *layout, void *type)                                                    \
+    X(unsigned long long, ABISizeOfType, void *layout, void *type)                                                     \
+    X(void *, GetUser, void *use)                                                                                      \
+    X(void *, GetOperandUse, void *user, unsigned index)                                                               \
+    X(void *, GetBasicBlockParent, void *block)                                                                        \
+    X(void *, InsertBasicBlockInContext, void *context, void *before, const char *name)                                \
+    X(void, InstructionRemoveFromParent, void *instruction)                                                            \
+    X(unsigned, GetNumSuccessors, void *jump)                                                                          \
+    X(void *, GetSuccessor, void *jump, unsigned index)                                                                \
+    X(void, SetSuccessor, void *jump, unsigned index, void *block)                                                     \
+    X(void, AddCase, void *jump, void *value, void *block)                                                             \
+    X(void *, GetAllocatedType, void *variable)                                                                        \
+    X(int, PointerTypeIsOpaque, void *type)                                                                            \
+    X(void *, Int8TypeInContext, void *context)                                                                        \
+    X(void *, ConstInt, void *type, unsigned long long value, int is_signed)                                           \
+    X(void *, ConstNull, void *type)                                                                                   \
+    X(unsigned long long, ConstIntGetZExtValue, void *constant)                                                        \
+    X(void *, BuildSwitch, void *builder, void *value, void *otherwise, unsigned cases)                                \
+    X(void *, BuildICmp, void *builder, int predicate, void *left, void *right, const char *name)                      \
+    X(void *, BuildGEP2, void *builder, void *type, void *address, void **indices, unsigned count, const char *name)   \
     X(void *, BuildRet, void *builder, void *value)                                                                    \
     X(void *, BuildAlloca, void *builder, void *type, const char *name)                                                \
     X(void *, BuildStore, void *builder, void *value, void *address)                                                   \
@@ -92,7 +115,7 @@ typedef struct llvm {
 #define EACH_INSTRUCTION(l, block, at)                                                                                 \
     for (void *(at) = (l)->GetFirstInstruction(block); (at); (at) = (l)->GetNextInstruction(at))
 
-enum { LLVM_INTERNAL_LINKAGE = 8 };
+enum { LLVM_INTERNAL_LINKAGE = 8, LLVM_EQUAL = 32 };
 
 enum { TYPE_VOID = 0, TYPE_HALF = 1, TYPE_FLOAT = 2, TYPE_INTEGER = 8, TYPE_VECTOR = 13 };
 
@@ -126,5 +149,15 @@ enum {
     OP_SHUFFLE_VECTOR = 52,
     OP_EXTRACT_VALUE = 53,
     OP_INSERT_VALUE = 54,
+    OP_FENCE = 55,
+    OP_ATOMIC_RMW = 57,
     OP_FREEZE = 68,
 };
+
+// The first instruction after this one that is no phi.
+static inline void *after_phis(const llvm *l, void *instruction) {
+    do
+        instruction = l->GetNextInstruction(instruction);
+    while (l->GetInstructionOpcode(instruction) == OP_PHI);
+    return instruction;
+}

@@ -75,6 +75,9 @@ static bool is_slow(const llvm *l, void *instruction) {
         plain &= is_plain(l, operand);
     }
     switch (opcode) {
+    case OP_FENCE:
+    case OP_ATOMIC_RMW:
+        return true;
     case OP_CALL: {
         void *callee = l->IsAFunction(l->GetCalledValue(instruction));
         return vectors && callee && l->GetIntrinsicID(callee);
@@ -112,7 +115,7 @@ static bool is_pure(const llvm *l, void *value) {
     int opcode = l->GetInstructionOpcode(value);
     if (opcode == OP_LOAD)
         return lane_bits(l, value) == 64 && l->GetAlignment(value) == SNAPSHOT_ALIGNMENT;
-    return opcode && opcode != OP_CALL && opcode != OP_PHI && opcode != OP_EXTRACT_VALUE;
+    return opcode && opcode != OP_CALL && opcode != OP_PHI && opcode != OP_EXTRACT_VALUE && opcode != OP_ATOMIC_RMW;
 }
 
 typedef enum role { INPUT, LITERAL, BRANCH } role;
@@ -126,7 +129,10 @@ static role role_of(const llvm *l, void *user, void *operand, bool at_root) {
     if (fits_a_register(l, operand)) {
         bool local = is_pure(l, operand) && has_one_use(l, operand) &&
                      l->GetInstructionParent(operand) == l->GetInstructionParent(user);
-        return local && lane_bits(l, operand) && is_slow(l, operand) ? BRANCH : INPUT;
+        if (!local || !lane_bits(l, operand) || !is_slow(l, operand))
+            return INPUT;
+        void *source = l->GetOperand(operand, 0); // a load that widen() wrapped must stay beside its root
+        return fits_a_register(l, source) || l->IsConstant(source) || is_pure(l, source) ? BRANCH : INPUT;
     }
     if (is_pure(l, operand))
         return BRANCH;
@@ -151,6 +157,8 @@ static uintptr_t details_of(const llvm *l, void *instruction) {
     case OP_LOAD:
     case OP_STORE:
         return l->GetAlignment(instruction);
+    case OP_ATOMIC_RMW: // Mesa gives all of these, and all fences, one ordering
+        return (uintptr_t)l->GetAtomicRMWBinOp(instruction);
     case OP_GET_ELEMENT_POINTER:
         return (uintptr_t)l->GetGEPSourceElementType(instruction);
     default:
@@ -247,21 +255,21 @@ static void outline_block(outliner *o, void *block) {
         before = l->GetPreviousInstruction(at);
         if (!is_slow(l, at))
             continue;
-        if (!l->GetFirstUse(at) && l->GetTypeKind(l->TypeOf(at)) != TYPE_VOID)
+        if (!l->GetFirstUse(at) && lane_bits(l, at))
             l->InstructionEraseFromParent(at);
         else if (fits_a_register(l, at))
             outline(o, at);
     }
 }
 
-// ---- Narrow lanes ----
+// ---- Vectors that fit no register ----
 
 // An expression cannot take in a phi or a load, so one with narrow lanes passes them on as 32 bits each.
 static void widen(const outliner *o, void *narrow) {
     const llvm *l = o->llvm;
     void *type = l->TypeOf(narrow),
          *wide_type = l->VectorType(l->Int32TypeInContext(o->context), l->GetVectorSize(type));
-    void *after = l->GetNextInstruction(narrow), *phi = NULL;
+    void *after = after_phis(l, narrow), *phi = NULL;
     if (l->GetInstructionOpcode(narrow) == OP_PHI) {
         l->PositionBuilderBefore(o->builder, narrow);
         phi = l->BuildPhi(o->builder, wide_type, "");
@@ -270,8 +278,6 @@ static void widen(const outliner *o, void *narrow) {
             l->PositionBuilderBefore(o->builder, l->GetBasicBlockTerminator(from));
             l->AddIncoming(phi, &(void *){l->BuildSExt(o->builder, l->GetOperand(narrow, i), wide_type, "")}, &from, 1);
         }
-        while (l->GetInstructionOpcode(after) == OP_PHI)
-            after = l->GetNextInstruction(after);
     }
     l->PositionBuilderBefore(o->builder, after);
     void *wide = phi ? phi : l->BuildSExt(o->builder, narrow, wide_type, "");
@@ -282,11 +288,31 @@ static void widen(const outliner *o, void *narrow) {
         l->SetOperand(wide, 0, narrow);
 }
 
+static void *add_variable(const outliner *o, void *function, void *type) {
+    const llvm *l = o->llvm;
+    l->PositionBuilderBefore(o->builder, l->GetFirstInstruction(l->GetFirstBasicBlock(function)));
+    return l->BuildAlloca(o->builder, type, "");
+}
+
+// Returns the load that takes its place.
+static void *phi_to_memory(const outliner *o, void *function, void *phi) {
+    const llvm *l = o->llvm;
+    void *memory = add_variable(o, function, l->TypeOf(phi));
+    for (int i = 0; i < l->GetNumOperands(phi); i++) {
+        l->PositionBuilderBefore(o->builder, l->GetBasicBlockTerminator(l->GetIncomingBlock(phi, i)));
+        l->BuildStore(o->builder, l->GetOperand(phi, i), memory);
+    }
+    l->PositionBuilderBefore(o->builder, after_phis(l, phi));
+    void *load = l->BuildLoad2(o->builder, l->TypeOf(phi), memory, "");
+    l->ReplaceAllUsesWith(phi, load);
+    l->InstructionEraseFromParent(phi);
+    return load;
+}
+
 // Wider lanes go through memory of their own, which can be read at any later time.
 static void take_snapshot(const outliner *o, void *function, void *value) {
     const llvm *l = o->llvm;
-    l->PositionBuilderBefore(o->builder, l->GetFirstInstruction(l->GetFirstBasicBlock(function)));
-    void *memory = l->BuildAlloca(o->builder, l->TypeOf(value), "");
+    void *memory = add_variable(o, function, l->TypeOf(value));
     l->PositionBuilderBefore(o->builder, l->GetNextInstruction(value));
     void *store = l->BuildStore(o->builder, value, memory);
     void *load = l->BuildLoad2(o->builder, l->TypeOf(value), memory, "");
@@ -297,14 +323,17 @@ static void take_snapshot(const outliner *o, void *function, void *value) {
 
 static void widen_block(const outliner *o, void *function, void *block) {
     const llvm *l = o->llvm;
-    for (void *at = l->GetFirstInstruction(block), *next; at; at = next) {
-        next = l->GetNextInstruction(at);
+    // Backwards, as each adds instructions after itself.
+    for (void *at = l->GetLastInstruction(block), *before; at; at = before) {
+        before = l->GetPreviousInstruction(at);
         unsigned bits = lane_bits(l, at);
         if (fits_a_register(l, at) || is_pure(l, at))
             continue;
         if (bits < 16)
             widen(o, at);
-        else if (l->GetInstructionOpcode(at) != OP_PHI)
+        else if (l->GetInstructionOpcode(at) == OP_PHI)
+            take_snapshot(o, function, phi_to_memory(o, function, at));
+        else
             take_snapshot(o, function, at);
     }
 }
@@ -345,9 +374,9 @@ static void load_all_constants(outliner *o, void *last, void *find_table) {
             l->PositionBuilderBefore(o->builder, l->GetFirstInstruction(entry));
             table = l->BuildCall2(o->builder, l->GlobalGetValueType(find_table), find_table, NULL, 0, "");
         }
-        EACH_BLOCK(l, function, block)
-        EACH_INSTRUCTION(l, block, at)
-        load_constants(o, at, table);
+        EACH_BLOCK (l, function, block)
+            EACH_INSTRUCTION (l, block, at)
+                load_constants(o, at, table);
     }
 }
 
@@ -375,12 +404,12 @@ void outline_module(const llvm *l, void *module) {
 
     void *last = l->GetLastFunction(module); // the helpers come after it
     for (void *function = last; function; function = l->GetPreviousFunction(function)) {
-        EACH_BLOCK(l, function, block)
-        widen_block(o, function, block);
+        EACH_BLOCK (l, function, block)
+            widen_block(o, function, block);
         // The second round removes what only later blocks used.
         for (int round = 0; round < 2; round++)
-            EACH_BLOCK(l, function, block)
-        outline_block(o, block);
+            EACH_BLOCK (l, function, block)
+                outline_block(o, block);
     }
     move_constants_to_a_table(o, last);
     l->DisposeBuilder(o->builder);

@@ -1,13 +1,24 @@
 // Preloaded into tests, which spend most of their time in lavapipe's LLVM. Under GALLIVM_PERF=nopt it cuts that time to
-// a tenth, with settings that Mesa does not offer. Otherwise it changes nothing.
+// a tenth, in ways that Mesa does not offer. Otherwise it changes nothing.
 #define _GNU_SOURCE
+#include "barriers.h"
 #include "outline.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
+#define SPLIT "default<O0>"
+// Splitting leaves dead copies of a shader, and these cheap passes keep them from the code generator.
+#define CLEAN_UP "function(simplifycfg,sroa,early-cse,simplifycfg,adce)"
+
 enum { SCATTER_PARAMETERS = 3, LONG_SHADER_INSTRUCTIONS = 2500 };
+
+static bool is_wanted(void) {
+    const char *flags = getenv("GALLIVM_PERF");
+    return flags && strstr(flags, "nopt");
+}
 
 // Several drivers may be loaded, each with an LLVM of its own.
 static llvm llvm_of(const void *caller) {
@@ -46,9 +57,9 @@ static void outline_scatter(const llvm *calls, void *module, void *function) {
 static bool is_long(const llvm *calls, void *module) {
     int count = 0;
     for (void *function = calls->GetFirstFunction(module); function; function = calls->GetNextFunction(function))
-        EACH_BLOCK(calls, function, block)
-    EACH_INSTRUCTION(calls, block, at)
-    count++;
+        EACH_BLOCK (calls, function, block)
+            EACH_INSTRUCTION (calls, block, at)
+                count++;
     return count > LONG_SHADER_INSTRUCTIONS;
 }
 
@@ -57,23 +68,25 @@ static bool is_long(const llvm *calls, void *module) {
 __attribute__((visibility("default"))) void *LLVMContextCreate(void) {
     const llvm calls = llvm_of(__builtin_return_address(0));
     void *context = calls.ContextCreate();
-    calls.ContextSetDiscardValueNames(context, true);
+    calls.ContextSetDiscardValueNames(context, is_wanted());
     return context;
 }
 
-// Mesa passes each shader through this twice: to split it at its barriers, and then, under nopt, with "mem2reg".
+// Mesa passes each shader through this twice, first to split it at its barriers. Here the second call does it all.
 // NOLINTNEXTLINE(misc-use-internal-linkage)
 __attribute__((visibility("default"))) void *LLVMRunPasses(void *module, const char *passes, void *machine,
                                                            void *options) {
     const llvm calls = llvm_of(__builtin_return_address(0));
-    if (strcmp(passes, "mem2reg") != 0)
+    if (!is_wanted())
         return calls.RunPasses(module, passes, machine, options);
+    if (strcmp(passes, SPLIT) == 0)
+        return NULL;
     // The DAG combiner is an optimizer that nopt leaves on. An LLVM that lacks the option ignores it.
     static _Atomic int parsed;
     if (!parsed++)
         calls.ParseCommandLineOptions(2, (const char *const[]){"lavapipe", "-combiner-disabled"}, "");
-    // Splitting leaves two dead copies of a shader, and these cheap passes keep them from the code generator.
-    void *failure = calls.RunPasses(module, "simplifycfg,sroa,early-cse,simplifycfg,adce", machine, options);
+    bool lowered = lower_barriers(&calls, module, machine, options);
+    void *failure = calls.RunPasses(module, lowered ? "simplifycfg,adce" : SPLIT "," CLEAN_UP, machine, options);
     bool outlined = is_long(&calls, module);
     if (outlined)
         outline_module(&calls, module);
