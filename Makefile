@@ -18,8 +18,10 @@ conda := $(firstword $(shell command -v micromamba || command -v mamba || comman
                      $(MAMBA_EXE) $(CONDA_EXE))
 jobs := $(shell getconf _NPROCESSORS_ONLN)
 tools := PATH="$(env)/bin:$(test_env)/bin:$$PATH" PKG_CONFIG_PATH="$(env)/lib/pkgconfig"
+# Modules are installed uncompiled, so each test run would otherwise compile again the thousands that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 python := $(tools) "$(test_env)/bin/python"
-pytest := $(python) -m pytest --numprocesses $(jobs) --maxprocesses 4 --dist loadfile
+pytest := $(python) -m pytest --numprocesses $(jobs) --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 mostly_shaders := 'portability|test_ops|test_tuning'
 # The others mostly run shaders too, and the server's tests reach the scheduler in a part of the time.
 long_with_sanitizers := $(mostly_shaders)$(if $(GUNNEL_FULL_TESTS),,'|test_(scheduler|plan|quant$$|windows|tensor_functions)')

@@ -14,4 +14,5 @@ endif()
 # For oracle/test_shaders.py.
 cargo_build(${CMAKE_CURRENT_BINARY_DIR}/translate "--example;translate" ${CMAKE_CURRENT_SOURCE_DIR}/translate.rs)
 add_custom_target(translate_shaders ALL DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/translate)
+set_target_properties(translate_shaders PROPERTIES EXCLUDE_FROM_ALL ${GUNNEL_SANITIZE}) # the sanitizers see no Rust
 add_dependencies(translate_shaders wgpu_crate_build)

@@ -1,5 +1,6 @@
 """Fixtures shared by the tests that drive the `gunnel` program."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -24,9 +25,28 @@ if (quick_compiler := PROGRAM.parent / "tests/libquick_compiler.so").exists():
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("LLAMA_ARG_THREADS", "1")
 
+# They start first, so that no worker is left with one at the end.
+LONGEST_FILES = ["gpu_kernels", "architectures", "tiny_models", "smollm", "hybrid_models", "templates", "speech"]
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {f"test_{name}": rank for rank, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: ranks.get(item.path.stem, len(ranks)))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Imports make millions of objects that stay, and the garbage collector would walk them again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
 
 class Program:
-    """Runs gunnel, and fails the test unless it exits with `status`."""
+    """Runs gunnel, and fails the test unless it exits with `status`, or with one of a tuple of them."""
 
     def __init__(self, path):
         self.path = path
@@ -43,15 +63,18 @@ class Program:
         )
         # Strict decoding also checks that all output is valid UTF-8.
         result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
-        assert result.returncode == status, result.stderr
+        assert result.returncode in (status if isinstance(status, tuple) else [status]), result.stderr
         return result
 
     def error(self, *arguments, status=1, **options):
         """The message of a run that must fail with one error and no result."""
-        result = self(*arguments, status=status, **options)
-        assert result.stdout == ""
-        assert result.stderr.count("gunnel: error: ") == 1, result.stderr
-        return result.stderr.split("gunnel: error: ")[1]
+        return error_of(self(*arguments, status=status, **options))
+
+
+def error_of(result):
+    assert result.stdout == ""
+    assert result.stderr.count("gunnel: error: ") == 1, result.stderr
+    return result.stderr.split("gunnel: error: ")[1]
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ import gguf
 import pytest
 import template_cases as cases
 import tokenizers
+from conftest import error_of
 from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerFast
 
@@ -222,11 +223,8 @@ def test_random_expressions(gunnel, oracle, arguments):
     sources = [f"{{{{ [{cases.random_expression(generator, 3)}] }}}}" for _ in range(ROUNDS)]
 
     def run(source):
-        command = arguments(source, VARIABLES)
-        try:
-            return gunnel(*command).stdout
-        except AssertionError:
-            return RuntimeError(gunnel.error(*command))
+        result = gunnel(*arguments(source, VARIABLES), status=(0, 1))
+        return RuntimeError(error_of(result)) if result.returncode else result.stdout
 
     with ThreadPoolExecutor(2) as pool:
         results = list(zip(sources, pool.map(run, sources), (oracle(s, VARIABLES) for s in sources), strict=True))

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { createServer } from "node:http";
-import { tmpdir } from "node:os";
+import { homedir, tmpdir } from "node:os";
 import { delimiter, extname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
@@ -21,6 +21,8 @@ if (existsSync(lavapipe)) process.env.VK_DRIVER_FILES ??= join(lavapipe, readdir
 process.env.GALLIVM_PERF = "nopt";
 const quickCompiler = join(ROOT, "build/tests/libquick_compiler.so");
 if (existsSync(quickCompiler)) process.env.LD_PRELOAD = quickCompiler;
+// Its cache stays where it is when a test moves HOME or XDG_CACHE_HOME.
+process.env.MESA_SHADER_CACHE_DIR ??= process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache");
 
 /** Removed when the process ends. */
 export function temporaryFolder() {
