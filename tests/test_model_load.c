@@ -167,6 +167,28 @@ static void a_cancelled_load_leaves_nothing(void **state) {
     model_rig_free(&rig);
 }
 
+// The one fails halfway, and the other after its last transfer.
+static void a_model_whose_load_failed_runs_nothing(void **state) {
+    (void)state;
+    llama_desc desc = tiny_llama_desc;
+    desc.short_length = 16;
+    desc.poisoned = "rope_factors_long.weight";
+    model_rig rig = model_rig_create(desc);
+    rig.device = open_device(NULL);
+    for (int cancels = 0; cancels < 2; cancels++) {
+        gnl_error error;
+        const gnl_model_desc files = {.path = rig.path, .progress = cancels ? refuse : NULL};
+        gnl_model *model = gnl_model_begin_load(rig.device, &files, &error);
+        assert_ok(model, error);
+        assert_false(gnl_model_finish_load(model, &error));
+        assert_contains(error.message, cancels ? "cancelled" : "RoPE");
+        assert_refused(reply_briefly(model, &error), error, GNL_ERROR_ARGUMENT, "load it again");
+        assert_refused(gnl_model_finish_load(model, &error), error, GNL_ERROR_ARGUMENT, "begin again");
+        gnl_model_free(model);
+    }
+    model_rig_free(&rig);
+}
+
 // ---- Fuzzing ----
 
 static uint32_t odd_size(uint64_t *random) {
@@ -251,6 +273,7 @@ int main(void) {
         cmocka_unit_test(a_nan_in_any_weight_is_an_error),
         cmocka_unit_test(loading_fifty_times_leaves_nothing),
         cmocka_unit_test(a_cancelled_load_leaves_nothing),
+        cmocka_unit_test(a_model_whose_load_failed_runs_nothing),
         cmocka_unit_test(odd_settings_and_shapes_load_or_are_refused),
         cmocka_unit_test(more_heads_than_columns_is_refused),
     };

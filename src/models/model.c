@@ -276,9 +276,11 @@ bool model_supply(gnl_model *model, const uint8_t *bytes, gnl_error *error) {
 
 bool model_finish(gnl_model *model, gnl_error *error) {
     nn_transfer_free(&model->transfer);
-    model->declared.source = NULL;
-    return nn_write_rope_tables(&model->declared, model->device, error) &&
-           gpu_submit(model->device, &(gpu_work){0}, error);
+    if (!nn_write_rope_tables(&model->declared, model->device, error) ||
+        !gpu_submit(model->device, &(gpu_work){0}, error))
+        return false;
+    model->declared.source = NULL; // from here on it counts as loaded
+    return true;
 }
 
 bool model_check_device(const gnl_model *model, gnl_error *error) {
@@ -287,7 +289,8 @@ bool model_check_device(const gnl_model *model, gnl_error *error) {
 
 bool model_check_loaded(const gnl_model *model, gnl_error *error) {
     return !model->declared.source ||
-           FAIL(error, GNL_ERROR_ARGUMENT, "the model has no weights yet; finish loading it first");
+           FAIL(error, GNL_ERROR_ARGUMENT,
+                "the model has no weights yet; finish its load, or if that failed, load it again");
 }
 
 void gnl_model_free(gnl_model *model) {

@@ -100,7 +100,8 @@ bool gnl_model_finish_load(gnl_model *model, gnl_error *error) {
     disk_origin *origin = model ? (disk_origin *)model->origin : NULL;
     if (!origin || !origin->files)
         return FAIL(error, GNL_ERROR_ARGUMENT,
-                    "the model is not being loaded; call gnl_model_finish_load once, after gnl_model_begin_load");
+                    "the model is not being loaded; call gnl_model_finish_load once, after gnl_model_begin_load. If it "
+                    "failed, free the model and begin again");
     transfer_reader *reader = transfer_reader_open(origin->files, &model->declared, &model->cursor, error);
     bool loaded = reader && send_transfers(model, origin, reader, error);
     transfer_reader_close(reader);

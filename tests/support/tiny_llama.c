@@ -104,6 +104,8 @@ static void add_rope_factors(saver *s, const char *name, bool long_rope) {
     float *factors = floats(s->model, pairs);
     for (size_t pair = 0; pair < pairs; pair++)
         factors[pair] = rope_factor(pair, long_rope);
+    if (s->model->desc.poisoned && strcmp(s->model->desc.poisoned, name) == 0)
+        factors[0] = NAN;
     gguf_add_tensor(&s->file, name, "F32", SHAPE(pairs), factors);
 }
 
