@@ -1,6 +1,7 @@
 // Engines, through the public API. oracle/test_completions.py has tools and schemas in depth.
 #include "base/numbers.h"
 #include "base/text.h"
+#include "engine/engine.h"
 #include "pictures/allowance.h"
 #include "support/gpu_rig.h"
 #include "support/model_rig.h"
@@ -322,6 +323,20 @@ static void an_inspected_model_is_described_but_runs_nothing(void **state) {
     gnl_model_free(model);
 }
 
+// gnl_engine_yield sleeps unless the engine stepped.
+static void a_loop_over_an_idle_engine_does_not_spin(void **state) {
+    const rig *r = *state;
+    gnl_error error;
+    while (gnl_engine_describe(r->engine).busy)
+        assert_ok(gnl_engine_poll(r->engine, &error), error);
+    assert_ok(gnl_engine_poll(r->engine, &error), error);
+    assert_false(r->engine->stepped);
+    gnl_reply *reply = start(r, plain(r));
+    assert_ok(gnl_engine_poll(r->engine, &error), error);
+    assert_true(r->engine->stepped);
+    gnl_reply_free(reply);
+}
+
 // The model can see from here on.
 static void requests_share_an_allowance_of_pixels(void **state) {
     enum { VIEW = TINY_VIEW_SIDE * TINY_VIEW_SIDE };
@@ -367,6 +382,7 @@ int main(void) {
         cmocka_unit_test(tools_leave_pictures_with_their_messages),
         cmocka_unit_test(a_detached_reply_goes_on_with_another_model),
         cmocka_unit_test(an_inspected_model_is_described_but_runs_nothing),
+        cmocka_unit_test(a_loop_over_an_idle_engine_does_not_spin),
         cmocka_unit_test(requests_share_an_allowance_of_pixels),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -161,7 +161,7 @@ static bool poll(gnl_engine *engine, gnl_error *error) {
     uint32_t in_flight = gpu_in_flight(device);
     if (!(engine->scheduler ? scheduler_collect(engine->scheduler, error) : gpu_poll(device, error)))
         return false;
-    engine->stepped = in_flight == 0 || gpu_in_flight(device) < in_flight;
+    engine->stepped = in_flight ? gpu_in_flight(device) < in_flight : engine->first != NULL;
     (engine->transcriber ? speech_poll : advance_replies)(engine);
     if (engine->stepped)
         engine->stepped_at = platform_seconds();

@@ -20,6 +20,6 @@ struct gnl_engine {
     size_t texts_in_step;    // for the embedder, until the GPU is done with them
     gnl_reply *embedding;    // whose texts those are; NULL once it no longer wants them
     uint64_t news;           // goes up whenever a reply gains events, or fails
-    bool stepped;            // at the latest poll the GPU had finished some work, or had none
+    bool stepped;            // at the latest poll the GPU had finished some work, or a reply had given it none
     double stepped_at;       // when it last had, by platform_seconds
 };
