@@ -117,6 +117,9 @@ static void a_nan_reaches_what_depends_on_it(void **state) {
     gnl_tensor *x = input_of(graph, GNL_F32, GNL_SHAPE(WIDTH, ROWS), values);
     gnl_tensor *keys = input_of(graph, GNL_F32, GNL_SHAPE(WIDTH, ROWS), clean);
     gnl_tensor *sinks = input_of(graph, GNL_F32, GNL_SHAPE(ROWS), (float[]){0, NAN, 1});
+    gnl_tensor *position = input_of(graph, GNL_I32, GNL_SHAPE(1), (int32_t[]){7});
+    gnl_rotary_desc rotary = {.columns = 2 * ROWS, .base = 100};
+    rotary.divisors = input_of(graph, GNL_F32, GNL_SHAPE(ROWS), (float[]){1, NAN, 2});
 #define NAMED(call)                                                                                                    \
     {                                                                                                                  \
         #call, gnl_output(call)                                                                                        \
@@ -131,6 +134,7 @@ static void a_nan_reaches_what_depends_on_it(void **state) {
         NAMED(gnl_softmax(x, (gnl_scores){.scale = 1, .soft_cap = 5})),
         NAMED(gnl_softmax(gnl_reshape(keys, GNL_SHAPE(WIDTH, 1, ROWS)), (gnl_scores){.scale = 1, .sinks = sinks})),
         NAMED(gnl_log_softmax(x)),
+        NAMED(gnl_rotary(input_of(graph, GNL_F32, GNL_SHAPE(2 * ROWS), clean), position, rotary)),
         NAMED(gnl_attend(x, keys, keys, (gnl_scores){.scale = 1, .soft_cap = 5})),
         NAMED(gnl_cast(gnl_quantize_into(gnl_weights(graph, "Q8_0", gnl_tensor_shape(x)), x), GNL_F32)),
         NAMED(gnl_cast(gnl_quantize_into(gnl_weights(graph, "Q4_1", gnl_tensor_shape(x)), x), GNL_F32)),

@@ -1,8 +1,8 @@
 // RoPE by a gnl_rotary_desc. Adjacent pairs join the kernel before them.
 #include ops/rope.wgsl
 
-// A pair's step and position.
-fn ${PREFIX}motion(token: u32, pair: u32) -> vec2u {
+// A pair's step, its position, and the bits of its factor.
+fn ${PREFIX}motion(token: u32, pair: u32) -> vec3u {
     var section = 0u;
     var rank = pair; // among the frequencies
     #if SECTIONED
@@ -25,7 +25,9 @@ fn ${PREFIX}motion(token: u32, pair: u32) -> vec2u {
     let ramp = saturate((f32(pair) - from_bits($RAMP_START)) / from_bits($RAMP_LENGTH));
     turns *= mix(from_bits($SLOWDOWN), 1, (1 - ramp) * from_bits($SPARED));
     let step = i32(round((turns - round(turns)) * 4294967296.0));
-    return vec2u(bitcast<u32>(step), ${PREFIX}positions_word(section * $TOKENS + token));
+    // An integer cannot carry the NaN that a divisor may give, so the factor does.
+    let factor = select($MAGNITUDE, 0x7fc00000u, (bitcast<u32>(turns) & 0x7f800000) == 0x7f800000);
+    return vec3u(bitcast<u32>(step), ${PREFIX}positions_word(section * $TOKENS + token), factor);
 }
 
 #if ADJACENT_PAIRS
@@ -34,7 +36,8 @@ fn $F(row: u32, column: u32, a: vec4f) -> vec4f {
     let within = (column + vec2u(0, 2)) % $HEAD_SIZE - $FIRST;
     let first = ${F}_motion(token, min(within.x, $COLUMNS - 1) / 2);
     let second = ${F}_motion(token, min(within.y, $COLUMNS - 1) / 2);
-    let turned = ${F}_turn_pairs(a, vec2u(first.x, second.x), vec2u(first.y, second.y), vec2f(from_bits($MAGNITUDE)));
+    let factors = bitcast<vec2f>(vec2u(first.z, second.z));
+    let turned = ${F}_turn_pairs(a, vec2u(first.x, second.x), vec2u(first.y, second.y), factors);
     return select(a, turned, within.xxyy < vec4u($COLUMNS));
 }
 #else
@@ -50,7 +53,7 @@ fn element(p: vec4u) -> f32 {
     let first = vec4u(select(p.x, p.x - half, is_second), p.yzw);
     let pair = vec2f(x_at(first), x_at(first + vec4u(half, 0, 0, 0)));
     let by = motion(p[$TOKEN_AXIS], within % half);
-    let turned = ${F}_turn_pairs(pair.xyxy, by.xx, by.yy, vec2f(from_bits($MAGNITUDE)));
+    let turned = ${F}_turn_pairs(pair.xyxy, by.xx, by.yy, bitcast<vec2f>(by.zz));
     return select(turned.x, turned.y, is_second);
 }
 #end
