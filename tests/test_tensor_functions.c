@@ -117,7 +117,7 @@ static void a_nan_reaches_what_depends_on_it(void **state) {
     gnl_tensor *x = input_of(graph, GNL_F32, GNL_SHAPE(WIDTH, ROWS), values);
     gnl_tensor *keys = input_of(graph, GNL_F32, GNL_SHAPE(WIDTH, ROWS), clean);
     gnl_tensor *sinks = input_of(graph, GNL_F32, GNL_SHAPE(ROWS), (float[]){0, NAN, 1});
-    gnl_tensor *position = input_of(graph, GNL_I32, GNL_SHAPE(1), (int32_t[]){7});
+    gnl_tensor *position = input_of(graph, GNL_I32, GNL_SHAPE(1), (float[]){7});
     gnl_rotary_desc rotary = {.columns = 2 * ROWS, .base = 100};
     rotary.divisors = input_of(graph, GNL_F32, GNL_SHAPE(ROWS), (float[]){1, NAN, 2});
 #define NAMED(call)                                                                                                    \
