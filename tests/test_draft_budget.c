@@ -53,11 +53,25 @@ static void shared_steps_are_not_timed(void **state) {
     assert_false(draft_budget_match(&budget, 1));
 }
 
+static void a_stall_does_not_cancel_the_draft_that_steps_wait_for(void **state) {
+    (void)state;
+    draft_budget budget = {0};
+    for (uint32_t step = 0; step < 20; step++)
+        draft_budget_note(&budget, 1, step, step);
+    draft_budget_spend(&budget, AHEAD);
+    budget.holding_back = true;
+    draft_budget_note(&budget, 1, 20, 30);
+    assert_true(draft_budget_match(&budget, 1));
+    budget.holding_back = false;
+    assert_false(draft_budget_match(&budget, 1));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(drafts_never_cost_two_percent),
         cmocka_unit_test(drafts_that_pay_go_on),
         cmocka_unit_test(shared_steps_are_not_timed),
+        cmocka_unit_test(a_stall_does_not_cancel_the_draft_that_steps_wait_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -35,7 +35,8 @@ void draft_budget_note(draft_budget *b, uint64_t sequence, uint32_t known, doubl
 }
 
 uint32_t draft_budget_match(const draft_budget *b, uint64_t sequence) {
-    if (sequence != b->sequence || b->plain_tokens < TIMED_TOKENS || b->plain_seconds <= 0 || b->balance < 0)
+    if (sequence != b->sequence || b->plain_tokens < TIMED_TOKENS || b->plain_seconds <= 0 ||
+        (b->balance < 0 && !b->holding_back))
         return 0;
     return b->balance < 1 ? SURE_MATCH : LOOKUP_SHORTEST_MATCH;
 }

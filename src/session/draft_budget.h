@@ -14,6 +14,7 @@ typedef struct draft_budget {
     double noted_at;
     double plain_seconds, plain_tokens; // recent ones count most
     uint32_t unsettled;                 // so many of the next arrivals may be late or early because of a draft
+    bool holding_back;                  // the steps wait for a draft, which is then made whatever the wait has cost
 } draft_budget;
 
 // Tokens have arrived, and the sequence has `known` in all. It is 0 if several share the steps.

@@ -122,7 +122,8 @@ static bool queue_drafts(scheduler *s, bool *decided, gnl_error *error) {
     if (count)
         draft_budget_spend(&s->budget, steps_ahead(s));
     // Draft tokens follow from the latest token, so the steps that ran ahead must come back first.
-    if (!count || q->queued >= q->known || !scheduler_reserve(q, q->known + count))
+    s->budget.holding_back = count && q->queued >= q->known;
+    if (!count || s->budget.holding_back || !scheduler_reserve(q, q->known + count))
         return true;
     q->given = q->known;
     q->drafting = true;
