@@ -57,6 +57,8 @@ static void bad_texts_are_refused_by_their_number(void **state) {
     gnl_error error;
     assert_refused(gnl_embedder_create(NULL, NULL, &error), error, GNL_ERROR_ARGUMENT, "needs a model");
     assert_refused(gnl_embedder_create(rig->model, NULL, &error), error, GNL_ERROR_ARGUMENT, "how to pool");
+    assert_refused(gnl_embedder_create(rig->model, &(gnl_embedder_desc){.pooling = GNL_POOLING_LAST + 1}, &error),
+                   error, GNL_ERROR_ARGUMENT, "4 is no gnl_pooling");
     assert_refused(gnl_embedder_create(
                        rig->model, &(gnl_embedder_desc){.pooling = GNL_POOLING_LAST, .context = UINT32_MAX}, &error),
                    error, GNL_ERROR_LIMIT, "at most");

@@ -48,8 +48,10 @@ bool gnl_embedding_tokens(const gnl_model *model, const char *input_type, const 
 }
 
 bool embedder_set_pooling(gnl_embedder *e, gnl_pooling pooling, gnl_error *error) {
+    if ((unsigned)pooling > GNL_POOLING_LAST)
+        return FAIL(error, GNL_ERROR_ARGUMENT, "%d is no gnl_pooling; give mean, first or last", (int)pooling);
     pooling = pooling && !e->model->info.reranks ? pooling : e->model->info.pooling;
-    if (pooling < GNL_POOLING_MEAN || pooling > GNL_POOLING_LAST)
+    if (pooling == GNL_POOLING_UNSTATED)
         return FAIL(error, GNL_ERROR_ARGUMENT,
                     "the model does not state how to pool its tokens; set the pooling to mean, first or last, or use a "
                     "model that was made for embeddings");
